@@ -1,0 +1,77 @@
+import type { Settings } from "../model/annotations.ts";
+import type { Progress } from "../model/events.ts";
+import type { ClusterEvent, Node, Pod } from "../model/kinds.ts";
+import type { KubeObject } from "../model/object.ts";
+import type { Reference } from "../model/pod-template.ts";
+import type { Problem } from "../model/problem.ts";
+import type { State } from "../model/result.ts";
+
+/** What would end a stall, in a form that can be looked up. */
+export type Lack =
+  Reference | { kind: "StorageClass"; name: string } | { kind: "ResourceQuota"; name: string; requested: string };
+
+/** Why an object is not healthy, and where the evidence is. `previous` says that the run to blame has been restarted. */
+export type Cause = Pick<Problem, "code" | "message" | "hint"> & {
+  pod?: Pod;
+  container?: string;
+  previous?: boolean;
+  lack?: Lack;
+};
+
+export type Health = {
+  state: State;
+  detail: string;
+  progress?: Progress;
+  /** Why it failed, or the best known reason for its waiting. On a pass it is a warning. */
+  cause?: Cause;
+  /** The cause may heal by itself, and fails the object if it outlasts the grace period. */
+  stalled?: boolean;
+  /** It passed before its rollout was complete. */
+  partial?: boolean;
+  /** What it becomes when `after` milliseconds of waiting, or any deadline, have passed. Such a wait never fails. */
+  fallback?: { after: number; health: Health };
+  /** When the passing of time alone may change the answer. */
+  recheckAt?: number;
+  warnings?: Cause[];
+  /** Pods of an abandoned revision that block the rollout until they are deleted. */
+  stuckPods?: Pod[];
+};
+
+export type Policy = {
+  maxRestarts: number;
+  /** In milliseconds. */
+  settle: number;
+  /** Containers with a readiness probe must stay up for `settle` too. */
+  settleAll: boolean;
+  /** A Job passes once it has been running for this many milliseconds, unless it is awaited as a stage of its own. */
+  jobPassesAfter?: number;
+};
+
+/** What the watcher remembers of a container: how often it had ended before our write, and when this run was first seen. */
+export type ContainerHistory = { endsBefore: number; upSince: number };
+
+/** What is known around an object. Without it, the object is judged by its own status alone. */
+export type Surroundings = {
+  /** The objects that this one controls: pods, ReplicaSets or ControllerRevisions. */
+  childrenOf: (owner: KubeObject) => KubeObject[];
+  /** Warning events, and for a claim all events, oldest first. */
+  eventsOf: (object: KubeObject) => ClusterEvent[];
+  historyOf: (pod: Pod, container: string) => ContainerHistory;
+  /** The nodes that were there when the wait began, by name. Absent when they may not be read. */
+  nodes?: ReadonlyMap<string, Node>;
+  /** Nodes that came later. */
+  lateNodes?: ReadonlyMap<string, Node>;
+};
+
+export type Context = {
+  now: number;
+  policy: Policy;
+  settings: Settings;
+  surroundings?: Surroundings;
+  /** The server's reply to our write, when that changed the spec. Status that still equals this one's predates us. */
+  written?: KubeObject;
+  /** For a Service that is new or changed: the pods and workloads that it could select. */
+  backends?: { candidates: readonly KubeObject[]; mayAppear: boolean };
+  /** For a custom resource: its CRD when that may be read, and whether it has a status subresource. */
+  definition?: { crd?: KubeObject; hasStatus: boolean };
+};

@@ -1,0 +1,32 @@
+import type { Status, StatusCause } from "kubernetes-types/meta/v1.js";
+
+/** The server's refusal of a request. Its message may quote a Secret's value, so it is redacted before it is shown. */
+export class ApiError extends Error {
+  override readonly name = "ApiError";
+  readonly code: number;
+  readonly reason: string;
+  readonly details: NonNullable<Status["details"]>;
+  readonly causes: readonly StatusCause[];
+
+  constructor(code: number, { message, reason = "", details = {} }: Status) {
+    super(message ?? `the server answered ${code}`);
+    this.code = code;
+    this.reason = reason;
+    this.details = details;
+    this.causes = details.causes ?? [];
+  }
+}
+
+export function hasCode(error: unknown, ...codes: readonly number[]): error is ApiError {
+  return error instanceof ApiError && codes.includes(error.code);
+}
+
+/** For a read that only refines the picture: undefined when it is forbidden, or its type is not served. */
+export async function ifAllowed<T>(read: Promise<T>): Promise<T | undefined> {
+  try {
+    return await read;
+  } catch (error) {
+    if (hasCode(error, 403, 404)) return undefined;
+    throw error;
+  }
+}

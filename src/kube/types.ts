@@ -1,0 +1,107 @@
+import type { Emit } from "../model/events.ts";
+import type { KubeObject } from "../model/object.ts";
+import type { Discovery, Permission, ResourceType } from "../model/resource-type.ts";
+
+export type ConnectionOptions = {
+  kubeconfig?: string;
+  context?: string;
+  as?: string;
+  asGroups?: readonly string[];
+  /** The most writes in flight at once. The bound falls while the server answers 429. */
+  concurrency?: number;
+  /** How long, in milliseconds, contact may be lost before it counts as lost for good. */
+  contactTimeout?: number;
+};
+
+export type ConnectOptions = ConnectionOptions & {
+  /** Receives `request` events, each distinct warning of the server, and a `note` when contact is lost or regained. */
+  emit: Emit;
+};
+
+/** Enough of a type to build its URL. */
+export type Endpoint = Pick<ResourceType, "group" | "version" | "kind" | "plural">;
+
+/** The objects of a type, in one namespace or, without one, in the whole cluster. */
+export type Collection = {
+  type: Endpoint;
+  namespace?: string;
+  labelSelector?: string;
+  fieldSelector?: string;
+  /** Fetch only `metadata`. Items still get their real `apiVersion` and `kind`. */
+  metadataOnly?: boolean;
+  /** The first list may come from the server's cache, which is quicker and may be behind. */
+  cached?: boolean;
+};
+
+export type Address = { type: Endpoint; namespace?: string; name: string };
+
+export type CallOptions = { signal?: AbortSignal };
+
+export type WriteOptions = CallOptions & {
+  manager?: string;
+  dryRun?: boolean;
+  /** Skip the queue of bounded writes, as a lock's renewal must. */
+  urgent?: boolean;
+  /**
+   * Awaited after the write leaves the queue, before each attempt; it throws to stop the write. `uncertain` says that
+   * an earlier attempt may have been stored.
+   */
+  beforeSend?: (uncertain: boolean) => Promise<void>;
+};
+
+export type Patch = { type: "json"; body: readonly unknown[] } | { type: "merge" | "strategic"; body: object };
+
+export type DeleteOptions = WriteOptions & {
+  uid?: string;
+  resourceVersion?: string;
+  propagation?: "Background" | "Foreground" | "Orphan";
+  gracePeriodSeconds?: number;
+};
+
+export type FollowHandlers = {
+  /** The whole collection: first, and again whenever the watch could not resume. Later lists are never cached. */
+  onList: (items: KubeObject[]) => void;
+  onChange: (object: KubeObject, deleted: boolean) => void;
+  /** Whether the view is being kept current. It starts as true with the first list. */
+  onContact?: (current: boolean) => void;
+};
+
+export type LogOptions = CallOptions & { namespace: string; pod: string; container: string };
+
+/**
+ * A connection to one API server. Calls retry what is safe to repeat. They reject with `ApiError` for the server's
+ * answer, with `Unreachable` when contact is lost for good, and with the signal's reason when it aborts.
+ */
+export type Cluster = {
+  context: string;
+  server: string;
+  /** The context's namespace, else `default`. */
+  defaultNamespace: string;
+  /** Fetched once, unless `refresh` is given. */
+  discover: (options?: CallOptions & { refresh?: boolean }) => Promise<Discovery>;
+  /** Resolves to undefined for a 404. */
+  get: (address: Address, options?: CallOptions) => Promise<KubeObject | undefined>;
+  list: (collection: Collection, options?: CallOptions) => Promise<KubeObject[]>;
+  /** Lists, then watches. Resolves when the signal aborts, and rejects when it cannot go on. */
+  follow: (collection: Collection, handlers: FollowHandlers, signal: AbortSignal) => Promise<void>;
+  /** Server-side apply, with strict validation. */
+  apply: (type: Endpoint, object: KubeObject, options?: WriteOptions & { force?: boolean }) => Promise<KubeObject>;
+  /** A repeat of a named create gets 409. One with `generateName` is never repeated once it may have been stored. */
+  create: (type: Endpoint, object: KubeObject, options?: WriteOptions) => Promise<KubeObject>;
+  /** A PUT. */
+  update: (type: Endpoint, object: KubeObject, options?: WriteOptions) => Promise<KubeObject>;
+  /** The patch must be safe to repeat: one that only sets values, or that has a precondition. */
+  patch: (address: Address, patch: Patch, options?: WriteOptions & { subresource?: string }) => Promise<KubeObject>;
+  /** Resolves to false when the object was already gone, or had another UID. */
+  remove: (address: Address, options?: DeleteOptions) => Promise<boolean>;
+  /** Those of the permissions that the account lacks. */
+  denied: (permissions: readonly Permission[], options?: CallOptions) => Promise<Permission[]>;
+  /** The account's name as the server knows it, else the kubeconfig's name for it. */
+  whoAmI: (options?: CallOptions) => Promise<string>;
+  /** The end of a container's log, bounded in size. */
+  tailLog: (options: LogOptions & { lines: number; previous?: boolean }) => Promise<string[]>;
+  /** Passes on each line of a started container's log once, across reconnections, until its run ends. */
+  followLog: (options: LogOptions, onLine: (line: string) => void) => Promise<void>;
+  /** Ends every request and leaves no handle open. */
+  close: () => void;
+};

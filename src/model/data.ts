@@ -1,0 +1,59 @@
+// Reading and reshaping JSON-like data whose shape nothing has checked yet.
+
+export type Fields = Record<string, unknown>;
+
+export function isFields(value: unknown): value is Fields {
+  return typeof value === "object" && value !== null && !Array.isArray(value);
+}
+
+export function at(value: unknown, ...path: readonly string[]): unknown {
+  let current = value;
+  for (const key of path) current = isFields(current) && Object.hasOwn(current, key) ? current[key] : undefined;
+  return current;
+}
+
+export function textAt(value: unknown, ...path: readonly string[]): string | undefined {
+  const found = at(value, ...path);
+  return typeof found === "string" ? found : undefined;
+}
+
+export function numberAt(value: unknown, ...path: readonly string[]): number | undefined {
+  const found = at(value, ...path);
+  return typeof found === "number" ? found : undefined;
+}
+
+export function fieldsAt(value: unknown, ...path: readonly string[]): Fields {
+  const found = at(value, ...path);
+  return isFields(found) ? found : {};
+}
+
+/** The mappings in the list at a path. */
+export function itemsAt(value: unknown, ...path: readonly string[]): Fields[] {
+  const found = at(value, ...path);
+  return Array.isArray(found) ? found.filter(isFields) : [];
+}
+
+/** A copy with the value at a path replaced, or removed when it is undefined. */
+export function withValue<T extends object>(root: T, path: readonly string[], value: unknown): T {
+  const [key, ...rest] = path;
+  if (key === undefined || (value === undefined && at(root, ...path) === undefined)) return root;
+  const child = rest.length > 0 ? withValue(fieldsAt(root, key), rest, value) : value;
+  const copy = { ...root, [key]: child };
+  if (child === undefined) Reflect.deleteProperty(copy, key);
+  return copy;
+}
+
+export function groupBy<T, K>(items: Iterable<T>, keyFor: (item: T) => K): Map<K, T[]> {
+  const groups = new Map<K, T[]>();
+  for (const item of items) {
+    const key = keyFor(item);
+    const group = groups.get(key);
+    if (group) group.push(item);
+    else groups.set(key, [item]);
+  }
+  return groups;
+}
+
+export function uniqueBy<T>(items: Iterable<T>, keyFor: (item: T) => unknown): T[] {
+  return [...groupBy(items, keyFor).values()].flatMap((group) => group.slice(0, 1));
+}

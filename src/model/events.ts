@@ -1,0 +1,24 @@
+import type { ObjectId } from "./object.ts";
+import type { Problem } from "./problem.ts";
+import type { Action, Result, State } from "./result.ts";
+
+/** A workload's pods: `ready` and `updated` count only the new revision, and `required` of them give a pass. */
+export type Progress = { ready: number; updated: number; old: number; required: number; desired: number };
+
+export type TiderunEvent =
+  | { type: "started"; context: string; namespace: string; release?: string }
+  | { type: "lock-waiting"; holder: string }
+  | { type: "planned"; revision?: number; writes: number; unchanged: number }
+  | { type: "stage"; name: string }
+  | { type: "applied"; object: ObjectId; action: Action; detail?: string }
+  | { type: "health"; object: ObjectId; state: State; detail: string; progress?: Progress }
+  | { type: "scaled"; object: ObjectId; replicaSet: string; current: boolean; from: number; to: number }
+  | { type: "log"; object: ObjectId; pod: string; container: string; line: string }
+  | { type: "note"; message: string }
+  | { type: "warning"; warning: Problem }
+  | { type: "problem"; problem: Problem }
+  | { type: "rolling-back"; toRevision: number }
+  | { type: "request"; method: string; path: string; status?: number; milliseconds: number }
+  | { type: "finished"; result: Result };
+
+export type Emit = (event: TiderunEvent) => void;

@@ -1,0 +1,60 @@
+import type { ObjectMeta } from "kubernetes-types/meta/v1.js";
+
+export type Metadata = ObjectMeta & { name: string };
+
+/** Any API object. One with only a `generateName` has an empty name until it is created. */
+export type KubeObject = { apiVersion: string; kind: string; metadata: Metadata; [field: string]: unknown };
+
+/** An API type, narrowed to what every stored object has. */
+export type Stored<T> = KubeObject & Omit<T, "apiVersion" | "kind" | "metadata">;
+
+/** An object's identity. It has no version, and its namespace is absent when the kind has none. */
+export type ObjectId = { group: string; kind: string; namespace?: string; name: string };
+
+/** An object as a user wrote it. `source` is `file:line`. */
+export type Manifest = { object: KubeObject; source?: string };
+
+export function groupOf(apiVersion: string): string {
+  return apiVersion.includes("/") ? apiVersion.slice(0, apiVersion.indexOf("/")) : "";
+}
+
+export function idOf({ apiVersion, kind, metadata: { namespace, name } }: KubeObject): ObjectId {
+  return { group: groupOf(apiVersion), kind, ...(namespace ? { namespace } : {}), name };
+}
+
+function asId(subject: KubeObject | ObjectId): ObjectId {
+  return "metadata" in subject ? idOf(subject) : subject;
+}
+
+/** The identity as one string, for maps. */
+export function keyOf(subject: KubeObject | ObjectId): string {
+  const { group, kind, namespace = "", name } = asId(subject);
+  return `${group}/${kind}/${namespace}/${name}`;
+}
+
+/** `Deployment/web`, as people read it. */
+export function nameOf(subject: KubeObject | ObjectId): string {
+  const { kind, name } = asId(subject);
+  return `${kind}/${name}`;
+}
+
+/** `Deployment.apps`, or a bare `Service` for the core group. */
+export function groupKindOf(subject: KubeObject | Pick<ObjectId, "group" | "kind">): string {
+  const group = "metadata" in subject ? groupOf(subject.apiVersion) : subject.group;
+  return group ? `${subject.kind}.${group}` : subject.kind;
+}
+
+export function controllerUidOf({ metadata }: KubeObject): string | undefined {
+  return metadata.ownerReferences?.find((owner) => owner.controller)?.uid;
+}
+
+export function withLabels<T extends KubeObject>(object: T, labels: Record<string, string>): T {
+  return { ...object, metadata: { ...object.metadata, labels: { ...object.metadata.labels, ...labels } } };
+}
+
+export function withAnnotations<T extends KubeObject>(object: T, annotations: Record<string, string>): T {
+  return {
+    ...object,
+    metadata: { ...object.metadata, annotations: { ...object.metadata.annotations, ...annotations } },
+  };
+}

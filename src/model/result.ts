@@ -1,0 +1,65 @@
+import type { ObjectId } from "./object.ts";
+import type { Problem } from "./problem.ts";
+
+export type Outcome = "succeeded" | "failed" | "refused" | "timed-out" | "unknown" | "interrupted";
+export type Action = "created" | "updated" | "replaced" | "unchanged" | "pruned" | "kept";
+export type State = "ready" | "unverified" | "waiting" | "failed";
+
+/** What happened to one object. One that was pruned or kept has no state, and `detail` says why it was kept. */
+export type ResourceResult = ObjectId & { action: Action; state?: State; detail?: string };
+
+export type RollbackResult = {
+  toRevision: number;
+  outcome: Outcome;
+  /** What was restored, removed and left. */
+  resources: ResourceResult[];
+  problems: Problem[];
+};
+
+export type Result = {
+  outcome: Outcome;
+  release?: string;
+  namespace?: string;
+  revision?: number;
+  /** The revision that the `rollback` command went back to. */
+  restored?: number;
+  resources: ResourceResult[];
+  problems: Problem[];
+  warnings: Problem[];
+  /** The automatic rollback, when one was tried. */
+  rollback?: RollbackResult;
+  /** The rollouts that an interruption or `--on-failure pause` made inert. */
+  paused?: ObjectId[];
+};
+
+/** One thing that a deploy would do. */
+export type PlannedChange = ObjectId & {
+  action: Action;
+  stage: string;
+  source?: string;
+  /** Its pods would be replaced. */
+  rolls?: boolean;
+  reason?: string;
+  /** A unified diff of what the server has against what it would have, with a Secret's values masked. */
+  diff?: string;
+};
+
+/** The result of `plan` and of any dry run. `changes` is in the order of execution, and omits what is unchanged. */
+export type PlanResult = Result & { changes: PlannedChange[] };
+
+export type Revision = {
+  revision: number;
+  time: string;
+  /** `deploying` is still running or was killed. `found` is what a first deploy found in the cluster. */
+  outcome: Exclude<Outcome, "refused"> | "deploying" | "found";
+  /** Its rollouts were seen complete, so a rollback may return to it. */
+  good: boolean;
+  user: string;
+  message?: string;
+  /** What it changed, as `updated Deployment/web`. A long list ends with a count of the rest. */
+  changes: string[];
+  /** The revision that this one, made by the `rollback` command, went back to. */
+  restores?: number;
+  /** The automatic rollback that followed its failure. */
+  rollback?: { toRevision: number; outcome: Outcome };
+};
