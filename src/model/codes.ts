@@ -66,6 +66,9 @@ export const PROBLEM_CODES = {
   "already-unhealthy": "An object that this command did not change is unhealthy.",
   interrupted: "The command was stopped by a signal.",
 
+  // Commands on one workload
+  "workload-not-found": "A target names or selects no Deployment, StatefulSet or DaemonSet.",
+
   // Releases
   "release-not-found": "There is no such release in the namespace.",
   "revision-not-found": "There is no such revision, or none to go back to.",

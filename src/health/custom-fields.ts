@@ -1,0 +1,76 @@
+// What a custom resource's status says outside its conditions: phases, flags, errors and counts.
+import { at, type Fields, itemsAt, numberAt, textAt } from "../model/data.ts";
+import { type Severity, signal, type Signal } from "./custom-signal.ts";
+import { FAULT, FINISHED, HELD, NEGATION, UNDER_WAY, wordsOf, WORKING } from "./custom-words.ts";
+
+const PHASES = [["phase"], ["state"], ["status"], ["health"], ["health", "status"]];
+
+function firstText(status: Fields, ...fields: readonly string[]): string | undefined {
+  return fields.map((field) => textAt(status, field)).find(Boolean);
+}
+
+function phaseSeverity(phase: string, status: Fields): Severity | undefined {
+  const started = firstText(status, "startedAt", "startTime", "startTimestamp");
+  const ended = firstText(status, "finishedAt", "completionTime", "completionTimestamp");
+  if (/^(failed|failure|invalid)$/.test(phase)) return "failed";
+  if (FAULT.test(phase)) return ended ? "failed" : "faulty";
+  if (HELD.test(phase)) return "held";
+  if (/^(red|unhealthy)$/.test(phase)) return "unready";
+  // Running is the goal of a database, and only the middle of a workflow.
+  if (UNDER_WAY.test(phase) || (phase === "running" && started && !ended)) return "busy";
+  if (!WORKING.test(phase) && !FINISHED.test(phase)) return undefined;
+  return NEGATION.test(phase) ? "unready" : "ready";
+}
+
+/** With none of the usual fields, one named after the kind will do, such as `PostgresClusterStatus`. */
+function phasePathsOf(status: Fields, kind: string): string[][] {
+  const usual = PHASES.filter((path) => textAt(status, ...path));
+  if (usual.length > 0) return usual;
+  const stem = kind.slice(0, 5).toLowerCase();
+  return Object.keys(status)
+    .filter((key) => /(Status|State|Phase)$/.test(key) && (key.toLowerCase().startsWith(stem) || /^current/.test(key)))
+    .flatMap((key) => [[key], [key, "state"]]);
+}
+
+export function phaseSignals(status: Fields, kind: string): Signal[] {
+  return phasePathsOf(status, kind).flatMap((path) => {
+    const phase = textAt(status, ...path) ?? "";
+    const severity = phaseSeverity(wordsOf(phase), status);
+    if (severity === undefined) return [];
+    const message =
+      textAt(status, ...path.slice(0, -1), "message") ??
+      firstText(status, "message", "phaseReason", "reason", "errorMessage", "description");
+    return [signal(severity, `${path.join(".")} is ${phase}`, severity === "ready" ? undefined : message)];
+  });
+}
+
+export function flagSignals(status: Fields): Signal[] {
+  const flags = ["ready", "readyToUse"].flatMap((flag) => {
+    const value = at(status, flag);
+    return typeof value === "boolean" ? [signal(value ? "ready" : "busy", `${flag} is ${value}`)] : [];
+  });
+  const terminal = firstText(status, "failureMessage", "failureReason");
+  const error = textAt(status, "error", "message") || firstText(status, "error", "errorMessage");
+  return [
+    ...flags,
+    ...(terminal ? [signal("failed", "it reports a failure", terminal)] : []),
+    ...(error ? [signal("faulty", "it reports an error", error)] : []),
+  ];
+}
+
+/** For kinds that run pods and count them as a Deployment does. */
+export function countSignals(status: Fields, spec: unknown): Signal[] {
+  const wanted = numberAt(spec, "replicas");
+  const ready = numberAt(status, "readyReplicas") ?? numberAt(status, "availableReplicas");
+  if (wanted === undefined || ready === undefined) return [];
+  const toUpdate = numberAt(status, "expectedUpdatedReplicas") ?? wanted;
+  const updated = numberAt(status, "updatedReadyReplicas") ?? numberAt(status, "updatedReplicas") ?? toUpdate;
+  if (updated < toUpdate) return [signal("busy", `${updated} of ${toUpdate} replicas updated`)];
+  return [signal(ready < wanted ? "busy" : "ready", `${ready} of ${wanted} replicas ready`)];
+}
+
+/** A canary's pause that has a duration ends by itself. */
+export function isPausedForAWhile(status: Fields, spec: unknown): boolean {
+  const step = itemsAt(spec, "strategy", "canary", "steps")[numberAt(status, "currentStepIndex") ?? -1];
+  return at(step, "pause", "duration") !== undefined;
+}

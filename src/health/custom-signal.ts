@@ -1,0 +1,29 @@
+/**
+ * One thing that a status says, most serious first.
+ * - `failed`: the operator has given up.
+ * - `held`: it is paused, or waits for a person.
+ * - `faulty`: an error that the operator retries.
+ * - `unready` and `busy`: not there yet, with and without a complaint.
+ * - `note`: a fault beside the point, in an object that says it is ready.
+ */
+export const SEVERITIES = ["failed", "held", "faulty", "unready", "busy", "ready", "note"] as const;
+
+export type Severity = (typeof SEVERITIES)[number];
+
+export type Signal = { severity: Severity; text: string };
+
+const LONGEST_TEXT = 600;
+
+/** Some operators put a whole stack trace in a message. */
+export function signal(severity: Severity, headline: string, message?: string): Signal {
+  const text = message ? `${headline}: ${message}` : headline;
+  const cut = text.length > LONGEST_TEXT ? `${text.slice(0, LONGEST_TEXT).replace(/\S{1,200}$/, "")}…` : text;
+  return { severity, text: cut.trim() };
+}
+
+/** A generation as a number or as text. A hash, which may be all digits, and an unset zero say nothing. */
+export function freshnessOf(observed: unknown, generation: number | undefined): "current" | "stale" | undefined {
+  const value = typeof observed === "string" && /^-?\d+$/.test(observed) ? Number(observed) : observed;
+  if (typeof value !== "number" || generation === undefined || value === 0 || value > generation) return undefined;
+  return value === generation ? "current" : "stale";
+}

@@ -1,0 +1,136 @@
+// The verdict on a custom resource: by its CRD's krane conditions, or else by the conventions that operators share.
+import { isDeepStrictEqual } from "node:util";
+import { at, fieldsAt, numberAt, textAt } from "../model/data.ts";
+import type { KubeObject } from "../model/object.ts";
+import {
+  evaluateRolloutConditions,
+  parseRolloutConditions,
+  ROLLOUT_CONDITIONS,
+  type RolloutConditions,
+} from "../model/rollout-conditions.ts";
+import { failed, stalled, UNOBSERVED } from "./conditions.ts";
+import { conditionSignals, conditionsOf, vouchersOf } from "./custom-conditions.ts";
+import { countSignals, flagSignals, isPausedForAWhile, phaseSignals } from "./custom-fields.ts";
+import { freshnessOf, SEVERITIES, type Severity, signal, type Signal } from "./custom-signal.ts";
+import type { Cause, Context, Health } from "./types.ts";
+
+/** `freshness` is absent when the status does not say which generation it describes. */
+type Reading = { signals: Signal[]; freshness: ReturnType<typeof freshnessOf> };
+
+const HINT = "This is its operator's own report. The operator's log may say more.";
+
+const causeOf = ({ text }: Signal): Cause => ({ code: "resource-failed", message: text, hint: HINT });
+
+function withSeverity(signals: readonly Signal[], from: readonly Severity[], to: Severity): Signal[] {
+  return signals.map((one) => (from.includes(one.severity) ? { ...one, severity: to } : one));
+}
+
+function byConventions(object: KubeObject, generation: number | undefined): Reading {
+  const status = fieldsAt(object, "status");
+  const conditions = conditionsOf(status, generation);
+  const overall = freshnessOf(status.observedGeneration, generation);
+  const vouchers = vouchersOf(conditions);
+  // Some operators stamp a condition only when it changes, so an old stamp is no proof once the whole is current.
+  const isBehind = overall === "stale" || (!overall && vouchers.some(({ freshness }) => freshness === "stale"));
+  if (isBehind) {
+    // Others move the overall generation only on success, and until then complain in a current condition.
+    const current = conditionSignals(conditions.filter(({ freshness }) => freshness === "current"));
+    return { signals: current.filter(({ severity }) => severity !== "ready"), freshness: "stale" };
+  }
+
+  const fromConditions = conditionSignals(
+    conditions.map((one) => (vouchers.includes(one) && one.status === "true" ? { ...one, freshness: undefined } : one)),
+  );
+  const lagging = vouchers.filter(({ freshness, status: value }) => freshness === "stale" && value !== "true");
+  const fromFields = [...phaseSignals(status, textAt(object, "kind") ?? ""), ...flagSignals(status)];
+  const saysReady =
+    vouchers.some(({ name, status: value }) => name === "ready" && value === "true") ||
+    fromFields.some(({ severity }) => severity === "ready");
+  const signals = [
+    ...fromConditions,
+    ...lagging.map(({ headline }) => signal("busy", headline)),
+    ...fromFields,
+    ...(saysReady ? [] : countSignals(status, object.spec)),
+  ];
+  return {
+    signals: isPausedForAWhile(status, object.spec) ? withSeverity(signals, ["held"], "busy") : signals,
+    freshness: overall ?? (conditions.some(({ freshness }) => freshness === "current") ? "current" : undefined),
+  };
+}
+
+function byRolloutConditions(object: KubeObject, generation: number | undefined, rules: RolloutConditions): Reading {
+  const freshness = freshnessOf(at(object, "status", "observedGeneration"), generation);
+  if (freshness === "stale") return { signals: [], freshness };
+  const { failures, unmet } = evaluateRolloutConditions(rules, object);
+  if (failures.length > 0) return { signals: [signal("failed", failures.join("; "))], freshness };
+  const outcome = unmet[0] ? signal("busy", `waiting until ${unmet[0]}`) : signal("ready", "its CRD's conditions hold");
+  return { signals: [outcome], freshness };
+}
+
+function healthFrom(signals: readonly Signal[]): Health | undefined {
+  const rank = ({ severity }: Signal): number => SEVERITIES.indexOf(severity);
+  const [worst] = signals.toSorted((a, b) => rank(a) - rank(b));
+  switch (worst?.severity) {
+    case "failed":
+      return failed(causeOf(worst));
+    case "held":
+      return held(worst.text);
+    case "faulty":
+      return stalled(causeOf(worst));
+    case "unready":
+      return { state: "waiting", detail: worst.text, cause: causeOf(worst) };
+    case "busy":
+      return { state: "waiting", detail: worst.text };
+    case "ready": {
+      const warnings = signals.filter(({ severity }) => severity === "note").map(causeOf);
+      return { state: "ready", detail: worst.text, warnings };
+    }
+    default:
+      return undefined;
+  }
+}
+
+function held(detail: string): Health {
+  const cause: Cause = { code: "not-rolled-out", message: detail, hint: "It goes on when someone resumes it." };
+  return { state: "unverified", detail, cause };
+}
+
+function afterSettling({ policy }: Context, detail: string, cause?: Cause): Health {
+  return { ...UNOBSERVED, fallback: { after: policy.settle, health: { state: "unverified", detail, cause } } };
+}
+
+export function customHealth(object: KubeObject, context: Context): Health {
+  const { definition, written } = context;
+  const annotation = textAt(definition?.crd, "metadata", "annotations", ROLLOUT_CONDITIONS);
+  const rules = annotation === undefined ? undefined : parseRolloutConditions(annotation);
+  if (rules && "fault" in rules) {
+    const message = `its CRD's ${ROLLOUT_CONDITIONS} cannot be used: ${rules.fault}`;
+    const health = customHealth(object, { ...context, definition: { hasStatus: definition?.hasStatus ?? false } });
+    return { ...health, warnings: [...(health.warnings ?? []), { code: "invalid-annotation", message }] };
+  }
+  const pausedBy = ["suspend", "paused"].find((field) => at(object, "spec", field) === true);
+  if (pausedBy && !rules) return held(`spec.${pausedBy} is true, so it was not waited for`);
+
+  // With no status subresource, each write of status makes a new generation, which status can never catch up with.
+  const generation = definition?.hasStatus === false ? undefined : numberAt(object, "metadata", "generation");
+  const read = (subject: KubeObject): Reading =>
+    rules ? byRolloutConditions(subject, generation, rules) : byConventions(subject, generation);
+  const { signals, freshness } = read(object);
+  if (freshness === "stale") return healthFrom(signals) ?? UNOBSERVED;
+
+  const health = healthFrom(signals);
+  if (!health) {
+    const detail = "it reports nothing that shows its health";
+    return definition?.hasStatus ? afterSettling(context, detail) : { state: "unverified", detail };
+  }
+  if (freshness === "current" || !written) return health;
+
+  if (isDeepStrictEqual(object.status, written.status)) {
+    if (rules && health.state !== "ready") return UNOBSERVED;
+    const cause = health.cause && { ...health.cause, message: `before this change, ${health.cause.message}` };
+    return afterSettling(context, "its status has not changed since the write", cause);
+  }
+  // The operator has answered, but may not yet have withdrawn its verdict on the last spec.
+  const isLeftOver = health.state === "failed" && read(written).signals.some(({ text }) => text === health.detail);
+  return isLeftOver && health.cause ? stalled(health.cause) : health;
+}

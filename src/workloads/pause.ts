@@ -1,0 +1,137 @@
+// Only a Deployment has a pause of its own. The other two kinds are held by one field of their update strategy.
+import type { Cluster, WriteOptions } from "../kube/types.ts";
+import { at, type Fields, fieldsAt, isFields, itemsAt, numberAt, textAt, withValue } from "../model/data.ts";
+import { isKind, type Pod } from "../model/kinds.ts";
+import { EDIT_MANAGER, PAUSED_STRATEGY } from "../model/marks.ts";
+import { controllerUidOf, type KubeObject, nameOf, type ObjectId } from "../model/object.ts";
+import { Refusal } from "../model/problem.ts";
+import { handedBack, type Owner, ownersOf } from "./field-owners.ts";
+import { type Edit, editWorkload, listPods } from "./workload.ts";
+
+/** The annotation's content: the strategy before the pause, the value that holds it, and who owned that field. */
+type Saved = { strategy: Fields; held: unknown; owners: Owner[] };
+
+const STRATEGY = ["spec", "updateStrategy"];
+const ANNOTATION = ["metadata", "annotations", PAUSED_STRATEGY];
+/** A partition above every pod, even after scaling up. */
+const EVERY_POD = 2 ** 31 - 1;
+
+/** The field of the strategy that holds a rollout. A StatefulSet on OnDelete needs none, and keeps its type. */
+function leverOf(workload: KubeObject, strategy = fieldsAt(workload, ...STRATEGY)): string[] {
+  return isKind(workload, "StatefulSet.apps") && strategy.type !== "OnDelete"
+    ? ["rollingUpdate", "partition"]
+    : ["type"];
+}
+
+function parsed(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return undefined;
+  }
+}
+
+function savedOf(workload: KubeObject): Saved | undefined {
+  const text = textAt(workload, ...ANNOTATION);
+  if (text === undefined) return undefined;
+  const content = parsed(text);
+  const strategy = at(content, "strategy");
+  if (isFields(strategy)) return { strategy, held: at(content, "held"), owners: itemsAt(content, "owners") };
+  throw new Refusal({
+    code: "invalid-annotation",
+    object: nameOf(workload),
+    message: `${PAUSED_STRATEGY} does not hold a saved strategy`,
+    hint: "Set spec.updateStrategy to what it should be, and remove the annotation.",
+  });
+}
+
+/** What was saved, unless someone has set the field since, which ended the pause and makes their value the one to keep. */
+function holdOf(workload: KubeObject): Saved | undefined {
+  const saved = savedOf(workload);
+  return saved && at(workload, ...STRATEGY, ...leverOf(workload, saved.strategy)) === saved.held ? saved : undefined;
+}
+
+export function isPaused(workload: KubeObject): boolean {
+  return isKind(workload, "Deployment.apps") ? at(workload, "spec", "paused") === true : holdOf(workload) !== undefined;
+}
+
+/** Just above the highest pod that is not updated, so that a deleted pod comes back as the version that it was. */
+export function partitionToHold(set: KubeObject, pods: readonly Pod[]): number {
+  if (numberAt(set, "status", "observedGeneration") !== set.metadata.generation) return EVERY_POD;
+  const updated = new Set(
+    pods
+      .filter((pod) => controllerUidOf(pod) === set.metadata.uid && !pod.metadata.deletionTimestamp)
+      .filter(({ metadata }) => metadata.labels?.["controller-revision-hash"] === at(set, "status", "updateRevision"))
+      .map(({ metadata }) => metadata.name),
+  );
+  const replicas = numberAt(set, "spec", "replicas") ?? 1;
+  const first = numberAt(set, "spec", "ordinals", "start") ?? 0;
+  let partition = replicas;
+  while (updated.has(`${set.metadata.name}-${first + partition - 1}`) && partition > 0) partition--;
+  // With no rollout half done, it is the next change of the template that must be held.
+  if (partition === 0 || partition === replicas) return EVERY_POD;
+  return Math.max(partition, numberAt(set, ...STRATEGY, "rollingUpdate", "partition") ?? 0);
+}
+
+function holding(workload: KubeObject, saved: Saved): Fields {
+  const change = withValue({}, [...STRATEGY, ...leverOf(workload, saved.strategy)], saved.held);
+  return withValue(change, ANNOTATION, JSON.stringify(saved));
+}
+
+/** The merge patch that must go with a new template, or a paused StatefulSet's updated pods would take that too. */
+export function holdForNewTemplate(workload: KubeObject): Fields {
+  const saved = isKind(workload, "StatefulSet.apps") ? holdOf(workload) : undefined;
+  return typeof saved?.held === "number" ? holding(workload, { ...saved, held: EVERY_POD }) : {};
+}
+
+/** Stops a rollout where it is, and holds back later ones. No running pod is touched. */
+export function pauseWorkload(cluster: Cluster, id: ObjectId, options?: WriteOptions): Promise<Edit> {
+  const decide = async (live: KubeObject): Promise<Fields | undefined> => {
+    if (isPaused(live)) return undefined;
+    if (isKind(live, "Deployment.apps")) return { spec: { paused: true } };
+    const lever = leverOf(live);
+    const held = lever.includes("partition")
+      ? partitionToHold(live, await listPods(cluster, live, options))
+      : "OnDelete";
+    const owners = ownersOf(live, [...STRATEGY, ...lever]).filter(({ manager }) => manager !== EDIT_MANAGER);
+    const strategy = fieldsAt(live, ...STRATEGY);
+    return holding(live, { strategy, held, owners: owners.length > 0 ? owners : (savedOf(live)?.owners ?? []) });
+  };
+  return editWorkload(cluster, id, decide, options);
+}
+
+function restoring(workload: KubeObject): Fields | undefined {
+  // Removing the field, unlike setting it to false, leaves nothing owned.
+  if (isKind(workload, "Deployment.apps")) return isPaused(workload) ? { spec: { paused: null } } : undefined;
+  const saved = holdOf(workload);
+  if (!saved) return undefined;
+  const lever = leverOf(workload, saved.strategy);
+  const value = at(saved.strategy, ...lever);
+  if (value === saved.held) return undefined;
+  const hadBlock = at(saved.strategy, ...lever.slice(0, 1)) !== undefined;
+  return withValue({}, [...STRATEGY, ...(hadBlock ? lever : lever.slice(0, 1))], value ?? null);
+}
+
+function forgetting(workload: KubeObject): Fields | undefined {
+  const saved = savedOf(workload);
+  if (!saved) return undefined;
+  const path = [...STRATEGY, ...leverOf(workload, saved.strategy)];
+  const isOurs = ownersOf(workload, path).some(({ manager }) => manager === EDIT_MANAGER);
+  const managedFields = isOurs ? handedBack(workload, path, saved.owners) : undefined;
+  return { metadata: { annotations: { [PAUSED_STRATEGY]: null }, managedFields } };
+}
+
+/**
+ * Whoever changes a field becomes its owner, so handing it back takes a second write. The annotation goes with that
+ * one, so that a resume which was cut short can be run again.
+ */
+export async function resumeWorkload(cluster: Cluster, id: ObjectId, options?: WriteOptions): Promise<Edit> {
+  if (options?.dryRun) {
+    const atOnce = (live: KubeObject): Fields | undefined =>
+      savedOf(live) ? withValue(restoring(live) ?? {}, ANNOTATION, null) : restoring(live);
+    return editWorkload(cluster, id, atOnce, options);
+  }
+  const restored = await editWorkload(cluster, id, restoring, options);
+  if (!savedOf(restored.object)) return restored;
+  return { object: (await editWorkload(cluster, id, forgetting, options)).object, changed: true };
+}

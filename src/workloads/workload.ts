@@ -1,0 +1,84 @@
+// Reading and editing a Deployment, StatefulSet or DaemonSet that someone else may be editing too.
+import { hasCode } from "../kube/api-error.ts";
+import type { Address, CallOptions, Cluster, Patch, WriteOptions } from "../kube/types.ts";
+import { type Fields, withValue } from "../model/data.ts";
+import { onlyKind, type Pod } from "../model/kinds.ts";
+import { EDIT_MANAGER } from "../model/marks.ts";
+import { groupKindOf, type KubeObject, nameOf, type ObjectId } from "../model/object.ts";
+import { Refusal } from "../model/problem.ts";
+import { type ResourceType, TYPES } from "../model/resource-type.ts";
+import { formatSelector, selectorOf } from "../model/selector.ts";
+
+export const WORKLOAD_TYPES: readonly ResourceType[] = [TYPES.Deployment, TYPES.StatefulSet, TYPES.DaemonSet];
+
+/** `object` is the server's reply, or what was read when there was nothing to change. */
+export type Edit = { object: KubeObject; changed: boolean };
+
+export function addressOf(id: ObjectId): Address {
+  const type = WORKLOAD_TYPES.find((known) => groupKindOf(known) === groupKindOf(id));
+  if (type) return { type, namespace: id.namespace, name: id.name };
+  throw new Refusal({ code: "usage", object: nameOf(id), message: "it is not a Deployment, StatefulSet or DaemonSet" });
+}
+
+export async function readWorkload(cluster: Cluster, id: ObjectId, { signal }: CallOptions = {}): Promise<KubeObject> {
+  const workload = await cluster.get(addressOf(id), { signal });
+  if (workload) return workload;
+  throw new Refusal({
+    code: "workload-not-found",
+    object: nameOf(id),
+    message: `it does not exist in namespace ${id.namespace ?? cluster.defaultNamespace}`,
+  });
+}
+
+/** The objects of a type that match the workload's selector, whoever owns them. */
+export function listSelected(
+  cluster: Cluster,
+  workload: KubeObject,
+  type: ResourceType,
+  { signal }: CallOptions = {},
+): Promise<KubeObject[]> {
+  const labelSelector = formatSelector(selectorOf(workload) ?? []);
+  return cluster.list({ type, namespace: workload.metadata.namespace, labelSelector }, { signal });
+}
+
+export async function listPods(cluster: Cluster, workload: KubeObject, options?: CallOptions): Promise<Pod[]> {
+  return onlyKind(await listSelected(cluster, workload, TYPES.Pod, options), "Pod");
+}
+
+/** A merge patch, in which null removes a field, or the steps of a JSON Patch. */
+export type Change = Fields | unknown[];
+
+/** A controller writes status many times a second during a rollout, and each write is a conflict. */
+const ATTEMPTS = 20;
+
+function guarded(change: Change, resourceVersion: string | undefined): Patch {
+  if (!Array.isArray(change)) {
+    return { type: "merge", body: withValue(change, ["metadata", "resourceVersion"], resourceVersion) };
+  }
+  // Replacing the version gives a 409 when it is stale, where a failed `test` would look like any invalid patch.
+  const guard = { op: "replace", path: "/metadata/resourceVersion", value: resourceVersion };
+  return { type: "json", body: [guard, ...change] };
+}
+
+/** Writes what `decide` makes of the live workload, and asks it again if the workload changed in between. */
+export async function editWorkload(
+  cluster: Cluster,
+  id: ObjectId,
+  decide: (live: KubeObject) => Change | undefined | Promise<Change | undefined>,
+  options: WriteOptions = {},
+): Promise<Edit> {
+  for (let attempt = 1; ; attempt++) {
+    const live = await readWorkload(cluster, id, options);
+    const change = await decide(live);
+    if (!change) return { object: live, changed: false };
+    try {
+      const patch = guarded(change, live.metadata.resourceVersion);
+      return {
+        object: await cluster.patch(addressOf(id), patch, { ...options, manager: EDIT_MANAGER }),
+        changed: true,
+      };
+    } catch (error) {
+      if (!hasCode(error, 409) || attempt === ATTEMPTS) throw error;
+    }
+  }
+}
