@@ -9,6 +9,7 @@ export const PROBLEM_CODES = {
   "invalid-manifest": "A document is not a Kubernetes object, or the server's dry run rejected it.",
   "duplicate-object": "Two manifests describe the same object.",
   "repeated-key": "A mapping repeats a key. The last value is used.",
+  "ignored-tag": "A value has a YAML tag that means nothing to Kubernetes. The tag is dropped.",
   "repeated-env": "A container repeats an environment variable. The last value is used.",
   "old-api-version": "A workload under a removed API version was upgraded to apps/v1.",
   "unknown-container": "An image was given for a container that does not exist.",

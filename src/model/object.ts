@@ -12,7 +12,12 @@ export type Stored<T> = KubeObject & Omit<T, "apiVersion" | "kind" | "metadata">
 export type ObjectId = { group: string; kind: string; namespace?: string; name: string };
 
 /** An object as a user wrote it. `source` is `file:line`. */
-export type Manifest = { object: KubeObject; source?: string };
+export type Manifest = {
+  object: KubeObject;
+  source?: string;
+  /** Its selector was not written, but taken from the template's labels, as its old API version did. */
+  defaultedSelector?: true;
+};
 
 export function groupOf(apiVersion: string): string {
   return apiVersion.includes("/") ? apiVersion.slice(0, apiVersion.indexOf("/")) : "";

@@ -1,0 +1,46 @@
+import type { Manifest } from "../model/object.ts";
+import type { Problem } from "../model/problem.ts";
+
+export type InputOptions = {
+  /** Files, folders, and `-` for `stdin`. */
+  files?: readonly string[];
+  /** Read the folders inside folders too. */
+  recursive?: boolean;
+  /** Manifests written in code. They are never changed. */
+  objects?: readonly object[];
+  /** What `-` reads. */
+  stdin?: AsyncIterable<Uint8Array | string>;
+  /** The image for each container of a given name, init containers included. */
+  images?: Readonly<Record<string, string>>;
+  /** Folders to build with `kustomize` or `kubectl`. */
+  kustomize?: readonly string[];
+  /** Values for the parameters of OpenShift Templates. They win over `parameterFiles`. */
+  parameters?: Readonly<Record<string, string>>;
+  /** Files of `NAME=VALUE` lines. The last wins. */
+  parameterFiles?: readonly string[];
+  /** Variables for ERB templates. Each is `@file`, a JSON object, or `key=value,key=value`. */
+  bindings?: readonly string[];
+  /** `current_sha` in ERB templates. */
+  currentSha?: string;
+  /** The first folder in which ERB templates look for partials. */
+  partialsDir?: string;
+};
+
+export type LoadContext = {
+  /** Where objects with no namespace will go. It is used only to spot one object given twice. */
+  namespace?: string;
+  signal?: AbortSignal;
+  /** The Template parameters that earlier deploys generated. Called only when one is needed. */
+  generated?: () => Promise<Record<string, string>>;
+  /** The base64 `data` of the Secret ejson-keys, if it exists. Without this function secrets.ejson is left out. */
+  ejsonKeys?: () => Promise<Record<string, string> | undefined>;
+};
+
+export type Loaded = {
+  /** Those with no problem of their own. */
+  manifests: Manifest[];
+  warnings: Problem[];
+  problems: Problem[];
+  /** The generated Template parameters that are in use. They are as secret as a Secret's values. */
+  generated: Record<string, string>;
+};

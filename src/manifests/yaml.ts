@@ -1,0 +1,83 @@
+// YAML or JSON text to values that mean what they mean to kubectl, and that know their lines.
+import { load, YAMLException } from "js-yaml";
+import { itemsAt } from "../model/data.ts";
+import { Refusal } from "../model/problem.ts";
+import { LIMITS, noUsage, pastLimit, spend, type Usage } from "./limits.ts";
+import { emptyReport, noteRefusal, type Report } from "./report.ts";
+import { type Piece, splitDocuments } from "./split.ts";
+import { syntaxProblem } from "./syntax-error.ts";
+import { freshTree } from "./tree.ts";
+import { createListener } from "./yaml-listener.ts";
+import { KUBECTL_SCHEMA } from "./yaml-schema.ts";
+
+export type Document = {
+  value: unknown;
+  /** `file:line`. */
+  source: string;
+  /** The same for the items of a List and the objects of a Template. */
+  innerSources?: ReadonlyMap<unknown, string>;
+  /** The Helm template that it came from. */
+  template?: string | undefined;
+};
+
+/** A file with more broken documents than this is not read to its end. */
+const MOST_SYNTAX_ERRORS = 20;
+
+function parsePiece(piece: Piece, name: string, usage: Usage, report: Report): Document {
+  const sourceAt = (line: number): string => `${name}:${piece.line + line}`;
+  const { listen, lines, sawAlias } = createListener(sourceAt, usage, report);
+  // The parser counts a scalar as a level, and a flow collection inside a block twice.
+  const bounds = { maxDepth: LIMITS.depth + 2, maxTotalMergeKeys: -1 };
+  let parsed: unknown;
+  try {
+    parsed = load(piece.text, { schema: KUBECTL_SCHEMA, json: true, listener: listen, ...bounds });
+  } catch (error) {
+    if (!(error instanceof YAMLException)) throw error;
+    if (error.reason.startsWith("nesting exceeded")) throw pastLimit("depth", sourceAt(error.mark.line));
+    throw new Refusal(syntaxProblem(error, piece, name));
+  }
+  const source = sourceAt(lines.get(parsed) ?? piece.commentLines);
+  spend(usage, "text", 0, source);
+  const value = sawAlias() ? freshTree(parsed, source) : parsed;
+  const innerSources = new Map<unknown, string>();
+  const locate = (original: unknown, copy: unknown): void => {
+    for (const field of ["items", "objects"]) {
+      const copies = itemsAt(copy, field);
+      for (const [index, item] of itemsAt(original, field).entries()) {
+        const line = lines.get(item);
+        if (line !== undefined) innerSources.set(copies[index], sourceAt(line));
+        locate(item, copies[index]);
+      }
+    }
+  };
+  locate(parsed, value);
+  return { value, source, innerSources, template: piece.template };
+}
+
+/** Notes mistakes in `report` and goes on to the next document. Throws a Refusal only past a limit. */
+export function readDocuments(text: string, name: string, usage: Usage, report: Report): Document[] {
+  const documents: Document[] = [];
+  const earlier = report.problems.length;
+  for (const piece of splitDocuments(text)) {
+    spend(usage, "objects", 1, name);
+    try {
+      const document = parsePiece(piece, name, usage, report);
+      if (document.value !== null && document.value !== undefined) documents.push(document);
+    } catch (error) {
+      noteRefusal(report, error);
+      if (report.problems.length - earlier >= MOST_SYNTAX_ERRORS) break;
+    }
+  }
+  return documents;
+}
+
+/** The documents of one text that are not empty. Never throws for bad input. */
+export function parseDocuments(text: string, name: string): Report & { documents: Document[] } {
+  const report = emptyReport();
+  try {
+    return { ...report, documents: readDocuments(text, name, noUsage(), report) };
+  } catch (error) {
+    if (!(error instanceof Refusal)) throw error;
+    return { documents: [], problems: [...report.problems, ...error.problems], warnings: report.warnings };
+  }
+}
