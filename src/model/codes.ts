@@ -66,6 +66,7 @@ export const PROBLEM_CODES = {
   timeout: "The object's timeout annotation or --timeout passed with no verdict.",
   "already-unhealthy": "An object that this command did not change is unhealthy.",
   interrupted: "The command was stopped by a signal.",
+  "internal-error": "tiderun itself went wrong, so the state of the cluster is not known.",
 
   // Commands on one workload
   "workload-not-found": "A target names or selects no Deployment, StatefulSet or DaemonSet.",

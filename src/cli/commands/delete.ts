@@ -1,0 +1,72 @@
+import type { Command } from "commander";
+import type { PlanResult } from "../../model/result.ts";
+import type { DeleteOptions } from "../../operations/options.ts";
+import { defineCommand } from "../command.ts";
+import { flag } from "../flag.ts";
+import {
+  clusterFlags,
+  type DryRunFlags,
+  dryRunFlags,
+  type OutputFlags,
+  outputFlags,
+  pruneDataFlag,
+  timeoutFlag,
+} from "../flags.ts";
+import { run } from "../run.ts";
+
+type Flags = Omit<DeleteOptions, "release"> & OutputFlags;
+
+export function deleteCommand(): Command {
+  return defineCommand("delete", {
+    summary: "Remove a release, and wait until it is gone",
+    details: "Data is kept, and listed. On a terminal it shows the plan and asks first; elsewhere it needs --yes.",
+    flags: [
+      flag("-y, --yes", "do not ask"),
+      pruneDataFlag(),
+      timeoutFlag(),
+      ...dryRunFlags("show what would be removed and kept, and write nothing"),
+      ...clusterFlags(),
+      ...outputFlags(),
+    ],
+    examples: {
+      "Remove a release, and keep its data": "delete shop -n staging",
+      "Remove a preview with its data, from a script": "delete preview-42 --prune-data --yes",
+    },
+  })
+    .argument("<release>", "the release")
+    .action(async (release: string, { dryRun, ...flags }: Flags & DryRunFlags) => {
+      if (dryRun) return void (await showDelete(release, flags));
+      const { canAsk, confirm } = await import("../confirm.ts");
+      if (flags.yes || (flags.output ?? "text") !== "text" || !canAsk()) return runDelete(release, flags);
+
+      const plan = await showDelete(release, flags);
+      if (plan?.outcome !== "succeeded") return;
+      const yes = await confirm(`Delete the release ${release} from the namespace ${plan.namespace}?`);
+      await runDelete(release, { ...flags, yes });
+    });
+}
+
+function showDelete(release: string, flags: Flags): Promise<PlanResult | undefined> {
+  return run({
+    flags,
+    subject: `Plan to delete ${release}`,
+    readOnly: true,
+    operation: async (options) => {
+      const { planDelete } = await import("../../operations/delete.ts");
+      return planDelete({ ...options, release });
+    },
+    data: (plan) => ({ plan }),
+  });
+}
+
+async function runDelete(release: string, flags: Flags): Promise<void> {
+  await run({
+    flags,
+    subject: `Deletion of ${release}`,
+    operation: async (options) => {
+      const { deleteRelease } = await import("../../operations/delete.ts");
+      return deleteRelease({ ...options, release });
+    },
+    nextSteps: ({ outcome }) => (outcome === "refused" ? [] : [{ purpose: "To go on", words: "again" }]),
+  });
+}

@@ -1,0 +1,98 @@
+import type { Command } from "commander";
+import { idOf, nameOf, type ObjectId } from "../../model/object.ts";
+import type { Result } from "../../model/result.ts";
+import type { DeployOptions } from "../../operations/options.ts";
+import { defineCommand } from "../command.ts";
+import { flag } from "../flag.ts";
+import {
+  allowanceFlags,
+  clusterFlags,
+  createNamespaceFlag,
+  type DryRunFlags,
+  dryRunFlags,
+  inputFlags,
+  messageFlag,
+  type OutputFlags,
+  outputFlags,
+  verdictFlags,
+} from "../flags.ts";
+import { type NextStep, run } from "../run.ts";
+import { runPlan } from "./plan.ts";
+
+type Flags = Omit<DeployOptions, "release"> & OutputFlags;
+
+export function deployCommand(): Command {
+  return defineCommand("deploy", {
+    summary: "Apply manifests, verify them, and roll back on failure",
+    details: "It exits 0 only when the new version is up. What left the manifests is pruned last.",
+    flags: [
+      flag("--on-failure <action>", "what follows a failure (default: rollback)").choices([
+        "rollback",
+        "pause",
+        "keep",
+      ]),
+      messageFlag(),
+      createNamespaceFlag(),
+      ...dryRunFlags("show the plan, and write nothing", "only load and check the manifests, with no cluster"),
+      ...inputFlags(),
+      ...verdictFlags(),
+      ...allowanceFlags(),
+      ...clusterFlags(),
+      ...outputFlags(),
+    ],
+    examples: {
+      "Deploy a folder": "deploy shop -n prod -f k8s/",
+      "Set an image, and say why": 'deploy shop -f k8s/ --image web=shop:1.4.2 -m "Fix the cart"',
+      "Deploy a Helm chart": "helm template shop ./chart | $0 deploy shop -f -",
+      "Leave a failure in place to inspect it": "deploy shop -f k8s/ --on-failure keep",
+    },
+  })
+    .argument("<release>", "a name for this set of objects")
+    .action(async (release: string, { dryRun, ...flags }: Flags & DryRunFlags) => {
+      if (dryRun === "client") await listObjects(release, flags);
+      else if (dryRun) await runPlan(release, flags);
+      else await runDeploy(release, flags);
+    });
+}
+
+async function runDeploy(release: string, flags: Flags): Promise<void> {
+  await run({
+    flags,
+    subject: `Deploy of ${release}`,
+    operation: async (options) => {
+      const { deploy } = await import("../../operations/deploy.ts");
+      return deploy({ ...options, release, stdin: process.stdin });
+    },
+    nextSteps: (result) => stepsAfterDeploy(release, result),
+  });
+}
+
+export function stepsAfterDeploy(release: string, result: Result): NextStep[] {
+  const { outcome, revision, rollback, resources, paused = [] } = result;
+  if (outcome === "refused" || rollback?.outcome === "succeeded") return [];
+  if (rollback) {
+    const words = ["rollback", release, "--to-revision", String(rollback.toRevision)];
+    return [{ purpose: "To try the rollback again", words }];
+  }
+  // If this deploy changed nothing, `rollback` would undo the one before it. A first revision has none before it.
+  const wrote = paused.length > 0 || resources.some(({ action }) => action !== "unchanged" && action !== "kept");
+  const steps: NextStep[] = outcome === "failed" ? [] : [{ purpose: "To go on", words: "again" }];
+  if (wrote && revision !== undefined && revision > 1)
+    steps.push({ purpose: "To go back", words: ["rollback", release] });
+  return steps;
+}
+
+async function listObjects(release: string, flags: Flags): Promise<void> {
+  await run({
+    flags,
+    subject: `Dry run of ${release}`,
+    readOnly: true,
+    operation: async (options): Promise<Result & { objects: ObjectId[] }> => {
+      const { render } = await import("../../operations/render.ts");
+      // The manifests hold the values of Secrets, so only their names go on.
+      const { manifests, ...result } = await render({ ...options, stdin: process.stdin });
+      return { ...result, release, objects: manifests.map(idOf) };
+    },
+    data: ({ objects }) => ({ lines: objects.map(nameOf) }),
+  });
+}

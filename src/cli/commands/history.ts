@@ -1,0 +1,57 @@
+import type { Command } from "commander";
+import type { Revision } from "../../model/result.ts";
+import { defineCommand } from "../command.ts";
+import { flag, wholeNumber } from "../flag.ts";
+import { type ClusterFlags, clusterFlags, type OutputFlags, outputFlags } from "../flags.ts";
+import type { Span } from "../print/text.ts";
+import { run } from "../run.ts";
+
+type Flags = ClusterFlags & OutputFlags & { revision?: number };
+
+export function historyCommand(): Command {
+  return defineCommand("history", {
+    summary: "List a release's revisions",
+    flags: [
+      flag("--revision <number>", "print this revision's manifests, without its Secrets").argParser(wholeNumber(0)),
+      ...clusterFlags(),
+      ...outputFlags(),
+    ],
+    examples: {
+      "Who deployed what, and when": "history shop -n prod",
+      "The manifests of one revision": "history shop --revision 3",
+    },
+  })
+    .argument("<release>", "the release")
+    .action(async (release: string, flags: Flags) => {
+      await run({
+        flags,
+        subject: `History of ${release}`,
+        readOnly: true,
+        operation: async (options) => {
+          const { history } = await import("../../operations/history.ts");
+          return history({ ...options, release });
+        },
+        data: ({ revisions, manifests, omitted }) =>
+          manifests ? { manifests, omitted } : { table: historyTable(revisions, flags.verbose) },
+        json: (result) => (result.manifests ? result : result.revisions),
+      });
+    });
+}
+
+export function historyTable(revisions: readonly Revision[], verbose = false): Span[][] {
+  const rows = revisions.map((entry): Span[] => {
+    const { revision, time, user, message = "", changes } = entry;
+    const shown = verbose || changes.length <= 3 ? changes : [...changes.slice(0, 3), "…"];
+    return [String(revision), time.replace(/\.\d+Z$/, "Z"), outcomeOf(entry), user, message, shown.join(", ")];
+  });
+  return [["REVISION", "TIME", "OUTCOME", "BY", "MESSAGE", "CHANGES"], ...rows];
+}
+
+function outcomeOf({ outcome, good, restores, rollback }: Revision): Span {
+  const parts: string[] = [outcome];
+  if (outcome === "succeeded" && !good) parts.push("not seen complete");
+  if (restores !== undefined) parts.push(`restores ${restores}`);
+  if (rollback?.outcome === "succeeded") parts.push(`rolled back to ${rollback.toRevision}`);
+  else if (rollback) parts.push(`rollback to ${rollback.toRevision} ${rollback.outcome}`);
+  return { text: parts.join(", "), style: good ? "green" : outcome === "failed" ? "red" : "yellow" };
+}

@@ -1,0 +1,19 @@
+import type { Command } from "commander";
+import { completionCommand } from "./completion.ts";
+import { deleteCommand } from "./delete.ts";
+import { deployCommand } from "./deploy.ts";
+import { historyCommand } from "./history.ts";
+import { planCommand } from "./plan.ts";
+import { renderCommand } from "./render.ts";
+import { rollbackCommand } from "./rollback.ts";
+
+/** In the order of the help. Each file loads at start-up, so it imports its operation inside its action. */
+export const COMMANDS: readonly (() => Command)[] = [
+  deployCommand,
+  planCommand,
+  historyCommand,
+  rollbackCommand,
+  deleteCommand,
+  renderCommand,
+  completionCommand,
+];

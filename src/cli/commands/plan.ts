@@ -1,0 +1,53 @@
+import type { Command } from "commander";
+import type { PlanOptions } from "../../operations/options.ts";
+import { defineCommand } from "../command.ts";
+import { flag } from "../flag.ts";
+import {
+  allowanceFlags,
+  clusterFlags,
+  createNamespaceFlag,
+  inputFlags,
+  type OutputFlags,
+  outputFlags,
+} from "../flags.ts";
+import { run } from "../run.ts";
+
+type Flags = Omit<PlanOptions, "release"> & OutputFlags & { exitCode?: boolean };
+
+export function planCommand(): Command {
+  return defineCommand("plan", {
+    summary: "Show what a deploy would change, with diffs",
+    details: "It writes nothing, takes no lock, and masks the values of Secrets.",
+    flags: [
+      flag("--exit-code", "exit 1 when there are changes"),
+      createNamespaceFlag(),
+      ...inputFlags(),
+      ...allowanceFlags(),
+      ...clusterFlags(),
+      ...outputFlags("markdown"),
+    ],
+    examples: {
+      "See what would change": "plan shop -n prod -f k8s/",
+      "Fail a nightly job when the cluster has drifted": "plan shop -f k8s/ --exit-code",
+      "Write a comment for a pull request": "plan shop -f k8s/ -o markdown > plan.md",
+    },
+  })
+    .argument("<release>", "the release to compare with")
+    .action(runPlan);
+}
+
+export async function runPlan(release: string, { exitCode, ...flags }: Flags): Promise<void> {
+  await run({
+    flags,
+    subject: `Plan for ${release}`,
+    readOnly: true,
+    operation: async (options) => {
+      const { plan } = await import("../../operations/plan.ts");
+      return plan({ ...options, release, stdin: process.stdin });
+    },
+    data: (plan) => ({ plan }),
+    // Data that is kept is listed by every plan, and no deploy would change it.
+    exitCode: ({ changes }, usual) =>
+      exitCode && usual === 0 && changes.some(({ action }) => action !== "kept") ? 1 : usual,
+  });
+}

@@ -1,0 +1,29 @@
+import type { Command } from "commander";
+import { defineCommand } from "../command.ts";
+import { type InputFlags, inputFlags, namespaceFlag, type OutputFlags, outputFlags } from "../flags.ts";
+import { run } from "../run.ts";
+
+type Flags = InputFlags & OutputFlags & { namespace?: string };
+
+export function renderCommand(): Command {
+  return defineCommand("render", {
+    summary: "Print the manifests as a deploy would load them",
+    details: "It needs no cluster. The output holds the values of Secrets.",
+    flags: [namespaceFlag("the namespace that a deploy would be given"), ...inputFlags(), ...outputFlags("yaml")],
+    examples: {
+      "Print a folder, with an image set": "render -f k8s/ --image web=shop:1.4.2",
+      "Fill in a Template": "render -f template.yaml -p REPLICAS=3",
+    },
+  }).action(async (flags: Flags) => {
+    await run({
+      flags,
+      subject: "Rendering",
+      readOnly: true,
+      operation: async (options) => {
+        const { render } = await import("../../operations/render.ts");
+        return render({ ...options, stdin: process.stdin });
+      },
+      data: ({ manifests }) => ({ manifests }),
+    });
+  });
+}

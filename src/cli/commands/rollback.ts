@@ -1,0 +1,73 @@
+import type { Command } from "commander";
+import type { RollbackOptions } from "../../operations/options.ts";
+import { defineCommand } from "../command.ts";
+import { rollbackExitCode } from "../exit-codes.ts";
+import { flag, wholeNumber } from "../flag.ts";
+import {
+  allowanceFlags,
+  clusterFlags,
+  type DryRunFlags,
+  dryRunFlags,
+  messageFlag,
+  type OutputFlags,
+  outputFlags,
+  verdictFlags,
+} from "../flags.ts";
+import { run } from "../run.ts";
+
+type Flags = Omit<RollbackOptions, "release"> & OutputFlags;
+
+export function rollbackCommand(): Command {
+  return defineCommand("rollback", {
+    summary: "Return a whole release to an earlier revision, and verify it",
+    details: "It goes to the last good revision before the current one. Running it twice goes further back.",
+    flags: [
+      flag("--to-revision <number>", "go to this revision").argParser(wholeNumber(0)),
+      messageFlag(),
+      ...dryRunFlags("show the plan, or with -o yaml the manifests, and write nothing"),
+      ...verdictFlags(),
+      ...allowanceFlags(),
+      ...clusterFlags(),
+      ...outputFlags("yaml"),
+    ],
+    examples: {
+      "Go back to the last good revision": "rollback shop -n prod",
+      "See what going back to revision 3 would change": "rollback shop --to-revision 3 --dry-run",
+    },
+  })
+    .argument("<release>", "the release")
+    .action(async (release: string, { dryRun, ...flags }: Flags & DryRunFlags, command: Command) => {
+      if (flags.output === "yaml" && !dryRun) command.error("-o yaml prints manifests, so it needs --dry-run");
+      await (dryRun ? showRollback(release, flags) : runRollback(release, flags));
+    });
+}
+
+async function runRollback(release: string, flags: Flags): Promise<void> {
+  await run({
+    flags,
+    subject: `Rollback of ${release}`,
+    operation: async (options) => {
+      const { rollback } = await import("../../operations/rollback.ts");
+      return rollback({ ...options, release });
+    },
+    exitCode: rollbackExitCode,
+    // The same command again could go one revision further back.
+    nextSteps: ({ outcome, restored }) =>
+      outcome === "refused" || outcome === "failed" || restored === undefined
+        ? []
+        : [{ purpose: "To go on", words: ["rollback", release, "--to-revision", String(restored)] }],
+  });
+}
+
+async function showRollback(release: string, flags: Flags): Promise<void> {
+  await run({
+    flags,
+    subject: `Plan to roll back ${release}`,
+    readOnly: true,
+    operation: async (options) => {
+      const { planRollback } = await import("../../operations/rollback.ts");
+      return planRollback({ ...options, release });
+    },
+    data: (plan) => (flags.output === "yaml" ? { manifests: plan.manifests, omitted: plan.omitted } : { plan }),
+  });
+}

@@ -1,0 +1,36 @@
+// `tiderun __complete WORDS…` answers in the format that kubectl expects of a plugin: a line for each candidate, with
+// its description after a tab, and then `:0` to offer files or `:4` not to.
+import type { Command } from "commander";
+import { valueIn } from "../argv.ts";
+import { printable } from "../print/text.ts";
+import { complete } from "./complete.ts";
+
+/** A shell is frozen while it waits. */
+const PATIENCE = 3000;
+
+export async function printCompletions(program: Command, words: readonly string[]): Promise<void> {
+  // With no cluster to ask there is nothing to offer, and an error would only garble the prompt.
+  const found = await complete(program, words, (placeholder) => namesFor(placeholder, words).catch(() => []));
+  const lines =
+    found === "files"
+      ? [":0"]
+      : [...found.map(({ value, description }) => printable(description ? `${value}\t${description}` : value)), ":4"];
+  process.stdout.write(`${lines.join("\n")}\n`);
+}
+
+async function namesFor(placeholder: string, words: readonly string[]): Promise<string[]> {
+  const { contextNames, namespaceNames, releaseNames, workloadNames } = await import("../../operations/names.ts");
+  const earlier = words.slice(0, -1);
+  const options = {
+    kubeconfig: valueIn(earlier, "--kubeconfig"),
+    context: valueIn(earlier, "--context"),
+    namespace: valueIn(earlier, "--namespace", "-n"),
+    as: valueIn(earlier, "--as"),
+    signal: AbortSignal.timeout(PATIENCE),
+    contactTimeout: PATIENCE,
+  };
+  if (placeholder === "context") return contextNames(options);
+  if (placeholder === "namespace") return namespaceNames(options);
+  if (placeholder === "release") return releaseNames(options);
+  return /^(workloads?|type\/name)$/.test(placeholder) ? workloadNames(options) : [];
+}

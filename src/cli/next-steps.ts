@@ -1,0 +1,55 @@
+// Commands to paste. Each names the context and the namespace, since the current ones may change before it is run.
+import { programName, valueIn } from "./argv.ts";
+import type { NextStep } from "./run.ts";
+
+export type Place = { context: string; namespace: string };
+export type Suggestion = { purpose: string; commandLine: string };
+
+type Invocation = { typed: readonly string[]; place: Place | undefined; platform?: NodeJS.Platform };
+
+export function commandLines(steps: readonly NextStep[], invocation: Invocation): Suggestion[] {
+  const { typed, place, platform = process.platform } = invocation;
+  return steps.map(({ purpose, words }) => {
+    const own = words === "again" ? withoutValues(typed) : [...words, ...identityIn(typed)];
+    const notes = [
+      ...(words === "again" && own.some((word, i) => word !== typed[i]) ? [`your values in place of ${HIDDEN}`] : []),
+      ...(words === "again" && typed.some((word) => /^(-|-f=?-|--filename=-)$/.test(word)) ? ["the same stdin"] : []),
+    ];
+    return {
+      purpose: notes.length > 0 ? `${purpose}, with ${notes.join(" and ")}` : purpose,
+      commandLine: [programName(), ...withPlace(own, place).map((word) => quoted(word, platform))].join(" "),
+    };
+  });
+}
+
+function withPlace(words: readonly string[], place: Place | undefined): string[] {
+  const added = [
+    ...(place && valueIn(words, "--namespace", "-n") === undefined ? ["-n", place.namespace] : []),
+    ...(place?.context && valueIn(words, "--context") === undefined ? ["--context", place.context] : []),
+  ];
+  return words.toSpliced(words.includes("--") ? words.indexOf("--") : words.length, 0, ...added);
+}
+
+function identityIn(typed: readonly string[]): string[] {
+  return typed.flatMap((word, index) => {
+    const match = /^--(?:kubeconfig|as|as-group)(=)?(?:$|(?<==))/.exec(word);
+    return match ? typed.slice(index, index + (match[1] ? 1 : 2)) : [];
+  });
+}
+
+const HIDDEN = "...";
+
+/** Parameters and bindings often end up in Secrets, and this line often ends up in a CI log. */
+function withoutValues(typed: readonly string[]): string[] {
+  return typed.map((word, index) => {
+    const before = typed[index - 1] ?? "";
+    if (before === "--bindings") return word.startsWith("@") ? word : HIDDEN;
+    if (/^(-[Rvy]*p|--param)$/.test(before)) return word.replace(/=.*/s, `=${HIDDEN}`);
+    return word.replace(/^(--bindings=(?!@)|(?:-[Rvy]*p=?|--param=)[^=]+=).*/s, `$1${HIDDEN}`);
+  });
+}
+
+function quoted(word: string, platform: NodeJS.Platform): string {
+  if (platform === "win32") return /^[\w+=:./\\-]+$/.test(word) ? word : `"${word.replaceAll('"', '""')}"`;
+  return /^[\w@%+:,./-][\w@%+=:,./-]*$/.test(word) ? word : `'${word.replaceAll("'", String.raw`'\''`)}'`;
+}

@@ -1,0 +1,54 @@
+// What the events so far say about each object. Both progress views read it.
+import type { Progress, TiderunEvent } from "../../model/events.ts";
+import { keyOf, type ObjectId } from "../../model/object.ts";
+import type { Problem } from "../../model/problem.ts";
+import type { Action, State } from "../../model/result.ts";
+
+export type ProgressView = { show: (event: TiderunEvent) => void; stop: () => void };
+export type ViewOptions = { subject: string; verbose: boolean };
+
+export type Row = {
+  object: ObjectId;
+  action?: Action;
+  state?: State;
+  detail?: string;
+  progress?: Progress | undefined;
+  /** The latest scaling of each of its ReplicaSets. */
+  scaling: Map<string, { current: boolean; from: number; to: number }>;
+};
+
+export type Board = {
+  stage?: string | undefined;
+  /** How many writes the plan has. */
+  writes?: number | undefined;
+  rollingBackTo?: number;
+  rows: Map<string, Row>;
+  problems: Problem[];
+  warnings: Problem[];
+};
+
+export function emptyBoard(): Board {
+  return { rows: new Map(), problems: [], warnings: [] };
+}
+
+function rowOf({ rows }: Board, object: ObjectId): Row {
+  const row = rows.get(keyOf(object)) ?? { object, scaling: new Map() };
+  rows.set(keyOf(object), row);
+  return row;
+}
+
+export function record(board: Board, event: TiderunEvent): void {
+  if (event.type === "planned") board.writes = event.writes;
+  else if (event.type === "stage") board.stage = event.name;
+  else if (event.type === "problem") board.problems.push(event.problem);
+  else if (event.type === "warning") board.warnings.push(event.warning);
+  else if (event.type === "applied") rowOf(board, event.object).action = event.action;
+  else if (event.type === "scaled") rowOf(board, event.object).scaling.set(event.replicaSet, event);
+  else if (event.type === "health") {
+    const { state, detail, progress } = event;
+    Object.assign(rowOf(board, event.object), { state, detail, progress });
+  } else if (event.type === "rolling-back") {
+    // What follows is about the restored objects. The problems stay, since they are the reason.
+    Object.assign(board, { rollingBackTo: event.toRevision, rows: new Map(), stage: undefined, writes: undefined });
+  }
+}

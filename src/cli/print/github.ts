@@ -1,0 +1,66 @@
+// GitHub Actions. These are the only workflow commands that get printed. They go to stderr, so that stdout stays data.
+import { existsSync } from "node:fs";
+import { appendFile } from "node:fs/promises";
+import { isAbsolute, relative, resolve, sep } from "node:path";
+import type { Problem } from "../../model/problem.ts";
+import type { ProgressView } from "./board.ts";
+import { markdownOf } from "./markdown.ts";
+import type { Output } from "./output.ts";
+import type { Report } from "./summary.ts";
+import { cut, linesOf, printable, withoutRunnerCommands } from "./text.ts";
+
+/** GitHub shows no more than this many errors, and as many warnings, for one step. */
+const MOST_ANNOTATIONS = 10;
+
+function escapedData(text: string): string {
+  return linesOf(text)
+    .map((line) => withoutRunnerCommands(printable(line)).replaceAll("%", "%25"))
+    .join("%0A");
+}
+
+function escapedProperty(text: string): string {
+  return escapedData(text).replaceAll(":", "%3A").replaceAll(",", "%2C");
+}
+
+/** Folds the progress away, which leaves the summary in sight. */
+export function grouped(view: ProgressView, title: string, output: Output): ProgressView {
+  output.write(`::group::${escapedData(title)}\n`);
+  return {
+    show: view.show,
+    stop: () => {
+      view.stop();
+      output.write("::endgroup::\n");
+    },
+  };
+}
+
+export async function reportToGitHub(report: Report, output: Output, env: NodeJS.ProcessEnv): Promise<void> {
+  const { problems, warnings, rollback } = report.result;
+  const workspace = env["GITHUB_WORKSPACE"] ?? ".";
+  const errors = [...problems, ...(rollback?.problems ?? [])];
+  for (const problem of errors.slice(0, MOST_ANNOTATIONS)) output.write(annotation("error", problem, workspace));
+  for (const warning of warnings.slice(0, MOST_ANNOTATIONS)) output.write(annotation("warning", warning, workspace));
+
+  const path = env["GITHUB_STEP_SUMMARY"];
+  if (!path || (report.readOnly && !("changes" in report.result))) return;
+  // The verdict stands whether or not its summary could be saved.
+  await appendFile(path, `${markdownOf(report)}\n`).catch((error: Error) => {
+    output.print([`Could not write the job summary: ${error.message}`]);
+  });
+}
+
+export function annotation(level: "error" | "warning", problem: Problem, workspace: string): string {
+  const { code, object, source = "", message, hint } = problem;
+  const properties = { ...lineIn(workspace, source), title: object ? `${object}: ${code}` : code };
+  const list = Object.entries(properties).map(([key, value]) => `${key}=${escapedProperty(value)}`);
+  const text = [cut(message, 3000), ...(hint ? [`Hint: ${hint}`] : [])].join("\n");
+  return `::${level} ${list.join(",")}::${escapedData(text)}\n`;
+}
+
+/** GitHub wants a path from the repository's root. Stdin, and files elsewhere, have none. */
+function lineIn(workspace: string, source: string): Record<string, string> {
+  const [, path = "", line] = /^(.*?)(?::(\d+))?$/s.exec(source) ?? [];
+  const file = relative(workspace, resolve(path));
+  if (path === "" || !existsSync(path) || file.split(sep)[0] === ".." || isAbsolute(file)) return {};
+  return { file: file.replaceAll(sep, "/"), ...(line ? { line } : {}) };
+}

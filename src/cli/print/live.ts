@@ -1,0 +1,50 @@
+// Progress for a terminal: a frame that is redrawn in place, under the lines that last.
+import { createLogUpdate } from "log-update";
+import type { TiderunEvent } from "../../model/events.ts";
+import { emptyBoard, type ProgressView, record, type ViewOptions } from "./board.ts";
+import { frameLines } from "./frame.ts";
+import { type Line, renderLine, styled } from "./text.ts";
+import { lastingLines, placeText } from "./words.ts";
+
+const REDRAW = 125;
+
+export function liveView(stream: NodeJS.WriteStream, color: boolean, { subject }: ViewOptions): ProgressView {
+  const startedAt = Date.now();
+  const board = emptyBoard();
+  // A hidden cursor would stay hidden after a kill.
+  const frame = createLogUpdate(stream, { showCursor: true });
+  let pending: Line[] = [];
+
+  function printPending(): void {
+    frame.clear();
+    stream.write(pending.map((line) => `${renderLine(line, { color })}\n`).join(""));
+    pending = [];
+  }
+
+  // Until there is work to show, the terminal is left to a credential plugin's login prompt.
+  const working = (): boolean =>
+    board.rows.size > 0 || (board.writes ?? board.stage ?? board.rollingBackTo) !== undefined;
+
+  const timer = setInterval(() => {
+    if (pending.length > 0) printPending();
+    if (!working()) return;
+    const size = { width: (stream.columns || 80) - 1, height: (stream.rows || 24) - 2 };
+    const lines = frameLines(board, size, Date.now() - startedAt);
+    frame(lines.map((line) => renderLine(line, { color, width: size.width })).join("\n"));
+  }, REDRAW).unref();
+
+  function show(event: TiderunEvent): void {
+    record(board, event);
+    if (event.type === "started") pending.push([styled("bold", subject), styled("dim", ` in ${placeText(event)}`)]);
+    pending.push(...lastingLines(event));
+    if (pending.length > 0 && !working()) printPending();
+  }
+
+  function stop(): void {
+    clearInterval(timer);
+    pending.push("");
+    printPending();
+  }
+
+  return { show, stop };
+}

@@ -1,0 +1,119 @@
+// Progress for logs: a line for each change, and a heartbeat while nothing changes.
+import { groupBy } from "../../model/data.ts";
+import type { TiderunEvent } from "../../model/events.ts";
+import { keyOf, nameOf, type ObjectId } from "../../model/object.ts";
+import { type Board, emptyBoard, type ProgressView, record, type ViewOptions } from "./board.ts";
+import type { Output } from "./output.ts";
+import { counted, type Line, listed, type Span, styled, textOf } from "./text.ts";
+import { elapsedText, headline, lastingLines, placeText, STATE_STYLE } from "./words.ts";
+
+const HEARTBEAT = 15_000;
+/** With more objects than this, changes are gathered for a moment, and those that are alike share a line. */
+const MANY = 20;
+const GATHERING = 2000;
+const MOST_ALIKE = 3;
+const MOST_AWAITED = 5;
+
+/** A line that may be merged with others of the same `likeness`, which the merged line then reads as. */
+type Change = { line: Line; likeness: string; label: Span; name: string };
+
+export function plainView(output: Output, { subject, verbose }: ViewOptions): ProgressView {
+  const startedAt = Date.now();
+  const board = emptyBoard();
+  let gathered: Change[] = [];
+  let gathering: NodeJS.Timeout | undefined;
+  const heartbeat = setInterval(() => print(heartbeatLines(board)), HEARTBEAT).unref();
+
+  function print(lines: readonly Line[]): void {
+    const stamp = styled("dim", `${elapsedText(Date.now() - startedAt).padStart(6)}  `);
+    output.print(lines.map((line) => [stamp, ...(typeof line === "string" ? [line] : line)]));
+    if (lines.length > 0) heartbeat.refresh();
+  }
+
+  function flush(): void {
+    clearTimeout(gathering);
+    gathering = undefined;
+    print(merged(gathered));
+    gathered = [];
+  }
+
+  function show(event: TiderunEvent): void {
+    const change = changeOf(event, board);
+    const lines = change ? [] : milestoneLines(event, subject, board);
+    record(board, event);
+    if (change) gathered.push(change);
+    const many = Math.max(board.writes ?? 0, board.rows.size, board.warnings.length) > MANY;
+    if (lines.length > 0 || verbose || !many) flush();
+    else gathering ??= setTimeout(flush, GATHERING).unref();
+    print(lines);
+  }
+
+  function stop(): void {
+    flush();
+    clearInterval(heartbeat);
+    if (board.rows.size > 0) output.print([""]);
+  }
+
+  return { show, stop };
+}
+
+function milestoneLines(event: TiderunEvent, subject: string, board: Board): Line[] {
+  if (event.type === "started") return [[styled("bold", subject), ` in ${placeText(event)}`]];
+  if (event.type === "stage") return [[styled("bold", `Stage ${event.name}`)]];
+  if (event.type === "planned") {
+    const counts = `${counted(event.writes, "change")}, ${event.unchanged} unchanged`;
+    return [event.revision === undefined ? counts : `Revision ${event.revision}: ${counts}`];
+  }
+  // Before anything has run, the summary follows at once.
+  if (event.type === "problem") return board.rows.size > 0 ? [headline("error", event.problem)] : [];
+  return lastingLines(event);
+}
+
+/** `board` is as it was before the event. */
+function changeOf(event: TiderunEvent, board: Board): Change | undefined {
+  if (event.type === "applied") return objectChange(event.object, event.action, event.detail);
+  if (event.type === "warning") {
+    const { code, object, source } = event.warning;
+    const label = styled("yellow", `warning ${code}`);
+    return { line: headline("warning", event.warning), likeness: code, label, name: object ?? source ?? code };
+  }
+  if (event.type === "scaled") {
+    const { object, replicaSet, current, from, to } = event;
+    const detail = `${current ? "new" : "old"} ReplicaSet ${replicaSet} from ${from} to ${to}`;
+    return objectChange(object, to > from ? "scaled up" : "scaled down", detail);
+  }
+  if (event.type !== "health") return undefined;
+  const { object, state, detail, progress } = event;
+  const before = board.rows.get(keyOf(object));
+  if (before?.state === state && before.detail === detail) return undefined;
+  // That a ConfigMap, or an object that was left alone, is ready is no news.
+  if (state === "ready" && !before?.state && !(progress && before?.action)) return undefined;
+  return objectChange(object, styled(STATE_STYLE[state], state), detail);
+}
+
+function objectChange(object: ObjectId, label: Span, detail: string | undefined): Change {
+  const name = nameOf(object);
+  const line = [name, " ", label, detail ? `: ${detail}` : ""];
+  return { line, likeness: `${object.kind} ${textOf(label)}`, label, name };
+}
+
+function merged(changes: readonly Change[]): Line[] {
+  const groups = groupBy(changes, ({ likeness }) => likeness);
+  return changes.flatMap((change): Line[] => {
+    const alike = groups.get(change.likeness) ?? [];
+    if (alike.length <= MOST_ALIKE) return [change.line];
+    if (change !== alike[0]) return [];
+    const names = [...new Set(alike.map(({ name }) => name))];
+    return names.length === 1 ? [(alike.at(-1) ?? change).line] : [[listed(names, 2), " ", change.label]];
+  });
+}
+
+function heartbeatLines({ rows }: Board): Line[] {
+  const waiting = [...rows.values()].filter(({ state }) => state === "waiting");
+  if (waiting.length === 0) return ["Still working"];
+  const rest = waiting.length - MOST_AWAITED;
+  return [
+    ...waiting.slice(0, MOST_AWAITED).map(({ object, detail }) => `Still waiting for ${nameOf(object)}: ${detail}`),
+    ...(rest > 0 ? [`Still waiting for ${rest} more`] : []),
+  ];
+}

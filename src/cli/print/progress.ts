@@ -1,0 +1,17 @@
+import type { ProgressView, ViewOptions } from "./board.ts";
+import { onGitHub, stderr } from "./output.ts";
+import { plainView } from "./plain.ts";
+import { lastingLines } from "./words.ts";
+
+/** Chooses the view that suits stderr. */
+export async function startProgress(options: ViewOptions & { quiet: boolean }): Promise<ProgressView> {
+  if (options.quiet) return { show: (event) => stderr.print(lastingLines(event)), stop: () => {} };
+  if (stderr.isTerminal && process.env["TERM"] !== "dumb" && !process.env["CI"] && !options.verbose) {
+    const { liveView } = await import("./live.ts");
+    return liveView(process.stderr, stderr.color, options);
+  }
+  const view = plainView(stderr, options);
+  if (!onGitHub()) return view;
+  const { grouped } = await import("./github.ts");
+  return grouped(view, options.subject, stderr);
+}

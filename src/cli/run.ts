@@ -1,0 +1,45 @@
+// What a command hands over to have an operation run. This file loads at start-up, so the work is imported lazily.
+import type { Emit } from "../model/events.ts";
+import type { KubeObject } from "../model/object.ts";
+import type { PlanResult, Result } from "../model/result.ts";
+import type { OutputFlags } from "./flags.ts";
+import type { Line, Span } from "./print/text.ts";
+
+/** What a command prints on stdout, as plain data. The printers make it safe for a terminal. */
+export type Data =
+  | { plan: PlanResult }
+  | { manifests: readonly KubeObject[]; omitted?: readonly string[] | undefined }
+  | { table: readonly (readonly Span[])[] }
+  | { lines: readonly Line[] };
+
+/** A command to suggest: our own `words`, to which the connection flags are added, or this same command `again`. */
+export type NextStep = { purpose: string; words: readonly string[] | "again" };
+
+export type Hooks = { signal: AbortSignal; onEvent: Emit };
+
+export type Task<Flags extends OutputFlags, R extends Result> = {
+  flags: Flags;
+  /** Starts the closing line, as in "Deploy of shop failed". */
+  subject: string;
+  /** Gets the flags that are not about output. It may throw a `Refusal`. */
+  operation: (options: Omit<Flags, keyof OutputFlags> & Hooks) => Promise<R>;
+  /** It changes and awaits nothing, so it shows no progress, and a success has no summary. */
+  readOnly?: boolean;
+  /** What a success prints on stdout, unless the format is JSON or NDJSON. */
+  data?: (result: R) => Data;
+  /** What a success prints with `-o json`, in place of the result. */
+  json?: (result: R) => unknown;
+  /** Gets the usual code for the result, and may return another. */
+  exitCode?: (result: R, usual: number) => number;
+  /** Shown when it did not succeed. */
+  nextSteps?: (result: R) => NextStep[];
+};
+
+/**
+ * Runs an operation with progress and signal handling, prints its result and sets the exit code.
+ * It resolves to undefined when the operation threw.
+ */
+export async function run<Flags extends OutputFlags, R extends Result>(task: Task<Flags, R>): Promise<R | undefined> {
+  const { runTask } = await import("./run-task.ts");
+  return runTask(task);
+}
