@@ -1,0 +1,78 @@
+import { type Api, type Json, MERGE_PATCH, STRATEGIC_PATCH } from "./api.ts";
+
+export const SIMULATED_LABEL = "rig.test/simulated";
+/** A pod with this label is held back until it has an annotation of the same name, `open` or `fail`. */
+export const GATE = "rig.test/gate";
+
+type Stage = "held" | "ready" | "succeeded" | "failed";
+
+function stageOf({ metadata, spec }: Json): Stage {
+  const gate = metadata.labels?.[GATE] ? metadata.annotations?.[GATE] : "open";
+  if (spec.restartPolicy === "Always") return gate === "open" ? "ready" : "held";
+  if (gate === "fail") return "failed";
+  return gate === "open" ? "succeeded" : "held";
+}
+
+function currentStage({ status }: Json): Stage | undefined {
+  if (status.phase === "Pending") return undefined;
+  return status.containerStatuses?.every(({ ready }: Json) => ready) ? "ready" : "held";
+}
+
+function statusAt(stage: Stage, pod: Json, podIP: string): object {
+  const now = new Date().toISOString();
+  const startedAt = pod.status.startTime ?? now;
+  const running = { running: { startedAt } };
+  const ended = (exitCode: number): object => ({
+    terminated: { exitCode, reason: exitCode ? "Error" : "Completed", startedAt, finishedAt: now },
+  });
+  const describe = ({ name, image }: Json, state: object, ready: boolean): object => {
+    return { name, image, imageID: image, state, ready, started: state === running, restartCount: 0 };
+  };
+  const condition = (type: string, holds: boolean): object => {
+    return { type, status: holds ? "True" : "False", lastTransitionTime: now };
+  };
+  const ready = stage === "ready";
+  const state = { held: running, ready: running, succeeded: ended(0), failed: ended(1) }[stage];
+  return {
+    phase: { held: "Running", ready: "Running", succeeded: "Succeeded", failed: "Failed" }[stage],
+    startTime: startedAt,
+    podIP,
+    podIPs: [{ ip: podIP }],
+    conditions: [condition("Initialized", true), condition("ContainersReady", ready), condition("Ready", ready)],
+    containerStatuses: pod.spec.containers.map((container: Json) => describe(container, state, ready)),
+    initContainerStatuses:
+      pod.status.initContainerStatuses ??
+      pod.spec.initContainers?.map((init: Json) => describe(init, init.restartPolicy ? running : ended(0), true)),
+  };
+}
+
+/** Takes the kubelet's place. No container runs: a server is ready and a task done at once, unless a gate holds it. */
+export async function simulateNode(api: Api, name: string): Promise<void> {
+  const capacity = { cpu: "1000", memory: "10Ti", pods: "50000" };
+  const labels = { "kubernetes.io/hostname": name, "kubernetes.io/os": "linux", [SIMULATED_LABEL]: "true" };
+  const status = (): object => ({
+    capacity,
+    allocatable: capacity,
+    conditions: [{ type: "Ready", status: "True", lastHeartbeatTime: new Date().toISOString() }],
+  });
+  await api.send("POST", "/api/v1/nodes", { metadata: { name, labels }, status: status() });
+  setInterval(() => {
+    api.send("PATCH", `/api/v1/nodes/${name}/status`, { status: status() }, MERGE_PATCH).catch(console.error);
+  }, 60_000);
+
+  let addresses = 0;
+  void api.follow("/api/v1/pods", async (pod) => {
+    if (pod.spec.nodeName !== name) return;
+    const { namespace, uid, resourceVersion, deletionTimestamp } = pod.metadata;
+    const path = `/api/v1/namespaces/${namespace}/pods/${pod.metadata.name}`;
+    if (!["Succeeded", "Failed"].includes(pod.status.phase)) {
+      const stage = deletionTimestamp ? "failed" : stageOf(pod);
+      if (stage === currentStage(pod)) return;
+      const podIP = pod.status.podIP ?? `10.244.${1 + ((++addresses >> 8) % 254)}.${addresses & 255}`;
+      const patch = { metadata: { resourceVersion }, status: statusAt(stage, pod, podIP) };
+      await api.send("PATCH", `${path}/status`, patch, STRATEGIC_PATCH);
+    } else if (deletionTimestamp) {
+      await api.send("DELETE", path, { gracePeriodSeconds: 0, preconditions: { uid } });
+    }
+  });
+}

@@ -1,0 +1,73 @@
+import { spawn } from "node:child_process";
+import type { Json } from "../../rig/api.ts";
+
+export type RunOptions = { input?: string | Buffer; env?: NodeJS.ProcessEnv; cwd?: string };
+/** `code` is null when a signal ended the process. */
+export type Finished = { code: number | null; stdout: string; stderr: string };
+
+export type Running = {
+  stdout: () => string;
+  stderr: () => string;
+  /** The events printed so far by `-o ndjson`. */
+  events: () => Json[];
+  /** The first event of a type, or that passes a check. Rejects if the process ends without one. */
+  event: (wanted: string | ((event: Json) => unknown)) => Promise<Json>;
+  /** Resolves once stderr or stdout has the text. Rejects if the process ends without it. */
+  printed: (text: string | RegExp) => Promise<void>;
+  signal: (signal: NodeJS.Signals) => void;
+  exited: Promise<Finished>;
+};
+
+export function launch(program: string, args: string[], { input, env, cwd }: RunOptions = {}): Running {
+  const child = spawn(program, args, { cwd, env: { ...process.env, ...env } });
+  const output = { stdout: "", stderr: "" };
+  const watchers = new Set<() => void>();
+  for (const stream of ["stdout", "stderr"] as const) {
+    child[stream].setEncoding("utf8").on("data", (text: string) => {
+      output[stream] += text;
+      for (const look of watchers) look();
+    });
+  }
+  // A program may refuse its arguments and end before it has read its input.
+  child.stdin.on("error", () => {}).end(input);
+  const exited = new Promise<Finished>((resolve, reject) => {
+    child.on("error", reject).on("close", (code) => resolve({ code, ...output }));
+  });
+
+  async function watchFor<T>(what: unknown, find: () => T): Promise<T> {
+    let look = (): void => {};
+    const seen = new Promise<void>((resolve) => (look = () => void (find() && resolve())));
+    watchers.add(look);
+    look();
+    await Promise.race([seen, exited]).finally(() => watchers.delete(look));
+    const found = find();
+    if (found) return found;
+    throw new Error(`The process ended before ${String(what)}:\n${output.stdout}\n${output.stderr}`);
+  }
+
+  const events = (): Json[] =>
+    output.stdout
+      .split("\n")
+      .slice(0, -1)
+      .map((line) => JSON.parse(line));
+  return {
+    stdout: () => output.stdout,
+    stderr: () => output.stderr,
+    events,
+    event: (wanted) =>
+      watchFor(wanted, () => events().find(typeof wanted === "string" ? ({ type }) => type === wanted : wanted)),
+    async printed(text) {
+      const has = (all: string): boolean => (typeof text === "string" ? all.includes(text) : text.test(all));
+      await watchFor(text, () => has(output.stderr) || has(output.stdout));
+    },
+    signal: (signal) => void child.kill(signal),
+    exited,
+  };
+}
+
+/** The stdout of a process that has to succeed. */
+export async function succeeds({ exited }: Running): Promise<string> {
+  const { code, stdout, stderr } = await exited;
+  if (code !== 0) throw new Error(`Exit ${code}:\n${stderr}${stdout}`);
+  return stdout;
+}
