@@ -86,7 +86,7 @@ export type Cluster = {
   follow: (collection: Collection, handlers: FollowHandlers, signal: AbortSignal) => Promise<void>;
   /** Server-side apply, with strict validation. */
   apply: (type: Endpoint, object: KubeObject, options?: WriteOptions & { force?: boolean }) => Promise<KubeObject>;
-  /** A repeat of a named create gets 409. One with `generateName` is never repeated once it may have been stored. */
+  /** A repeat of a named create gets 409. One with `generateName` is named here, so it is stored once. */
   create: (type: Endpoint, object: KubeObject, options?: WriteOptions) => Promise<KubeObject>;
   /** A PUT. */
   update: (type: Endpoint, object: KubeObject, options?: WriteOptions) => Promise<KubeObject>;

@@ -1,0 +1,43 @@
+const callbacks = new WeakMap<AbortSignal, Set<() => void>>();
+
+/**
+ * Calls back when the signal aborts, and returns the way to stop listening. Thousands of queued writes share a signal,
+ * and its own list of listeners takes linear time for each change.
+ */
+export function onAbort(signal: AbortSignal | undefined, callback: () => void): () => void {
+  if (signal?.aborted) callback();
+  if (!signal || signal.aborted) return () => {};
+  const waiting = callbacks.get(signal) ?? new Set();
+  if (!callbacks.has(signal)) {
+    callbacks.set(signal, waiting);
+    signal.addEventListener("abort", () => waiting.forEach((each) => each()), { once: true });
+  }
+  waiting.add(callback);
+  return () => void waiting.delete(callback);
+}
+
+/** Stops waiting for work that others share, without stopping the work. */
+export function untilAborted<T>(work: Promise<T>, signal: AbortSignal | undefined): Promise<T> {
+  return new Promise((resolve, reject) => {
+    const stop = onAbort(signal, () => reject(signal?.reason));
+    work.finally(stop).then(resolve, reject);
+  });
+}
+
+/** Runs work under a signal that aborts with the first of the given ones, and then rejects with that one's reason. */
+export async function withSignals<T>(
+  signals: readonly (AbortSignal | undefined)[],
+  work: (signal: AbortSignal) => Promise<T>,
+): Promise<T> {
+  const joined = new AbortController();
+  const stops = signals.map((signal) => onAbort(signal, () => joined.abort(signal?.reason)));
+  try {
+    joined.signal.throwIfAborted();
+    return await work(joined.signal);
+  } catch (error) {
+    joined.signal.throwIfAborted();
+    throw error;
+  } finally {
+    for (const stop of stops) stop();
+  }
+}

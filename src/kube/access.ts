@@ -1,0 +1,83 @@
+// What the account is, and what it may do.
+import { at, type Fields, itemsAt, textAt } from "../model/data.ts";
+import type { Permission } from "../model/resource-type.ts";
+import { untilAborted } from "./abort.ts";
+import { ifAllowed } from "./api-error.ts";
+import type { Client } from "./client.ts";
+import type { Cluster } from "./types.ts";
+
+type ResourceRule = Partial<Record<"verbs" | "apiGroups" | "resources" | "resourceNames", readonly string[]>>;
+
+const AUTHORIZATION = "authorization.k8s.io/v1";
+
+export function accessOf(client: Client, configuredName: string): Pick<Cluster, "denied" | "whoAmI"> {
+  const rules = new Map<string, Promise<ResourceRule[]>>();
+  const decisions = new Map<string, Promise<boolean>>();
+  const names = new Map<string, Promise<string>>();
+
+  /** Undefined when the account may not even ask. */
+  function review(apiVersion: string, kind: string, spec?: object): Promise<Fields | undefined> {
+    const path = `/apis/${apiVersion}/${kind.toLowerCase()}s`;
+    return ifAllowed(client.json({ method: "POST", path, body: { apiVersion, kind, spec } }));
+  }
+
+  async function rulesIn(namespace: string): Promise<ResourceRule[]> {
+    const reply = await review(AUTHORIZATION, "SelfSubjectRulesReview", { namespace });
+    return itemsAt(reply, "status", "resourceRules");
+  }
+
+  async function decide({ verb, group, resource, subresource, namespace }: Permission): Promise<boolean> {
+    const resourceAttributes = { verb, group, resource, subresource, namespace };
+    const reply = await review(AUTHORIZATION, "SelfSubjectAccessReview", { resourceAttributes });
+    // With no answer, it is left to the request itself to be refused.
+    return !reply || at(reply, "status", "allowed") === true;
+  }
+
+  async function isAllowed(permission: Permission): Promise<boolean> {
+    const { verb, group, resource, subresource, namespace } = permission;
+    const granted = namespace ? await remember(rules, namespace, () => rulesIn(namespace)) : [];
+    if (granted.some((rule) => allows(rule, permission))) return true;
+    // The rules leave out what a webhook authorizer grants, so only a review of its own can say no.
+    const key = [verb, group, resource, subresource, namespace].join("/");
+    const allowed = await remember(decisions, key, () => decide(permission));
+    // A later stage of the same deploy may grant it.
+    if (!allowed) decisions.delete(key);
+    return allowed;
+  }
+
+  async function ownName(): Promise<string> {
+    const reply = await review("authentication.k8s.io/v1", "SelfSubjectReview");
+    return textAt(reply, "status", "userInfo", "username") ?? configuredName;
+  }
+
+  return {
+    denied: async (permissions, options) => {
+      const allowed = await untilAborted(Promise.all(permissions.map(isAllowed)), options?.signal);
+      return permissions.filter((_, index) => !allowed[index]);
+    },
+    whoAmI: (options) => untilAborted(remember(names, "", ownName), options?.signal),
+  };
+}
+
+/** Whether a rule grants the permission for objects of any name. */
+export function allows(rule: ResourceRule, { verb, group, resource, subresource }: Permission): boolean {
+  const has = (list: readonly string[] | undefined, ...wanted: string[]): boolean =>
+    list?.some((item) => item === "*" || wanted.includes(item)) ?? false;
+  const resources = subresource ? [`${resource}/${subresource}`, `*/${subresource}`] : [resource];
+  return (
+    !rule.resourceNames?.length &&
+    has(rule.verbs, verb) &&
+    has(rule.apiGroups, group) &&
+    has(rule.resources, ...resources)
+  );
+}
+
+/** Shares one answer between callers, and forgets a failure. */
+function remember<T>(answers: Map<string, Promise<T>>, key: string, ask: () => Promise<T>): Promise<T> {
+  const known = answers.get(key);
+  if (known) return known;
+  const answer = ask();
+  answers.set(key, answer);
+  answer.catch(() => answers.delete(key));
+  return answer;
+}

@@ -1,0 +1,195 @@
+// One call to the API server, from its place in the queue to its last retry.
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Fields } from "../model/data.ts";
+import type { Emit } from "../model/events.ts";
+import { toJson } from "../model/json.ts";
+import { Unreachable } from "../model/problem.ts";
+import { untilAborted, withSignals } from "./abort.ts";
+import { ApiError } from "./api-error.ts";
+import { trackContact } from "./contact.ts";
+import type { Credential, Credentials } from "./credentials.ts";
+import { openGate, type Pass } from "./gate.ts";
+import { LinkError, type Reply, SILENCE_LIMIT } from "./link.ts";
+import type { Profile } from "./profile.ts";
+import { readObject, readRefusal, warningsOf } from "./reply.ts";
+import { allowanceFor, backoff, GATEWAY_CODES } from "./retry.ts";
+import type { Transport } from "./transport.ts";
+
+/** Every call must be safe to repeat. */
+export type Call = {
+  method?: string;
+  path: string;
+  accept?: string;
+  gzip?: boolean;
+  body?: unknown;
+  contentType?: string;
+  /** Reads wait behind reads, and writes behind writes. */
+  queue?: "reads" | "writes" | "none";
+  /** For what lies behind the API server and may be down by itself: its errors end the call after a few tries. */
+  bestEffort?: boolean;
+  /** How long the reply may be quiet, in milliseconds. */
+  patience?: number;
+  /** `Kind/name`, for a warning. */
+  about?: string;
+  signal?: AbortSignal;
+  beforeSend?: (uncertain: boolean) => Promise<void>;
+  onRetry?: () => void;
+};
+
+export type Client = {
+  /** `read` is given each successful reply. When it throws a `LinkError`, the call is tried again. */
+  call: <T>(call: Call, read: (reply: Reply) => Promise<T>) => Promise<T>;
+  json: (call: Call) => Promise<Fields>;
+  hasPings: () => boolean;
+  closed: AbortSignal;
+};
+
+export type ClientParts = {
+  profile: Profile;
+  credentials: Credentials;
+  transport: Transport;
+  concurrency: number;
+  contactTimeout: number;
+  emit: Emit;
+  closed: AbortSignal;
+};
+
+/** What has gone wrong with one call so far. */
+type History = { failures: number; since: number; rejections: number; silences: number; uncertain: boolean };
+
+const READS_IN_FLIGHT = 48;
+const BEST_EFFORT = { tries: 6, milliseconds: 0 };
+/** The server gives up on a request after a minute. */
+const LONGEST_PATIENCE = 70_000;
+
+export function openClient(parts: ClientParts): Client {
+  const { profile, credentials, transport, contactTimeout, emit, closed } = parts;
+  const prefix = profile.server.pathname.replace(/\/+$/, "");
+  const gates = { reads: openGate(READS_IN_FLIGHT), writes: openGate(parts.concurrency), none: undefined };
+  const contact = trackContact(profile, contactTimeout, emit);
+  const warned = new Set<string>();
+  let everAccepted = false;
+
+  async function send(call: Call, credential: Credential, patience: number, signal: AbortSignal): Promise<Reply> {
+    const { method = "GET", path } = call;
+    const body = call.body === undefined ? undefined : toJson(call.body);
+    const headers = {
+      ...profile.impersonation,
+      accept: call.accept ?? "application/json",
+      "user-agent": "tiderun",
+      ...(credential.authorization ? { authorization: credential.authorization } : {}),
+      ...(call.gzip && !profile.cluster["disable-compression"] ? { "accept-encoding": "gzip" } : {}),
+      ...(body === undefined ? {} : { "content-type": call.contentType ?? "application/json" }),
+    };
+    const started = performance.now();
+    let reply: Reply | undefined;
+    try {
+      const exchange = { method, path: prefix + path, headers, body, patience, signal };
+      return (reply = await untilAborted(transport.send(exchange, credential.certificate), signal));
+    } finally {
+      const milliseconds = Math.round(performance.now() - started);
+      emit({ type: "request", method, path, ...(reply ? { status: reply.status } : {}), milliseconds });
+      for (const message of reply ? warningsOf(reply) : []) warnOnce(message, call.about);
+    }
+  }
+
+  function warnOnce(message: string, object: string | undefined): void {
+    if (warned.has(message)) return;
+    warned.add(message);
+    emit({ type: "warning", warning: { code: "server-warning", ...(object ? { object } : {}), message } });
+  }
+
+  /** Without PINGs, a slow answer looks like a dead link, so each try waits longer than the last. */
+  function patienceFor(call: Call, { silences }: History): number {
+    const unpinged = Math.min(LONGEST_PATIENCE, SILENCE_LIMIT * 2 ** silences);
+    return call.patience ?? (transport.hasPings() ? LONGEST_PATIENCE : unpinged);
+  }
+
+  function renewOrGiveUp(rejected: Credential, history: History): void {
+    const rejections = ++history.rejections;
+    // A plugin may ask the user to log in, so it runs once. A file is read again each time.
+    if (rejections === 1 || !credentials.fromPlugin) credentials.discard(rejected);
+    // Once a credential has worked, the fault may be the server's, or its replacement may be about to arrive.
+    if (rejections < (everAccepted ? 6 : 2) || contact.isWarmingUp()) return;
+    throw new Unreachable({
+      code: "credentials",
+      message: `the API server at ${profile.server.origin} did not accept the credentials of context "${profile.context}"`,
+      hint: "They may have expired. Log in again, or fetch a new kubeconfig.",
+    });
+  }
+
+  /** Throws unless the call should be tried again. */
+  function judge(error: ApiError | LinkError, call: Call, history: History): void {
+    const { failures } = history;
+    const failingFor = performance.now() - history.since;
+    history.uncertain ||= error instanceof LinkError ? error.reach === "sent" : error.code >= 500;
+    if (error instanceof LinkError || isGatewayFault(error, call))
+      return contact.failed(error, { failures, failingFor });
+    if (error.code === 403 && contact.isWarmingUp()) return;
+    const usual = allowanceFor(error, call.path, contactTimeout);
+    const allowance = usual && call.bestEffort && error.code >= 500 ? BEST_EFFORT : usual;
+    if (!allowance || (failures >= allowance.tries && failingFor >= allowance.milliseconds)) throw error;
+  }
+
+  async function persist<T>(
+    call: Call,
+    read: (reply: Reply) => Promise<T>,
+    signal: AbortSignal,
+    pass?: Pass,
+  ): Promise<T> {
+    const history: History = { failures: 0, since: 0, rejections: 0, silences: 0, uncertain: false };
+    for (;;) {
+      const credential = await untilAborted(credentials.current(), signal);
+      await call.beforeSend?.(history.uncertain);
+      const started = performance.now();
+      let retryAfter: string | undefined;
+      try {
+        const reply = await send(call, credential, patienceFor(call, history), signal);
+        retryAfter = reply.headers["retry-after"];
+        const refusal = reply.status < 300 ? undefined : await readRefusal(reply);
+        // Until a body has been read, this could be any web server.
+        if (refusal ? !isGatewayFault(refusal, call) : everAccepted) contact.answered();
+        if (refusal) throw refusal;
+        const result = await read(reply);
+        if (!everAccepted) contact.answered();
+        everAccepted = true;
+        return result;
+      } catch (error) {
+        if (signal.aborted || !(error instanceof ApiError || error instanceof LinkError)) throw error;
+        const now = performance.now();
+        if (history.failures++ === 0) history.since = error instanceof LinkError && !everAccepted ? started : now;
+        if (now - started >= SILENCE_LIMIT) history.silences++;
+        if (error.code === 429) pass?.throttled();
+        if (error.code === 401) {
+          renewOrGiveUp(credential, history);
+        } else {
+          history.rejections = 0;
+          judge(error, call, history);
+        }
+      }
+      call.onRetry?.();
+      await sleep(backoff(history.failures, retryAfter), undefined, { signal });
+    }
+  }
+
+  function perform<T>(call: Call, read: (reply: Reply) => Promise<T>): Promise<T> {
+    return withSignals([call.signal, closed], async (signal) => {
+      // The place is kept between tries, so that a struggling server gets fewer requests and not more.
+      const pass = await gates[call.queue ?? "reads"]?.enter(signal);
+      let succeeded = false;
+      try {
+        const result = await persist(call, read, signal, pass);
+        succeeded = true;
+        return result;
+      } finally {
+        pass?.leave(succeeded);
+      }
+    });
+  }
+
+  return { call: perform, json: (call) => perform(call, readObject), hasPings: transport.hasPings, closed };
+}
+
+function isGatewayFault({ code }: ApiError, call: Call): boolean {
+  return GATEWAY_CODES.includes(code) && !call.bestEffort;
+}

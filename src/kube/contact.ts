@@ -1,0 +1,76 @@
+// Whether the server is answering. All calls share this, so that one outage is waited out once and not by each in turn.
+import { formatDuration } from "../model/duration.ts";
+import type { Emit } from "../model/events.ts";
+import { Unreachable } from "../model/problem.ts";
+import { LinkError } from "./link.ts";
+import type { Profile } from "./profile.ts";
+
+export type Contact = {
+  answered: () => void;
+  /** Notes a call's failure to get an answer, and throws `Unreachable` when there is no point in another try. */
+  failed: (error: Error, call: { failures: number; failingFor: number }) => void;
+  /** Whether the server has only just come back. Until its caches fill, it denies what it would allow. */
+  isWarmingUp: () => boolean;
+};
+
+const FIRST_CONTACT_TRIES = 6;
+const FIRST_CONTACT_LIMIT = 1500;
+const WORTH_A_NOTE = 1000;
+const WARM_UP = 5000;
+/** Failures further apart than this are not known to be one outage. */
+const SAME_OUTAGE = 30_000;
+
+const CERTIFICATE_FAULT = /CERT|SELF_SIGNED|UNABLE_TO_(VERIFY|GET)|^ERR_(SSL|TLS)_/;
+
+export function trackContact(profile: Profile, timeout: number, emit: Emit): Contact {
+  const via = profile.proxy ? ` through the proxy ${profile.proxy.host}` : "";
+  const server = `${profile.server.origin}${via}`;
+  let everAnswered = false;
+  let outage: { since: number; latest: number; noted: boolean; down: boolean } | undefined;
+  let backSince = -Infinity;
+
+  function answered(): void {
+    if (outage?.down && everAnswered) backSince = performance.now();
+    if (outage?.noted) emit({ type: "note", message: "Contact with the API server is back" });
+    everAnswered = true;
+    outage = undefined;
+  }
+
+  function failed(error: Error, { failures, failingFor }: { failures: number; failingFor: number }): void {
+    const now = performance.now();
+    const down = error instanceof LinkError && error.reach === "no-connection";
+    if (!everAnswered && error instanceof LinkError) {
+      const hopeless = CERTIFICATE_FAULT.test(error.code) || (down && failingFor >= FIRST_CONTACT_LIMIT);
+      if (!hopeless && failures < FIRST_CONTACT_TRIES) return;
+      const message = `cannot reach the API server at ${server}: ${error.message}`;
+      throw new Unreachable({ code: "unreachable", message, hint: firstContactHint(error, profile) });
+    }
+    if (!outage || now - outage.latest > SAME_OUTAGE) outage = { since: now, latest: now, noted: false, down };
+    outage.latest = now;
+    outage.down ||= down;
+    const lostFor = Math.max(now - outage.since, failures > 1 ? failingFor : 0);
+    if (lostFor >= timeout) {
+      throw new Unreachable({
+        code: "unreachable",
+        message: `no answer from the API server at ${server} for ${formatDuration(lostFor)}: ${error.message}`,
+        hint: "Check the network and the control plane, then run the command again.",
+      });
+    }
+    if (outage.noted || now - outage.since < WORTH_A_NOTE) return;
+    outage.noted = true;
+    const message = `Lost contact with the API server (${error.message}); trying for ${formatDuration(timeout)}`;
+    emit({ type: "note", message });
+  }
+
+  return { answered, failed, isWarmingUp: () => performance.now() - backSince < WARM_UP };
+}
+
+function firstContactHint({ code }: LinkError, { context, proxy }: Profile): string {
+  if (code === "ERR_TLS_CERT_ALTNAME_INVALID") return "Use a name that the certificate has, or set tls-server-name.";
+  if (code === "ERR_SSL_WRONG_VERSION_NUMBER") return "The server does not speak TLS on this port. Check its URL.";
+  if (CERTIFICATE_FAULT.test(code)) {
+    return `Check the certificates of context "${context}". If the cluster was re-created, fetch its kubeconfig again.`;
+  }
+  if (proxy) return "Check the proxy (proxy-url or HTTPS_PROXY) and its login, or add the server to NO_PROXY.";
+  return `Check that "${context}" is the context you meant, that its cluster is running, and that any VPN is up.`;
+}

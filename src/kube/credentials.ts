@@ -1,0 +1,89 @@
+import { readFile } from "node:fs/promises";
+import { textAt } from "../model/data.ts";
+import { Unreachable } from "../model/problem.ts";
+import { badKubeconfig } from "./kubeconfig.ts";
+import type { ClientCertificate, Profile } from "./profile.ts";
+
+export type Credential = { authorization?: string; certificate?: ClientCertificate; expiresAt?: number };
+
+export type Credentials = {
+  /** Parallel callers share one run of a plugin. */
+  current: () => Promise<Credential>;
+  /** Has `current` fetch a new one, unless that has happened since this one was given out. */
+  discard: (rejected: Credential) => void;
+  fromPlugin: boolean;
+};
+
+/** The kubelet replaces a pod's token minutes before it expires. */
+const TOKEN_FILE_LIFE = 60_000;
+
+/** Starts any plugin at once. */
+export async function openCredentials(
+  profile: Profile,
+  env: NodeJS.ProcessEnv,
+  closed: AbortSignal,
+): Promise<Credentials> {
+  const { user, certificate } = profile;
+  // As with kubectl, a credential that is written down wins over a plugin.
+  const exec = user.token || user.tokenFile || user.username || certificate ? undefined : user.exec;
+  const plugin = exec && (await import("./exec-plugin.ts")).execPlugin(exec, profile, env);
+  const obtain = async (): Promise<Credential> => {
+    if (!plugin) return writtenCredential(profile);
+    const { token, ...rest } = await plugin(closed);
+    return { ...rest, authorization: bearer(token) };
+  };
+
+  let held = plugin ? undefined : await obtain();
+  let pending = plugin ? obtain() : undefined;
+  // The first request reports a failure.
+  pending?.catch(() => {});
+
+  async function current(): Promise<Credential> {
+    if (held && Date.now() < (held.expiresAt ?? Infinity)) return held;
+    const awaited = (pending ??= obtain());
+    try {
+      return (held = await awaited);
+    } catch (error) {
+      // The command may have written by now, so this is no longer a refusal.
+      if (error instanceof Unreachable || !(error instanceof Error)) throw error;
+      throw new Unreachable({ code: "credentials", message: error.message });
+    } finally {
+      if (pending === awaited) pending = undefined;
+    }
+  }
+
+  return {
+    current,
+    discard: (rejected) => void (held === rejected && (held = undefined)),
+    fromPlugin: Boolean(plugin),
+  };
+}
+
+async function writtenCredential({ user, certificate }: Profile): Promise<Credential> {
+  if (user.tokenFile) {
+    const token = await readFile(user.tokenFile, "utf8").catch((error: unknown) => {
+      if (user.token) return user.token;
+      throw badKubeconfig(`the user's token file cannot be read (${textAt(error, "code")})`, "Check tokenFile.");
+    });
+    return { authorization: bearer(token), certificate, expiresAt: Date.now() + TOKEN_FILE_LIFE };
+  }
+  if (user.username && !user.token) {
+    return {
+      authorization: `Basic ${Buffer.from(`${user.username}:${user.password}`).toString("base64")}`,
+      certificate,
+    };
+  }
+  const provider = user["auth-provider"];
+  const token = user.token || provider?.config["id-token"];
+  if (provider && !token) {
+    throw badKubeconfig(`the auth-provider "${provider.name}" is not supported`, "Use its exec plugin instead.");
+  }
+  return { authorization: bearer(token), certificate };
+}
+
+function bearer(token: string | undefined): string | undefined {
+  const trimmed = token?.trim();
+  if (!trimmed) return undefined;
+  if (/^[ -~]+$/.test(trimmed)) return `Bearer ${trimmed}`;
+  throw badKubeconfig("the token has a line break, or another character that a header cannot hold");
+}

@@ -1,0 +1,56 @@
+import { once } from "node:events";
+import net, { isIP, type Socket } from "node:net";
+import tls, { type SecureContext } from "node:tls";
+import { onAbort, untilAborted, withSignals } from "./abort.ts";
+import { LinkError } from "./link.ts";
+import type { Profile } from "./profile.ts";
+import { hostOf, portOf } from "./proxy.ts";
+
+const DIAL_TIMEOUT = 10_000;
+
+export type DialOptions = { secureContext: SecureContext; protocols: string[]; signal: AbortSignal };
+
+/** Opens a socket to the server, through any proxy, and finishes the TLS handshake. */
+export async function dial(profile: Profile, options: DialOptions): Promise<Socket> {
+  const deadline = new AbortController();
+  const timer = setTimeout(() => deadline.abort(new Error("the connection timed out")), DIAL_TIMEOUT);
+  try {
+    return await withSignals([options.signal, deadline.signal], (signal) =>
+      untilAborted(open(profile, { ...options, signal }), signal),
+    );
+  } catch (error) {
+    throw new LinkError("no-connection", error);
+  } finally {
+    clearTimeout(timer);
+  }
+}
+
+async function open({ server, proxy, cluster }: Profile, options: DialOptions): Promise<Socket> {
+  const { signal } = options;
+  const host = hostOf(server);
+  const plain = proxy
+    ? await (await import("./tunnel.ts")).tunnel(proxy, server, signal)
+    : net.connect({ host, port: portOf(server) });
+  hold(plain.setNoDelay(true), signal);
+  if (plain.connecting) await once(plain, "connect", { signal });
+  if (server.protocol === "http:") return plain;
+
+  const name = cluster["tls-server-name"] || host;
+  const secure = tls.connect({
+    socket: plain,
+    host: name,
+    servername: isIP(name) ? undefined : name,
+    secureContext: options.secureContext,
+    ALPNProtocols: options.protocols,
+    rejectUnauthorized: !cluster["insecure-skip-tls-verify"],
+  });
+  hold(secure, signal);
+  await once(secure, "secureConnect", { signal });
+  return secure;
+}
+
+function hold(socket: Socket, signal: AbortSignal): void {
+  // An error reaches whoever uses the socket. One that comes while nobody does must not end the process.
+  socket.on("error", () => {});
+  onAbort(signal, () => socket.destroy());
+}

@@ -1,0 +1,113 @@
+// Keeps a view of a collection current: list, watch, resume, and list again when the server cannot resume.
+import { setTimeout as sleep } from "node:timers/promises";
+import { fieldsAt, textAt } from "../model/data.ts";
+import { withSignals } from "./abort.ts";
+import { hasCode } from "./api-error.ts";
+import type { Client } from "./client.ts";
+import { splitLines } from "./lines.ts";
+import { LinkError, type Reply, SILENCE_LIMIT } from "./link.ts";
+import { collectionPath, withQuery } from "./paths.ts";
+import { acceptMetadata, asObject, list } from "./reads.ts";
+import { parseObject } from "./reply.ts";
+import { backoff } from "./retry.ts";
+import type { Collection, FollowHandlers } from "./types.ts";
+
+type Ending = "ended" | "cut" | "expired";
+
+const WATCH_SECONDS = 300;
+/** Without PINGs, the sign of life is that the server ends each watch on time. */
+const UNPINGED_WATCH_SECONDS = 10;
+/** A watch that ends sooner than this, with no news, is not opened again at once for ever. */
+const SHORT_LIVED = 500;
+
+export async function follow(
+  client: Client,
+  collection: Collection,
+  handlers: FollowHandlers,
+  signal: AbortSignal,
+): Promise<void> {
+  try {
+    await withSignals([signal, client.closed], (either) => keepCurrent(client, collection, handlers, either));
+  } catch (error) {
+    if (!signal.aborted && !client.closed.aborted) throw error;
+  }
+}
+
+async function keepCurrent(
+  client: Client,
+  collection: Collection,
+  { onList, onChange, onContact }: FollowHandlers,
+  signal: AbortSignal,
+): Promise<never> {
+  const { type, labelSelector, fieldSelector, metadataOnly } = collection;
+  let resourceVersion = "";
+  let current = false;
+
+  function setCurrent(value: boolean): void {
+    if (current === value) return;
+    current = value;
+    onContact?.(value);
+  }
+
+  async function relist(cached: boolean | undefined): Promise<void> {
+    const listing = await list(client, { ...collection, cached }, signal);
+    signal.throwIfAborted();
+    resourceVersion = listing.resourceVersion;
+    onList(listing.items);
+  }
+
+  async function readEvents({ body }: Reply): Promise<Ending> {
+    setCurrent(true);
+    const lines = splitLines();
+    try {
+      for await (const chunk of body) {
+        for (const line of lines.push(chunk).filter(Boolean)) {
+          signal.throwIfAborted();
+          const event = parseObject(line);
+          // Mostly a 410. Whatever else the server could not watch through, a new list gets past it too.
+          if (event.type === "ERROR") return "expired";
+          const object = fieldsAt(event, "object");
+          resourceVersion = textAt(object, "metadata", "resourceVersion") ?? resourceVersion;
+          if (event.type !== "BOOKMARK") onChange(asObject(type, object), event.type === "DELETED");
+        }
+      }
+    } catch (error) {
+      if (error instanceof LinkError) return "cut";
+      throw error;
+    }
+    return lines.rest().length > 0 ? "cut" : "ended";
+  }
+
+  async function watch(): Promise<Ending> {
+    const timeoutSeconds = client.hasPings() ? WATCH_SECONDS : UNPINGED_WATCH_SECONDS;
+    const query = { labelSelector, fieldSelector, resourceVersion, allowWatchBookmarks: true, timeoutSeconds };
+    const call = {
+      path: withQuery(collectionPath(collection), { watch: true, ...query }),
+      accept: metadataOnly ? acceptMetadata("PartialObjectMetadata") : undefined,
+      patience: SILENCE_LIMIT + (timeoutSeconds - UNPINGED_WATCH_SECONDS) * 1000,
+      onRetry: () => setCurrent(false),
+      signal,
+    };
+    try {
+      return await client.call({ ...call, queue: "none" }, readEvents);
+    } catch (error) {
+      signal.throwIfAborted();
+      setCurrent(false);
+      if (hasCode(error, 410)) return "expired";
+      throw error;
+    }
+  }
+
+  await relist(collection.cached);
+  setCurrent(true);
+  for (let fruitless = 0; ;) {
+    const [started, from] = [performance.now(), resourceVersion];
+    const ending = await watch();
+    signal.throwIfAborted();
+    fruitless = resourceVersion === from && performance.now() - started < SHORT_LIVED ? fruitless + 1 : 0;
+    const pause = fruitless > 3;
+    if (ending !== "ended" || pause) setCurrent(false);
+    if (pause) await sleep(backoff(fruitless - 3), undefined, { signal });
+    if (ending === "expired") await relist(false);
+  }
+}

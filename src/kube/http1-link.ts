@@ -1,0 +1,65 @@
+import http, { type IncomingMessage } from "node:http";
+import type { Socket } from "node:net";
+import { type Exchange, type Link, LinkError, type Reply, silence } from "./link.ts";
+
+/** A pool of HTTP/1.1 connections, which starts with the one that is already open. */
+export function http1Link(server: URL, first: Socket, dial: () => Promise<Socket>): Link {
+  const spare = [first];
+  let retired = false;
+  const agent = Object.assign(new http.Agent({ keepAlive: true }), {
+    createConnection(_: unknown, done: (error: unknown, socket?: Socket) => void): void {
+      const socket = spare.pop();
+      (socket?.writable ? Promise.resolve(socket) : dial()).then((opened) => done(null, opened), done);
+    },
+  });
+
+  function dropIdle(): void {
+    for (const socket of [...spare.splice(0), ...Object.values(agent.freeSockets).flat()]) socket?.destroy();
+  }
+
+  function send({ method, path, headers, body, patience, signal }: Exchange): Promise<Reply> {
+    return new Promise((resolve, reject) => {
+      // Node gives the body of a DELETE no framing by itself.
+      const length = body === undefined ? {} : { "content-length": Buffer.byteLength(body) };
+      const request = http.request({
+        agent,
+        method,
+        path,
+        headers: { ...headers, ...length, host: server.host },
+        maxHeaderSize: 2 ** 20,
+        signal,
+      });
+      request.setTimeout(patience, () => {
+        // There is no PING here, and whatever silenced this connection has probably silenced the idle ones.
+        dropIdle();
+        request.destroy(silence());
+      });
+      request.on("error", (error) => reject(error instanceof LinkError ? error : new LinkError("sent", error)));
+      request.on("response", (response) =>
+        resolve({ status: response.statusCode ?? 0, headers: response.headers, body: bodyOf(response) }),
+      );
+      request.end(body);
+    });
+  }
+
+  return {
+    hasRoom: () => !retired,
+    send,
+    retire: () => {
+      retired = true;
+      dropIdle();
+    },
+    close: () => {
+      dropIdle();
+      agent.destroy();
+    },
+  };
+}
+
+async function* bodyOf(response: IncomingMessage): AsyncGenerator<Buffer> {
+  try {
+    yield* response;
+  } catch (error) {
+    throw new LinkError("sent", error);
+  }
+}

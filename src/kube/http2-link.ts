@@ -1,0 +1,94 @@
+import http2, { type ClientHttp2Stream } from "node:http2";
+import type { Socket } from "node:net";
+import { onAbort } from "./abort.ts";
+import { type Exchange, type Link, LinkError, type Reply, silence, SILENCE_LIMIT } from "./link.ts";
+
+const { NGHTTP2_CANCEL, NGHTTP2_REFUSED_STREAM } = http2.constants;
+const MEBIBYTE = 2 ** 20;
+const TICK = 1000;
+const PING_AFTER = 5 * TICK;
+/** What a server is taken to allow until its settings arrive. */
+const ASSUMED_STREAMS = 100;
+
+export function http2Link(server: URL, socket: Socket, onClose: () => void): Link {
+  const session = http2.connect(server.origin, {
+    createConnection: () => socket,
+    // With the default window of 64 KiB, a large list would take a round trip for each 64 KiB.
+    settings: { enablePush: false, initialWindowSize: 8 * MEBIBYTE },
+    maxSessionMemory: 1024,
+    // Each warning is a header.
+    maxHeaderListPairs: 4096,
+  });
+  let maxStreams = ASSUMED_STREAMS;
+  let streams = 0;
+  let retired = false;
+  let quietFor = 0;
+
+  const heard = (): void => void (quietFor = 0);
+  const close = (error?: Error): void => {
+    clearInterval(pulse);
+    session.destroy(error);
+    // The session would wait for its goodbye to be flushed, which a dead link never does.
+    socket.destroy();
+    onClose();
+  };
+  // Ticks are counted, not the clock read, so that a stall in this process is not blamed on the link.
+  const pulse = setInterval(() => {
+    quietFor += TICK;
+    if (quietFor >= SILENCE_LIMIT) close(silence());
+    else if (quietFor === PING_AFTER && !session.destroyed) session.ping((error) => error ?? heard());
+  }, TICK).unref();
+
+  session.on("connect", () => session.destroyed || session.setLocalWindowSize(32 * MEBIBYTE));
+  session.on("remoteSettings", (settings) => (maxStreams = settings.maxConcurrentStreams ?? maxStreams));
+  session.on("goaway", () => (retired = true));
+  session.on("error", () => close());
+  session.on("close", () => close());
+
+  async function* bodyOf(stream: ClientHttp2Stream): AsyncGenerator<Buffer> {
+    try {
+      for await (const chunk of stream) {
+        heard();
+        yield chunk;
+      }
+    } catch (error) {
+      throw new LinkError("sent", error);
+    }
+    // Node ends a cancelled stream as if it were complete.
+    if (stream.rstCode) throw new LinkError("sent", "the reply was cut short");
+  }
+
+  function send({ method, path, headers, body, patience, signal }: Exchange): Promise<Reply> {
+    return new Promise((resolve, reject) => {
+      const stream = session.request(
+        { ...headers, ":method": method, ":path": path },
+        { endStream: body === undefined },
+      );
+      streams++;
+      let failure: unknown = "the connection closed before the reply";
+      const stop = onAbort(signal, () => stream.close(NGHTTP2_CANCEL));
+      stream.setTimeout(patience, () => stream.destroy(silence()));
+      stream.on("error", (error) => (failure = error));
+      stream.on("response", (received) => {
+        heard();
+        resolve({ status: received[":status"] ?? 0, headers: received, body: bodyOf(stream) });
+      });
+      stream.on("close", () => {
+        stop();
+        if (--streams === 0 && retired) close();
+        reject(new LinkError(stream.rstCode === NGHTTP2_REFUSED_STREAM ? "turned-away" : "sent", failure));
+      });
+      if (body !== undefined) stream.end(body);
+    });
+  }
+
+  return {
+    hasRoom: () => !retired && !session.closed && !session.destroyed && streams < maxStreams,
+    send,
+    retire: () => {
+      retired = true;
+      if (streams === 0) close();
+    },
+    close: () => close(),
+  };
+}

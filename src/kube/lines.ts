@@ -1,0 +1,26 @@
+import { StringDecoder } from "node:string_decoder";
+
+export type LineSplitter = {
+  /** The lines that this chunk completes. */
+  push: (chunk: Buffer) => string[];
+  /** The last line, if no newline ended it. */
+  rest: () => string[];
+};
+
+/** Looks at each byte once. A line longer than `maxLength` is cut there, and ends in an ellipsis. */
+export function splitLines(maxLength = Infinity): LineSplitter {
+  const decoder = new StringDecoder();
+  let partial = "";
+  const extend = (piece: string): string => (partial.length > maxLength ? partial : partial + piece);
+  const finish = (line: string): string =>
+    line.length > maxLength ? `${line.slice(0, maxLength)}…` : line.endsWith("\r") ? line.slice(0, -1) : line;
+  return {
+    push: (chunk) => {
+      const lines = decoder.write(chunk).split("\n");
+      lines[0] = extend(lines[0] ?? "");
+      partial = lines.pop() ?? "";
+      return lines.map(finish);
+    },
+    rest: () => [extend(decoder.end())].filter(Boolean).map(finish),
+  };
+}

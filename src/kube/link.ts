@@ -1,0 +1,49 @@
+// What HTTP/2 and HTTP/1.1 have in common, as the rest of this folder sees them.
+import type { IncomingHttpHeaders, OutgoingHttpHeaders } from "node:http";
+import { textAt } from "../model/data.ts";
+
+export type Exchange = {
+  method: string;
+  path: string;
+  headers: OutgoingHttpHeaders;
+  body?: string;
+  /** How many milliseconds without a byte mean that the exchange is lost. */
+  patience: number;
+  signal: AbortSignal;
+};
+
+/** Reading `body` throws a `LinkError` when it is cut short. */
+export type Reply = { status: number; headers: IncomingHttpHeaders; body: AsyncIterable<Buffer> };
+
+export type Link = {
+  hasRoom: () => boolean;
+  send: (exchange: Exchange) => Promise<Reply>;
+  /** Takes no more exchanges, and lets those under way finish. */
+  retire: () => void;
+  close: () => void;
+};
+
+/** How far an exchange got. Only one that was `sent` can have had an effect. */
+export type Reach = "no-connection" | "turned-away" | "sent";
+
+/** An exchange that ended without a whole answer from the API server. */
+export class LinkError extends Error {
+  override readonly name = "LinkError";
+  readonly reach: Reach;
+  readonly code: string;
+
+  constructor(reach: Reach, cause: unknown) {
+    const code = textAt(cause, "code") ?? "";
+    // OpenSSL's `reason` is the readable part of its message.
+    super((textAt(cause, "reason") ?? (cause instanceof Error ? cause.message : String(cause))) || code);
+    this.reach = reach;
+    this.code = code;
+  }
+}
+
+/** A link that has been quiet for this long is taken to be dead. */
+export const SILENCE_LIMIT = 15_000;
+
+export function silence(): Error {
+  return new Error("the server stopped answering");
+}

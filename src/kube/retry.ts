@@ -1,0 +1,39 @@
+// Which of the server's refusals are worth another try, and how soon.
+import type { ApiError } from "./api-error.ts";
+
+/** A call is given up once it has been tried `tries` times and has been failing for `milliseconds`. */
+export type Allowance = { tries: number; milliseconds: number };
+
+export const GATEWAY_CODES: readonly number[] = [502, 503, 504];
+
+/** The server answers 500 to these however often it is asked. */
+const DETERMINISTIC =
+  /failed to (create typed|create manager|convert|merge config|prune fields|allocate)|denied the request|error decoding|cannot unmarshal/;
+const WEBHOOK = /failed calling webhook|conversion webhook/;
+const STORAGE = /etcd|rpc error|context deadline exceeded|connection refused/;
+const UNEXPLAINED_LIMIT = 15_000;
+const LONGEST_BACKOFF = 1000;
+const LONGEST_RETRY_AFTER = 30_000;
+
+export function allowanceFor(error: ApiError, path: string, contactTimeout: number): Allowance | undefined {
+  const patient = { tries: 6, milliseconds: contactTimeout };
+  const bounded = { tries: 6, milliseconds: Math.min(contactTimeout, UNEXPLAINED_LIMIT) };
+  if (error.code === 429 || GATEWAY_CODES.includes(error.code)) return patient;
+  if (error.code === 409) return isQuotaRace(error, path) ? patient : undefined;
+  if (error.code !== 500) return undefined;
+  if (WEBHOOK.test(error.message)) return { tries: 3, milliseconds: 0 };
+  if (DETERMINISTIC.test(error.message)) return undefined;
+  return STORAGE.test(error.message) ? patient : bounded;
+}
+
+/** Admission charges a write to the namespace's quota, and passes on the conflict when that update loses a race. */
+function isQuotaRace({ details: { kind = "" }, reason }: ApiError, path: string): boolean {
+  return reason === "Conflict" && kind.endsWith("resourcequotas") && !path.includes(`/${kind}/`);
+}
+
+/** Milliseconds to wait after the given number of failures in a row. */
+export function backoff(failures: number, retryAfter?: string): number {
+  const own = Math.min(LONGEST_BACKOFF, 30 * 2 ** failures) * (0.5 + Math.random() / 2);
+  const asked = /^\d+$/.test(retryAfter ?? "") ? Number(retryAfter) * 1000 : Date.parse(retryAfter ?? "") - Date.now();
+  return asked > 0 ? Math.min(asked, LONGEST_RETRY_AFTER) + own / 4 : own;
+}
