@@ -5,7 +5,7 @@ import { dropNulls, dropServerFields } from "./clean.ts";
 import { dropRepeatedEnv } from "./env.ts";
 import { setImages } from "./images.ts";
 import { noUsage } from "./limits.ts";
-import { flatten, identify } from "./objects.ts";
+import { flatten, identify, isTemplate } from "./objects.ts";
 import { checkRollbackRequests, upgradeVersion } from "./old-versions.ts";
 import type { InputOptions, LoadContext, Loaded } from "./options.ts";
 import { emptyReport, type Report } from "./report.ts";
@@ -14,6 +14,21 @@ import { checkStrings } from "./strings.ts";
 import type { Document } from "./yaml.ts";
 
 export type { InputOptions, LoadContext, Loaded } from "./options.ts";
+
+/** Opens Lists and Templates, either of which may hold the other. */
+async function expand(
+  read: readonly Document[],
+  loading: Loading,
+): Promise<Pick<Loaded, "generated"> & { documents: Document[] }> {
+  const { options, usage, report } = loading;
+  const openLists = (lists: readonly Document[]): Document[] => lists.flatMap((list) => flatten(list, usage, report));
+  const documents = openLists(read);
+  const hasParameters = Object.keys(options.parameters ?? {}).length > 0 || Boolean(options.parameterFiles?.length);
+  if (!hasParameters && !documents.some(({ value }) => isTemplate(value))) return { documents, generated: {} };
+  const { processTemplates } = await import("./openshift/template.ts");
+  const processed = await processTemplates(documents, loading);
+  return { ...processed, documents: openLists(processed.documents) };
+}
 
 function toManifest(document: Document, report: Report): Manifest | undefined {
   dropNulls(document.value);
@@ -61,12 +76,12 @@ function noObjects({ files = [], kustomize = [], objects }: InputOptions): Probl
 /** Bad input is never thrown: every problem is returned, beside the manifests that did load. */
 export async function loadManifests(options: InputOptions, context: LoadContext = {}): Promise<Loaded> {
   const loading = { options, context, usage: noUsage(), report: emptyReport() };
-  const { usage, report } = loading;
+  const { report } = loading;
   try {
-    const documents = (await readSources(loading)).flatMap((document) => flatten(document, usage, report));
+    const { documents, generated } = await expand(await readSources(loading), loading);
     const manifests = toManifests(documents, loading);
     if (manifests.length === 0 && report.problems.length === 0) report.problems.push(noObjects(options));
-    return { manifests, ...report, generated: {} };
+    return { manifests, ...report, generated };
   } catch (error) {
     if (!(error instanceof Refusal)) throw error;
     return {

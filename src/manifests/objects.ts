@@ -14,6 +14,11 @@ function isList(value: unknown): value is Fields {
   return kind === "List" || isTyped;
 }
 
+/** OpenShift's, which was once in the core group. */
+export function isTemplate(value: unknown): boolean {
+  return at(value, "kind") === "Template" && /^(template\.openshift\.io\/)?v1$/.test(textAt(value, "apiVersion") ?? "");
+}
+
 /** The document itself, or a List's items. */
 export function flatten(document: Document, usage: Usage, report: Report): Document[] {
   const { value: list, source, innerSources } = document;
