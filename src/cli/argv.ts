@@ -25,7 +25,7 @@ export function normalised(program: Command, words: readonly string[]): string[]
   let start = 0;
   for (let match; (match = LEADING_FLAG.exec(words[start] ?? ""));) start += match[1] === undefined ? 2 : 1;
   const { command, depth } = commandIn(program, words.slice(start));
-  if (depth === 0) return words.slice(start < words.length ? start : 0);
+  if (depth === 0) return words.slice(start <= words.length ? start : 0);
 
   const result = words.slice(start, start + depth);
   const rest = [...words.slice(0, start), ...words.slice(start + depth)];

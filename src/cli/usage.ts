@@ -31,6 +31,9 @@ function pathOf(command: Command): string {
 
 function messageOf(error: CommanderError, command: Command): string {
   if (error.code === "commander.help") return "a command is needed";
+  // A parameter's value may be a password.
+  if (error.message.startsWith("error: option '-p, --param "))
+    return error.message.replace(/ argument '.*' is /s, " is ");
   const name = /^error: unknown option '(--[^=']+)=/.exec(error.message)?.[1];
   if (name === undefined) return error.message;
 

@@ -35,15 +35,18 @@ export function deleteCommand(): Command {
   })
     .argument("<release>", "the release")
     .action(async (release: string, { dryRun, ...flags }: Flags & DryRunFlags) => {
-      if (dryRun) return void (await showDelete(release, flags));
-      const { canAsk, confirm } = await import("../confirm.ts");
-      if (flags.yes || (flags.output ?? "text") !== "text" || !canAsk()) return runDelete(release, flags);
-
-      const plan = await showDelete(release, flags);
-      if (plan?.outcome !== "succeeded") return;
-      const yes = await confirm(`Delete the release ${release} from the namespace ${plan.namespace}?`);
-      await runDelete(release, { ...flags, yes });
+      await (dryRun ? showDelete(release, flags) : askAndDelete(release, flags));
     });
+}
+
+async function askAndDelete(release: string, flags: Flags): Promise<void> {
+  const { canAsk, confirm } = await import("../confirm.ts");
+  if (flags.yes || (flags.output ?? "text") !== "text" || !canAsk()) return runDelete(release, flags);
+
+  const plan = await showDelete(release, flags);
+  if (plan?.outcome !== "succeeded") return;
+  const yes = await confirm(`Delete the release ${release} from the namespace ${plan.namespace}?`);
+  await runDelete(release, { ...flags, yes });
 }
 
 function showDelete(release: string, flags: Flags): Promise<PlanResult | undefined> {

@@ -18,6 +18,9 @@ export async function complete(program: Command, typed: readonly string[], lookU
 async function candidates(program: Command, words: string[], current: string, lookUp: LookUp): Promise<Completions> {
   if (words[0] === "help") return subcommands(commandIn(program, words.slice(1)).command);
   if (words.includes("--")) return [];
+  // These may also come before the command.
+  if (words.at(-1) === "--context") return valuesFor("context", undefined, lookUp);
+  if (words.at(-1) === "--namespace" || words.at(-1) === "-n") return valuesFor("namespace", undefined, lookUp);
   const { command, depth } = commandIn(program, words);
   const { awaited, variadic, positionals } = scan(command, words.slice(depth));
   if (awaited) return valuesOf(awaited, lookUp);

@@ -35,7 +35,7 @@ export function summaryLines(report: Report): Line[] {
   const undone = result.rollback?.outcome === "succeeded";
   return spaced([
     ...problemBlocks(result.problems, verbose),
-    readOnly || undone || result.outcome === "refused" ? [] : resourceLines(result, DEPLOY_WORDS, verbose),
+    readOnly || undone || changedNothing(result) ? [] : resourceLines(result, DEPLOY_WORDS, verbose),
     ...(result.rollback ? rollbackBlocks(result.rollback, verbose) : []),
     ...warnings,
     [verdictLine(report)],
@@ -44,6 +44,10 @@ export function summaryLines(report: Report): Line[] {
       ["  ", styled("cyan", commandLine)],
     ]),
   ]);
+}
+
+function changedNothing({ outcome, resources }: Result): boolean {
+  return outcome === "refused" && resources.every(({ action }) => action === "unchanged" || action === "kept");
 }
 
 function spaced(blocks: readonly (readonly Line[])[]): Line[] {
@@ -151,7 +155,7 @@ function rollbackBlocks(rollback: RollbackResult, verbose: boolean): Line[][] {
 export function verdictLine({ subject, result, readOnly, verified, elapsed }: Report): Line {
   const { outcome, revision, restored, rollback, resources } = result;
   const [style, ending] = ENDINGS[outcome];
-  if (outcome === "refused") return [styled(style, `✖ ${subject} ${ending}.`), " Nothing was changed."];
+  if (changedNothing(result)) return [styled(style, `✖ ${subject} ${ending}.`), " Nothing was changed."];
   const success = outcome === "succeeded";
   const opening =
     success && !verified

@@ -1,0 +1,92 @@
+import { CommanderError } from "commander";
+import { describe, expect, test } from "vitest";
+import { commandIn, normalised, valueIn } from "./argv.ts";
+import { buildProgram } from "./program.ts";
+import { usageProblem } from "./usage.ts";
+
+/** Parses a line with the real tree of commands, and runs nothing. */
+function parse(line: string | string[]) {
+  const program = buildProgram();
+  const args = normalised(program, typeof line === "string" ? line.split(" ") : line);
+  const { command } = commandIn(program, args);
+  if (command !== program) command.action(() => {});
+  try {
+    program.parse(args, { from: "user" });
+    return { args: command.args, flags: command.opts() };
+  } catch (error) {
+    if (!(error instanceof CommanderError)) throw error;
+    return { problem: usageProblem(error, command) };
+  }
+}
+
+describe("flags parse to the operation's options", () => {
+  test.each([
+    ["deploy shop -f a b -f -", { files: ["a", "b", "-"] }],
+    ["deploy shop -k a -k b -R", { kustomize: ["a", "b"], recursive: true }],
+    ["deploy shop --image web=r:5000/a --image b=c", { images: { web: "r:5000/a", b: "c" } }],
+    ["deploy shop -p A=b=c -p B= --param-file x", { parameters: { A: "b=c", B: "" }, parameterFiles: ["x"] }],
+    ["deploy shop --as me --as-group a --as-group b", { as: "me", asGroups: ["a", "b"] }],
+    ["deploy shop --no-wait --no-prune", { wait: false, prune: false }],
+    ["deploy shop --max-restarts 0 --timeout 5m --concurrency 4", { maxRestarts: 0, timeout: "5m", concurrency: 4 }],
+    ["deploy --dry-run shop", { dryRun: "server" }],
+    ["deploy shop --dry-run=server", { dryRun: "server" }],
+    ["deploy shop --dry-run=client", { dryRun: "client" }],
+    ["deploy shop -n=prod -o=json -f=a", { namespace: "prod", output: "json", files: ["a"] }],
+    ["deploy shop -m -n=x", { message: "-n=x" }],
+    ["--context=a -n dev deploy shop", { context: "a", namespace: "dev" }],
+    ["-n dev deploy shop -n prod", { namespace: "prod" }],
+    ["rollback shop --to-revision 3", { toRevision: 3 }],
+  ])("%s", (line, flags) => {
+    expect(parse(line)).toMatchObject({ args: ["shop"], flags });
+  });
+
+  test("a deploy is for real, waits and prunes unless told otherwise", () => {
+    expect(parse("deploy shop").flags).toEqual({ wait: true, prune: true });
+  });
+});
+
+test.each([
+  ["deplyo shop", "Did you mean deploy?"],
+  ["deploy shop --namspace prod", "Did you mean --namespace?"],
+  ["deploy shop --namspace=prod", "Did you mean --namespace?"],
+  ["deploy shop --yes=false", "takes no value"],
+  ["deploy shop --dry-run=none", "--dry-run=client"],
+  ["deploy shop --dry-run client", "too many arguments"],
+  ["delete shop --dry-run=client", "--dry-run=server"],
+  ["deploy -f k8s shop", "put arguments before it"],
+  ["deploy shop --image web", "a name, then =, then a value"],
+  ["deploy shop --concurrency 0", "1 or more"],
+  ["rollback shop --to-revision 1.5", "whole number"],
+  ["deploy shop -o markdown", "text, json, ndjson"],
+  ["deploy shop --context=", "must not be empty"],
+  [["deploy", "shop", "-n", ""], "must not be empty"],
+])("%s is refused", (line, said) => {
+  const { problem } = parse(line);
+  expect(`${problem?.message} ${problem?.hint}`).toContain(said);
+});
+
+test.each(["deploy shop --token=hunter2", "deploy shop -p hunter2"])(
+  "the refusal of %s does not quote what may be a credential",
+  (line) => {
+    expect(parse(line).problem?.message).not.toContain("hunter2");
+  },
+);
+
+test.each([
+  ["-o json", "json"],
+  ["-ojson", "json"],
+  ["-o=json", "json"],
+  ["--output=text --output json", "json"],
+  ["x -- -o json", undefined],
+])("the format in %s", (line, format) => {
+  expect(valueIn(line.split(" "), "--output", "-o")).toBe(format);
+});
+
+test.each(buildProgram().commands.map((command) => [command.name(), command] as const))(
+  "the help of %s has examples",
+  (_, command) => {
+    let help = "";
+    command.configureOutput({ writeOut: (text) => (help += text) }).outputHelp();
+    expect(help).toMatch(/Examples:\n {2}# .+\n.*tiderun /);
+  },
+);
