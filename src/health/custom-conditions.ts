@@ -1,5 +1,6 @@
 // What a custom resource's conditions say.
 import { at, type Fields, fieldsAt, isFields, itemsAt, textAt } from "../model/data.ts";
+import type { KubeObject } from "../model/object.ts";
 import { freshnessOf, type Severity, signal, type Signal } from "./custom-signal.ts";
 import { AWAITS_ANOTHER, FAULT, FINISHED, HELD, UNDER_WAY, wordsOf } from "./custom-words.ts";
 
@@ -27,7 +28,7 @@ const GAVE_UP = /^(failed|failure|stalled|terminal|denied|invalid( spec| request
 const TROUBLE = /^(degraded|error|errored|recoverable|not ready|unhealthy|conflicted)$/;
 const SIDE_TROUBLE = /^(?!no |not )(.* )?(error|failed|failure|degraded)( occurred)?$/;
 const ACTIVITY = /^(reconciling|progressing|issuing|updating|upgrading|rolling out|scaling( up| down)?)$/;
-const PAUSE = /^(reconcil\w+ )?(paused|suspended)$/;
+const PAUSE = /^(reconcil\w+ )?(paused|suspended|hibernation)$/;
 
 /** Lists in status whose entries have conditions of their own, as in the Gateway API. */
 const PARTS = ["parents", "ancestors", "listeners", "bindings"];
@@ -67,15 +68,19 @@ function conditionsIn(holder: unknown, place: string, generation: number | undef
   return [...newest.values()];
 }
 
-export function conditionsOf(status: unknown, generation: number | undefined): Condition[] {
+export function conditionsOf({ spec, status }: KubeObject, generation: number | undefined): Condition[] {
   const parts = PARTS.flatMap((list) => itemsAt(status, list)).map((part) => {
     const name = textAt(at(part, "parentRef") ?? at(part, "ancestorRef") ?? part, "name");
-    return conditionsIn(part, name ? ` for ${name}` : "", generation);
+    const conditions = conditionsIn(part, name ? ` for ${name}` : "", generation);
+    return { name, conditions, isStale: conditions.every(({ freshness }) => freshness === "stale") };
   });
-  // A parent that the route has left keeps its entry until that parent's controller clears it.
-  const isCurrent = (part: Condition[]): boolean => part.some(({ freshness }) => freshness === "current");
-  const kept = parts.some(isCurrent) ? parts.filter((part) => isCurrent(part) || !part[0]?.freshness) : parts;
-  return [...conditionsIn(status, "", generation), ...kept.flat()];
+  // A parent that a route has left keeps its entry until that parent's controller clears it.
+  const answered = new Set(parts.filter(({ isStale }) => !isStale).map(({ name }) => name));
+  const wanted = new Set(itemsAt(spec, "parentRefs").map((parent) => textAt(parent, "name")));
+  const kept = parts.filter(
+    ({ name, isStale }) => !isStale || answered.size === 0 || (wanted.has(name) && !answered.has(name)),
+  );
+  return [...conditionsIn(status, "", generation), ...kept.flatMap(({ conditions }) => conditions)];
 }
 
 function isFault({ reason, message, severity }: Condition): boolean {
@@ -87,11 +92,11 @@ function isFault({ reason, message, severity }: Condition): boolean {
 function gateSeverity(condition: Condition, all: readonly Condition[]): Severity {
   const { name, status, reason, message } = condition;
   if (status === "true") return "ready";
-  if (HELD.test(reason)) return "held";
-  if (status === "unknown" || status === "") return "busy";
+  if (status === "unknown" || status === "") return HELD.test(reason) ? "held" : "busy";
   // A run that reports by this one condition has ended.
   if (name === "succeeded" && all.length === 1 && !UNDER_WAY.test(reason)) return "failed";
   if (isFault(condition)) return "faulty";
+  if (HELD.test(reason)) return "held";
   const isRefusal = CONSENT.test(name) && !UNDER_WAY.test(reason) && !AWAITS_ANOTHER.test(wordsOf(message));
   return isRefusal ? "faulty" : "unready";
 }
@@ -118,8 +123,9 @@ function severityOf(condition: Condition, all: readonly Condition[]): Severity |
   if (name === "progressing" && status === "false" && /deadline exceeded|aborted/.test(reason)) return "failed";
   if (gates.length === 0 && PART.test(name) && !/\b(no|not)\b/.test(name)) return gateSeverity(condition, all);
   // While a gate is shut, another condition often has the cause.
-  const explains = gates.length > 0 && !passes && !ready && status === "false" && FAULT.test(reason);
-  return explains && !isNegative(name) && !/^no /.test(reason) && isFault(condition) ? "faulty" : undefined;
+  const complains = status === "false" && reason !== "" && !/\bno\b/.test(reason) && isFault(condition);
+  if (!complains || isNegative(name)) return undefined;
+  return gates.length === 0 || passes || ready ? "note" : "faulty";
 }
 
 function isNegative(name: string): boolean {

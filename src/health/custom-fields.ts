@@ -28,7 +28,9 @@ function phasePathsOf(status: Fields, kind: string): string[][] {
   if (usual.length > 0) return usual;
   const stem = kind.slice(0, 5).toLowerCase();
   return Object.keys(status)
-    .filter((key) => /(Status|State|Phase)$/.test(key) && (key.toLowerCase().startsWith(stem) || /^current/.test(key)))
+    .filter(
+      (key) => /(Status|State|Phase)$/.test(key) && (key.toLowerCase().startsWith(stem) || key.startsWith("current")),
+    )
     .flatMap((key) => [[key], [key, "state"]]);
 }
 
@@ -44,17 +46,19 @@ export function phaseSignals(status: Fields, kind: string): Signal[] {
   });
 }
 
-export function flagSignals(status: Fields): Signal[] {
-  const flags = ["ready", "readyToUse"].flatMap((flag) => {
+export function flagSignals(status: Fields, saysReady: boolean): Signal[] {
+  const flags = ["ready", "readyToUse", "healthy"].flatMap((flag) => {
     const value = at(status, flag);
     return typeof value === "boolean" ? [signal(value ? "ready" : "busy", `${flag} is ${value}`)] : [];
   });
   const terminal = firstText(status, "failureMessage", "failureReason");
   const error = textAt(status, "error", "message") || firstText(status, "error", "errorMessage");
+  // Many operators never clear the last error.
+  const errorSeverity = flags.some(({ severity }) => severity === "ready") || saysReady ? "note" : "faulty";
   return [
     ...flags,
     ...(terminal ? [signal("failed", "it reports a failure", terminal)] : []),
-    ...(error ? [signal("faulty", "it reports an error", error)] : []),
+    ...(error ? [signal(errorSeverity, "it reports an error", error)] : []),
   ];
 }
 

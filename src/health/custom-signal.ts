@@ -1,12 +1,12 @@
 /**
  * One thing that a status says, most serious first.
  * - `failed`: the operator has given up.
- * - `held`: it is paused, or waits for a person.
  * - `faulty`: an error that the operator retries.
+ * - `held`: it is paused, or waits for a person.
  * - `unready` and `busy`: not there yet, with and without a complaint.
  * - `note`: a fault beside the point, in an object that says it is ready.
  */
-export const SEVERITIES = ["failed", "held", "faulty", "unready", "busy", "ready", "note"] as const;
+export const SEVERITIES = ["failed", "faulty", "held", "unready", "busy", "ready", "note"] as const;
 
 export type Severity = (typeof SEVERITIES)[number];
 

@@ -16,7 +16,7 @@ function anyOf(...alternatives: readonly string[]): RegExp {
 
 /** Something went wrong. */
 export const FAULT = anyOf(
-  "fail(ed|ing|ures?)?|err(ors?|ored)?|exception|invalid|degraded|stalled|unrecoverable|aborted",
+  "fail(ed|ures?|ing(?! over))?|err(ors?|ored)?|exception|invalid|degraded|stalled|unrecoverable|aborted",
   "denied|rejected|refused|forbidden|unauthorized|unsupported|misconfigured|conflict(ed)?",
   "exceeded|timeout|timed out|back ?off|crash(ed)?|cannot|unable|could not",
 );
@@ -26,19 +26,20 @@ export const UNDER_WAY = anyOf(
   "pending|waiting|progress(ing)?|queued|scheduling|new|not ready|unready|unavailable",
   "(creat|updat|upgrad|install|provision|deploy|initiali[sz]|start|restart|reconcil|sync|scal|issu|process)ing",
   "(apply|migrat|configur|prepar|bootstrapp|restor|build|roll|sett|promot|finali[sz]|replac|resiz|modify)ing",
+  "failing over",
 );
 
 /** A complaint that is only about something else being slow, which may take far longer than the grace period. */
 export const AWAITS_ANOTHER = anyOf("not yet|waiting for|dependenc(y|ies) not ready");
 
 /** Nothing moves until someone acts. */
-export const HELD = anyOf("paused?|suspended|hibernat(ed|ion)|stopped|requires approval");
+export const HELD = anyOf("paused?|suspended|hibernat(ed|ion)|stopped|requires approval|waiting for user");
 
 export const FINISHED = anyOf("succe(ss|ssful|ssfully|eded)|completed?|finished|done");
 
 export const WORKING = anyOf(
   "ready|healthy|available|running|active|online|green|yellow|ok|valid|bound|established|stable",
-  "deployed|installed|provisioned|synced|reconciled|applied|up to date|at latest known",
+  "deployed|installed|initiali[sz]ed|provisioned|synced|reconciled|applied|up to date|at latest known",
 );
 
 export const NEGATION = anyOf("not|no|non|partially");

@@ -11,7 +11,7 @@ import {
 import { failed, stalled, UNOBSERVED } from "./conditions.ts";
 import { conditionSignals, conditionsOf, vouchersOf } from "./custom-conditions.ts";
 import { countSignals, flagSignals, isPausedForAWhile, phaseSignals } from "./custom-fields.ts";
-import { freshnessOf, SEVERITIES, type Severity, signal, type Signal } from "./custom-signal.ts";
+import { freshnessOf, SEVERITIES, signal, type Signal } from "./custom-signal.ts";
 import type { Cause, Context, Health } from "./types.ts";
 
 /** `freshness` is absent when the status does not say which generation it describes. */
@@ -21,13 +21,11 @@ const HINT = "This is its operator's own report. The operator's log may say more
 
 const causeOf = ({ text }: Signal): Cause => ({ code: "resource-failed", message: text, hint: HINT });
 
-function withSeverity(signals: readonly Signal[], from: readonly Severity[], to: Severity): Signal[] {
-  return signals.map((one) => (from.includes(one.severity) ? { ...one, severity: to } : one));
-}
+const asBusy = (one: Signal): Signal => (one.severity === "held" ? { ...one, severity: "busy" } : one);
 
 function byConventions(object: KubeObject, generation: number | undefined): Reading {
   const status = fieldsAt(object, "status");
-  const conditions = conditionsOf(status, generation);
+  const conditions = conditionsOf(object, generation);
   const overall = freshnessOf(status.observedGeneration, generation);
   const vouchers = vouchersOf(conditions);
   // Some operators stamp a condition only when it changes, so an old stamp is no proof once the whole is current.
@@ -42,18 +40,19 @@ function byConventions(object: KubeObject, generation: number | undefined): Read
     conditions.map((one) => (vouchers.includes(one) && one.status === "true" ? { ...one, freshness: undefined } : one)),
   );
   const lagging = vouchers.filter(({ freshness, status: value }) => freshness === "stale" && value !== "true");
-  const fromFields = [...phaseSignals(status, textAt(object, "kind") ?? ""), ...flagSignals(status)];
+  const phases = phaseSignals(status, textAt(object, "kind") ?? "");
   const saysReady =
     vouchers.some(({ name, status: value }) => name === "ready" && value === "true") ||
-    fromFields.some(({ severity }) => severity === "ready");
+    phases.some(({ severity }) => severity === "ready");
   const signals = [
     ...fromConditions,
     ...lagging.map(({ headline }) => signal("busy", headline)),
-    ...fromFields,
+    ...phases,
+    ...flagSignals(status, saysReady),
     ...(saysReady ? [] : countSignals(status, object.spec)),
   ];
   return {
-    signals: isPausedForAWhile(status, object.spec) ? withSeverity(signals, ["held"], "busy") : signals,
+    signals: isPausedForAWhile(status, object.spec) ? signals.map(asBusy) : signals,
     freshness: overall ?? (conditions.some(({ freshness }) => freshness === "current") ? "current" : undefined),
   };
 }
@@ -73,10 +72,10 @@ function healthFrom(signals: readonly Signal[]): Health | undefined {
   switch (worst?.severity) {
     case "failed":
       return failed(causeOf(worst));
-    case "held":
-      return held(worst.text);
     case "faulty":
       return stalled(causeOf(worst));
+    case "held":
+      return held(worst.text);
     case "unready":
       return { state: "waiting", detail: worst.text, cause: causeOf(worst) };
     case "busy":
@@ -121,7 +120,8 @@ export function customHealth(object: KubeObject, context: Context): Health {
   const health = healthFrom(signals);
   if (!health) {
     const detail = "it reports nothing that shows its health";
-    return definition?.hasStatus ? afterSettling(context, detail) : { state: "unverified", detail };
+    const cause = signals[0] && causeOf(signals[0]);
+    return definition?.hasStatus ? afterSettling(context, detail, cause) : { state: "unverified", detail, cause };
   }
   if (freshness === "current" || !written) return health;
 

@@ -73,15 +73,15 @@ export function partitionToHold(set: KubeObject, pods: readonly Pod[]): number {
   return Math.max(partition, numberAt(set, ...STRATEGY, "rollingUpdate", "partition") ?? 0);
 }
 
-function holding(workload: KubeObject, saved: Saved): Fields {
-  const change = withValue({}, [...STRATEGY, ...leverOf(workload, saved.strategy)], saved.held);
-  return withValue(change, ANNOTATION, JSON.stringify(saved));
+function withHold<T extends object>(target: T, workload: KubeObject, saved: Saved): T {
+  const held = withValue(target, [...STRATEGY, ...leverOf(workload, saved.strategy)], saved.held);
+  return withValue(held, ANNOTATION, JSON.stringify(saved));
 }
 
-/** The merge patch that must go with a new template, or a paused StatefulSet's updated pods would take that too. */
-export function holdForNewTemplate(workload: KubeObject): Fields {
+/** For a workload that gets a new template, which a paused StatefulSet's updated pods would otherwise take too. */
+export function heldEntirely(workload: KubeObject): KubeObject {
   const saved = isKind(workload, "StatefulSet.apps") ? holdOf(workload) : undefined;
-  return typeof saved?.held === "number" ? holding(workload, { ...saved, held: EVERY_POD }) : {};
+  return typeof saved?.held === "number" ? withHold(workload, workload, { ...saved, held: EVERY_POD }) : workload;
 }
 
 /** Stops a rollout where it is, and holds back later ones. No running pod is touched. */
@@ -95,7 +95,7 @@ export function pauseWorkload(cluster: Cluster, id: ObjectId, options?: WriteOpt
       : "OnDelete";
     const owners = ownersOf(live, [...STRATEGY, ...lever]).filter(({ manager }) => manager !== EDIT_MANAGER);
     const strategy = fieldsAt(live, ...STRATEGY);
-    return holding(live, { strategy, held, owners: owners.length > 0 ? owners : (savedOf(live)?.owners ?? []) });
+    return withHold({}, live, { strategy, held, owners: owners.length > 0 ? owners : (savedOf(live)?.owners ?? []) });
   };
   return editWorkload(cluster, id, decide, options);
 }

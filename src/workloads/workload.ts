@@ -5,7 +5,7 @@ import { type Fields, withValue } from "../model/data.ts";
 import { onlyKind, type Pod } from "../model/kinds.ts";
 import { EDIT_MANAGER } from "../model/marks.ts";
 import { groupKindOf, type KubeObject, nameOf, type ObjectId } from "../model/object.ts";
-import { Refusal } from "../model/problem.ts";
+import { type Problem, Refusal } from "../model/problem.ts";
 import { type ResourceType, TYPES } from "../model/resource-type.ts";
 import { formatSelector, selectorOf } from "../model/selector.ts";
 
@@ -20,14 +20,14 @@ export function addressOf(id: ObjectId): Address {
   throw new Refusal({ code: "usage", object: nameOf(id), message: "it is not a Deployment, StatefulSet or DaemonSet" });
 }
 
+export function notFound(id: ObjectId): Problem {
+  return { code: "workload-not-found", object: nameOf(id), message: `it does not exist in namespace ${id.namespace}` };
+}
+
 export async function readWorkload(cluster: Cluster, id: ObjectId, { signal }: CallOptions = {}): Promise<KubeObject> {
   const workload = await cluster.get(addressOf(id), { signal });
   if (workload) return workload;
-  throw new Refusal({
-    code: "workload-not-found",
-    object: nameOf(id),
-    message: `it does not exist in namespace ${id.namespace ?? cluster.defaultNamespace}`,
-  });
+  throw new Refusal(notFound(id));
 }
 
 /** The objects of a type that match the workload's selector, whoever owns them. */

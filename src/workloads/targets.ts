@@ -1,0 +1,115 @@
+// Which workloads a command line means.
+import type { CallOptions, Cluster } from "../kube/types.ts";
+import { uniqueBy } from "../model/data.ts";
+import { isRolling } from "../model/kinds.ts";
+import { idOf, keyOf, type KubeObject, type Manifest, type ObjectId } from "../model/object.ts";
+import { placeOf, type Problem, Refusal, refuseIfAny } from "../model/problem.ts";
+import type { ResourceType } from "../model/resource-type.ts";
+import { addressOf, notFound, WORKLOAD_TYPES } from "./workload.ts";
+
+export type Targets = {
+  /** `TYPE/NAME…`, `TYPE NAME…`, or types alone with a selector or `all`. */
+  words?: readonly string[];
+  selector?: string;
+  all?: boolean;
+  /** Their workloads are the targets, and their other objects are ignored. */
+  manifests?: readonly Manifest[];
+};
+
+/** `explicit` says that the user named the namespace, so a manifest may not name another. */
+export type Scope = { namespace: string; explicit?: boolean };
+
+export type Wanted = { ids: ObjectId[] } | { types: readonly ResourceType[] };
+
+const SHORT_NAMES: Readonly<Record<string, string>> = { Deployment: "deploy", StatefulSet: "sts", DaemonSet: "ds" };
+const FORMS = "Write deployment/web, statefulset db, -l app=web or -f FILE.";
+
+function misuse(message: string, hint = FORMS): Refusal {
+  return new Refusal({ code: "usage", message, hint });
+}
+
+function typeNamed(word: string): ResourceType {
+  const name = word.toLowerCase().replace(/(\.v1)?\.apps$/, "");
+  const type = WORKLOAD_TYPES.find(({ kind, plural }) =>
+    [kind.toLowerCase(), plural, SHORT_NAMES[kind]].includes(name),
+  );
+  if (type) return type;
+  throw misuse(`${JSON.stringify(word)} is not deployment (deploy), statefulset (sts) or daemonset (ds)`);
+}
+
+function idFor({ group, kind }: ResourceType, name: string, { namespace }: Scope): ObjectId {
+  if (/^[a-z\d]([a-z\d.-]{0,251}[a-z\d])?$/.test(name)) return { group, kind, namespace, name };
+  throw misuse(`${JSON.stringify(name)} is not a valid name for a ${kind}`);
+}
+
+function idsIn(manifests: readonly Manifest[], { namespace, explicit }: Scope): ObjectId[] {
+  const workloads = manifests.filter(({ object }) => isRolling(object));
+  if (workloads.length === 0) {
+    throw new Refusal({
+      code: "workload-not-found",
+      message: "The files hold no Deployment, StatefulSet or DaemonSet",
+    });
+  }
+  const elsewhere = workloads.filter(
+    ({ object }) => explicit && (object.metadata.namespace || namespace) !== namespace,
+  );
+  refuseIfAny(
+    elsewhere.map((manifest) => ({
+      code: "usage",
+      ...placeOf(manifest),
+      message: `its namespace is ${manifest.object.metadata.namespace}, but --namespace is ${namespace}`,
+    })),
+  );
+  return workloads.map(({ object }) => ({ namespace, ...idOf(object) }));
+}
+
+export function parseTargets({ words = [], selector, all, manifests }: Targets, scope: Scope): Wanted {
+  // An unset variable in `-l "$LABELS"` must not mean every workload.
+  if (selector?.trim() === "") throw misuse("The selector is empty", "To mean every workload, give --all.");
+  const selects = selector !== undefined || all === true;
+  if (manifests) {
+    if (words.length > 0 || selects) throw misuse("Files cannot be combined with other targets");
+    return { ids: idsIn(manifests, scope) };
+  }
+  const [first, ...names] = words;
+  if (selects) {
+    if (names.length > 0 || first?.includes("/")) throw misuse("Names cannot be combined with a selector or --all");
+    return { types: first === undefined ? WORKLOAD_TYPES : [...new Set(first.split(",").map(typeNamed))] };
+  }
+  if (first === undefined) throw misuse("No workload is given");
+  if (first.includes("/")) {
+    const idOfWord = (word: string): ObjectId => {
+      const [, type, name] = /^([^/]*)\/(.*)$/s.exec(word) ?? [];
+      if (type === undefined || name === undefined) throw misuse(`${JSON.stringify(word)} lacks its type`);
+      return idFor(typeNamed(type), name, scope);
+    };
+    return { ids: words.map(idOfWord) };
+  }
+  const types = first.split(",").map(typeNamed);
+  if (names.length === 0) throw misuse(`No name follows ${first}`, `${FORMS} To mean all of them, give --all.`);
+  return { ids: types.flatMap((type) => names.map((name) => idFor(type, name, scope))) };
+}
+
+/** The live workloads. Every name must exist, and a selector must match something. */
+export async function resolveTargets(
+  cluster: Cluster,
+  targets: Targets,
+  scope: Scope,
+  options?: CallOptions,
+): Promise<KubeObject[]> {
+  const wanted = parseTargets(targets, scope);
+  if ("ids" in wanted) {
+    const ids = uniqueBy(wanted.ids, keyOf);
+    const found = await Promise.all(ids.map((id) => cluster.get(addressOf(id), options)));
+    refuseIfAny(ids.flatMap((id, index): Problem[] => (found[index] ? [] : [notFound(id)])));
+    return found.flatMap((workload) => workload ?? []);
+  }
+  const { namespace } = scope;
+  const { selector } = targets;
+  const lists = wanted.types.map((type) => cluster.list({ type, namespace, labelSelector: selector }, options));
+  const workloads = (await Promise.all(lists)).flat();
+  if (workloads.length > 0) return workloads;
+  const kinds = wanted.types.map(({ kind }) => kind).join(" or ");
+  const message = `No ${kinds} ${selector ? `matches ${selector}` : "exists"} in namespace ${namespace}`;
+  throw new Refusal({ code: "workload-not-found", message });
+}

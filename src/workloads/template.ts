@@ -1,0 +1,54 @@
+// Giving a workload a new pod template, which starts a rollout.
+import type { Cluster, WriteOptions } from "../kube/types.ts";
+import { type Fields, fieldsAt, textAt, withValue } from "../model/data.ts";
+import type { KubeObject, ObjectId } from "../model/object.ts";
+import { RESTARTED_AT, sameTemplate, templateOf } from "../model/pod-template.ts";
+import { heldEntirely } from "./pause.ts";
+import { CHANGE_CAUSE } from "./revisions.ts";
+import { type Edit, editWorkload } from "./workload.ts";
+
+/** Without a `changeCause` the annotation goes, or history would give the last change's cause for this one. */
+export type TemplateChange = { template: Fields; changeCause?: string };
+
+export function withTemplate(workload: KubeObject, { template, changeCause }: TemplateChange): KubeObject {
+  const changed = withValue(workload, ["spec", "template"], template);
+  return heldEntirely(withValue(changed, ["metadata", "annotations", CHANGE_CAUSE], changeCause));
+}
+
+/** `decide` is asked again whenever the workload changed under it. An equal template is not written. */
+export async function changeTemplate(
+  cluster: Cluster,
+  id: ObjectId,
+  decide: (live: KubeObject) => TemplateChange,
+  options?: WriteOptions,
+): Promise<Edit> {
+  let before: KubeObject | undefined;
+  const patchFor = (live: KubeObject): unknown[] | undefined => {
+    before ??= live;
+    const change = decide(live);
+    if (sameTemplate(change.template, templateOf(live))) return undefined;
+    const { metadata, spec } = withTemplate(live, change);
+    return [
+      { op: "add", path: "/metadata/annotations", value: metadata.annotations ?? {} },
+      { op: "replace", path: "/spec", value: spec },
+    ];
+  };
+  const { object } = await editWorkload(cluster, id, patchFor, options);
+  // A write whose reply was lost is found in place on the next attempt, and was a change all the same.
+  return { object, changed: !sameTemplate(before && templateOf(before), templateOf(object)) };
+}
+
+const RESTART_STAMP = ["metadata", "annotations", RESTARTED_AT];
+
+/** In whole seconds, as kubectl writes it, and never the stamp that is there already. */
+export function restartStampFor(workload: KubeObject, now: number): string {
+  const stamp = new Date(now).toISOString().replace(/\.\d+/, "");
+  return stamp === textAt(templateOf(workload), ...RESTART_STAMP) ? restartStampFor(workload, now + 1000) : stamp;
+}
+
+/** A cause is given only in place of another, since one that stays on the workload is repeated for later changes. */
+export function restarting(workload: KubeObject, stamp: string): TemplateChange {
+  const template = withValue(fieldsAt(workload, "spec", "template"), RESTART_STAMP, stamp);
+  const hasCause = workload.metadata.annotations?.[CHANGE_CAUSE] !== undefined;
+  return { template, changeCause: hasCause ? "tiderun rollout restart" : undefined };
+}

@@ -1,0 +1,61 @@
+// Going back to an earlier revision, worked out here and not by the server.
+import type { Cluster, WriteOptions } from "../kube/types.ts";
+import { numberAt } from "../model/data.ts";
+import { idOf, type KubeObject, nameOf } from "../model/object.ts";
+import { sameTemplate, templateOf } from "../model/pod-template.ts";
+import { Refusal } from "../model/problem.ts";
+import { revisionNumbered, type WorkloadRevision } from "./revisions.ts";
+import { changeTemplate, type TemplateChange } from "./template.ts";
+import type { Edit } from "./workload.ts";
+
+/** `skipped` are the later revisions that were passed over for having failed, newest first. */
+export type UndoChoice = { target: WorkloadRevision; skipped: WorkloadRevision[] };
+
+function whyNoHistory(workload: KubeObject, revisions: readonly WorkloadRevision[]): string {
+  const limit = numberAt(workload, "spec", "revisionHistoryLimit");
+  if (limit === 0) return "its revisionHistoryLimit is 0, so no earlier revision is kept";
+  const isFirst = revisions.every(({ number }) => number <= 1);
+  return isFirst ? "its template has not changed since it was created" : "its earlier revisions have been deleted";
+}
+
+/** Without a number, or with 0, it is the latest earlier revision that is not known to have failed. */
+export function chooseRevision(workload: KubeObject, revisions: readonly WorkloadRevision[], number = 0): UndoChoice {
+  if (number !== 0) return { target: revisionNumbered(workload, revisions, number), skipped: [] };
+  const earlier = revisions.filter(({ template }) => !sameTemplate(template, templateOf(workload))).toReversed();
+  const target = earlier.find(({ failure }) => failure === undefined);
+  if (target) return { target, skipped: earlier.slice(0, earlier.indexOf(target)) };
+
+  const failures = earlier.map((revision) => `${revision.number} (${revision.failure})`).join(", ");
+  const why = failures ? `every earlier one failed: ${failures}` : whyNoHistory(workload, revisions);
+  throw new Refusal({
+    code: "revision-not-found",
+    object: nameOf(workload),
+    message: `there is no revision to go back to, because ${why}`,
+    hint: failures
+      ? "Name one with --to-revision to use it anyway."
+      : "Deploy the version that you want, or set its image.",
+  });
+}
+
+/**
+ * Replaces the template that `seen` has with the target's. Any other template is someone else's newer change, which
+ * the choice of target knew nothing about, so it is refused. Annotations stay, apart from the change cause.
+ */
+export function undoWorkload(
+  cluster: Cluster,
+  seen: KubeObject,
+  target: TemplateChange,
+  options?: WriteOptions,
+): Promise<Edit> {
+  const decide = (live: KubeObject): TemplateChange => {
+    const isKnown = [templateOf(seen), target.template].some((known) => sameTemplate(known, templateOf(live)));
+    if (isKnown && live.metadata.uid === seen.metadata.uid) return target;
+    throw new Refusal({
+      code: "superseded",
+      object: nameOf(seen),
+      message: "someone else changed its pod template just now, so it was not rolled back",
+      hint: `Look at: tiderun rollout history ${nameOf(seen).toLowerCase()}`,
+    });
+  };
+  return changeTemplate(cluster, idOf(seen), decide, options);
+}
