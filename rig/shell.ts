@@ -24,6 +24,11 @@ export function onPath(program: string, path = process.env.PATH ?? ""): boolean 
   return path.split(delimiter).some((folder) => existsSync(join(folder, program)));
 }
 
+/** A proxy cannot reach a cluster on loopback, so nothing that talks to one may inherit it. */
+export function withoutProxies(env: NodeJS.ProcessEnv): NodeJS.ProcessEnv {
+  return Object.fromEntries(Object.entries(env).filter(([name]) => !/^(https?|all|no)_proxy$/i.test(name)));
+}
+
 /** Polls until `check` gives something truthy, and returns that. An error counts as "not yet". */
 export async function until<T>(
   check: () => T | Promise<T>,

@@ -1,3 +1,4 @@
+import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { build, type Metafile } from "esbuild";
 
@@ -24,4 +25,11 @@ export async function bundle(outdir: string, entryPoints: Record<string, string>
     banner: { js: 'const require = process.getBuiltinModule("node:module").createRequire(import.meta.url);' },
   });
   return metafile;
+}
+
+/** Builds the command line in a temporary folder, so that runs side by side do not share dist/. Returns its path. */
+export async function bundleCli(scratch: string): Promise<string> {
+  writeFileSync(join(scratch, "package.json"), JSON.stringify({ type: "module" }));
+  await bundle(scratch, { cli: "src/cli/main.ts" });
+  return join(scratch, "cli.js");
 }

@@ -40,7 +40,8 @@ const PARTS: (keyof Sandbox)[] = [
 
 /** A test with a namespace of its own. It takes the parts of a `Sandbox` by name. */
 export const test = base.extend({
-  sandbox: async ({ task: _ }: { task: unknown }, use: Use) => {
+  // oxlint-disable-next-line no-empty-pattern -- vitest reads this pattern to learn what a fixture needs.
+  sandbox: async ({}, use: Use) => {
     const sandbox = await openSandbox();
     await use(sandbox);
     await sandbox.close();

@@ -1,4 +1,5 @@
 import { spawn } from "node:child_process";
+import { EventEmitter, once } from "node:events";
 import type { Json } from "../../rig/api.ts";
 
 export type RunOptions = { input?: string | Buffer; env?: NodeJS.ProcessEnv; cwd?: string };
@@ -21,11 +22,11 @@ export type Running = {
 export function launch(program: string, args: string[], { input, env, cwd }: RunOptions = {}): Running {
   const child = spawn(program, args, { cwd, env: { ...process.env, ...env } });
   const output = { stdout: "", stderr: "" };
-  const watchers = new Set<() => void>();
+  const progress = new EventEmitter();
   for (const stream of ["stdout", "stderr"] as const) {
     child[stream].setEncoding("utf8").on("data", (text: string) => {
       output[stream] += text;
-      for (const look of watchers) look();
+      progress.emit("output");
     });
   }
   // A program may refuse its arguments and end before it has read its input.
@@ -35,14 +36,12 @@ export function launch(program: string, args: string[], { input, env, cwd }: Run
   });
 
   async function watchFor<T>(what: unknown, find: () => T): Promise<T> {
-    let look = (): void => {};
-    const seen = new Promise<void>((resolve) => (look = () => void (find() && resolve())));
-    watchers.add(look);
-    look();
-    await Promise.race([seen, exited]).finally(() => watchers.delete(look));
-    const found = find();
-    if (found) return found;
-    throw new Error(`The process ended before ${String(what)}:\n${output.stdout}\n${output.stderr}`);
+    for (let ended = false; ;) {
+      const found = find();
+      if (found) return found;
+      if (ended) throw new Error(`The process ended before ${String(what)}:\n${output.stdout}\n${output.stderr}`);
+      ended = await Promise.race([once(progress, "output").then(() => false), exited.then(() => true)]);
+    }
   }
 
   const events = (): Json[] =>

@@ -58,6 +58,8 @@ export function trafficFor({ apply, get }: Objects, kubectl: (args: string[]) =>
   return {
     request,
     async stream(service, path) {
+      // A request that is sent before the Service has a route hangs until its time is up.
+      await until(async () => (await get(`Endpoints/${service}`)).subsets[0].addresses);
       await until(() => request(service, path), { what: `an answer from Service/${service}` });
       const stopFile = `/tmp/${randomUUID()}`;
       const loop = `until [ -e ${stopFile} ]; do ${FETCH} || echo ${FAILED}; echo; sleep 0.1; done`;

@@ -1,0 +1,41 @@
+# The next version of ../shop. It needs DATABASE_URL, which nobody added to the settings.
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: web
+spec:
+  replicas: 2
+  selector:
+    matchLabels: { app: web }
+  template:
+    metadata:
+      labels: { app: web }
+    spec:
+      terminationGracePeriodSeconds: 1
+      containers:
+        - name: web
+          image: busybox:1.37
+          command:
+            - sh
+            - -c
+            - |
+              echo "shop 2.0 is starting"
+              [ -n "$DATABASE_URL" ] || { echo "fatal: DATABASE_URL is not set" >&2; exit 1; }
+              echo "$GREETING" >/tmp/index.html
+              exec httpd -f -p 8080 -h /tmp
+          envFrom:
+            - configMapRef: { name: shop-settings }
+          ports:
+            - { name: http, containerPort: 8080 }
+          readinessProbe:
+            httpGet: { path: /, port: http }
+            periodSeconds: 1
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: web
+spec:
+  selector: { app: web }
+  ports:
+    - { port: 80, targetPort: http }

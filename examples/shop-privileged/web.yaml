@@ -1,0 +1,40 @@
+# A version of ../shop whose pods the baseline Pod Security Standard does not admit.
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: web
+spec:
+  replicas: 2
+  selector:
+    matchLabels: { app: web }
+  template:
+    metadata:
+      labels: { app: web }
+    spec:
+      terminationGracePeriodSeconds: 1
+      containers:
+        - name: web
+          image: busybox:1.37
+          securityContext: { privileged: true }
+          command:
+            - sh
+            - -c
+            - |
+              echo "$GREETING" >/tmp/index.html
+              exec httpd -f -p 8080 -h /tmp
+          envFrom:
+            - configMapRef: { name: shop-settings }
+          ports:
+            - { name: http, containerPort: 8080 }
+          readinessProbe:
+            httpGet: { path: /, port: http }
+            periodSeconds: 1
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: web
+spec:
+  selector: { app: web }
+  ports:
+    - { port: 80, targetPort: http }
