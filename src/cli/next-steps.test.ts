@@ -5,7 +5,7 @@ import { commandLines } from "./next-steps.ts";
 
 const place = { context: "eu", namespace: "prod" };
 const suggest = (words, typed: string[], platform = "linux") =>
-  commandLines([{ purpose: "Go", words }], { typed, place, platform })[0];
+  commandLines([{ purpose: "Go", words }], { typed, place, platform, env: {} })[0];
 
 test.each([
   ["deploy shop -f k8s", "deploy shop -f k8s -n prod --context eu"],
@@ -43,6 +43,15 @@ test.skipIf(process.platform === "win32")("a shell reads the words back as they 
     encoding: "utf8",
   });
   expect(echoed.split("\n").slice(0, words.length)).toEqual(words);
+});
+
+test.each([
+  [{ KUBECONFIG: "eu.yaml" }, "eu", "--context eu --kubeconfig eu.yaml"],
+  [{ KUBERNETES_SERVICE_HOST: "10.0.0.1" }, "in-cluster", ""],
+  [{}, "in-cluster", "--context in-cluster"],
+])("with %j and the context %s", (env, context, flags) => {
+  const [step] = commandLines([{ purpose: "Go", words: ["x"] }], { typed: [], place: { ...place, context }, env });
+  expect(step.commandLine).toBe(`tiderun x -n prod ${flags}`.trim());
 });
 
 test("Windows gets double quotes", () => {

@@ -1,14 +1,20 @@
 // Commands to paste. Each names the context and the namespace, since the current ones may change before it is run.
+import { delimiter } from "node:path";
 import { programName, valueIn } from "./argv.ts";
 import type { NextStep } from "./run.ts";
 
 export type Place = { context: string; namespace: string };
 export type Suggestion = { purpose: string; commandLine: string };
 
-type Invocation = { typed: readonly string[]; place: Place | undefined; platform?: NodeJS.Platform };
+type Invocation = {
+  typed: readonly string[];
+  place: Place | undefined;
+  env: NodeJS.ProcessEnv;
+  platform?: NodeJS.Platform;
+};
 
 export function commandLines(steps: readonly NextStep[], invocation: Invocation): Suggestion[] {
-  const { typed, place, platform = process.platform } = invocation;
+  const { typed, platform = process.platform } = invocation;
   return steps.map(({ purpose, words }) => {
     const own = words === "again" ? withoutValues(typed) : [...words, ...identityIn(typed)];
     const notes = [
@@ -17,15 +23,21 @@ export function commandLines(steps: readonly NextStep[], invocation: Invocation)
     ];
     return {
       purpose: notes.length > 0 ? `${purpose}, with ${notes.join(" and ")}` : purpose,
-      commandLine: [programName(), ...withPlace(own, place).map((word) => quoted(word, platform))].join(" "),
+      commandLine: [programName(), ...withPlace(own, invocation).map((word) => quoted(word, platform))].join(" "),
     };
   });
 }
 
-function withPlace(words: readonly string[], place: Place | undefined): string[] {
+function withPlace(words: readonly string[], { place, env }: Invocation): string[] {
+  const missing = (value: string | undefined, long: string, short?: string): string[] =>
+    value && valueIn(words, long, short) === undefined ? [short ?? long, value] : [];
+  const { KUBECONFIG: kubeconfig, KUBERNETES_SERVICE_HOST: inPod } = env;
   const added = [
-    ...(place && valueIn(words, "--namespace", "-n") === undefined ? ["-n", place.namespace] : []),
-    ...(place?.context && valueIn(words, "--context") === undefined ? ["--context", place.context] : []),
+    ...missing(place?.namespace, "--namespace", "-n"),
+    // A pod's own account is no context of any kubeconfig.
+    ...missing(inPod && place?.context === "in-cluster" ? undefined : place?.context, "--context"),
+    // The variable may have been set for this one command, and two files often share a context's name.
+    ...missing(kubeconfig?.includes(delimiter) ? undefined : kubeconfig, "--kubeconfig"),
   ];
   return words.toSpliced(words.includes("--") ? words.indexOf("--") : words.length, 0, ...added);
 }

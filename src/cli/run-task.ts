@@ -59,7 +59,7 @@ export async function runTask<Flags extends OutputFlags, R extends Result>(
       verified: !("wait" in options && options.wait === false),
       verbose,
       elapsed: performance.now() - startedAt,
-      nextSteps: commandLines(steps, { typed: process.argv.slice(2), place }),
+      nextSteps: commandLines(steps, { typed: process.argv.slice(2), place, env: process.env }),
     },
     format,
     { stdout, stderr },

@@ -1,5 +1,5 @@
 // A report as a pull-request comment or a job summary. Text from the cluster and from files only ever appears as
-// code, where it can form no link, image, mention or HTML.
+// code, where it can form no image, mention or HTML.
 import type { PlannedChange, PlanResult } from "../../model/result.ts";
 import { nameIn, planTotals, remarksOn, VERBS } from "./plan.ts";
 import { type Report, summaryLines } from "./summary.ts";
