@@ -55,7 +55,14 @@ export type ClientParts = {
 };
 
 /** What has gone wrong with one call so far. */
-type History = { failures: number; since: number; rejections: number; silences: number; uncertain: boolean };
+type History = Streak & {
+  /** Each status has its own allowance, so that an outage does not use up the tries of the 500 that follows it. */
+  byStatus: Map<number, Streak>;
+  rejections: number;
+  silences: number;
+  uncertain: boolean;
+};
+type Streak = { failures: number; since: number };
 
 const READS_IN_FLIGHT = 48;
 const BEST_EFFORT = { tries: 6, milliseconds: 0 };
@@ -120,15 +127,17 @@ export function openClient(parts: ClientParts): Client {
 
   /** Throws unless the call should be tried again. */
   function judge(error: ApiError | LinkError, call: Call, history: History): void {
-    const { failures } = history;
-    const failingFor = performance.now() - history.since;
+    const now = performance.now();
     history.uncertain ||= error instanceof LinkError ? error.reach === "sent" : error.code >= 500;
     if (error instanceof LinkError || isGatewayFault(error, call))
-      return contact.failed(error, { failures, failingFor });
+      return contact.failed(error, { failures: history.failures, failingFor: now - history.since });
     if (error.code === 403 && contact.isWarmingUp()) return;
     const usual = allowanceFor(error, call.path, contactTimeout);
     const allowance = usual && call.bestEffort && error.code >= 500 ? BEST_EFFORT : usual;
-    if (!allowance || (failures >= allowance.tries && failingFor >= allowance.milliseconds)) throw error;
+    const streak = history.byStatus.get(error.code) ?? { failures: 0, since: now };
+    history.byStatus.set(error.code, streak);
+    streak.failures++;
+    if (!allowance || (streak.failures >= allowance.tries && now - streak.since >= allowance.milliseconds)) throw error;
   }
 
   async function persist<T>(
@@ -137,7 +146,14 @@ export function openClient(parts: ClientParts): Client {
     signal: AbortSignal,
     pass?: Pass,
   ): Promise<T> {
-    const history: History = { failures: 0, since: 0, rejections: 0, silences: 0, uncertain: false };
+    const history: History = {
+      failures: 0,
+      since: 0,
+      byStatus: new Map(),
+      rejections: 0,
+      silences: 0,
+      uncertain: false,
+    };
     for (;;) {
       const credential = await untilAborted(credentials.current(), signal);
       await call.beforeSend?.(history.uncertain);

@@ -13,7 +13,7 @@ export type Contact = {
   isWarmingUp: () => boolean;
 };
 
-const FIRST_CONTACT_TRIES = 6;
+const FAIR_TRIES = 6;
 const FIRST_CONTACT_LIMIT = 1500;
 const WORTH_A_NOTE = 1000;
 const WARM_UP = 5000;
@@ -41,14 +41,15 @@ export function trackContact(profile: Profile, timeout: number, emit: Emit): Con
     const down = error instanceof LinkError && error.reach === "no-connection";
     if (!everAnswered && error instanceof LinkError) {
       const hopeless = CERTIFICATE_FAULT.test(error.code) || (down && failingFor >= FIRST_CONTACT_LIMIT);
-      if (!hopeless && failures < FIRST_CONTACT_TRIES) return;
+      if (!hopeless && failures < FAIR_TRIES) return;
       const message = `cannot reach the API server at ${server}: ${error.message}`;
       throw new Unreachable({ code: "unreachable", message, hint: firstContactHint(error, profile) });
     }
     if (!outage || now - outage.latest > SAME_OUTAGE) outage = { since: now, latest: now, noted: false, down };
     outage.latest = now;
     outage.down ||= down;
-    const lostFor = Math.max(now - outage.since, failures > 1 ? failingFor : 0);
+    // Other calls may be getting answers while this one gets none.
+    const lostFor = Math.max(now - outage.since, failures >= FAIR_TRIES ? failingFor : 0);
     if (lostFor >= timeout) {
       throw new Unreachable({
         code: "unreachable",

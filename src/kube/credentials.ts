@@ -54,7 +54,9 @@ export async function openCredentials(
 
   return {
     current,
-    discard: (rejected) => void (held === rejected && (held = undefined)),
+    discard: (rejected) => {
+      if (held === rejected) held = undefined;
+    },
     fromPlugin: Boolean(plugin),
   };
 }

@@ -12,13 +12,15 @@ import { parseObject } from "./reply.ts";
 import { backoff } from "./retry.ts";
 import type { Collection, FollowHandlers } from "./types.ts";
 
-type Ending = "ended" | "cut" | "expired";
+type Ending = "ended" | "cut" | "expired" | "behind";
 
 const WATCH_SECONDS = 300;
 /** Without PINGs, the sign of life is that the server ends each watch on time. */
 const UNPINGED_WATCH_SECONDS = 10;
 /** A watch that ends sooner than this, with no news, is not opened again at once for ever. */
 const SHORT_LIVED = 500;
+/** A resumed watch gives no sign of having caught up, so after a gap longer than this only a list is trusted. */
+const LONG_GAP = 5000;
 
 export async function follow(
   client: Client,
@@ -42,6 +44,8 @@ async function keepCurrent(
   const { type, labelSelector, fieldSelector, metadataOnly } = collection;
   let resourceVersion = "";
   let current = false;
+  let heardAt = 0;
+  let lastEnding: Ending | undefined;
 
   function setCurrent(value: boolean): void {
     if (current === value) return;
@@ -54,13 +58,21 @@ async function keepCurrent(
     signal.throwIfAborted();
     resourceVersion = listing.resourceVersion;
     onList(listing.items);
+    heardAt = performance.now();
   }
 
-  async function readEvents({ body }: Reply): Promise<Ending> {
+  async function readEvents({ body, cancel }: Reply): Promise<Ending> {
+    // Never twice in a row, or a server that is slow to open watches would only ever be listed.
+    if (!current && lastEnding !== "behind" && performance.now() - heardAt > LONG_GAP) {
+      cancel();
+      return "behind";
+    }
+    heardAt = performance.now();
     setCurrent(true);
     const lines = splitLines();
     try {
       for await (const chunk of body) {
+        heardAt = performance.now();
         for (const line of lines.push(chunk).filter(Boolean)) {
           signal.throwIfAborted();
           const event = parseObject(line);
@@ -75,7 +87,9 @@ async function keepCurrent(
       if (error instanceof LinkError) return "cut";
       throw error;
     }
-    return lines.rest().length > 0 ? "cut" : "ended";
+    if (lines.rest().length > 0) return "cut";
+    heardAt = performance.now();
+    return "ended";
   }
 
   async function watch(): Promise<Ending> {
@@ -88,13 +102,19 @@ async function keepCurrent(
       onRetry: () => setCurrent(false),
       signal,
     };
+    const slowToOpen = setTimeout(() => setCurrent(false), LONG_GAP);
     try {
-      return await client.call({ ...call, queue: "none" }, readEvents);
+      return await client.call({ ...call, queue: "none" }, (reply) => {
+        clearTimeout(slowToOpen);
+        return readEvents(reply);
+      });
     } catch (error) {
       signal.throwIfAborted();
       setCurrent(false);
       if (hasCode(error, 410)) return "expired";
       throw error;
+    } finally {
+      clearTimeout(slowToOpen);
     }
   }
 
@@ -102,12 +122,12 @@ async function keepCurrent(
   setCurrent(true);
   for (let fruitless = 0; ;) {
     const [started, from] = [performance.now(), resourceVersion];
-    const ending = await watch();
+    const ending = (lastEnding = await watch());
     signal.throwIfAborted();
     fruitless = resourceVersion === from && performance.now() - started < SHORT_LIVED ? fruitless + 1 : 0;
     const pause = fruitless > 3;
     if (ending !== "ended" || pause) setCurrent(false);
     if (pause) await sleep(backoff(fruitless - 3), undefined, { signal });
-    if (ending === "expired") await relist(false);
+    if (ending === "expired" || ending === "behind") await relist(false);
   }
 }

@@ -36,7 +36,12 @@ export function http1Link(server: URL, first: Socket, dial: () => Promise<Socket
       });
       request.on("error", (error) => reject(error instanceof LinkError ? error : new LinkError("sent", error)));
       request.on("response", (response) =>
-        resolve({ status: response.statusCode ?? 0, headers: response.headers, body: bodyOf(response) }),
+        resolve({
+          status: response.statusCode ?? 0,
+          headers: response.headers,
+          body: bodyOf(response),
+          cancel: () => request.destroy(),
+        }),
       );
       request.end(body);
     });

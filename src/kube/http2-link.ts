@@ -66,12 +66,13 @@ export function http2Link(server: URL, socket: Socket, onClose: () => void): Lin
       );
       streams++;
       let failure: unknown = "the connection closed before the reply";
-      const stop = onAbort(signal, () => stream.close(NGHTTP2_CANCEL));
+      const cancel = (): void => stream.close(NGHTTP2_CANCEL);
+      const stop = onAbort(signal, cancel);
       stream.setTimeout(patience, () => stream.destroy(silence()));
       stream.on("error", (error) => (failure = error));
       stream.on("response", (received) => {
         heard();
-        resolve({ status: received[":status"] ?? 0, headers: received, body: bodyOf(stream) });
+        resolve({ status: received[":status"] ?? 0, headers: received, body: bodyOf(stream), cancel });
       });
       stream.on("close", () => {
         stop();

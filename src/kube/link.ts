@@ -12,8 +12,8 @@ export type Exchange = {
   signal: AbortSignal;
 };
 
-/** Reading `body` throws a `LinkError` when it is cut short. */
-export type Reply = { status: number; headers: IncomingHttpHeaders; body: AsyncIterable<Buffer> };
+/** Reading `body` throws a `LinkError` when it is cut short. A reply that is not read must be cancelled. */
+export type Reply = { status: number; headers: IncomingHttpHeaders; body: AsyncIterable<Buffer>; cancel: () => void };
 
 export type Link = {
   hasRoom: () => boolean;

@@ -9,7 +9,7 @@ import { LinkError, SILENCE_LIMIT } from "./link.ts";
 import { logCursor } from "./log-cursor.ts";
 import { objectPath, withQuery } from "./paths.ts";
 import { get } from "./reads.ts";
-import { backoff } from "./retry.ts";
+import { backoff, GATEWAY_CODES } from "./retry.ts";
 import type { Address, LogOptions } from "./types.ts";
 
 /** One run of a container. */
@@ -79,6 +79,7 @@ async function followRun(client: Client, options: LogOptions, onLine: (line: str
 
   const followed = await currentRun(client, options);
   let unfinished: string[] | undefined;
+  let faults = 0;
   // A stream also ends when the kubelet or a proxy restarts, so only the pod's status says that the run is over.
   for (let run = followed, first = true; run && run.podUid === followed?.podUid; first = false) {
     const runsSince = run.restarts - (followed?.restarts ?? 0);
@@ -86,10 +87,13 @@ async function followRun(client: Client, options: LogOptions, onLine: (line: str
     const over = runsSince === 1 || !run.running;
     try {
       unfinished = await read(over ? { previous: runsSince === 1 } : { follow: true });
+      faults = 0;
     } catch (error) {
       // The pod, or the container with its log, has been removed.
       if (hasCode(error, 404) || (hasCode(error, 400) && !first)) break;
-      throw error;
+      // If it is the API server that is away, and not the node, reading the pod below waits for it.
+      if (!hasCode(error, 500, ...GATEWAY_CODES) || ++faults > 2) throw error;
+      unfinished = undefined;
     }
     if (over && unfinished) break;
     if (idleReadings++ > 0) await sleep(backoff(idleReadings), undefined, { signal: options.signal });

@@ -18,7 +18,7 @@ export function groupVersionPath(group: string, version: string): string {
 }
 
 export function collectionPath({ type, namespace }: Pick<Collection, "type" | "namespace">): string {
-  const scope = namespace ? `/namespaces/${segment(namespace, "namespace")}` : "";
+  const scope = namespace && type.namespaced !== false ? `/namespaces/${segment(namespace, "namespace")}` : "";
   return `${groupVersionPath(type.group, type.version)}${scope}/${segment(type.plural, "resource")}`;
 }
 

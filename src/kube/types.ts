@@ -18,8 +18,8 @@ export type ConnectOptions = ConnectionOptions & {
   emit: Emit;
 };
 
-/** Enough of a type to build its URL. */
-export type Endpoint = Pick<ResourceType, "group" | "version" | "kind" | "plural">;
+/** Enough of a type to build its URL. When `namespaced` is false, any namespace is ignored. */
+export type Endpoint = Pick<ResourceType, "group" | "version" | "kind" | "plural"> & { namespaced?: boolean };
 
 /** The objects of a type, in one namespace or, without one, in the whole cluster. */
 export type Collection = {
@@ -59,7 +59,7 @@ export type DeleteOptions = WriteOptions & {
 };
 
 export type FollowHandlers = {
-  /** The whole collection: first, and again whenever the watch could not resume. Later lists are never cached. */
+  /** The whole collection: first, and again whenever the watch could not resume soon. Later lists are never cached. */
   onList: (items: KubeObject[]) => void;
   onChange: (object: KubeObject, deleted: boolean) => void;
   /** Whether the view is being kept current. It starts as true with the first list. */
@@ -92,7 +92,7 @@ export type Cluster = {
   update: (type: Endpoint, object: KubeObject, options?: WriteOptions) => Promise<KubeObject>;
   /** The patch must be safe to repeat: one that only sets values, or that has a precondition. */
   patch: (address: Address, patch: Patch, options?: WriteOptions & { subresource?: string }) => Promise<KubeObject>;
-  /** Resolves to false when the object was already gone, or had another UID. */
+  /** Resolves to false when the object was already gone, or had another UID. With no precondition, it reads the UID first. */
   remove: (address: Address, options?: DeleteOptions) => Promise<boolean>;
   /** Those of the permissions that the account lacks. */
   denied: (permissions: readonly Permission[], options?: CallOptions) => Promise<Permission[]>;
