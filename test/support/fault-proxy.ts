@@ -136,7 +136,7 @@ export async function startFaultProxy(upstream: string, options: FaultProxyOptio
       seen.status = status;
       response.writeHead(status, {
         "content-type": "application/json",
-        ...(retryAfter && { "retry-after": retryAfter }),
+        ...(retryAfter && { "retry-after": String(retryAfter) }),
       });
       response.end(JSON.stringify({ kind: "Status", apiVersion: "v1", code: status, message, ...rest }));
     };
