@@ -26,14 +26,20 @@ const SERVER_ANNOTATIONS = [
 
 const JOB_UID_LABELS = ["controller-uid", "batch.kubernetes.io/controller-uid"];
 
-/** To `kubectl apply`, a key whose value is null is not set. A null in a list stays. */
-export function dropNulls(value: unknown): void {
+function dropNulls(value: unknown): void {
   if (Array.isArray(value)) for (const item of value) dropNulls(item);
   if (!isFields(value)) return;
   for (const key of Object.keys(value)) {
     if (value[key] === null) Reflect.deleteProperty(value, key);
     else if (typeof value[key] === "object") dropNulls(value[key]);
   }
+}
+
+/** To `kubectl apply`, a key whose value is null is not set, though such an annotation is empty. Lists keep theirs. */
+export function resolveNulls(object: unknown): void {
+  const annotations = fieldsAt(object, "metadata", "annotations");
+  for (const key of Object.keys(annotations)) annotations[key] ??= "";
+  dropNulls(object);
 }
 
 /** The mapping goes too when this empties it. */

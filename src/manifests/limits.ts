@@ -3,12 +3,22 @@ import { Refusal } from "../model/problem.ts";
 const MIB = 2 ** 20;
 
 /** Far above real use, and low enough that input which passes one is refused before it fills a 512 MB heap. */
-export const LIMITS = { fileBytes: 64 * MIB, text: 128 * MIB, values: 3_000_000, objects: 50_000, depth: 100 } as const;
+export const LIMITS = {
+  fileBytes: 64 * MIB,
+  fileLines: 3_000_000,
+  text: 128 * MIB,
+  values: 3_000_000,
+  objects: 50_000,
+  keys: 200_000,
+  depth: 100,
+} as const;
 
 type Limit = keyof typeof LIMITS;
 
 const IN_WORDS: Record<Limit, string> = {
   fileBytes: `${LIMITS.fileBytes / MIB} MiB for one file`,
+  fileLines: `${LIMITS.fileLines / 1e6} million lines and escapes in one file`,
+  keys: `${LIMITS.keys / 1000},000 keys in one mapping`,
   text: `${LIMITS.text / MIB} MiB of text`,
   values: `${LIMITS.values / 1e6} million values`,
   objects: `${LIMITS.objects / 1000},000 objects`,
@@ -29,4 +39,18 @@ export function noUsage(): Usage {
 export function spend(usage: Usage, limit: keyof Usage, amount: number, source: string, subject?: string): void {
   usage[limit] += amount;
   if (usage[limit] > LIMITS[limit]) throw pastLimit(limit, source, subject);
+}
+
+export function countOf(part: string, text: string, most = Infinity): number {
+  let count = 0;
+  for (let i = text.indexOf(part); i >= 0 && count <= most; i = text.indexOf(part, i + part.length)) count++;
+  return count;
+}
+
+/** The parser joins a value from one piece for each line and escape, and a piece takes far more memory than its text. */
+export function checkLines(text: string, source: string): void {
+  if (text.length <= LIMITS.fileLines) return;
+  const count = (part: string): number => countOf(part, text, LIMITS.fileLines);
+  const pieces = Math.max(count("\n"), count("\r")) + count("\\") + count("''");
+  if (pieces > LIMITS.fileLines) throw pastLimit("fileLines", source);
 }

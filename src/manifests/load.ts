@@ -1,7 +1,7 @@
 // Files, folders, stdin and objects written in code, to manifests that are ready to plan.
 import { idOf, keyOf, type Manifest } from "../model/object.ts";
 import { placeOf, type Problem, Refusal } from "../model/problem.ts";
-import { dropNulls, dropServerFields } from "./clean.ts";
+import { dropServerFields, resolveNulls } from "./clean.ts";
 import { dropRepeatedEnv } from "./env.ts";
 import { setImages } from "./images.ts";
 import { noUsage } from "./limits.ts";
@@ -31,7 +31,7 @@ async function expand(
 }
 
 function toManifest(document: Document, report: Report): Manifest | undefined {
-  dropNulls(document.value);
+  resolveNulls(document.value);
   const object = identify(document, report);
   if (!object) return undefined;
   const manifest = { object, source: document.template ?? document.source };
@@ -75,7 +75,7 @@ function noObjects({ files = [], kustomize = [], objects }: InputOptions): Probl
 
 /** Bad input is never thrown: every problem is returned, beside the manifests that did load. */
 export async function loadManifests(options: InputOptions, context: LoadContext = {}): Promise<Loaded> {
-  const loading = { options, context, usage: noUsage(), report: emptyReport() };
+  const loading = { options, context, usage: noUsage(), report: emptyReport(), pausedAt: 0 };
   const { report } = loading;
   try {
     const { documents, generated } = await expand(await readSources(loading), loading);

@@ -54,6 +54,9 @@ function identityFault(value: unknown, source: string): Fault | undefined {
   if (value.sops !== undefined && at(value, "sops", "mac") !== undefined) {
     return { message: "The document is encrypted with SOPS", hint: "Decrypt it, and pipe the result to -f -." };
   }
+  if (Array.isArray(value.items) && !at(value, "metadata", "name")) {
+    return { message: "The document has items, but its kind is not List" };
+  }
   const nameField = at(value, "metadata", "generateName") && !at(value, "metadata", "name") ? "generateName" : "name";
   const required = [["apiVersion"], ["kind"], ["metadata", nameField]];
   const missing = required.filter((path) => (at(value, ...path) ?? "") === "").map((path) => path.join("."));

@@ -1,5 +1,6 @@
 // Everything that the options point at, as documents.
 import { basename, relative, resolve, sep } from "node:path";
+import { setImmediate } from "node:timers/promises";
 import { uniqueBy } from "../model/data.ts";
 import { Refusal } from "../model/problem.ts";
 import { isFolder, isManifestFile, listFolder } from "./folder.ts";
@@ -8,12 +9,26 @@ import type { InputOptions, LoadContext } from "./options.ts";
 import { noteRefusal, type Report } from "./report.ts";
 import { readStream, readText } from "./text.ts";
 import { freshTree } from "./tree.ts";
-import { type Document, readDocuments } from "./yaml.ts";
+import { type Document, documentsIn } from "./yaml.ts";
 
 /** One load in progress. */
-export type Loading = { options: InputOptions; context: LoadContext; usage: Usage; report: Report };
+export type Loading = { options: InputOptions; context: LoadContext; usage: Usage; report: Report; pausedAt: number };
 
 const STDIN = "-";
+const LONGEST_STRETCH_MS = 5;
+
+/** Pauses now and then, so that signals are heard and the connection to the cluster is made meanwhile. */
+async function readDocuments(text: string, name: string, loading: Loading): Promise<Document[]> {
+  const documents: Document[] = [];
+  for (const document of documentsIn(text, name, loading.usage, loading.report)) {
+    documents.push(document);
+    if (performance.now() - loading.pausedAt < LONGEST_STRETCH_MS) continue;
+    await setImmediate();
+    loading.context.signal?.throwIfAborted();
+    loading.pausedAt = performance.now();
+  }
+  return documents;
+}
 
 async function orNothing<T>(report: Report, read: () => T[] | Promise<T[]>): Promise<T[]> {
   try {
@@ -42,9 +57,10 @@ async function filesAt(path: string, { recursive, partialsDir }: InputOptions): 
 }
 
 /** What another program printed. Empty output is refused even beside other files, lest a deploy prune what is missing. */
-function readOutput(text: string, source: string, { usage, report }: Loading): Document[] {
+async function readOutput(text: string, source: string, loading: Loading): Promise<Document[]> {
+  const { report } = loading;
   const earlier = report.problems.length;
-  const documents = readDocuments(text, source, usage, report);
+  const documents = await readDocuments(text, source, loading);
   if (documents.length > 0 || report.problems.length > earlier) return documents;
   const hint = "Check the command that should have printed them.";
   throw new Refusal({ code: "no-objects", source, message: "There are no objects in the input", hint });
@@ -66,7 +82,7 @@ async function readEjson(path: string, { context, usage, report }: Loading): Pro
   }
   const { decryptSecrets } = await import("./ejson.ts");
   const earlier = report.problems.length;
-  const [document = { value: undefined, source: path }, second] = readDocuments(text, path, usage, report);
+  const [document = { value: undefined, source: path }, second] = documentsIn(text, path, usage, report);
   if (second)
     throw new Refusal({ code: "invalid-ejson", source: second.source, message: "A second document starts here" });
   return report.problems.length > earlier ? [] : decryptSecrets(document, context.ejsonKeys, report);
@@ -80,7 +96,7 @@ async function readErb(paths: readonly string[], { options, context, usage, repo
     templates.push(...(await orNothing(report, async () => [{ name, text: await readText(name, signal) }])));
   }
   return (await renderErb(templates, { ...options, signal })).flatMap((rendered) => {
-    if ("text" in rendered) return readDocuments(rendered.text, `${rendered.name} (rendered)`, usage, report);
+    if ("text" in rendered) return [...documentsIn(rendered.text, `${rendered.name} (rendered)`, usage, report)];
     report.problems.push(rendered.problem);
     return [];
   });
@@ -94,7 +110,7 @@ async function readKustomization(folder: string, loading: Loading): Promise<Docu
 async function readFile(path: string, loading: Loading): Promise<Document[]> {
   if (path === STDIN) return readStdin(loading);
   if (/\.ejson$/i.test(path)) return readEjson(path, loading);
-  return readDocuments(await readText(path, loading.context.signal), path, loading.usage, loading.report);
+  return readDocuments(await readText(path, loading.context.signal), path, loading);
 }
 
 function isErb(path: string): boolean {

@@ -1,4 +1,5 @@
 // Cuts a text into documents before parsing, as kubectl does, so that a mistake in one does not hide the others.
+import { countOf } from "./limits.ts";
 
 /** `line` is that of the first character. */
 type Span = { text: string; line: number };
@@ -13,19 +14,13 @@ export function looksLikeJson(text: string): boolean {
   return /^\s*\{\s*"/.test(text);
 }
 
-function countLines(text: string): number {
-  let count = 0;
-  for (let i = text.indexOf("\n"); i >= 0; i = text.indexOf("\n", i + 1)) count++;
-  return count;
-}
-
 function* betweenMarkers(text: string): Generator<Span> {
   let start = 0;
   let line = 1;
   for (const { 0: marker, index } of text.matchAll(MARKER)) {
     const before = text.slice(start, marker.startsWith("\n") ? index + 1 : index);
     yield { text: before, line };
-    line += countLines(text.slice(start, index + marker.length));
+    line += countOf("\n", text.slice(start, index + marker.length));
     start = index + marker.length;
   }
   yield { text: text.slice(start), line };
@@ -47,7 +42,7 @@ function* jsonObjects({ text, line }: Span): Generator<Span> {
       if (!nextObject.test(text)) break;
       const object = text.slice(start, i + 1);
       yield { text: object, line };
-      line += countLines(object);
+      line += countOf("\n", object);
       start = i + 1;
     }
   }
@@ -62,7 +57,7 @@ export function* splitDocuments(text: string): Generator<Piece> {
       if (contentAt < 0) continue;
       const comments = piece.text.slice(0, contentAt + 1);
       const template = /^# Source: ([^\s/]+\/\S+\.(?:ya?ml|tpl|json))$/m.exec(comments)?.[1];
-      yield { ...piece, commentLines: countLines(comments), template };
+      yield { ...piece, commentLines: countOf("\n", comments), template };
     }
   }
 }

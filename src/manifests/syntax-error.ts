@@ -17,27 +17,31 @@ const REWORDED: readonly (readonly [RegExp, string, string])[] = [
   [/escape|hexadecimal/, "a backslash starts an unknown escape", "Double the backslash, or use single quotes."],
 ];
 
-function hintFor(line: string): string | undefined {
-  if (/^(<{7}|={7}|>{7})/.test(line)) return "The file has an unresolved merge conflict.";
-  if (line.includes("<%")) return "It looks like ERB, which is evaluated only in files whose names end in .erb.";
-  if (/\{\{|\{%/.test(line)) return UNRENDERED;
-  if (/^ *\t/.test(line)) return "Indent with spaces, not tabs.";
-  if (/^ *\u00A0/.test(line))
-    return "The line is indented with no-break spaces, as text copied from a web page can be.";
-  if (/^\s*(\/\/|\/\*)/.test(line)) return "JSON has no comments, and YAML's start with #.";
-  return undefined;
+const SIGNS: readonly (readonly [RegExp, string])[] = [
+  [/^(<{7}|={7}|>{7})/, "The file has an unresolved merge conflict."],
+  [/^```/, "Remove the Markdown fence around the text."],
+  [/<%/, "It looks like ERB, which is evaluated only in files whose names end in .erb."],
+  [/\{\{|\{%/, UNRENDERED],
+  [/^ *\t/, "Indent with spaces, not tabs."],
+  [/(^ *|[:-])\u00A0/, "A no-break space stands in for a space, as in text copied from a web page."],
+  [/^\s*(\/\/|\/\*)/, "JSON has no comments, and YAML's start with #."],
+];
+
+/** The parser often notices a mistake only a line or two later. */
+function hintFor(lines: readonly string[]): string | undefined {
+  const nearest = [...lines.slice(-3).toReversed(), lines[0] ?? ""];
+  return nearest.flatMap((line) => SIGNS.filter(([sign]) => sign.test(line)))[0]?.[1];
 }
 
 export function syntaxProblem({ reason, mark }: YAMLException, piece: Piece, name: string): Problem {
   const lines = piece.text.trimEnd().split("\n", mark.line + 1);
-  const [, why = reason, hint] = REWORDED.find(([pattern]) => pattern.test(reason)) ?? [];
+  const plain = reason.startsWith("end of the stream") ? "this line does not fit the ones before it" : reason;
+  const [, why = plain, hint] = REWORDED.find(([pattern]) => pattern.test(reason)) ?? [];
   const general = "Check the indentation, and quote any value that holds a colon or starts with a symbol.";
-  // The parser often notices a mistake only on the next line.
-  const seen = hintFor(lines.at(-1) ?? "") ?? hintFor(lines.at(-2) ?? "");
   return {
     code: "syntax-error",
     source: `${name}:${piece.line + lines.length - 1}`,
     message: `Not valid ${looksLikeJson(piece.text) ? "JSON" : "YAML"}: ${why}`,
-    hint: hint ?? seen ?? general,
+    hint: hint ?? hintFor(lines) ?? general,
   };
 }

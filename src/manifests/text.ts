@@ -1,5 +1,4 @@
-import { createReadStream } from "node:fs";
-import { readFile, stat } from "node:fs/promises";
+import { createReadStream, readFileSync, statSync } from "node:fs";
 import { addAbortSignal, Readable } from "node:stream";
 import { getBOMEncoding } from "@exodus/bytes/encoding-lite.js";
 import { textAt } from "../model/data.ts";
@@ -61,11 +60,12 @@ export async function readStream(
 /** Throws a Refusal that names the path. */
 export async function readText(path: string, signal?: AbortSignal): Promise<string> {
   try {
-    const stats = await stat(path);
+    // Parsing blocks for longer anyway, and a thousand small files are read many times faster this way.
+    const stats = statSync(path);
     // A pipe, as from `-f <(command)`, has no size to check beforehand.
     if (!stats.isFile()) return await readStream(createReadStream(path), path, signal);
     if (stats.size > LIMITS.fileBytes) throw pastLimit("fileBytes", path);
-    return decodeText(await readFile(path), path);
+    return decodeText(readFileSync(path), path);
   } catch (error) {
     signal?.throwIfAborted();
     throw unreadable(path, error);

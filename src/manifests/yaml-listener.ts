@@ -2,7 +2,7 @@
 import type { State } from "js-yaml";
 import { type Fields, isFields } from "../model/data.ts";
 import { Refusal } from "../model/problem.ts";
-import { spend, type Usage } from "./limits.ts";
+import { LIMITS, pastLimit, spend, type Usage } from "./limits.ts";
 import type { Report } from "./report.ts";
 import { UNRENDERED } from "./syntax-error.ts";
 import { setField } from "./tree.ts";
@@ -119,7 +119,7 @@ export function createListener(sourceAt: (line: number) => string, usage: Usage,
     if (!isKey) return false;
     const key = typeof value === "object" ? "" : String(state.result);
     parent.awaitsValue = { key, merges: state.tag === MERGE_TAG, line, value: null };
-    (parent.pairs ??= []).push(parent.awaitsValue);
+    if ((parent.pairs ??= []).push(parent.awaitsValue) > LIMITS.keys) throw pastLimit("keys", sourceAt(line));
     return true;
   }
 
@@ -132,10 +132,10 @@ export function createListener(sourceAt: (line: number) => string, usage: Usage,
     if (!handedUp) {
       if (!isKey) spend(usage, "values", 1, start);
       if (!state.kind && !state.tag && value !== null) closeAlias(frame, value);
+      else if (typeof value === "string") spend(usage, "text", value.length, start);
       else if (isFields(value)) closeMapping(frame, value, state.input);
     }
-    if (typeof value === "string") usage.text += value.length;
-    else if (typeof value === "number" && !Number.isFinite(value)) {
+    if (typeof value === "number" && !Number.isFinite(value)) {
       refuse(frame.line, "Kubernetes has no infinity and no NaN", "Put the value in quotes.");
     }
     if (state.anchor) anchored.set(value, { values: usage.values - frame.values, text: usage.text - frame.text });

@@ -2,12 +2,12 @@
 import { load, YAMLException } from "js-yaml";
 import { itemsAt } from "../model/data.ts";
 import { Refusal } from "../model/problem.ts";
-import { LIMITS, noUsage, pastLimit, spend, type Usage } from "./limits.ts";
+import { checkLines, LIMITS, noUsage, pastLimit, spend, type Usage } from "./limits.ts";
 import { emptyReport, noteRefusal, type Report } from "./report.ts";
 import { type Piece, splitDocuments } from "./split.ts";
 import { syntaxProblem } from "./syntax-error.ts";
 import { freshTree } from "./tree.ts";
-import { createListener } from "./yaml-listener.ts";
+import { createListener, type Listener } from "./yaml-listener.ts";
 import { KUBECTL_SCHEMA } from "./yaml-schema.ts";
 
 export type Document = {
@@ -23,21 +23,42 @@ export type Document = {
 /** A file with more broken documents than this is not read to its end. */
 const MOST_SYNTAX_ERRORS = 20;
 
+/** How much text may be parsed again for the sake of `respelt`, in one document. */
+const MOST_REPARSED = 10_000_000;
+
+/** Two spellings that kubectl reads and js-yaml does not: `"it\'s"` and `[cat, -]`. Undefined for any other error. */
+function respelt(text: string, { reason, mark: { position } }: YAMLException): string | undefined {
+  const [before, after] = [text.slice(0, position), text.slice(position)];
+  if (reason === "unknown escape sequence" && after.startsWith("'")) return before.slice(0, -1) + after;
+  if (reason.startsWith("missed comma") && /^-[,\]}]/.test(after)) return `${before}"-"${after.slice(1)}`;
+  return undefined;
+}
+
+function parseValue(piece: Piece, name: string, usage: Usage, report: Report): Listener & { parsed: unknown } {
+  const sourceAt = (line: number): string => `${name}:${piece.line + line}`;
+  const [usageBefore, warningsBefore] = [{ ...usage }, report.warnings.length];
+  // The parser counts a scalar as a level, and a flow collection inside a block twice.
+  const options = { schema: KUBECTL_SCHEMA, json: true, maxDepth: LIMITS.depth + 2, maxTotalMergeKeys: -1 };
+  for (let text = piece.text, reparsed = 0; ; reparsed += text.length) {
+    const listener = createListener(sourceAt, usage, report);
+    try {
+      return { ...listener, parsed: load(text, { ...options, listener: listener.listen }) };
+    } catch (error) {
+      if (!(error instanceof YAMLException)) throw error;
+      if (error.reason.startsWith("nesting exceeded")) throw pastLimit("depth", sourceAt(error.mark.line));
+      const next = reparsed < MOST_REPARSED ? respelt(text, error) : undefined;
+      if (next === undefined) throw new Refusal(syntaxProblem(error, piece, name));
+      text = next;
+      Object.assign(usage, usageBefore);
+      report.warnings.length = warningsBefore;
+    }
+  }
+}
+
 function parsePiece(piece: Piece, name: string, usage: Usage, report: Report): Document {
   const sourceAt = (line: number): string => `${name}:${piece.line + line}`;
-  const { listen, lines, sawAlias } = createListener(sourceAt, usage, report);
-  // The parser counts a scalar as a level, and a flow collection inside a block twice.
-  const bounds = { maxDepth: LIMITS.depth + 2, maxTotalMergeKeys: -1 };
-  let parsed: unknown;
-  try {
-    parsed = load(piece.text, { schema: KUBECTL_SCHEMA, json: true, listener: listen, ...bounds });
-  } catch (error) {
-    if (!(error instanceof YAMLException)) throw error;
-    if (error.reason.startsWith("nesting exceeded")) throw pastLimit("depth", sourceAt(error.mark.line));
-    throw new Refusal(syntaxProblem(error, piece, name));
-  }
+  const { parsed, lines, sawAlias } = parseValue(piece, name, usage, report);
   const source = sourceAt(lines.get(parsed) ?? piece.commentLines);
-  spend(usage, "text", 0, source);
   const value = sawAlias() ? freshTree(parsed, source) : parsed;
   const innerSources = new Map<unknown, string>();
   const locate = (original: unknown, copy: unknown): void => {
@@ -55,27 +76,26 @@ function parsePiece(piece: Piece, name: string, usage: Usage, report: Report): D
 }
 
 /** Notes mistakes in `report` and goes on to the next document. Throws a Refusal only past a limit. */
-export function readDocuments(text: string, name: string, usage: Usage, report: Report): Document[] {
-  const documents: Document[] = [];
+export function* documentsIn(text: string, name: string, usage: Usage, report: Report): Generator<Document> {
+  checkLines(text, name);
   const earlier = report.problems.length;
   for (const piece of splitDocuments(text)) {
     spend(usage, "objects", 1, name);
     try {
       const document = parsePiece(piece, name, usage, report);
-      if (document.value !== null && document.value !== undefined) documents.push(document);
+      if (document.value !== null && document.value !== undefined) yield document;
     } catch (error) {
       noteRefusal(report, error);
       if (report.problems.length - earlier >= MOST_SYNTAX_ERRORS) break;
     }
   }
-  return documents;
 }
 
 /** The documents of one text that are not empty. Never throws for bad input. */
 export function parseDocuments(text: string, name: string): Report & { documents: Document[] } {
   const report = emptyReport();
   try {
-    return { ...report, documents: readDocuments(text, name, noUsage(), report) };
+    return { ...report, documents: [...documentsIn(text, name, noUsage(), report)] };
   } catch (error) {
     if (!(error instanceof Refusal)) throw error;
     return { documents: [], problems: [...report.problems, ...error.problems], warnings: report.warnings };

@@ -34,6 +34,6 @@ export function plainValueOf(text: string): Scalar {
   if (!/^[-+.\d]/.test(text)) return text;
   // After a leading dot, an underscore counts as nothing only between two digits.
   const bare = text.replaceAll(text.startsWith(".") ? /(?<=\d)_(?=\d)/g : /_/g, "");
-  const float = FLOAT.test(bare) ? Number(bare) + 0 : Number.NaN;
+  const float = FLOAT.test(bare) ? Number(bare) + 0 /* -0 becomes 0 */ : Number.NaN;
   return integerOf(bare) ?? (Number.isFinite(float) ? float : text);
 }

@@ -13,7 +13,8 @@ import { resolveParameters } from "./parameters.ts";
 
 function jsonOrText(text: string): unknown {
   try {
-    return fromJson(text);
+    // `fromJson` keeps an integer exact only inside a collection.
+    return /^-?[1-9]\d*$/.test(text) ? at(fromJson(`{"n":${text}}`), "n") : fromJson(text);
   } catch {
     return text;
   }
