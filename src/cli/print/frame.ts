@@ -3,7 +3,7 @@ import type { Progress } from "../../model/events.ts";
 import { nameOf } from "../../model/object.ts";
 import type { State } from "../../model/result.ts";
 import type { Board, Row } from "./board.ts";
-import { cut, type Line, type Span, styled } from "./text.ts";
+import { cut, type Line, type Span, styled, textOf } from "./text.ts";
 import { elapsedText, headline, STATE_STYLE, stateCounts } from "./words.ts";
 
 const SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏";
@@ -13,8 +13,13 @@ const TALLEST = 18;
 /** Below this width, what an object is waiting for gets a line of its own. */
 const NARROW = 90;
 
+/** More finished rows than this would only hide those that are not finished. */
+const MOST_READY = 8;
+/** With no more unfinished rows than this, a long reason is wrapped and not cut. */
+const FEW = 3;
+
 type Shown = Row & { state: State };
-type Layout = { narrow: boolean; nameWidth: number; barWidth: number };
+type Layout = { width: number; narrow: boolean; wrap: boolean; nameWidth: number; barWidth: number };
 
 export function frameLines(board: Board, size: { width: number; height: number }, elapsed: number): Line[] {
   const height = Math.min(size.height, TALLEST);
@@ -24,15 +29,23 @@ export function frameLines(board: Board, size: { width: number; height: number }
   ].slice(0, Math.floor(height / 4));
 
   const rows = [...board.rows.values()].filter(isWorthARow);
-  const narrow = size.width < NARROW;
-  const longest = Math.max(0, ...rows.map(({ object }) => nameOf(object).length));
-  const barWidth = narrow ? 10 : 20;
-  const layout = { narrow, barWidth, nameWidth: Math.min(longest, narrow ? Math.max(size.width - 20, 12) : 40) };
+  const unfinished = rows.filter(({ state }) => state !== "ready");
+  const candidates = rows.length - unfinished.length > MOST_READY ? unfinished : rows;
+  const { width } = size;
+  const narrow = width < NARROW;
+  const longest = Math.max(0, ...candidates.map(({ object }) => nameOf(object).length));
+  const layout = {
+    width,
+    narrow,
+    wrap: unfinished.length <= FEW && height >= 12,
+    nameWidth: Math.min(longest, narrow ? Math.max(width - 20, 12) : 40),
+    barWidth: narrow ? 10 : 20,
+  };
 
   const room = height - notices.length - 2;
   const chosen = new Map<Shown, Line[]>();
   let used = 0;
-  for (const row of rows.toSorted((a, b) => URGENCY[a.state] - URGENCY[b.state])) {
+  for (const row of candidates.toSorted((a, b) => URGENCY[a.state] - URGENCY[b.state])) {
     const lines = rowLines(row, layout);
     if ((used += lines.length) > room) break;
     chosen.set(row, lines);
@@ -42,7 +55,7 @@ export function frameLines(board: Board, size: { width: number; height: number }
     header(board, elapsed),
     // In their first order, so that rows do not jump about as they finish.
     ...rows.flatMap((row) => chosen.get(row) ?? []),
-    ...(hidden.length > 0 ? [[styled("dim", `  and ${stateCounts(hidden)}`)]] : []),
+    ...(hidden.length > 0 && chosen.size > 0 ? [[styled("dim", `  and ${stateCounts(hidden)}`)]] : []),
     ...notices,
   ];
 }
@@ -75,10 +88,21 @@ function rowLines({ object, state, detail = "", progress, scaling }: Shown, layo
   const sets = [...scaling].map(
     ([name, { current, from, to }]) => `${current ? "new" : "old"} ${shortSetName(name, layout)} ${from}→${to}`,
   );
+  const fits = first.map(textOf).join("").length + 2 + reason.length <= layout.width;
+  const below = layout.wrap ? wrapped(reason, layout.width - 4) : [reason];
   return [
-    ...(layout.narrow ? [first, ["    ", reason]] : [[...first, "  ", reason]]),
+    ...(fits || !(layout.narrow || layout.wrap)
+      ? [[...first, "  ", reason]]
+      : [first, ...below.map((line) => `    ${line}`)]),
     ...(sets.length > 0 ? [[styled("dim", `    ${sets.join(", ")}`)]] : []),
   ];
+}
+
+/** At most three lines. The last has all the rest, and is cut when it is drawn. */
+function wrapped(text: string, width: number, lines = 3): string[] {
+  const end = text.lastIndexOf(" ", width);
+  if (text.length <= width || lines === 1 || end < 1) return [text];
+  return [text.slice(0, end), ...wrapped(text.slice(end + 1), width, lines - 1)];
 }
 
 function shortSetName(name: string, { narrow }: Layout): string {

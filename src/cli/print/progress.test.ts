@@ -121,6 +121,13 @@ describe("the live frame", () => {
     expect(lines.at(-1)).toMatch(/and \d+ ready/);
   });
 
+  test("wraps a long reason", () => {
+    expect(frame([health(web, "waiting", "no node has room for 2 pods: insufficient memory")], 40).slice(2)).toEqual([
+      "    no node has room for 2 pods:",
+      "    insufficient memory",
+    ]);
+  });
+
   test("does not tick what is unverified", () => {
     expect(frame([health(web, "unverified", "paused")], 120)[1]).toMatch(/^\? Deployment\/web .* unverified: paused$/);
   });
