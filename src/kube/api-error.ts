@@ -22,11 +22,11 @@ export function hasCode(error: unknown, ...codes: readonly number[]): error is A
 }
 
 /** For a read that only refines the picture: undefined when it is forbidden, or its type is not served. */
-export async function ifAllowed<T>(read: Promise<T>): Promise<T | undefined> {
+export async function ifAllowed<T>(read: Promise<T>, ...alsoIgnored: readonly number[]): Promise<T | undefined> {
   try {
     return await read;
   } catch (error) {
-    if (hasCode(error, 403, 404)) return undefined;
+    if (hasCode(error, 403, 404, ...alsoIgnored)) return undefined;
     throw error;
   }
 }

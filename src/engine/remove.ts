@@ -1,0 +1,67 @@
+// Deleting: only the very object that was planned for, and only while it still has the same owner.
+import { settingsOf } from "../model/annotations.ts";
+import { formatDuration } from "../model/duration.ts";
+import { isKind, isTask, isWorkload } from "../model/kinds.ts";
+import { PART_OF } from "../model/marks.ts";
+import { type KubeObject, nameOf } from "../model/object.ts";
+import type { Problem } from "../model/problem.ts";
+import type { Removal } from "../plan/types.ts";
+import { addressOf, now, permitOf, type Runtime, sleep } from "./runtime.ts";
+
+export const DELETION_LIMIT = 300_000;
+
+/** `withPods` keeps the object until its pods are gone, so that waiting for it waits for them. */
+export async function remove(
+  runtime: Runtime,
+  { id, type, live }: Removal,
+  withPods = false,
+): Promise<"deleted" | "gone" | "spared"> {
+  const address = addressOf(type, id);
+  // The plan may be minutes old.
+  const current = await runtime.cluster.get(address, runtime);
+  if (!current || current.metadata.uid !== live.metadata.uid) return "gone";
+  const isClaimed = current.metadata.labels?.[PART_OF] !== live.metadata.labels?.[PART_OF];
+  if (isClaimed || settingsOf(current).prune !== settingsOf(live).prune) return "spared";
+  const waitsForPods = withPods && (isWorkload(live) || isTask(live) || isKind(live, "CronJob.batch"));
+  await runtime.cluster.remove(address, {
+    uid: live.metadata.uid,
+    propagation: waitsForPods ? "Foreground" : "Background",
+    beforeSend: permitOf(runtime),
+  });
+  return "deleted";
+}
+
+function obstacleOf(object: KubeObject): string {
+  const finalizers = object.metadata.finalizers?.filter((finalizer) => finalizer !== "foregroundDeletion") ?? [];
+  if (finalizers.length > 0) return `held by the finalizer ${finalizers.join(", ")}`;
+  return isKind(object, "Namespace") ? "waiting for its contents to go" : "waiting for its pods to stop";
+}
+
+/** Resolves to a problem for each object that is still there after `limit` milliseconds. */
+export async function awaitGone(runtime: Runtime, removals: readonly Removal[], limit: number): Promise<Problem[]> {
+  const begun = now();
+  const told = new Map<string, string>();
+  let pending = [...removals];
+  for (let pause = 50; ; pause = Math.min(pause * 2, 1000)) {
+    const looks = await Promise.all(
+      pending.map((removal) => runtime.cluster.get(addressOf(removal.type, removal.id), runtime)),
+    );
+    pending = pending.flatMap((removal, index) => {
+      const live = looks[index];
+      return live && live.metadata.uid === removal.live.metadata.uid ? [{ ...removal, live }] : [];
+    });
+    if (pending.length === 0 || now() - begun >= limit) break;
+    for (const { key, id, live } of now() - begun > 1000 ? pending : []) {
+      const detail = `being deleted: ${obstacleOf(live)}`;
+      if (told.get(key) !== detail) runtime.emit({ type: "health", object: id, state: "waiting", detail });
+      told.set(key, detail);
+    }
+    await sleep(pause, runtime.signal);
+  }
+  return pending.map(({ id, live }) => ({
+    code: "deletion-stuck",
+    object: nameOf(id),
+    message: `it is still there after ${formatDuration(limit)}, ${obstacleOf(live)}`,
+    hint: "Check the controller that should finish it, then run the command again.",
+  }));
+}

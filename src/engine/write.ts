@@ -1,0 +1,70 @@
+// The one path by which a manifest reaches the cluster, for real or as a dry run.
+import { ApiError, hasCode } from "../kube/api-error.ts";
+import type { WriteOptions } from "../kube/types.ts";
+import { at, withValue } from "../model/data.ts";
+import { HANDOVER_MANAGER, MANAGER } from "../model/marks.ts";
+import { idOf, type KubeObject } from "../model/object.ts";
+import { placeOf, Refusal } from "../model/problem.ts";
+import { type Conflict, conflictsIn } from "../plan/rejection.ts";
+import { isPredecessor, takeoverFor } from "../plan/takeover.ts";
+import type { Change, Rules } from "../plan/types.ts";
+import { addressOf, type Runtime } from "./runtime.ts";
+
+const TAKEOVER_TRIES = 10;
+
+/** Takes contested fields from manual edits and earlier tools, and from other appliers only when told to. */
+export async function applyChange(
+  { cluster }: Runtime,
+  change: Change,
+  rules: Rules,
+  options: WriteOptions,
+  onOverride?: (conflicts: Conflict[]) => void,
+): Promise<KubeObject> {
+  const { type, body } = change;
+  try {
+    return await cluster.apply(type, body, { ...options, manager: MANAGER });
+  } catch (error) {
+    const conflicts = error instanceof ApiError ? conflictsIn(error) : [];
+    if (conflicts.length === 0) throw error;
+    const guarded = conflicts.filter(({ manager, isApply }) => isApply && !isPredecessor(manager, isApply));
+    if (guarded.length > 0 && !rules.forceConflicts) {
+      throw new Refusal({
+        code: "field-conflict",
+        ...placeOf(change),
+        message: guarded.map(({ manager, field }) => `${field} is managed by "${manager}"`).join("; "),
+        hint: "Leave those fields out of the manifest, or take them with --force-conflicts.",
+      });
+    }
+    onOverride?.(conflicts.filter(({ manager }) => manager !== HANDOVER_MANAGER));
+    return cluster.apply(type, body, { ...options, manager: MANAGER, force: true });
+  }
+}
+
+/** Rewrites who owns the live object's fields, and nothing else, so that the apply can remove what it should. */
+export async function takeOver(
+  { cluster }: Runtime,
+  { type, body, live, keepReplicas }: Change,
+  options: WriteOptions,
+): Promise<void> {
+  const address = addressOf(type, idOf(body));
+  for (let object = live, tries = 1; object; tries++) {
+    const takeover = takeoverFor(object, body, keepReplicas);
+    if (!takeover) return;
+    // An empty list means "no change" to the server, and a list of one empty entry means "none".
+    const managedFields = takeover.managedFields.length > 0 ? takeover.managedFields : [{}];
+    const patch = { metadata: { resourceVersion: object.metadata.resourceVersion, managedFields } };
+    try {
+      await cluster.patch(address, { type: "merge", body: patch }, { ...options, manager: MANAGER });
+      return;
+    } catch (error) {
+      if (!hasCode(error, 404, 409) || tries === TAKEOVER_TRIES) throw error;
+      object = await cluster.get(address);
+    }
+  }
+}
+
+/** A replacement starts at the count that its autoscaler had reached. */
+export function asReplacement(change: Change): Change {
+  const replicas = change.keepReplicas ? at(change.live, "spec", "replicas") : undefined;
+  return replicas === undefined ? change : { ...change, body: withValue(change.body, ["spec", "replicas"], replicas) };
+}

@@ -1,0 +1,106 @@
+import { settingsOf } from "../model/annotations.ts";
+import { numberAt } from "../model/data.ts";
+import { CRD, isCustom, isKind, isTask } from "../model/kinds.ts";
+import type { KubeObject } from "../model/object.ts";
+import type { Problem } from "../model/problem.ts";
+import { apiServiceHealth, definitionHealth } from "./api-extensions.ts";
+import { autoscalerHealth } from "./autoscaler.ts";
+import { claimHealth } from "./claim.ts";
+import { failed } from "./conditions.ts";
+import { customHealth } from "./custom.ts";
+import { daemonSetHealth } from "./daemon-set.ts";
+import { deploymentHealth } from "./deployment.ts";
+import { cronJobHealth, jobHealth } from "./job.ts";
+import { podHealth } from "./pod.ts";
+import { budgetHealth, quotaHealth } from "./policy-objects.ts";
+import { replicaSetHealth } from "./replica-set.ts";
+import { ingressHealth, serviceHealth } from "./service.ts";
+import { statefulSetHealth } from "./stateful-set.ts";
+import type { Context, Health, Policy } from "./types.ts";
+
+export const DEFAULT_POLICY: Policy = { maxRestarts: 2, settle: 5000, settleAll: false };
+
+type Rule = (context: Context) => Health;
+
+function ruleFor(object: KubeObject): Rule | undefined {
+  if (isKind(object, "Deployment.apps")) return (context) => deploymentHealth(object, context);
+  if (isKind(object, "StatefulSet.apps")) return (context) => statefulSetHealth(object, context);
+  if (isKind(object, "DaemonSet.apps")) return (context) => daemonSetHealth(object, context);
+  if (isKind(object, "ReplicaSet.apps", "ReplicationController")) return (context) => replicaSetHealth(object, context);
+  if (isKind(object, "Pod")) return (context) => podHealth(object, context);
+  if (isKind(object, "Job.batch")) return (context) => jobHealth(object, context);
+  if (isKind(object, "CronJob.batch")) return () => cronJobHealth(object);
+  if (isKind(object, "Service")) return (context) => serviceHealth(object, context);
+  if (isKind(object, "Ingress.networking.k8s.io")) return () => ingressHealth(object);
+  if (isKind(object, "PersistentVolumeClaim")) return (context) => claimHealth(object, context);
+  if (isKind(object, "HorizontalPodAutoscaler.autoscaling")) return (context) => autoscalerHealth(object, context);
+  if (isKind(object, "PodDisruptionBudget.policy")) return () => budgetHealth(object);
+  if (isKind(object, "ResourceQuota")) return () => quotaHealth(object);
+  if (isKind(object, CRD)) return () => definitionHealth(object);
+  if (isKind(object, "APIService.apiregistration.k8s.io")) return () => apiServiceHealth(object);
+  return isCustom(object) ? (context) => customHealth(object, context) : undefined;
+}
+
+/** Other kinds, such as ConfigMaps and Roles, are ready once they are stored. */
+export function hasHealthRule(object: KubeObject): boolean {
+  return ruleFor(object) !== undefined;
+}
+
+export function healthOf(object: KubeObject, context: Context): Health {
+  const health = ruleFor(object)?.(context) ?? { state: "ready", detail: "in place" };
+  // A finished task may be cleaned up at any moment, and its result stands.
+  if (!object.metadata.deletionTimestamp || (isTask(object) && health.state !== "waiting")) return health;
+  return failed({ code: "deleted", message: "it is being deleted", hint: "Deploy again once it is gone." });
+}
+
+/** Judges an object by its own status, with no pods, events or history. */
+export function healthAlone(object: KubeObject, settings = settingsOf(object)): Health {
+  const health = healthOf(object, { now: 0, policy: DEFAULT_POLICY, settings });
+  return health.fallback?.health ?? health;
+}
+
+/** Whether a rollout has reached every pod, whatever smaller count was required of it. */
+export function isComplete(object: KubeObject): boolean {
+  const { state, partial } = healthAlone(object);
+  return !partial && (state === "ready" || state === "unverified");
+}
+
+const TEN_MINUTES = 600_000;
+const NO_DEADLINE = 2 ** 31 - 1;
+
+/** How long, in milliseconds, an object may make no progress. */
+export function patienceFor(object: KubeObject): number {
+  const seconds = numberAt(object, "spec", isTask(object) ? "activeDeadlineSeconds" : "progressDeadlineSeconds");
+  if (seconds !== undefined && seconds !== NO_DEADLINE && !isCustom(object)) return seconds * 1000;
+  return TEN_MINUTES + (numberAt(object, "spec", "minReadySeconds") ?? 0) * 1000;
+}
+
+export type Assessment = Pick<Health, "state" | "detail" | "progress"> & {
+  cause?: Pick<Problem, "code" | "message" | "hint">;
+};
+
+/** The state of one object as the API server returned it. It needs no cluster, and so sees no pods or events. */
+export function assessHealth(object: object): Assessment {
+  const { apiVersion, kind, metadata } = object as Partial<KubeObject>;
+  if (typeof apiVersion !== "string" || typeof kind !== "string") {
+    return { state: "unverified", detail: "it has no apiVersion and kind, so it is not an API object" };
+  }
+  try {
+    const { state, detail, progress, cause } = healthAlone({
+      ...object,
+      apiVersion,
+      kind,
+      metadata: { name: "", ...metadata },
+    });
+    return {
+      state,
+      detail,
+      ...(progress && { progress }),
+      ...(cause && { cause: { code: cause.code, message: cause.message, hint: cause.hint } }),
+    };
+  } catch (error) {
+    // The rules trust the API server's types, which an object from elsewhere may break anywhere.
+    if (!(error instanceof TypeError)) throw error;
+    return { state: "unverified", detail: `its fields do not have the types of a ${kind}` };
+  }
+}

@@ -1,0 +1,25 @@
+import { isDeepStrictEqual } from "node:util";
+import type { KubeObject } from "../model/object.ts";
+import { conditionOf, failed } from "./conditions.ts";
+import type { Cause, Context, Health } from "./types.ts";
+
+/** Never waits: the controller takes 15 seconds to look at an autoscaler, and a new pod longer to have metrics. */
+export function autoscalerHealth(autoscaler: KubeObject, { written }: Context): Health {
+  const active = conditionOf(autoscaler, "ScalingActive");
+  const able = conditionOf(autoscaler, "AbleToScale");
+  const fault = [able, active].find(
+    (condition) => condition?.status === "False" && condition.reason !== "ScalingDisabled",
+  );
+  const predatesWrite = written !== undefined && isDeepStrictEqual(written.status, autoscaler.status);
+  if (predatesWrite || (!fault && !active)) return { state: "unverified", detail: "it has not measured anything yet" };
+  if (!fault) return { state: "ready", detail: active?.status === "True" ? "scaling" : "idle at zero replicas" };
+
+  const cause: Cause = {
+    code: "autoscaler-inactive",
+    message: fault.message || fault.reason,
+    hint: "Check its scaleTargetRef, its metrics and the pods' requests.",
+  };
+  return /^(Invalid|Ambiguous)/.test(fault.reason)
+    ? failed(cause)
+    : { state: "unverified", detail: cause.message, cause };
+}

@@ -1,0 +1,102 @@
+import { at } from "../model/data.ts";
+import { type DaemonSet, isKind, type Node, type Pod, onlyKind } from "../model/kinds.ts";
+import { sameTemplate } from "../model/pod-template.ts";
+import { holds, isObserved, UNOBSERVED } from "./conditions.ts";
+import { isLeaving } from "./pod.ts";
+import { isHeldByPause, ON_DELETE, pausedHealth, rejectionByEvent, rolloutHealth, scaled } from "./rollout.ts";
+import type { Context, Health } from "./types.ts";
+
+const HASH = "controller-revision-hash";
+
+/** Whether the controller still wants a pod on the node, and so counts it among the desired. */
+function tolerates(pod: Pod, node: Node): boolean {
+  return (node.spec?.taints ?? []).every(
+    (taint) =>
+      taint.effect === "PreferNoSchedule" ||
+      pod.spec?.tolerations?.some(
+        ({ key, operator, value = "", effect }) =>
+          (!effect || effect === taint.effect) &&
+          (!key || key === taint.key) &&
+          (operator === "Exists" || value === (taint.value ?? "")),
+      ),
+  );
+}
+
+/** A DaemonSet's pod is tied to its node by affinity before it is scheduled. */
+function nodeNameOf({ spec }: Pod): string {
+  const terms = spec?.affinity?.nodeAffinity?.requiredDuringSchedulingIgnoredDuringExecution?.nodeSelectorTerms;
+  return spec?.nodeName ?? terms?.[0]?.matchFields?.[0]?.values?.[0] ?? "";
+}
+
+export function daemonSetHealth(set: DaemonSet, context: Context): Health {
+  const { spec, status } = set;
+  if (isHeldByPause(set)) return pausedHealth(set);
+  if (!status || !isObserved(set)) return UNOBSERVED;
+
+  const wanted = status.desiredNumberScheduled;
+  const updatedNodes = status.updatedNumberScheduled ?? 0;
+  const notUpdated = Math.max(0, status.currentNumberScheduled - updatedNodes);
+  if (wanted === 0) {
+    const cause = {
+      code: "not-rolled-out" as const,
+      message: "no node matches, so it runs no pod",
+      hint: "Check its nodeSelector and tolerations.",
+    };
+    return { state: "unverified", detail: cause.message, cause };
+  }
+  if (spec?.updateStrategy?.type === "OnDelete" && !context.settings.requiredRollout && notUpdated > 0)
+    return ON_DELETE;
+
+  const maxUnavailable = scaled(spec?.updateStrategy?.rollingUpdate?.maxUnavailable, wanted, Math.ceil);
+  const numberAvailable = status.numberAvailable ?? 0;
+  const { surroundings } = context;
+  if (!surroundings) {
+    const available = Math.max(0, numberAvailable - notUpdated);
+    return rolloutHealth(
+      set,
+      { desired: wanted, updated: updatedNodes, available, old: notUpdated, maxUnavailable },
+      context,
+    );
+  }
+
+  const children = surroundings.childrenOf(set);
+  const hash = children.find(
+    (child) =>
+      isKind(child, "ControllerRevision.apps") && sameTemplate(at(child, "data", "spec", "template"), spec?.template),
+  )?.metadata.labels?.[HASH];
+  if (hash === undefined) return UNOBSERVED;
+
+  const excusedNodeOf = (pod: Pod): Node | undefined => {
+    const node = surroundings.nodes?.get(nodeNameOf(pod));
+    return node ? (holds(node, "Ready") ? undefined : node) : surroundings.lateNodes?.get(nodeNameOf(pod));
+  };
+  const all = onlyKind(children, "Pod");
+  const excused = new Set(
+    all.flatMap((pod) => {
+      const node = excusedNodeOf(pod);
+      return node && tolerates(pod, node) ? [node] : [];
+    }),
+  ).size;
+  const counted = all.filter((pod) => !isLeaving(pod) && !excusedNodeOf(pod));
+  const pods = counted.filter(({ metadata }) => metadata.labels?.[HASH] === hash);
+  const old = counted.length - pods.length;
+  const oldAvailable = counted.filter((pod) => pod.metadata.labels?.[HASH] !== hash && holds(pod, "Ready")).length;
+  const desired = Math.max(1, wanted - excused);
+  const rejection = counted.length < desired || old > 0 ? rejectionByEvent(set, context) : undefined;
+  const rollout = {
+    desired,
+    updated: pods.length,
+    available: Math.max(0, numberAvailable - oldAvailable),
+    old,
+    maxUnavailable,
+    pods,
+    rejection,
+  };
+  const health = rolloutHealth(set, rollout, context);
+  return excused === 0
+    ? health
+    : {
+        ...health,
+        detail: `${health.detail}; not waiting for ${excused} new or unready node${excused === 1 ? "" : "s"}`,
+      };
+}

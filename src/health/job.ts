@@ -1,0 +1,71 @@
+import { at } from "../model/data.ts";
+import { type Job, onlyKind } from "../model/kinds.ts";
+import type { KubeObject } from "../model/object.ts";
+import { failed, holds } from "./conditions.ts";
+import { containersIn } from "./container.ts";
+import { failedRunOf, healthFromTrouble, isLeaving, outlookOf, worstOf } from "./pod.ts";
+import { rejectionByEvent, rejectionTrouble } from "./rollout.ts";
+import type { Context, Health } from "./types.ts";
+
+export function jobHealth(job: Job, context: Context): Health {
+  const { spec, status } = job;
+  const pods = onlyKind(context.surroundings?.childrenOf(job) ?? [], "Pod");
+  const lastFailedRun = pods
+    .toSorted((a, b) => (a.metadata.creationTimestamp ?? "").localeCompare(b.metadata.creationTimestamp ?? ""))
+    .flatMap((pod) => failedRunOf(pod) ?? [])
+    .at(-1);
+
+  // Failed pods may be retried, so only a condition is final. FailureTarget comes first, before pods are deleted.
+  const failure = holds(job, "Failed") ?? holds(job, "FailureTarget");
+  if (failure) {
+    const message = [failure.message || failure.reason, lastFailedRun?.message].filter(Boolean).join(": ");
+    return failed({ pod: pods.at(-1), ...lastFailedRun, code: "task-failed", message });
+  }
+  if (holds(job, "Complete")) return { state: "ready", detail: "completed" };
+  if (spec?.suspend) return { state: "unverified", detail: "suspended" };
+
+  const succeeded = status?.succeeded ?? 0;
+  const desired = spec?.completions ?? 1;
+  const progress = { ready: succeeded, updated: succeeded + (status?.active ?? 0), old: 0, required: desired, desired };
+  const active = pods.filter((pod) => !isLeaving(pod));
+  const rejection = active.length === 0 ? rejectionByEvent(job, context) : undefined;
+  const troubles = active.map((pod) => outlookOf(pod, context, Infinity).trouble);
+  // A running pod has no readiness to reach, so a probe's complaint is no trouble.
+  const trouble = rejection
+    ? rejectionTrouble(rejection)
+    : worstOf(troubles.filter((found) => found?.cause.code !== "probe-failing"));
+  if (trouble) return { ...healthFromTrouble(trouble), progress };
+
+  const warnings = lastFailedRun
+    ? [
+        {
+          ...lastFailedRun,
+          code: "container-restarted" as const,
+          message: `${lastFailedRun.message}; the Job may try again`,
+        },
+      ]
+    : [];
+  const running = active.filter((pod) => pod.status?.phase === "Running");
+  const waiting: Health = {
+    state: "waiting",
+    detail: running.length > 0 ? "running" : "starting",
+    progress,
+    cause: lastFailedRun,
+    warnings,
+  };
+  const { jobPassesAfter } = context.policy;
+  if (jobPassesAfter === undefined) return waiting;
+  const starts = running.flatMap((pod) =>
+    containersIn(pod).map(({ spec: { name } }) => context.surroundings?.historyOf(pod, name).upSince ?? Infinity),
+  );
+  const passesAt = Math.min(...starts) + jobPassesAfter;
+  return passesAt <= context.now
+    ? { state: "unverified", detail: "running, and not waited for" }
+    : { ...waiting, recheckAt: passesAt };
+}
+
+export function cronJobHealth(cronJob: KubeObject): Health {
+  return at(cronJob, "spec", "suspend") === true
+    ? { state: "unverified", detail: "suspended" }
+    : { state: "ready", detail: "scheduled" };
+}

@@ -1,0 +1,140 @@
+// The verdict that all workloads share, from the counts and pods that each kind's file works out.
+import type { RequiredRollout } from "../model/annotations.ts";
+import { numberAt } from "../model/data.ts";
+import { onlyKind, type Pod } from "../model/kinds.ts";
+import { PAUSED_STRATEGY } from "../model/marks.ts";
+import { type KubeObject, nameOf } from "../model/object.ts";
+import { missingIn, type Trouble } from "./container.ts";
+import { healthFromTrouble, isLeaving, outlookOf, settlingDetail, worstOf } from "./pod.ts";
+import type { Cause, Context, Health } from "./types.ts";
+
+export type Rollout = {
+  /** How many pods this rollout is to bring to the new revision. */
+  desired: number;
+  /** Pods of the new revision, and how many of them the controller counts as available. */
+  updated: number;
+  available: number;
+  /** Pods of older revisions that are still to be replaced. Terminating ones do not count. */
+  old: number;
+  /** The strategy's live value, as a number of pods. */
+  maxUnavailable: number;
+  /** The new revision's pods, when they are known. */
+  pods?: Pod[];
+  /** The controller's complaint that it cannot create a pod. */
+  rejection?: string;
+};
+
+export function scaled(value: unknown, total: number, round: (pods: number) => number): number {
+  if (typeof value === "string") return round((Number.parseFloat(value) * total) / 100) || 0;
+  return typeof value === "number" ? value : 0;
+}
+
+export function requiredCount(
+  required: RequiredRollout,
+  { desired, maxUnavailable }: Pick<Rollout, "desired" | "maxUnavailable">,
+): number {
+  if (required === "none") return 0;
+  if (required === "full") return desired;
+  let count = desired - maxUnavailable;
+  if (required !== "maxUnavailable")
+    count = "count" in required ? required.count : Math.ceil((desired * required.percent) / 100);
+  return Math.min(desired, Math.max(1, count));
+}
+
+export function podsOf(owner: KubeObject, { surroundings }: Context): Pod[] | undefined {
+  return surroundings && onlyKind(surroundings.childrenOf(owner), "Pod").filter((pod) => !isLeaving(pod));
+}
+
+/** StatefulSets, DaemonSets and Jobs report a rejected pod only by an event, which a newer pod shows to be over. */
+export function rejectionByEvent(owner: KubeObject, { surroundings }: Context): string | undefined {
+  const event = surroundings?.eventsOf(owner).findLast(({ reason }) => reason === "FailedCreate");
+  const at = event?.lastTimestamp;
+  const isOver =
+    at &&
+    onlyKind(surroundings?.childrenOf(owner) ?? [], "Pod").some(
+      ({ metadata }) => (metadata.creationTimestamp ?? "") > at,
+    );
+  return isOver ? undefined : event?.message;
+}
+
+export function rejectionTrouble(rejection: string): Trouble {
+  const message = `pods cannot be created: ${rejection.replace(/^.*?pods "[^"]*" is forbidden: /s, "")}`;
+  const [, quota, requested] = /exceeded quota: ([^,]+), requested: (\S+), used/.exec(rejection) ?? [];
+  const cause: Cause = missingIn(rejection) ?? {
+    code: "pod-rejected",
+    message,
+    hint: quota
+      ? "Raise the quota or lower the requests. A rolling update needs room for its extra pods."
+      : "Change the pod template to satisfy the rule.",
+    lack: quota && requested ? { kind: "ResourceQuota", name: quota, requested } : undefined,
+  };
+  return { severity: "blocked", cause };
+}
+
+/** Passes, with a warning, what only someone else can move on. */
+export function notRolledOut(detail: string, hint: string): Health {
+  return { state: "unverified", detail, partial: true, cause: { code: "not-rolled-out", message: detail, hint } };
+}
+
+export function pausedHealth(workload: KubeObject): Health {
+  return notRolledOut(
+    "paused, so the rollout was not waited for",
+    `Go on with: tiderun rollout resume ${nameOf(workload).toLowerCase()}`,
+  );
+}
+
+export function isHeldByPause({ metadata }: KubeObject): boolean {
+  return metadata.annotations?.[PAUSED_STRATEGY] !== undefined;
+}
+
+export const ON_DELETE = notRolledOut(
+  "its strategy is OnDelete, so pods change only when they are deleted",
+  "Replace them with tiderun rollout restart, or set tiderun.dev/required-rollout to wait for someone who does.",
+);
+
+export function rolloutHealth(workload: KubeObject, rollout: Rollout, context: Context): Health {
+  const { desired, updated, available, old, pods, rejection } = rollout;
+  const rule = context.settings.requiredRollout ?? "full";
+  const required = requiredCount(rule, rollout);
+  const hasMinReady = (numberAt(workload, "spec", "minReadySeconds") ?? 0) > 0;
+  const outlooks = pods?.map((pod) => outlookOf(pod, context, context.policy.maxRestarts, hasMinReady)) ?? [];
+  const up = outlooks.filter((outlook) => outlook.ready);
+  const settling = up.filter(({ settledAt }) => settledAt > context.now);
+  // Status and pods arrive by different watches, so a pod counts only when both agree.
+  const ready = Math.min(desired, pods ? Math.min(available, up.length - settling.length) : available);
+
+  const progress = { ready, updated, old, required, desired };
+  const warnings = outlooks.flatMap(({ restarted }) => restarted ?? []).slice(0, 1);
+  const counts = `${ready} of ${desired} ready`;
+  const complete = ready >= desired && old <= 0;
+  if (complete) return { state: "ready", detail: desired === 0 ? "no pods are wanted" : counts, progress, warnings };
+  if (rule === "none") return { state: "unverified", detail: "started; no pods are required", progress, partial: true };
+  if (rule !== "full" && ready >= required) {
+    return { state: "ready", detail: `${counts}, ${required} required`, progress, warnings, partial: true };
+  }
+
+  const troubles = outlooks.flatMap(({ trouble }) => trouble ?? []);
+  const decides = (count: number): boolean =>
+    count > 0 && (desired - count < required || count >= Math.max(outlooks.length, updated));
+  const doomed = troubles.filter(({ severity }) => severity === "doomed");
+  const blocked = troubles.filter(({ severity }) => severity === "blocked");
+  // While pods are still starting, their becoming ready may free what the rejected one needs.
+  const standsStill = up.length === outlooks.length && updated < desired;
+  let decisive = decides(doomed.length) ? doomed[0] : undefined;
+  decisive ??= decides(doomed.length + blocked.length) ? blocked[0] : undefined;
+  decisive ??= rejection && standsStill ? rejectionTrouble(rejection) : undefined;
+
+  const recheckAt = settling.reduce((soonest, { settledAt }) => Math.min(soonest, settledAt), Infinity);
+  if (decisive)
+    return {
+      ...healthFromTrouble(decisive),
+      progress,
+      recheckAt,
+      warnings: decisive.severity === "doomed" ? [] : warnings,
+    };
+  const cause = worstOf(troubles)?.cause;
+  const waitingFor =
+    settling.length > 0 ? settlingDetail(context) : ready >= desired ? `${old} old still to be replaced` : undefined;
+  const detail = [counts, cause?.message ?? waitingFor].filter(Boolean).join("; ");
+  return { state: "waiting", detail, progress, cause, recheckAt, warnings };
+}

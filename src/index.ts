@@ -1,0 +1,13 @@
+export { type Assessment, assessHealth } from "./health/assess.ts";
+export type { Progress, TiderunEvent } from "./model/events.ts";
+export type { ProblemCode } from "./model/codes.ts";
+export type { KubeObject, ObjectId } from "./model/object.ts";
+export type { Problem } from "./model/problem.ts";
+export type * from "./model/result.ts";
+export { deleteRelease, planDelete } from "./operations/delete.ts";
+export { deploy } from "./operations/deploy.ts";
+export { history, type HistoryOptions, type HistoryResult } from "./operations/history.ts";
+export type * from "./operations/options.ts";
+export { plan } from "./operations/plan.ts";
+export { render, type RenderOptions, type RenderResult } from "./operations/render.ts";
+export { planRollback, rollback, type RollbackPlan } from "./operations/rollback.ts";

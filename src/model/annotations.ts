@@ -1,0 +1,177 @@
+// The annotations that users write: what each means, where it may stand, and how its value is read.
+import { fieldsAt, textAt } from "./data.ts";
+import { DURATION_FORMS, parseDuration } from "./duration.ts";
+import { CRD, isKind, isRolling, isWorkload } from "./kinds.ts";
+import { OWN_ANNOTATIONS } from "./marks.ts";
+import type { KubeObject, Manifest } from "./object.ts";
+import { placeOf, type Problem } from "./problem.ts";
+import { checkRolloutConditions } from "./rollout-conditions.ts";
+
+export type RequiredRollout = "full" | "none" | "maxUnavailable" | { percent: number } | { count: number };
+export type Stage = "config" | "before" | "main" | "after";
+
+export type Settings = {
+  requiredRollout?: RequiredRollout;
+  /** In milliseconds, as are the other durations. */
+  timeout?: number;
+  stage?: Stage;
+  wait?: boolean;
+  prune?: "never";
+  replace?: boolean;
+  restartOnConfig?: boolean;
+  autoRollback?: boolean;
+  rollbackTo?: number;
+  deployMethod?: "create" | "replace" | "replace-force";
+  skipEndpointValidation?: boolean;
+  /** On a CRD, for its instances. */
+  predeployed?: boolean;
+  instanceTimeout?: number;
+};
+
+type Rule = {
+  /** The valid values, in words. */
+  valid: string;
+  /** Undefined for a bad value. */
+  read: (value: string) => Settings | undefined;
+  explain?: (value: string) => string | undefined;
+  on?: { kinds: string; test: (object: KubeObject) => boolean };
+};
+
+const OURS = "tiderun.dev/";
+const KRANE = "krane.shopify.io/";
+const OLD_KRANE = "kubernetes-deploy.shopify.io/";
+
+const ROLLING = { kinds: "a Deployment, StatefulSet or DaemonSet", test: isRolling };
+const DEFINITION = { kinds: "a CustomResourceDefinition", test: (object: KubeObject) => isKind(object, CRD) };
+const SERVICE = { kinds: "a Service", test: (object: KubeObject) => isKind(object, "Service") };
+
+function oneOf<K extends keyof Settings>(setting: K, ...values: readonly (Settings[K] & string)[]): Rule {
+  return {
+    valid: values.join(", "),
+    read: (value) => (values.some((valid) => valid === value) ? { [setting]: value } : undefined),
+  };
+}
+
+function flag(setting: keyof Settings): Rule {
+  return {
+    valid: '"true", "false"',
+    read: (value) => (value === "true" || value === "false" ? { [setting]: value === "true" } : undefined),
+  };
+}
+
+function duration(setting: keyof Settings, least = 1000): Rule {
+  return {
+    valid: `${DURATION_FORMS}, from ${least === 0 ? "0s" : "1 second"} to 24 hours`,
+    read: (value) => {
+      const milliseconds = parseDuration(value) ?? -1;
+      return milliseconds >= least && milliseconds <= 24 * 3_600_000 ? { [setting]: milliseconds } : undefined;
+    },
+  };
+}
+
+const requiredRollout: Rule = {
+  on: ROLLING,
+  valid: "full, none, maxUnavailable, a percentage up to 100%, or a count of pods",
+  read: (value) => {
+    if (value === "full" || value === "none" || value === "maxUnavailable") return { requiredRollout: value };
+    if (/^\d{1,9}$/.test(value)) return { requiredRollout: { count: Number(value) } };
+    const percent = /^\d{1,3}(\.\d+)?%$/.test(value) ? Number.parseFloat(value) : Infinity;
+    return percent <= 100 ? { requiredRollout: { percent } } : undefined;
+  },
+};
+
+/** Where two keys give one setting, the later wins. */
+export const ANNOTATIONS: Readonly<Record<string, Rule>> = {
+  [`${OLD_KRANE}required-rollout`]: requiredRollout,
+  [`${OLD_KRANE}timeout-override`]: duration("timeout"),
+
+  [`${KRANE}required-rollout`]: requiredRollout,
+  [`${KRANE}timeout-override`]: duration("timeout"),
+  [`${KRANE}deploy-method-override`]: oneOf("deployMethod", "create", "replace", "replace-force"),
+  [`${KRANE}skip-endpoint-validation`]: { ...flag("skipEndpointValidation"), on: SERVICE },
+  [`${KRANE}predeployed`]: { ...flag("predeployed"), on: DEFINITION },
+  [`${KRANE}instance-timeout`]: { ...duration("instanceTimeout"), on: DEFINITION },
+  [`${KRANE}instance-rollout-conditions`]: {
+    on: DEFINITION,
+    valid: '"true", or a JSON object with success_conditions and, optionally, failure_conditions',
+    read: (value) => (checkRolloutConditions(value) === undefined ? {} : undefined),
+    explain: checkRolloutConditions,
+  },
+  [`${KRANE}prunable`]: { valid: "anything, as it has no effect", read: () => ({}) },
+
+  [`${OURS}required-rollout`]: requiredRollout,
+  [`${OURS}timeout`]: duration("timeout"),
+  [`${OURS}stage`]: oneOf("stage", "config", "before", "main", "after"),
+  [`${OURS}wait`]: flag("wait"),
+  [`${OURS}prune`]: oneOf("prune", "never"),
+  [`${OURS}replace`]: flag("replace"),
+  [`${OURS}restart-on-config`]: {
+    ...flag("restartOnConfig"),
+    on: { kinds: "a workload or a task", test: (object) => isWorkload(object) || isKind(object, "Job.batch", "Pod") },
+  },
+  [`${OURS}auto-rollback`]: { ...flag("autoRollback"), on: ROLLING },
+  [`${OURS}rollback-to`]: {
+    on: ROLLING,
+    valid: 'a revision number, or "0" for the previous one',
+    read: (value) => (/^\d{1,9}$/.test(value) ? { rollbackTo: Number(value) } : undefined),
+  },
+};
+
+const RULES = Object.entries(ANNOTATIONS);
+
+/** A bad value reads as absent; `checkAnnotations` is what reports it. */
+export function settingsOf(object: KubeObject): Settings {
+  const annotations = object.metadata.annotations;
+  const settings: Settings = {};
+  if (!annotations) return settings;
+  for (const [key, rule] of RULES) {
+    const value: unknown = annotations[key];
+    if (typeof value === "string" && (rule.on?.test(object) ?? true)) Object.assign(settings, rule.read(value));
+  }
+  return settings;
+}
+
+function faultOf(
+  object: KubeObject,
+  key: string,
+  value: string,
+): Pick<Problem, "code" | "message" | "hint"> | undefined {
+  const rule = ANNOTATIONS[key];
+  if (!rule) {
+    const prefix = key.slice(0, key.indexOf("/") + 1);
+    const known = Object.keys(ANNOTATIONS).filter((other) => other.startsWith(prefix));
+    const hint = `The keys under ${prefix} are: ${known.map((other) => other.slice(prefix.length)).join(", ")}.`;
+    return prefix === OURS
+      ? { code: "invalid-annotation", message: `${key} is not a known annotation`, hint }
+      : { code: "ignored-annotation", message: `${key} has no effect`, hint };
+  }
+  const settings = rule.read(value);
+  if (!settings) {
+    const why = rule.explain?.(value) ?? `${JSON.stringify(value)} is not valid`;
+    return { code: "invalid-annotation", message: `${key}: ${why}. Valid values: ${rule.valid}` };
+  }
+  if (rule.on && !rule.on.test(object)) {
+    return { code: "ignored-annotation", message: `${key} has no effect here, only on ${rule.on.kinds}` };
+  }
+  if (settings.requiredRollout === "maxUnavailable" && textAt(object, "spec", "strategy", "type") === "Recreate") {
+    return {
+      code: "invalid-annotation",
+      message: `${key}: maxUnavailable does not go with the Recreate strategy, which has no such setting`,
+      hint: "Use full, none, a percentage or a count, or switch to RollingUpdate.",
+    };
+  }
+  return undefined;
+}
+
+export function checkAnnotations(manifest: Manifest): { problems: Problem[]; warnings: Problem[] } {
+  const faults = Object.entries(fieldsAt(manifest.object, "metadata", "annotations")).flatMap(([key, value]) => {
+    const concernsUs =
+      [OURS, KRANE, OLD_KRANE].some((prefix) => key.startsWith(prefix)) && !OWN_ANNOTATIONS.includes(key);
+    const fault = concernsUs && typeof value === "string" ? faultOf(manifest.object, key, value) : undefined;
+    return fault ? [{ ...placeOf(manifest), ...fault }] : [];
+  });
+  return {
+    problems: faults.filter(({ code }) => code === "invalid-annotation"),
+    warnings: faults.filter(({ code }) => code === "ignored-annotation"),
+  };
+}

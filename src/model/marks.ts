@@ -1,0 +1,39 @@
+// What tiderun writes on objects. These names are stored in clusters, so they never change.
+import { createHash } from "node:crypto";
+
+/** The field manager of every apply. */
+export const MANAGER = "tiderun";
+/** The field manager of workload commands and pauses, which the next deploy overrides. */
+export const EDIT_MANAGER = "tiderun-edit";
+/** Holds `replicas` between our letting go of it and an autoscaler's first write. */
+export const HANDOVER_MANAGER = "tiderun-handover";
+
+export const PART_OF = "applyset.kubernetes.io/part-of";
+/** On every object of a release: `namespace/name`, since the label above cannot be read back. */
+export const RELEASE_MARK = "tiderun.dev/release";
+/** On a pod template: changes with the ConfigMaps and Secrets that the pods use. */
+export const CONFIG_MARK = "tiderun.dev/config";
+/** On a task: which run it is. */
+export const RUN_MARK = "tiderun.dev/run";
+/** On a paused StatefulSet or DaemonSet: the update strategy to go back to. */
+export const PAUSED_STRATEGY = "tiderun.dev/paused-strategy";
+/** A label on a ReplicaSet or ControllerRevision whose rollout failed. Its value is the problem's code. */
+export const FAILED_MARK = "tiderun.dev/failed";
+
+/** Annotations that tiderun writes by itself. They are allowed in manifests that were saved from a cluster. */
+export const OWN_ANNOTATIONS: readonly string[] = [RELEASE_MARK, CONFIG_MARK, RUN_MARK, PAUSED_STRATEGY];
+
+export const LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration";
+
+export type ReleaseId = { name: string; namespace: string };
+
+/** The name of both the release's head record, which is its ApplySet parent, and its lock. */
+export function headNameOf(release: string): string {
+  return `tiderun.${release}`;
+}
+
+export function applySetIdOf({ name, namespace }: ReleaseId): string {
+  return `applyset-${createHash("sha256")
+    .update(`${headNameOf(name)}.${namespace}.Secret.`)
+    .digest("base64url")}-v1`;
+}

@@ -1,0 +1,49 @@
+// What a release keeps in the cluster. These shapes are the stored format: fields may be added, never changed.
+import type { Stage } from "./annotations.ts";
+import type { KubeObject, Manifest, ObjectId } from "./object.ts";
+import type { Revision } from "./result.ts";
+
+/** The contents of a workload's ConfigMaps and Secrets when we first saw it use them, and its config mark then. */
+export type ConfigBase = { contents: Record<string, string>; mark?: string };
+
+/** An object that the release owns, or is about to write. */
+export type Entry = ObjectId & {
+  /** Absent while a write that creates the object may or may not have been stored. */
+  uid?: string;
+  /** Of the manifest last applied. Absent, like `fingerprint`, while a write is in doubt. */
+  digest?: string;
+  /** Of the live object's generation and field owners after that apply. */
+  fingerprint?: string;
+  /** `digest` as of the last good revision. */
+  good?: string;
+  /** Of a workload's pod template as the server stored it. */
+  template?: string;
+  config?: ConfigBase;
+  /** The mark of a task's last successful run. */
+  ran?: string;
+  /** The revision that took over an object which was already there. */
+  adoptedIn?: number;
+};
+
+export type StoredRevision = Revision & {
+  /** Of its manifests. */
+  digest: string;
+  /** How many Secrets hold its contents. */
+  parts: number;
+};
+
+export type Head = {
+  /** Keys the marks that derive from Secrets, so that a mark cannot be used to test a guess. */
+  salt: string;
+  /** Oldest first. */
+  revisions: StoredRevision[];
+  inventory: Entry[];
+  /** The values of Templates' generated parameters. */
+  generated?: Record<string, string>;
+};
+
+/** A manifest as it was deployed. `stage` and `weight` order it, where something other than its annotation did. */
+export type RecordedManifest = Manifest & { config?: ConfigBase; stage?: Stage; weight?: number };
+
+/** `found` is how the objects that the revision took over were before it did. */
+export type Contents = { manifests: RecordedManifest[]; found?: KubeObject[] };

@@ -1,0 +1,68 @@
+// Getting at a release: its lock and its records.
+import { anyOf } from "../../engine/runtime.ts";
+import { hasCode } from "../../kube/api-error.ts";
+import { headNameOf, type ReleaseId } from "../../model/marks.ts";
+import { Refusal } from "../../model/problem.ts";
+import { type Permission, TYPES } from "../../model/resource-type.ts";
+import { needs } from "../../plan/permissions.ts";
+import { missingNamespaceIn, namespaceProblem } from "../../plan/rejection.ts";
+import { acquireLock } from "../../release/lock.ts";
+import { openStore, type Store } from "../../release/store.ts";
+import type { Session } from "../session.ts";
+
+const LOCK_PATIENCE = 600_000;
+
+export type ReleaseSession = Session & { release: ReleaseId };
+
+export function inRelease(session: Session, name: string): ReleaseSession {
+  return { ...session, release: { name, namespace: session.namespace } };
+}
+
+/** `body` gets a session whose writes are guarded by the lock, and whose signal also aborts when that is lost. */
+export async function withLock<T>(
+  session: ReleaseSession,
+  purpose: string,
+  timeout: number | undefined,
+  body: (locked: ReleaseSession) => Promise<T>,
+): Promise<T> {
+  const { cluster, emit, signal, release } = session;
+  const lock = await acquireLock(cluster, {
+    namespace: release.namespace,
+    name: headNameOf(release.name),
+    purpose: `tiderun ${purpose}`,
+    patience: timeout ?? LOCK_PATIENCE,
+    onWait: (holder) => emit({ type: "lock-waiting", holder }),
+    signal,
+  }).catch((error: unknown) => {
+    throw hasCode(error, 404) && missingNamespaceIn(error) ? new Refusal(namespaceProblem(release.namespace)) : error;
+  });
+  try {
+    return await body({ ...session, guard: lock.guard, signal: anyOf(signal, lock.lost) });
+  } catch (error) {
+    throw lock.lost.aborted ? lock.lost.reason : error;
+  } finally {
+    await lock.release();
+  }
+}
+
+export function storeOf({ cluster, release, signal, guard }: ReleaseSession): Promise<Store> {
+  return openStore(cluster, release, { signal, beforeSend: async () => guard?.() });
+}
+
+export async function existingStoreOf(session: ReleaseSession): Promise<Store> {
+  const store = await storeOf(session);
+  if (store.exists) return store;
+  const { name, namespace } = session.release;
+  throw new Refusal({
+    code: "release-not-found",
+    message: `there is no release ${name} in the namespace ${namespace}`,
+    hint: "Check the name, -n and --context.",
+  });
+}
+
+export function recordPermissions({ namespace }: ReleaseId): Permission[] {
+  return [
+    ...needs(["get", "create", "update", "patch", "delete"], TYPES.Secret, namespace),
+    ...needs(["get", "create", "update", "delete"], TYPES.Lease, namespace),
+  ];
+}

@@ -1,0 +1,125 @@
+// A deploy's plan, and which revision it will be.
+import { isComplete } from "../../health/assess.ts";
+import { isKind, isTask, isWorkload } from "../../model/kinds.ts";
+import { keyOf } from "../../model/object.ts";
+import { refuseIfAny } from "../../model/problem.ts";
+import type { StoredRevision } from "../../model/record.ts";
+import { withRun } from "../../plan/changes.ts";
+import { markConfig } from "../../plan/config-mark.ts";
+import { manifestOf } from "../../plan/found.ts";
+import { asRecorded, describe } from "../../plan/prepare.ts";
+import { currentOf, digestOfAll, isUnfinished, nextNumber, summarise } from "../../plan/revisions.ts";
+import { stageOf } from "../../plan/stages.ts";
+import { wrongInputProblems } from "../../plan/succession.ts";
+import type { Change, Rules } from "../../plan/types.ts";
+import type { NewRevision } from "../../release/store.ts";
+import { recordPermissions, type ReleaseSession, storeOf } from "./access.ts";
+import { type Draft, draftPlan } from "./draft.ts";
+import { type Input, place } from "./input.ts";
+import { type Surveyed, surveyRelease } from "./situation.ts";
+
+export type DeployRequest = {
+  input: Input;
+  rules: Rules;
+  /** The release's namespace is still to be created, or was created a moment ago. */
+  namespaceIs?: "coming" | "new";
+  /** False when the plan is only to be shown. */
+  willRun: boolean;
+};
+
+export type Author = Pick<StoredRevision, "user" | "message">;
+
+export type DeployDraft = Surveyed & {
+  draft: Draft;
+  revision: number;
+  /** Empty when the deploy goes on with, or only confirms, the current revision. */
+  added: (author: Author) => NewRevision[];
+};
+
+/** The objects that the release is taking over, as they are. */
+function foundBy(changes: readonly Change[], { situation }: Surveyed): Change[] {
+  return changes.filter(({ adopted, key, object }) => adopted && !situation.inventory.has(key) && !isTask(object));
+}
+
+function baselineOf(found: readonly Change[], time: string): NewRevision {
+  const manifests = found.flatMap(({ live, type }) => (live ? [describe({ object: manifestOf(live) }, type)] : []));
+  const good = found.every(({ live }) => !live || !isWorkload(live) || isComplete(live));
+  const message = "what was in the cluster before the first deploy";
+  return {
+    revision: {
+      revision: 1,
+      time,
+      outcome: "found",
+      good,
+      user: "",
+      message,
+      changes: [],
+      digest: digestOfAll(manifests),
+    },
+    contents: { manifests: manifests.map(asRecorded) },
+  };
+}
+
+export async function draftDeploy(
+  session: ReleaseSession,
+  { input, rules, namespaceIs, willRun }: DeployRequest,
+): Promise<DeployDraft> {
+  const opening = storeOf(session);
+  // The survey awaits it, and meets its error.
+  opening.catch(() => undefined);
+  const placed = await place(session, input.manifests);
+  const surveyed = await surveyRelease(session, placed.desired, opening);
+  const home = keyOf({ group: "", kind: "Namespace", name: session.namespace });
+  const live =
+    namespaceIs === "new"
+      ? new Map([...surveyed.situation.live].filter(([key]) => key !== home))
+      : surveyed.situation.live;
+  const situation = { ...surveyed.situation, live };
+  const { revisions } = surveyed.head;
+  const desired = markConfig(placed.desired, situation);
+  const digest = digestOfAll(desired);
+  const current = currentOf(revisions);
+  const repeated = current?.digest === digest && current.outcome !== "found" ? current : undefined;
+
+  const draft = await draftPlan(session, {
+    desired,
+    situation,
+    rules,
+    revision: repeated?.revision ?? nextNumber(revisions),
+    problems: [...input.problems, ...placed.problems],
+    newNamespace: namespaceIs === "coming" ? session.namespace : undefined,
+    permissions: willRun ? recordPermissions(session.release) : undefined,
+  });
+  const doubts = rules.yes ? [] : wrongInputProblems(draft.changes, draft.removals);
+  if (willRun) refuseIfAny(doubts);
+  else for (const warning of doubts) session.emit({ type: "warning", warning });
+
+  if (repeated && (isUnfinished(repeated) || draft.changes.every(({ action }) => action === "unchanged"))) {
+    return { ...surveyed, draft, revision: repeated.revision, added: () => [] };
+  }
+  const found = foundBy(draft.changes, surveyed);
+  const hasBaseline = revisions.length === 0 && found.some(({ object }) => !isKind(object, "Namespace"));
+  const revision = hasBaseline ? 2 : nextNumber(revisions);
+  // Only now is the revision's number certain, and with it whether the `after` tasks run.
+  const changes = draft.changes.map((change) =>
+    change.run && stageOf(change) === "after" ? withRun(change, situation, revision) : change,
+  );
+  const added = (author: Author): NewRevision[] => {
+    const time = new Date().toISOString();
+    const entry = {
+      revision,
+      time,
+      outcome: "deploying" as const,
+      good: false,
+      ...author,
+      changes: summarise(changes, draft.removals),
+      digest,
+    };
+    const contents = {
+      manifests: desired.map(asRecorded),
+      found: hasBaseline ? [] : found.flatMap((change) => (change.live ? [manifestOf(change.live)] : [])),
+    };
+    return [...(hasBaseline ? [baselineOf(found, time)] : []), { revision: entry, contents }];
+  };
+  return { ...surveyed, draft: { ...draft, changes }, revision, added };
+}

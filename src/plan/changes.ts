@@ -1,0 +1,160 @@
+// Decides, for each manifest, whether and what to write. The dry run refines this afterwards.
+import { healthAlone } from "../health/assess.ts";
+import { at, textAt, withValue } from "../model/data.ts";
+import { CRD, isKind, isTask, isWorkload } from "../model/kinds.ts";
+import { applySetIdOf, PART_OF, RELEASE_MARK, RUN_MARK } from "../model/marks.ts";
+import { groupOf, keyOf, type KubeObject, withAnnotations, withLabels } from "../model/object.ts";
+import { templateOf } from "../model/pod-template.ts";
+import { placeOf, type Problem } from "../model/problem.ts";
+import { keyedMark } from "./config-mark.ts";
+import { isAsRecorded } from "./inventory.ts";
+import { stageOf } from "./stages.ts";
+import type { Change, Desired, Rules, Situation } from "./types.ts";
+
+const AUTOSCALER = "HorizontalPodAutoscaler.autoscaling";
+
+export function scaleTargetOf(autoscaler: KubeObject): string {
+  const field = (name: string): string => textAt(autoscaler, "spec", "scaleTargetRef", name) ?? "";
+  const kind = field("kind");
+  const isApps =
+    ["Deployment", "StatefulSet", "ReplicaSet"].includes(kind) && /^(|extensions\/.*)$/.test(field("apiVersion"));
+  return keyOf({
+    group: isApps ? "apps" : groupOf(field("apiVersion")),
+    kind,
+    namespace: autoscaler.metadata.namespace,
+    name: field("name"),
+  });
+}
+
+/** An autoscaler that this deploy drops no longer counts, and one that it adds already does. */
+function autoscaledTest(all: readonly Desired[], { autoscalers, inventory }: Situation): (live: KubeObject) => boolean {
+  const wanted = all.map(({ object }) => object).filter((object) => isKind(object, AUTOSCALER, "ScaledObject.keda.sh"));
+  const foreign = autoscalers?.filter((autoscaler) => !inventory.has(keyOf(autoscaler))) ?? [];
+  const targets = new Set([...wanted, ...foreign].map(scaleTargetOf));
+  const isAutoscaler = (manager: string): boolean =>
+    manager === "kube-controller-manager" ? autoscalers === undefined : /keda|scaler/i.test(manager);
+  return (live) =>
+    targets.has(keyOf(live)) ||
+    (live.metadata.managedFields ?? []).some(
+      ({ subresource, manager = "" }) => subresource === "scale" && isAutoscaler(manager),
+    );
+}
+
+/** An `after` task belongs to its revision; any other only to its template, which carries the config mark. */
+export function withRun(change: Change, { salt, inventory }: Situation, revision: number): Change {
+  const { object, live, key } = change;
+  const isAfter = stageOf(change) === "after";
+  const run = keyedMark(salt, [
+    isKind(object, "Pod") ? [object.spec, object.metadata.annotations] : templateOf(object),
+    isAfter ? revision : 0,
+  ]);
+  const hasRun = inventory.get(key)?.ran === run;
+  const marked = {
+    ...change,
+    run,
+    unproven: change.unproven || !hasRun,
+    body: withAnnotations(change.body, { [RUN_MARK]: run }),
+  };
+  if (!live) {
+    return hasRun
+      ? { ...marked, action: "unchanged", write: false, reason: "it has already run" }
+      : { ...marked, action: "created", write: true };
+  }
+  const liveRun = live.metadata.annotations?.[RUN_MARK];
+  const again = (reason: string): Change => ({ ...marked, action: "replaced", write: true, reason });
+  const { state } = healthAlone(live);
+  if (state === "failed") return again("its last run failed");
+  // It is being cleaned up, and an apply could bring it back.
+  if (live.metadata.deletionTimestamp && liveRun === run) return { ...marked, action: "unchanged", write: false };
+  if (isAfter && liveRun !== run) return again("it runs for every new revision");
+  return liveRun === undefined || liveRun === run ? marked : again("its template or its config changed");
+}
+
+/** Why a rollback leaves this object as it is. */
+function leftByRollback({ object }: Desired, live: KubeObject | undefined, isForeign: boolean): string | undefined {
+  if (isTask(object)) return "a rollback runs no task";
+  if (isForeign) return "it now belongs to another release";
+  return live && isKind(object, "PersistentVolumeClaim", CRD)
+    ? "a rollback leaves claims and CRDs as they are"
+    : undefined;
+}
+
+export function decideChanges(
+  all: readonly Desired[],
+  situation: Situation,
+  rules: Rules,
+  revision: number,
+): { changes: Change[]; problems: Problem[] } {
+  const { release, inventory } = situation;
+  const setId = release && applySetIdOf(release);
+  const isAutoscaled = autoscaledTest(all, situation);
+  const problems: Problem[] = [];
+
+  const changes = all.map((desired): Change => {
+    const live = situation.live.get(desired.key);
+    const entry = inventory.get(desired.key);
+    const owner = live?.metadata.labels?.[PART_OF];
+    const isForeign = owner !== undefined && owner !== setId && !rules.adopt;
+    const adopted = live !== undefined && (owner !== setId || !entry);
+    const autoscaled = live !== undefined && isAutoscaled(live);
+
+    let body = autoscaled ? withValue(desired.object, ["spec", "replicas"], undefined) : desired.object;
+    // A selector cannot change, so one that was only a default gives way to the live one.
+    if (desired.defaultedSelector && live) body = withValue(body, ["spec", "selector"], at(live, "spec", "selector"));
+    if (release && setId && !desired.disown) {
+      body = withAnnotations(withLabels(body, { [PART_OF]: setId }), {
+        [RELEASE_MARK]: `${release.namespace}/${release.name}`,
+      });
+    }
+    const write = desired.disown === true || !isAsRecorded(desired, entry, live);
+    const change: Change = {
+      ...desired,
+      action: live ? (write ? "updated" : "unchanged") : "created",
+      body,
+      write,
+      live,
+      adopted,
+      keepReplicas: at(body, "spec", "replicas") === undefined && (autoscaled || (adopted && isWorkload(body))),
+      unproven: entry?.good !== desired.digest,
+    };
+
+    const left = rules.rollback && leftByRollback(desired, live, isForeign);
+    if (left)
+      return {
+        ...change,
+        action: entry?.digest === desired.digest && !isForeign ? "unchanged" : "kept",
+        write: false,
+        unproven: false,
+        reason: left,
+        live: undefined,
+      };
+    if (isForeign) {
+      const name = live?.metadata.annotations?.[RELEASE_MARK];
+      const message = `it belongs to ${name ? `the release ${name}` : "another tool's ApplySet"}`;
+      problems.push({
+        code: "owned-elsewhere",
+        ...placeOf(desired),
+        message,
+        hint: "Remove it from these manifests, or move it here with --adopt.",
+      });
+    }
+    if (isTask(desired.object)) return withRun(change, situation, revision);
+    if (!live?.metadata.deletionTimestamp) return change;
+    if (isKind(live, "Namespace", "PersistentVolumeClaim", "PersistentVolume", CRD)) {
+      problems.push({
+        code: "deleted",
+        ...placeOf(desired),
+        message: "it is being deleted",
+        hint: "Deploy again once it is gone.",
+      });
+    }
+    return { ...change, action: "replaced", reason: "it is being deleted" };
+  });
+  return { changes, problems };
+}
+
+/** The verdict covers what this deploy writes, and what differs from the last good revision. */
+export function isJudged({ action, unproven, live, settings }: Change): boolean {
+  if (settings.wait === false || action === "kept") return false;
+  return action !== "unchanged" || (unproven && live !== undefined);
+}

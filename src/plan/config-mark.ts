@@ -1,0 +1,65 @@
+// Rolls a workload's pods when the release's ConfigMaps or Secrets that they use change, by a mark on the pod template.
+import { createHmac } from "node:crypto";
+import { fieldsAt, textAt, withValue } from "../model/data.ts";
+import { digestOf } from "../model/json.ts";
+import { isRolling, isTask } from "../model/kinds.ts";
+import { CONFIG_MARK } from "../model/marks.ts";
+import { keyOf, type KubeObject } from "../model/object.ts";
+import { referencesOf, templatePathOf } from "../model/pod-template.ts";
+import { isAsRecorded } from "./inventory.ts";
+import { describe } from "./prepare.ts";
+import type { Desired, Situation } from "./types.ts";
+
+export function keyedMark(salt: string, value: unknown): string {
+  return createHmac("sha256", salt).update(digestOf(value)).digest("hex").slice(0, 16);
+}
+
+/** The keys of the ConfigMaps and Secrets that an object's containers read. */
+export function configKeysOf(object: KubeObject): string[] {
+  const read = referencesOf(object).filter(({ kind, pull }) => (kind === "ConfigMap" || kind === "Secret") && !pull);
+  return [
+    ...new Set(read.map(({ kind, name }) => keyOf({ group: "", kind, namespace: object.metadata.namespace, name }))),
+  ];
+}
+
+export function configContentOf(config: KubeObject | undefined): string {
+  return config ? digestOf([fieldsAt(config, "data"), fieldsAt(config, "binaryData")]) : "absent";
+}
+
+/** The mark covers only what differs from the base, so a workload that is first seen gets none and restarts nothing. */
+export function markConfig(all: readonly Desired[], { live, inventory, salt }: Situation): Desired[] {
+  const byKey = new Map(all.map((desired) => [desired.key, desired]));
+  const contents = new Map<Desired, string>();
+  const contentOf = (config: Desired): string =>
+    contents.get(config) ?? (contents.set(config, configContentOf(config.object)), contentOf(config));
+  const liveContentOf = (config: Desired): string =>
+    isAsRecorded(config, inventory.get(config.key), live.get(config.key))
+      ? contentOf(config)
+      : configContentOf(live.get(config.key));
+
+  return all.map((desired) => {
+    const { object, key, settings } = desired;
+    if (!isRolling(object) && !isTask(object)) return desired;
+    const path = [...(templatePathOf(object) ?? []), "metadata", "annotations", CONFIG_MARK];
+    const running = live.get(key);
+    const inUse = running ? configKeysOf(running) : [];
+    const used =
+      settings.restartOnConfig === false ? [] : configKeysOf(object).flatMap((config) => byKey.get(config) ?? []);
+    const previous = used.length > 0 ? inventory.get(key)?.config : undefined;
+    const baseMark = previous ? previous.mark : textAt(running, ...path);
+    const base = Object.fromEntries(
+      used.map((config) => [
+        config.key,
+        previous?.contents[config.key] ?? (inUse.includes(config.key) ? liveContentOf(config) : contentOf(config)),
+      ]),
+    );
+    const changed = used
+      .filter((config) => base[config.key] !== contentOf(config))
+      .map((config) => `${config.key} ${contentOf(config)}`);
+    const mark = changed.length > 0 ? keyedMark(salt, changed.toSorted()) : baseMark;
+    const config = used.length > 0 ? { contents: base, mark: baseMark } : undefined;
+    return mark === undefined
+      ? { ...desired, config }
+      : describe({ ...desired, config, object: withValue(object, path, mark) }, desired.type);
+  });
+}

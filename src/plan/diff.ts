@@ -1,0 +1,79 @@
+import { structuredPatch } from "diff";
+import { at, fieldsAt, isFields, withValue } from "../model/data.ts";
+import { withSortedKeys } from "../model/json.ts";
+import { isKind } from "../model/kinds.ts";
+import { PART_OF, RELEASE_MARK, RUN_MARK } from "../model/marks.ts";
+import type { KubeObject } from "../model/object.ts";
+import { MASK } from "../model/redact.ts";
+import { toYaml } from "../model/yaml-text.ts";
+import { contentOf, manifestOf } from "./found.ts";
+import type { Change } from "./types.ts";
+
+/** The part of a value that some guide mentions too. This is what keeps the server's defaults out of a diff. */
+function within(value: unknown, guides: readonly unknown[]): unknown {
+  if (Array.isArray(value)) {
+    return value.map((item: unknown, index) => {
+      const name = at(item, "name");
+      const twins = guides.flatMap((guide): unknown[] => {
+        if (!Array.isArray(guide)) return [];
+        return name === undefined ? guide.slice(index, index + 1) : guide.filter((other) => at(other, "name") === name);
+      });
+      return twins.length > 0 ? within(item, twins) : item;
+    });
+  }
+  if (!isFields(value)) return value;
+  return Object.fromEntries(
+    Object.entries(value).flatMap(([key, child]) => {
+      const inner = guides.map((guide) => at(guide, key)).filter((guide) => guide !== undefined);
+      return inner.length > 0 ? [[key, within(child, inner)]] : [];
+    }),
+  );
+}
+
+/** Other tools keep a copy of the whole object in an annotation, so a Secret's annotations are masked as well. */
+function masked(object: KubeObject, other: KubeObject | undefined, side: string): KubeObject {
+  if (!isKind(object, "Secret")) return object;
+  const mask = (secret: KubeObject, path: string[], applies: (value: unknown) => boolean): KubeObject =>
+    Object.entries(fieldsAt(secret, ...path)).reduce((result, [key, value]) => {
+      const counterpart = at(other, ...path, key);
+      const text = counterpart === undefined || counterpart === value ? MASK : `${MASK} (${side})`;
+      return applies(value) ? withValue(result, [...path, key], text) : result;
+    }, secret);
+  return mask(
+    mask(object, ["data"], () => true),
+    ["metadata", "annotations"],
+    (value) => String(value).includes("{"),
+  );
+}
+
+function withoutMarks(object: KubeObject): KubeObject {
+  const paths = [
+    ["labels", PART_OF],
+    ["annotations", RELEASE_MARK],
+    ["annotations", RUN_MARK],
+  ];
+  return contentOf(paths.reduce((result, path) => withValue(result, ["metadata", ...path], undefined), object));
+}
+
+export function diffOf({ live, preview, body, action }: Change): string {
+  const declared = live && manifestOf(live);
+  const guides = [declared, body];
+  const shown = (object: KubeObject): KubeObject =>
+    withoutMarks(Object.assign({ apiVersion: "", kind: "", metadata: object.metadata }, within(object, guides)));
+  const before = live && shown(live);
+  const after = shown(action === "updated" && preview ? preview : body);
+  const text = (object: KubeObject | undefined, other: KubeObject | undefined, side: string): string =>
+    object ? toYaml(withSortedKeys(masked(object, other, side))) : "";
+  const [old, next] = [text(before, after, "before"), text(after, before, "after")];
+  const patch = structuredPatch("", "", old, next, "", "", { context: 3, maxEditLength: 5000 });
+  const hunks = patch?.hunks ?? [
+    { oldStart: 1, oldLines: 0, newStart: 1, newLines: 0, lines: [" (too many changes to show)"] },
+  ];
+  if (old === "") return next.trimEnd().replaceAll(/^/gm, "+");
+  return hunks
+    .flatMap(({ oldStart, oldLines, newStart, newLines, lines }) => [
+      `@@ -${oldStart},${oldLines} +${newStart},${newLines} @@`,
+      ...lines,
+    ])
+    .join("\n");
+}

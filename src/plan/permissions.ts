@@ -1,0 +1,86 @@
+// What a plan needs to be allowed, beyond the writes that its dry runs have tried.
+import { textAt, uniqueBy } from "../model/data.ts";
+import { isKind, isTask, isWorkload } from "../model/kinds.ts";
+import type { KubeObject } from "../model/object.ts";
+import type { Problem } from "../model/problem.ts";
+import { type Permission, type ResourceType, TYPES } from "../model/resource-type.ts";
+import { hasHealthRule } from "../health/assess.ts";
+import { isJudged } from "./changes.ts";
+import type { Change, Removal, Rules } from "./types.ts";
+
+export function needs(
+  verbs: readonly string[],
+  type: ResourceType,
+  namespace: string | undefined,
+  subresource?: string,
+): Permission[] {
+  return verbs.map((verb) => ({
+    verb,
+    group: type.group,
+    resource: type.plural,
+    subresource,
+    namespace: type.namespaced ? namespace : undefined,
+  }));
+}
+
+export function hasPods(object: KubeObject): boolean {
+  return isWorkload(object) || isTask(object) || isKind(object, "Pod");
+}
+
+/** The kinds, other than its own and events, that an object's verdict reads. */
+export function childTypesOf(object: KubeObject): ResourceType[] {
+  if (isKind(object, "Deployment.apps")) return [TYPES.ReplicaSet, TYPES.Pod];
+  if (isKind(object, "DaemonSet.apps")) return [TYPES.ControllerRevision, TYPES.Pod];
+  return hasPods(object) && !isKind(object, "Pod") ? [TYPES.Pod] : [];
+}
+
+/** The reply to the write is all there is to know of the others. */
+export function needsWatching(object: KubeObject): boolean {
+  if (isKind(object, "Service")) return textAt(object, "spec", "type") === "LoadBalancer";
+  return hasHealthRule(object) && !isKind(object, "CronJob.batch");
+}
+
+export function needsEvents(object: KubeObject): boolean {
+  return hasPods(object) || isKind(object, "PersistentVolumeClaim");
+}
+
+export function watchPermissions({ object, type }: Pick<Change, "object" | "type">): Permission[] {
+  if (!needsWatching(object)) return [];
+  const { namespace } = object.metadata;
+  const types = [type, ...childTypesOf(object), ...(needsEvents(object) ? [TYPES.Event] : [])];
+  return [
+    ...types.flatMap((watched) => needs(["list", "watch"], watched, namespace)),
+    ...(hasPods(object) ? needs(["get"], TYPES.Pod, namespace, "log") : []),
+  ];
+}
+
+export function permissionsFor(changes: readonly Change[], removals: readonly Removal[], rules: Rules): Permission[] {
+  const all = [
+    ...changes.flatMap((change) => [
+      ...(change.write
+        ? needs(change.live ? ["patch"] : ["create", "patch"], change.type, change.object.metadata.namespace)
+        : []),
+      ...(change.action === "replaced"
+        ? needs(["delete", "create"], change.type, change.object.metadata.namespace)
+        : []),
+      ...(isJudged(change) && rules.wait !== false ? watchPermissions(change) : []),
+    ]),
+    ...removals.flatMap(({ keep, type, id }) => (keep ? [] : needs(["delete"], type, id.namespace))),
+  ];
+  return uniqueBy(all, ({ verb, group, resource, subresource, namespace }) =>
+    [verb, group, resource, subresource, namespace].join(),
+  );
+}
+
+export function forbiddenProblems(denied: readonly Permission[]): Problem[] {
+  const subject = ({ group, resource, subresource, namespace }: Permission): string =>
+    `${resource}${group ? `.${group}` : ""}${subresource ? `/${subresource}` : ""} ${namespace ? `in the namespace ${namespace}` : "in the cluster"}`;
+  return uniqueBy(denied, subject).map((first) => {
+    const verbs = new Set(denied.filter((other) => subject(other) === subject(first)).map(({ verb }) => verb));
+    return {
+      code: "forbidden",
+      message: `this account may not ${[...verbs].join(", ")} ${subject(first)}`,
+      hint: "Add that to its role.",
+    };
+  });
+}

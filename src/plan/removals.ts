@@ -1,0 +1,155 @@
+// What may be deleted, what is spared, and in which order.
+import { settingsOf } from "../model/annotations.ts";
+import { groupBy, textAt } from "../model/data.ts";
+import { CRD, isCustom, isKind, isTask, isWorkload, type Pod } from "../model/kinds.ts";
+import { applySetIdOf, PART_OF } from "../model/marks.ts";
+import { controllerUidOf, groupKindOf, idOf, keyOf, type KubeObject, nameOf } from "../model/object.ts";
+import { podLabelsOf, referencesOf } from "../model/pod-template.ts";
+import { type Discovery, versionsOf } from "../model/resource-type.ts";
+import { isApiHook, stageOf, STAGES } from "./stages.ts";
+import { typesDefinedBy } from "./prepare.ts";
+import { isSuccessor } from "./succession.ts";
+import type { Desired, Removal, Rules, Situation } from "./types.ts";
+
+export const DATA_IS_KEPT = "it holds data, which only --prune-data deletes";
+
+/** `claimOwners` has the UIDs of whatever owns a claim, directly or through others. */
+export function holdsData(object: KubeObject, claimOwners: ReadonlySet<string>): boolean {
+  if (
+    isKind(
+      object,
+      "PersistentVolumeClaim",
+      "PersistentVolume",
+      "Namespace",
+      CRD,
+      "VolumeSnapshot.snapshot.storage.k8s.io",
+    )
+  )
+    return true;
+  const deletesClaims = textAt(object, "spec", "persistentVolumeClaimRetentionPolicy", "whenDeleted") === "Delete";
+  return deletesClaims || claimOwners.has(object.metadata.uid ?? "");
+}
+
+export function reasonToKeep(live: KubeObject, rules: Rules, claimOwners: ReadonlySet<string>): string | undefined {
+  if (settingsOf(live).prune === "never") return "it is marked tiderun.dev/prune: never";
+  if (rules.rollback && isTask(live)) return "a rollback leaves tasks as they are";
+  if (rules.rollback && isKind(live, "PersistentVolumeClaim", CRD))
+    return "a rollback leaves claims and CRDs as they are";
+  if (rules.rollback === "automatic" && isCustom(live)) return "an automatic rollback deletes no custom resource";
+  if (holdsData(live, claimOwners) && (!rules.pruneData || rules.rollback === "automatic")) return DATA_IS_KEPT;
+  return rules.prune === false ? "--no-prune was given" : undefined;
+}
+
+/**
+ * The recorded objects that are no longer wanted. Only one that still has our label and its recorded UID is ours to
+ * delete. The rest are `forgotten`, unless their API group is down and nothing is known of them.
+ */
+export function findRemovals(
+  desired: readonly Desired[],
+  { release, live, inventory }: Situation,
+  { discovery, claimOwners }: { discovery: Discovery; claimOwners: ReadonlySet<string> },
+  rules: Rules,
+): { removals: Removal[]; forgotten: string[] } {
+  const wanted = new Set(desired.map(({ key }) => key));
+  const setId = release && applySetIdOf(release);
+  const unwanted = [...inventory].filter(
+    ([key, { group }]) => !wanted.has(key) && (live.has(key) || !discovery.brokenGroups.includes(group)),
+  );
+  const removals = unwanted.flatMap(([key, entry]): Removal[] => {
+    const object = live.get(key);
+    const [type] = versionsOf(discovery, entry);
+    const isOurs =
+      setId !== undefined &&
+      object?.metadata.labels?.[PART_OF] === setId &&
+      (entry.uid ?? object.metadata.uid) === object.metadata.uid;
+    return object && type && isOurs
+      ? [{ key, id: idOf(object), type, live: object, keep: reasonToKeep(object, rules, claimOwners) }]
+      : [];
+  });
+
+  // Deleting a Namespace or a CRD deletes what is in it, so one stays while anything of the release stays in it.
+  const staying = [
+    ...desired.map(({ object }) => object),
+    ...removals.filter(({ keep }) => keep).map((removal) => removal.live),
+  ];
+  const shelters = (object: KubeObject): boolean =>
+    isKind(object, "Namespace")
+      ? (desired.length > 0 && object.metadata.name === release?.namespace) ||
+        staying.some(({ metadata }) => metadata.namespace === object.metadata.name)
+      : typesDefinedBy(object).some((type) => staying.some((other) => groupKindOf(other) === groupKindOf(type)));
+  const found = new Set(removals.map(({ key }) => key));
+  return {
+    removals: removals.map((removal) =>
+      !removal.keep && shelters(removal.live) ? { ...removal, keep: "the release still has objects in it" } : removal,
+    ),
+    forgotten: unwanted.map(([key]) => key).filter((key) => !found.has(key)),
+  };
+}
+
+export function mayBeInUse({ live }: Removal): boolean {
+  return isKind(
+    live,
+    "ConfigMap",
+    "Secret",
+    "PersistentVolumeClaim",
+    "ServiceAccount",
+    "PriorityClass.scheduling.k8s.io",
+  );
+}
+
+function sharesPodLabel(a: KubeObject, b: KubeObject): boolean {
+  return Object.entries(podLabelsOf(a)).some(([key, value]) => podLabelsOf(b)[key] === value);
+}
+
+export type Usage = {
+  /** The pods of the namespaces concerned, and the ReplicaSets and Jobs that stand between them and their workloads. */
+  pods: readonly Pod[];
+  owners: readonly KubeObject[];
+  /** The release's workloads that passed before their rollout was complete. */
+  incomplete: readonly KubeObject[];
+  /** For a plan that has not run: the live workloads whose pods it will replace. */
+  rolling?: readonly KubeObject[];
+};
+
+/** Leaves for a later deploy the predecessor of an incomplete workload, and whatever a pod that stays refers to. */
+export function spare(removals: readonly Removal[], { pods, owners, incomplete, rolling = [] }: Usage): Removal[] {
+  const withWorkloads = removals.map((removal) => {
+    const successor =
+      isWorkload(removal.live) &&
+      incomplete.find((other) => isSuccessor(other, removal.live) || sharesPodLabel(other, removal.live));
+    return successor ? { ...removal, keep: `${nameOf(successor)} has not finished rolling out` } : removal;
+  });
+
+  const going = new Set(withWorkloads.filter(({ keep }) => !keep).map(({ live }) => live.metadata.uid));
+  for (const { metadata } of rolling) going.add(metadata.uid);
+  const isGoing = (object: KubeObject): boolean =>
+    going.has(object.metadata.uid) || (controllerUidOf(object) !== undefined && going.has(controllerUidOf(object)));
+  for (const owner of owners) if (isGoing(owner)) going.add(owner.metadata.uid);
+
+  const users = new Map<string, Pod>();
+  for (const pod of pods) {
+    if (isGoing(pod) || pod.status?.phase === "Succeeded" || pod.status?.phase === "Failed") continue;
+    for (const { kind, name } of referencesOf(pod)) {
+      // A terminating pod starts no container again, so it has read all the config that it will.
+      if (pod.metadata.deletionTimestamp && kind !== "ServiceAccount" && kind !== "PersistentVolumeClaim") continue;
+      const id =
+        kind === "PriorityClass"
+          ? { group: "scheduling.k8s.io", kind, name }
+          : { group: "", kind, namespace: pod.metadata.namespace, name };
+      users.set(keyOf(id), pod);
+    }
+  }
+  return withWorkloads.map((removal) => {
+    const user = users.get(removal.key);
+    return user ? { ...removal, keep: `${nameOf(user)} still uses it` } : removal;
+  });
+}
+
+/** Custom resources go while their operator can still finalise them, hooks before their server, the rest in reverse. */
+export function deletionWaves(removals: readonly Removal[]): Removal[][] {
+  const rank = ({ live }: Removal): number => {
+    if (isCustom(live)) return -2;
+    return isApiHook(live) ? -1 : STAGES.length - STAGES.indexOf(stageOf({ object: live }));
+  };
+  return [...groupBy(removals, rank)].toSorted(([a], [b]) => a - b).map(([, wave]) => wave);
+}

@@ -1,0 +1,82 @@
+import type { Context } from "../health/types.ts";
+import type { Settings } from "../model/annotations.ts";
+import type { ReleaseId } from "../model/marks.ts";
+import type { KubeObject, ObjectId } from "../model/object.ts";
+import type { Entry, RecordedManifest } from "../model/record.ts";
+import type { ResourceType } from "../model/resource-type.ts";
+import type { Action } from "../model/result.ts";
+
+/** A manifest that knows its place in this cluster. */
+export type Desired = RecordedManifest & {
+  key: string;
+  type: ResourceType;
+  settings: Settings;
+  digest: string;
+  /** It is put back as it was found, and then no longer belongs to the release. */
+  disown?: boolean;
+};
+
+/** Live objects by key. One of a kind with no health rule may be only its metadata, while it is as recorded. */
+export type Live = ReadonlyMap<string, KubeObject>;
+export type Inventory = ReadonlyMap<string, Entry>;
+
+/** What the planner knows besides the manifests. */
+export type Situation = {
+  /** Absent for a deploy that keeps no record and marks nothing as its own. */
+  release?: ReleaseId;
+  salt: string;
+  live: Live;
+  inventory: Inventory;
+  /** The namespaces' autoscalers. Absent when they may not be read. */
+  autoscalers?: readonly KubeObject[];
+};
+
+export type Rules = {
+  rollback?: "manual" | "automatic";
+  wait?: boolean;
+  prune?: boolean;
+  pruneData?: boolean;
+  adopt?: boolean;
+  forceConflicts?: boolean;
+  yes?: boolean;
+};
+
+/** An object that left the manifests. With `keep`, which says why, it stays. */
+export type Removal = { key: string; id: ObjectId; type: ResourceType; live: KubeObject; keep?: string };
+
+export type Change = Desired & {
+  action: Exclude<Action, "pruned">;
+  reason?: string;
+  /** What to apply. An `unchanged` object is written only to take over its fields. */
+  body: KubeObject;
+  write: boolean;
+  live?: KubeObject;
+  /** The release had not applied this live object before. */
+  adopted: boolean;
+  /** Someone else sets `replicas`, so letting go of it must not reset it. */
+  keepReplicas: boolean;
+  /** It differs from the last good revision. */
+  unproven: boolean;
+  /** The mark of the task's run. */
+  run?: string;
+  /** The dry run's result. */
+  preview?: KubeObject;
+  /** For a Service that is new or changed: what it could select. */
+  backends?: Context["backends"];
+  /** Its dry run has to wait for something that this deploy creates or removes. */
+  deferred?: boolean;
+  /** Objects that must go before it can be written. */
+  predecessors?: Removal[];
+};
+
+export type Step =
+  | { type: "apply"; stage: string; changes: Change[] }
+  /** Until these pass. What passed earlier is still watched for failure. */
+  | { type: "await"; changes: Change[] }
+  /** Now, and until they are gone. */
+  | { type: "delete"; removals: Removal[] }
+  /** Those that nothing needs any more. */
+  | { type: "prune"; removals: Removal[] };
+
+/** Steps with one verdict. `changes` has every object in the order of execution, written or not. */
+export type Group = { changes: Change[]; removals: Removal[]; steps: Step[] };
