@@ -1,6 +1,7 @@
 // The annotations that users write: what each means, where it may stand, and how its value is read.
 import { fieldsAt, textAt } from "./data.ts";
 import { DURATION_FORMS, parseDuration } from "./duration.ts";
+import { EXPOSE_RULES, type ExposeSettings } from "./expose-annotations.ts";
 import { CRD, isKind, isRolling, isWorkload } from "./kinds.ts";
 import { OWN_ANNOTATIONS } from "./marks.ts";
 import type { KubeObject, Manifest } from "./object.ts";
@@ -10,7 +11,7 @@ import { checkRolloutConditions } from "./rollout-conditions.ts";
 export type RequiredRollout = "full" | "none" | "maxUnavailable" | { percent: number } | { count: number };
 export type Stage = "config" | "before" | "main" | "after";
 
-export type Settings = {
+export type Settings = ExposeSettings & {
   requiredRollout?: RequiredRollout;
   /** In milliseconds, as are the other durations. */
   timeout?: number;
@@ -19,6 +20,8 @@ export type Settings = {
   prune?: "never";
   replace?: boolean;
   restartOnConfig?: boolean;
+  strategy?: "blue-green";
+  drain?: number;
   autoRollback?: boolean;
   rollbackTo?: number;
   deployMethod?: "create" | "replace" | "replace-force";
@@ -28,7 +31,7 @@ export type Settings = {
   instanceTimeout?: number;
 };
 
-type Rule = {
+export type Rule = {
   /** The valid values, in words. */
   valid: string;
   /** Undefined for a bad value. */
@@ -43,6 +46,7 @@ const OLD_KRANE = "kubernetes-deploy.shopify.io/";
 
 const ROLLING = { kinds: "a Deployment, StatefulSet or DaemonSet", test: isRolling };
 const DEFINITION = { kinds: "a CustomResourceDefinition", test: (object: KubeObject) => isKind(object, CRD) };
+const DEPLOYMENT = { kinds: "a Deployment", test: (object: KubeObject) => isKind(object, "Deployment.apps") };
 const SERVICE = { kinds: "a Service", test: (object: KubeObject) => isKind(object, "Service") };
 
 function oneOf<K extends keyof Settings>(setting: K, ...values: readonly (Settings[K] & string)[]): Rule {
@@ -109,6 +113,9 @@ export const ANNOTATIONS: Readonly<Record<string, Rule>> = {
     ...flag("restartOnConfig"),
     on: { kinds: "a workload or a task", test: (object) => isWorkload(object) || isKind(object, "Job.batch", "Pod") },
   },
+  ...EXPOSE_RULES,
+  [`${OURS}strategy`]: { ...oneOf("strategy", "blue-green"), on: DEPLOYMENT },
+  [`${OURS}drain`]: { ...duration("drain", 0), on: DEPLOYMENT },
   [`${OURS}auto-rollback`]: { ...flag("autoRollback"), on: ROLLING },
   [`${OURS}rollback-to`]: {
     on: ROLLING,

@@ -1,3 +1,8 @@
+import { CONTROLLER_CODES } from "./codes/controller.ts";
+import { GENERATOR_CODES } from "./codes/generators.ts";
+import { KRANE_CODES } from "./codes/krane.ts";
+import { STATUS_CODES } from "./codes/status.ts";
+
 /** Every code that a problem or a warning can have, with its meaning. Codes are stable. */
 export const PROBLEM_CODES = {
   // Usage and input
@@ -88,6 +93,11 @@ export const PROBLEM_CODES = {
   "already-restored": "The revision to go back to was already in place.",
   "not-pruned": "An object that left the manifests could not be deleted.",
   "deletion-stuck": "An object is still there after its deletion, usually because of a finalizer.",
+
+  ...CONTROLLER_CODES,
+  ...GENERATOR_CODES,
+  ...KRANE_CODES,
+  ...STATUS_CODES,
 } as const;
 
 export type ProblemCode = keyof typeof PROBLEM_CODES;

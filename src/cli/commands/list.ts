@@ -1,4 +1,8 @@
 import type { Command } from "commander";
+import { CONTROLLER_COMMANDS } from "./controller-list.ts";
+import { GENERATOR_COMMANDS } from "./generators-list.ts";
+import { KRANE_COMMANDS } from "./krane-list.ts";
+import { STATUS_COMMANDS } from "./status-list.ts";
 import { completionCommand } from "./completion.ts";
 import { deleteCommand } from "./delete.ts";
 import { deployCommand } from "./deploy.ts";
@@ -15,5 +19,9 @@ export const COMMANDS: readonly (() => Command)[] = [
   rollbackCommand,
   deleteCommand,
   renderCommand,
+  ...STATUS_COMMANDS,
+  ...CONTROLLER_COMMANDS,
+  ...GENERATOR_COMMANDS,
+  ...KRANE_COMMANDS,
   completionCommand,
 ];

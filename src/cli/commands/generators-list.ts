@@ -1,0 +1,3 @@
+import type { Command } from "commander";
+
+export const GENERATOR_COMMANDS: readonly (() => Command)[] = [];

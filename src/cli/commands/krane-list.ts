@@ -1,0 +1,3 @@
+import type { Command } from "commander";
+
+export const KRANE_COMMANDS: readonly (() => Command)[] = [];

@@ -1,0 +1,2 @@
+/** The codes of krane and run. */
+export const KRANE_CODES = {} as const;

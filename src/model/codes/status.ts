@@ -1,0 +1,2 @@
+/** The codes of status. */
+export const STATUS_CODES = {} as const;
