@@ -14,7 +14,7 @@ const state: "ready" | "unverified" | "waiting" | "failed" = assessHealth({
   metadata: { name: "migrate" },
   status: { conditions: [{ type: "Failed", status: "True" }] },
 }).state;
-const result = await deploy({ release: "app", filenames: ["app.yaml"], ...JSON.parse(process.argv[2]!) });
+const result = await deploy({ release: "app", files: ["app.yaml"], ...JSON.parse(process.argv[2]!) });
 console.log(JSON.stringify([state, result.outcome, result.resources.map((resource) => resource.action)]));
 
 // These fail to compile if the types have decayed to any.
