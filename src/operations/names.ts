@@ -6,6 +6,7 @@ import type { Collection } from "../kube/types.ts";
 import { RELEASE_MARK } from "../model/marks.ts";
 import type { KubeObject } from "../model/object.ts";
 import { TYPES } from "../model/resource-type.ts";
+import { RECORD_LABEL } from "../release/format.ts";
 import type { ClusterOptions } from "./options.ts";
 
 export async function contextNames({ kubeconfig }: ClusterOptions): Promise<string[]> {
@@ -20,7 +21,7 @@ export async function namespaceNames(options: ClusterOptions): Promise<string[]>
 
 export async function releaseNames(options: ClusterOptions): Promise<string[]> {
   const heads = await listMetadata(options, (namespace) => [
-    { type: TYPES.Secret, namespace, labelSelector: "tiderun.dev/record=head" },
+    { type: TYPES.Secret, namespace, labelSelector: `${RECORD_LABEL}=head` },
   ]);
   return heads.flatMap(({ metadata }) => metadata.labels?.[RELEASE_MARK] ?? []);
 }

@@ -12,7 +12,7 @@ export function historyCommand(): Command {
   return defineCommand("history", {
     summary: "List a release's revisions",
     flags: [
-      flag("--revision <number>", "print this revision's manifests, without its Secrets").argParser(wholeNumber(0)),
+      flag("--revision <number>", "print this revision's manifests, without its Secrets").argParser(wholeNumber(1)),
       ...clusterFlags(),
       ...outputFlags(),
     ],

@@ -22,7 +22,7 @@ export function rollbackCommand(): Command {
     summary: "Return a whole release to an earlier revision, and verify it",
     details: "It goes to the last good revision before the current one. Running it twice goes further back.",
     flags: [
-      flag("--to-revision <number>", "go to this revision").argParser(wholeNumber(0)),
+      flag("--to-revision <number>", "go to this revision").argParser(wholeNumber(1)),
       messageFlag(),
       ...dryRunFlags("show the plan, or with -o yaml the manifests, and write nothing"),
       ...verdictFlags(),

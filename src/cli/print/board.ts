@@ -42,8 +42,12 @@ export function record(board: Board, event: TiderunEvent): void {
   else if (event.type === "stage") board.stage = event.name;
   else if (event.type === "problem") board.problems.push(event.problem);
   else if (event.type === "warning") board.warnings.push(event.warning);
-  else if (event.type === "applied") rowOf(board, event.object).action = event.action;
-  else if (event.type === "scaled") rowOf(board, event.object).scaling.set(event.replicaSet, event);
+  else if (event.type === "applied") {
+    const row = rowOf(board, event.object);
+    row.action = event.action;
+    // No health follows for an object that is gone, so it would be awaited for ever.
+    if (event.action === "pruned") delete row.state;
+  } else if (event.type === "scaled") rowOf(board, event.object).scaling.set(event.replicaSet, event);
   else if (event.type === "health") {
     const { state, detail, progress } = event;
     Object.assign(rowOf(board, event.object), { state, detail, progress });

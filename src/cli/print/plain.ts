@@ -93,8 +93,10 @@ function changeOf(event: TiderunEvent, board: Board): Change | undefined {
 
 function objectChange(object: ObjectId, label: Span, detail: string | undefined): Change {
   const name = nameOf(object);
-  const line = [name, " ", label, detail ? `: ${detail}` : ""];
-  return { line, likeness: `${object.kind} ${textOf(label)}`, label, name };
+  const word = textOf(label);
+  const rest = detail?.startsWith(`${word} `) ? detail.slice(word.length) : detail && `: ${detail}`;
+  const line = [name, " ", label, rest ?? ""];
+  return { line, likeness: `${object.kind} ${word}`, label, name };
 }
 
 function merged(changes: readonly Change[]): Line[] {

@@ -66,5 +66,5 @@ export function planTotals({ changes, resources, restored }: PlanResult): string
     ...(counts.length > 0 ? counts : ["No changes"]),
     ...(unchanged > 0 ? [`${unchanged} unchanged`] : []),
   ];
-  return `${restored === undefined ? "" : `Back to revision ${restored}: `}${parts.join(", ")}.`;
+  return `${restored === undefined ? "" : `Back to revision ${restored}. `}${parts.join(", ")}.`;
 }

@@ -81,6 +81,16 @@ describe("plain lines", () => {
     expect(lines.at(-1)).toBe("2s  Deployment/web failed: it crashed");
   });
 
+  test("stop waiting for an object once it is gone", () => {
+    const lines = watch([health(web, "waiting", "waiting for its pods"), { ...applied(web), action: "pruned" }]);
+    vi.advanceTimersByTime(15_000);
+    expect(lines).toEqual([
+      "0s  Deployment/web waiting for its pods",
+      "0s  Deployment/web pruned",
+      "15s  Still working",
+    ]);
+  });
+
   test("are not merged with -v", () => {
     expect(watch(crowd, true)).toHaveLength(crowd.length);
   });
