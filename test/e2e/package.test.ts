@@ -25,8 +25,10 @@ void (() => deploy({ release: 1 }));
 `;
 
 function npm({ spawn }: Sandbox, cwd: string, ...args: string[]) {
-  // `npm test` describes the checkout in these, and an npm that inherits them works on the checkout.
-  const own = Object.keys(process.env).filter((name) => /^npm_(package|lifecycle|config_local_prefix)/.test(name));
+  // `npm test` sets these to describe the checkout, and `npm test -s` would hide the errors that a test looks for.
+  const own = Object.keys(process.env).filter((name) =>
+    /^npm_(package|lifecycle|config_(local_prefix|loglevel))/.test(name),
+  );
   const env = { ...inject("inherited"), ...Object.fromEntries(own.map((name) => [name, undefined])) };
   return succeeds(spawn("npm", [...args, "--prefer-offline", "--no-audit", "--no-fund"], { cwd, env }));
 }
@@ -93,5 +95,12 @@ test("installed from a git URL, the command deploys and the library loads with i
   await git("add", ".");
   await git("-c", "user.name=test", "-c", "user.email=test@example.com", "commit", "-m", "Snapshot");
 
-  await expectWorkingInstall(sandbox, `git+${pathToFileURL(cwd).href}`);
+  const url = `git+${pathToFileURL(cwd).href}`;
+  await expectWorkingInstall(sandbox, url);
+
+  const prefix = join(sandbox.folder, "global");
+  const install = ["install", "--global", "--prefix", prefix, url];
+  await expect(npm(sandbox, sandbox.folder, ...install)).rejects.toThrow("needs one more flag");
+  await npm(sandbox, sandbox.folder, ...install, "--install-links");
+  expect(await succeeds(sandbox.spawn(join(prefix, "bin/tiderun"), ["--help"]))).toContain("deploy");
 });
