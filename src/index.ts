@@ -11,3 +11,17 @@ export type * from "./operations/options.ts";
 export { plan } from "./operations/plan.ts";
 export { render, type RenderOptions, type RenderResult } from "./operations/render.ts";
 export { planRollback, rollback, type RollbackPlan } from "./operations/rollback.ts";
+export { abort, promote } from "./operations/promote.ts";
+export {
+  rolloutHistory,
+  type RolloutHistoryOptions,
+  type RolloutHistoryResult,
+  type RolloutRevision,
+} from "./operations/rollout/history.ts";
+export type * from "./operations/rollout/options.ts";
+export { rolloutPause, rolloutResume } from "./operations/rollout/pause.ts";
+export { rolloutRestart } from "./operations/rollout/restart.ts";
+export { rolloutRetry } from "./operations/rollout/retry.ts";
+export { setImage, type SetImageOptions } from "./operations/rollout/set-image.ts";
+export { rolloutStatus, type RolloutStatusOptions } from "./operations/rollout/status.ts";
+export { rolloutUndo, type RolloutUndoOptions } from "./operations/rollout/undo.ts";

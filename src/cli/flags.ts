@@ -98,3 +98,11 @@ export function dryRunFlags(description: string, clientDescription?: string): Op
     ...(clientDescription ? [flag("--dry-run=client", clientDescription, "dryRun").preset("client")] : []),
   ];
 }
+
+export function onFailureFlag(): Option {
+  return flag("--on-failure <action>", "what follows a failure (default: rollback)").choices([
+    "rollback",
+    "pause",
+    "keep",
+  ]);
+}

@@ -43,7 +43,7 @@ export async function runTask<Flags extends OutputFlags, R extends Result>(
   }
 
   const success = returned?.outcome === "succeeded" ? returned : undefined;
-  const steps = returned && !success ? (task.nextSteps?.(returned) ?? []) : [];
+  const steps = returned && (!success || success.held) ? (task.nextSteps?.(returned) ?? []) : [];
   const usual = exitCodeOf(result, signals.caught());
   process.exitCode = returned && task.exitCode ? task.exitCode(returned, usual) : usual;
 

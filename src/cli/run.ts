@@ -31,7 +31,7 @@ export type Task<Flags extends OutputFlags, R extends Result> = {
   json?: (result: R) => unknown;
   /** Gets the usual code for the result, and may return another. */
   exitCode?: (result: R, usual: number) => number;
-  /** Shown when it did not succeed. */
+  /** Shown when it did not succeed, or is held. */
   nextSteps?: (result: R) => NextStep[];
 };
 

@@ -7,6 +7,7 @@ import { podLabelsOf, templateOf } from "../model/pod-template.ts";
 import { placeOf, type Problem } from "../model/problem.ts";
 import { TYPES } from "../model/resource-type.ts";
 import { formatSelector, indexByPodLabels, matches, selectorOf } from "../model/selector.ts";
+import { checkOutsiders, type Handover, isVersioned } from "../plan/blue-green/handover.ts";
 import { checkOverlaps } from "../plan/overlap.ts";
 import { mayCreatePods } from "../plan/stages.ts";
 import type { Change, Removal } from "../plan/types.ts";
@@ -26,6 +27,7 @@ export async function checkNeighbours(
   runtime: Runtime,
   changes: readonly Change[],
   removals: readonly Removal[],
+  handovers: readonly Handover[],
 ): Promise<Neighbourhood> {
   const going = removals.filter(({ keep }) => !keep);
   const known = new Set([...changes, ...going].map(({ key }) => key));
@@ -66,7 +68,13 @@ export async function checkNeighbours(
 
   const mayAppear = changes.some(({ object }) => mayCreatePods(object));
   const newcomers = changes.filter(({ object, live }) => isWorkload(object) && !live);
-  const [others, services] = await Promise.all([
+  const versioned = handovers.filter(({ to }) => isVersioned(to.body));
+  const [outsiders = [], others, services] = await Promise.all([
+    listIn(
+      runtime,
+      [TYPES.Service, TYPES.HorizontalPodAutoscaler],
+      versioned.map(({ to }) => to.body.metadata.namespace),
+    ),
     Promise.all([...new Set(newcomers.map(({ object }) => object.metadata.namespace))].map(othersIn)),
     Promise.all(
       changes.flatMap((change) => {
@@ -79,7 +87,11 @@ export async function checkNeighbours(
     ),
   ]);
 
-  const { problems, warnings } = checkOverlaps(changes, others.flat());
+  const early = checkOutsiders(versioned, changes, [...outsiders, ...others.flat()]);
+  const overlaps = checkOverlaps(changes, others.flat());
+  // A Deployment that is in the way of its own versions overlaps with them too, which would only confuse.
+  const problems = early.problems.length > 0 ? early.problems : overlaps.problems;
+  const warnings = [...early.warnings, ...overlaps.warnings];
   const backends: Neighbourhood["backends"] = new Map();
   for (const { change, candidates, fault } of services) {
     if (change.unproven) backends.set(change.key, { candidates, mayAppear });

@@ -45,7 +45,6 @@ export async function prune(
   for (const removal of removals) if (removal.keep) onDone(removal);
   const waves = deletionWaves(removals.filter(({ keep }) => !keep));
   for (const [index, wave] of waves.entries()) {
-    await runtime.guard?.(0);
     const outcomes = await Promise.all(
       wave.map(async (removal): Promise<Removal> => {
         try {

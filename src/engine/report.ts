@@ -42,7 +42,9 @@ export function changeResult(
   const id = idOf(change.object);
   if (change.action === "kept") return { ...id, action: "kept", detail: change.reason };
   if (change.action !== "unchanged" && !isStored)
-    return { ...id, action: "unchanged", state: "waiting", detail: "it was not applied" };
+    return passed
+      ? { ...id, action: "unchanged", state: "unverified", detail: "it changes at the switch" }
+      : { ...id, action: "unchanged", state: "waiting", detail: "it was not applied" };
   const unwatched: Health =
     passed || change.settings.wait === false
       ? { state: "unverified", detail: "it was not waited for" }

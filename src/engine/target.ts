@@ -28,6 +28,8 @@ export type Tracked = Subject &
     streamLogs?: boolean;
     /** Only look: follow a newer template instead of failing, and delete no stuck pod. */
     passive?: boolean;
+    /** It has the traffic, so having no ready pod is a failure, and no reason to wait. */
+    isServing?: boolean;
     policy?: Policy;
   };
 
@@ -174,6 +176,13 @@ export function judge(target: Target, judging: Judging): Health {
       health = { state: "waiting", detail: "it is no longer listed" };
   }
 
+  if (target.isServing && health.state === "waiting" && health.progress?.ready === 0) {
+    health = failed({
+      ...health.cause,
+      code: "switch-failed",
+      message: `it stopped serving after the switch: ${health.detail}`,
+    });
+  }
   if (isTask(object)) {
     target.pods = isKind(object, "Pod") ? [object] : onlyKind(surroundings.childrenOf(object), "Pod");
     if (target.streamLogs) judging.logs.follow(idOf(object), target.pods);

@@ -132,7 +132,10 @@ export function outlookOf(
     const ends = endsOf(container) - endsBefore;
     if (ends > maxRestarts) {
       const cause = endCause(pod, container, "crash-loop");
-      troubles.push({ severity: "doomed", cause: { ...cause, message: `${cause.message}, and keeps failing` } });
+      troubles.push({
+        severity: "doomed",
+        cause: { ...cause, message: `${cause.message}${ends > 1 ? ", and keeps failing" : ""}` },
+      });
     } else if (ends > 0) restarted = endCause(pod, container, "container-restarted");
 
     const start = startTrouble(container, () => events.map(({ message = "" }) => message));

@@ -1,6 +1,6 @@
 // The verdict that all workloads share, from the counts and pods that each kind's file works out.
 import type { RequiredRollout } from "../model/annotations.ts";
-import { numberAt } from "../model/data.ts";
+import { at, numberAt } from "../model/data.ts";
 import { onlyKind, type Pod } from "../model/kinds.ts";
 import { PAUSED_STRATEGY } from "../model/marks.ts";
 import { type KubeObject, nameOf } from "../model/object.ts";
@@ -48,11 +48,11 @@ export function podsOf(owner: KubeObject, { surroundings }: Context): Pod[] | un
 /** StatefulSets, DaemonSets and Jobs report a rejected pod only by an event, which a newer pod shows to be over. */
 export function rejectionByEvent(owner: KubeObject, { surroundings }: Context): string | undefined {
   const event = surroundings?.eventsOf(owner).findLast(({ reason }) => reason === "FailedCreate");
-  const at = event?.lastTimestamp;
+  const time = event?.lastTimestamp;
   const isOver =
-    at &&
+    time &&
     onlyKind(surroundings?.childrenOf(owner) ?? [], "Pod").some(
-      ({ metadata }) => (metadata.creationTimestamp ?? "") > at,
+      ({ metadata }) => (metadata.creationTimestamp ?? "") > time,
     );
   return isOver ? undefined : event?.message;
 }
@@ -83,8 +83,13 @@ export function pausedHealth(workload: KubeObject): Health {
   );
 }
 
-export function isHeldByPause({ metadata }: KubeObject): boolean {
-  return metadata.annotations?.[PAUSED_STRATEGY] !== undefined;
+/** The note of a pause outlives it when someone else sets the strategy again. */
+export function isHeldByPause(workload: KubeObject): boolean {
+  const [, held] = /"held":"?(\w+)/.exec(workload.metadata.annotations?.[PAUSED_STRATEGY] ?? "") ?? [];
+  const strategy = at(workload, "spec", "updateStrategy");
+  return (
+    held !== undefined && (held === at(strategy, "type") || Number(held) === at(strategy, "rollingUpdate", "partition"))
+  );
 }
 
 export const ON_DELETE = notRolledOut(

@@ -83,6 +83,16 @@ export const PROBLEM_CODES = {
   "workload-not-found": "A target names or selects no Deployment, StatefulSet or DaemonSet.",
 
   // Releases
+  "early-traffic": "A blue-green version would get traffic, or its config would reach the old one, before the switch.",
+  "switch-failed": "A blue-green version could not take the traffic, or stopped serving after it had.",
+  "not-held": "There is no held deploy to promote or abort.",
+  "unrecorded-addon": "An older version of an add-on is running, and tiderun did not deploy it.",
+  "addon-version": "A versioned add-on's selector lacked its version, which was added.",
+  "backing-off": "An add-on that keeps failing is left alone for a while.",
+  "workload-paused": "The workload is paused, so it cannot be restarted or retried.",
+  "not-failed": "A retry was asked for, and the rollout has not failed.",
+  "failed-revision": "A revision is known to have failed, so an undo skipped it, or used it only because it was named.",
+  "release-managed": "The workload belongs to a release, whose next deploy will override this change.",
   "release-not-found": "There is no such release in the namespace.",
   "revision-not-found": "There is no such revision, or none to go back to.",
   "record-damaged": "A stored record cannot be read.",

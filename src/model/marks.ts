@@ -8,6 +8,9 @@ export const EDIT_MANAGER = "tiderun-edit";
 /** Holds `replicas` between our letting go of it and an autoscaler's first write. */
 export const HANDOVER_MANAGER = "tiderun-handover";
 
+/** Notes which version of a blue-green Deployment has the traffic. */
+export const TRAFFIC_MANAGER = "tiderun-traffic";
+
 export const PART_OF = "applyset.kubernetes.io/part-of";
 /** On every object of a release: `namespace/name`, since the label above cannot be read back. */
 export const RELEASE_MARK = "tiderun.dev/release";
@@ -20,8 +23,25 @@ export const PAUSED_STRATEGY = "tiderun.dev/paused-strategy";
 /** A label on a ReplicaSet or ControllerRevision whose rollout failed. Its value is the problem's code. */
 export const FAILED_MARK = "tiderun.dev/failed";
 
+/** A label on one version of a blue-green Deployment, on its pods, and in the selectors that reach them. */
+export const VERSION = "tiderun.dev/version";
+/** On such a Deployment and on its copies of config: the name in the manifests. */
+export const VERSION_OF = "tiderun.dev/version-of";
+/** On such a Deployment: `true` while it has the traffic, and then `draining`. */
+export const ACTIVE = "tiderun.dev/active";
+/** On a preview Service: its Deployment's name in the manifests. */
+export const PREVIEW_OF = "tiderun.dev/preview-of";
+
 /** Annotations that tiderun writes by itself. They are allowed in manifests that were saved from a cluster. */
-export const OWN_ANNOTATIONS: readonly string[] = [RELEASE_MARK, CONFIG_MARK, RUN_MARK, PAUSED_STRATEGY];
+export const OWN_ANNOTATIONS: readonly string[] = [
+  RELEASE_MARK,
+  CONFIG_MARK,
+  RUN_MARK,
+  PAUSED_STRATEGY,
+  VERSION_OF,
+  ACTIVE,
+  PREVIEW_OF,
+];
 
 export const LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration";
 

@@ -43,7 +43,13 @@ export type Head = {
 };
 
 /** A manifest as it was deployed. `stage` and `weight` order it, where something other than its annotation did. */
-export type RecordedManifest = Manifest & { config?: ConfigBase; stage?: Stage; weight?: number };
+export type RecordedManifest = Manifest & {
+  config?: ConfigBase;
+  stage?: Stage;
+  weight?: number;
+  /** Why it was not applied, though it belongs to the release. */
+  dormant?: string;
+};
 
 /** `found` is how the objects that the revision took over were before it did. */
 export type Contents = { manifests: RecordedManifest[]; found?: KubeObject[] };

@@ -55,6 +55,7 @@ export const TYPES = {
   Job: builtIn("batch", "Job", "jobs"),
   CronJob: builtIn("batch", "CronJob", "cronjobs"),
   HorizontalPodAutoscaler: builtIn("autoscaling", "HorizontalPodAutoscaler", "horizontalpodautoscalers", true, "v2"),
+  EndpointSlice: builtIn("discovery.k8s.io", "EndpointSlice", "endpointslices"),
   Lease: builtIn("coordination.k8s.io", "Lease", "leases"),
   PriorityClass: builtIn("scheduling.k8s.io", "PriorityClass", "priorityclasses", false),
   StorageClass: builtIn("storage.k8s.io", "StorageClass", "storageclasses", false),

@@ -28,6 +28,10 @@ export type Result = {
   warnings: Problem[];
   /** The automatic rollback, when one was tried. */
   rollback?: RollbackResult;
+  /** The new blue-green version is verified, and waits for `promote` or `abort`. */
+  held?: boolean;
+  /** `revision` was already a good one: the command only confirmed or repaired it. */
+  reused?: boolean;
   /** The rollouts that an interruption or `--on-failure pause` made inert. */
   paused?: ObjectId[];
 };
@@ -51,11 +55,14 @@ export type Revision = {
   revision: number;
   time: string;
   /** `deploying` is still running or was killed. `found` is what a first deploy found in the cluster. */
-  outcome: Exclude<Outcome, "refused"> | "deploying" | "found";
+  outcome: Exclude<Outcome, "refused"> | "deploying" | "found" | "held" | "aborted";
   /** Its rollouts were seen complete, so a rollback may return to it. */
   good: boolean;
   user: string;
   message?: string;
+  /** Where GitHub Actions or GitLab CI made it: the commit, and the URL of the run. */
+  commit?: string;
+  pipeline?: string;
   /** What it changed, as `updated Deployment/web`. A long list ends with a count of the rest. */
   changes: string[];
   /** The revision that this one, made by the `rollback` command, went back to. */

@@ -7,7 +7,7 @@ import { keyOf } from "../model/object.ts";
 import { type Problem, Refusal, refuseIfAny } from "../model/problem.ts";
 import type { PlanResult, Result } from "../model/result.ts";
 import { forbiddenProblems, permissionsFor } from "../plan/permissions.ts";
-import { deletionWaves } from "../plan/removals.ts";
+import { DATA_IS_KEPT, deletionWaves } from "../plan/removals.ts";
 import type { Removal } from "../plan/types.ts";
 import type { Store } from "../release/store.ts";
 import type { DeleteOptions } from "./options.ts";
@@ -81,6 +81,7 @@ async function deleteLocked(
   );
   // The release's own namespace holds the lock and the record, so it is left to go after them.
   const isHome = ({ live }: Removal): boolean => isKind(live, "Namespace") && live.metadata.name === session.namespace;
+  session.emit({ type: "planned", writes: waves.flat().length, unchanged: 0 });
   const done: Removal[] = [];
   const resources = (): Result["resources"] => [...done, ...kept].map(removalResult);
   try {
@@ -95,9 +96,7 @@ async function deleteLocked(
     // What is kept as data stays on record, so that deleting again with --prune-data can find it.
     const settled = new Set([
       ...forgotten,
-      ...[...done, ...home, ...kept.filter(({ live }) => live.metadata.annotations?.["tiderun.dev/prune"])].map(
-        ({ key }) => key,
-      ),
+      ...[...done, ...home, ...kept.filter(({ keep }) => keep !== DATA_IS_KEPT)].map(({ key }) => key),
     ]);
     const inventory = store.head.inventory.filter((entry) => !settled.has(keyOf(entry)));
     await (inventory.length > 0 ? store.save({ ...store.head, revisions: [], inventory }) : store.erase());

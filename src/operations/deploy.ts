@@ -1,23 +1,17 @@
-import type { GroupResult } from "../engine/run.ts";
-import { type Limits, permitOf } from "../engine/runtime.ts";
+import { permitOf } from "../engine/runtime.ts";
 import { hasCode } from "../kube/api-error.ts";
 import { isKind } from "../model/kinds.ts";
 import { MANAGER } from "../model/marks.ts";
-import { type Problem, Refusal } from "../model/problem.ts";
+import { Refusal } from "../model/problem.ts";
 import { TYPES } from "../model/resource-type.ts";
 import type { Result } from "../model/result.ts";
-import { lastGood } from "../plan/revisions.ts";
-import type { DeployOptions, OnFailure, PlanOptions } from "./options.ts";
-import { pauseAll } from "./pause-all.ts";
+import type { DeployOptions, PlanOptions } from "./options.ts";
 import { inRelease, type ReleaseSession, storeOf, withLock } from "./release/access.ts";
 import { type DeployDraft, type DeployRequest, draftDeploy } from "./release/deploy-draft.ts";
-import { execute, recordedOutcome } from "./release/execute.ts";
+import { type Deploying, deployLocked } from "./release/deploy-locked.ts";
 import { type Input, loadInput } from "./release/input.ts";
-import { rollBackAutomatically } from "./release/restore.ts";
 import { operate, type Outcome } from "./session.ts";
-import { limitsOf, onFailureOf } from "./validate.ts";
-
-type Deploying = { options: DeployOptions; limits: Limits; onFailure: OnFailure };
+import { limitsOf, onFailureOf, rulesOf } from "./validate.ts";
 
 export function loadRelease(session: ReleaseSession, options: PlanOptions): Promise<Input> {
   return loadInput(session, options, async () => (await storeOf(session)).head.generated ?? {});
@@ -33,52 +27,6 @@ export async function draftOrRefuse(session: ReleaseSession, request: DeployRequ
     const includesThem = error instanceof Refusal && problems.every((problem) => error.problems.includes(problem));
     throw problems.length === 0 || includesThem || session.signal.aborted ? error : new Refusal(problems);
   }
-}
-
-function notRolledBack(reason: string): Problem {
-  return { code: "not-rolled-back", message: `nothing was rolled back, because ${reason}` };
-}
-
-async function deployLocked(
-  session: ReleaseSession,
-  request: DeployRequest,
-  { options, limits, onFailure }: Deploying,
-): Promise<Outcome> {
-  const user = session.cluster.whoAmI(session);
-  user.catch(() => undefined);
-  const { store, head, draft, revision, added } = await draftDeploy(session, request);
-  const { generated } = request.input;
-  const wasGood = head.revisions.some((entry) => entry.revision === revision && entry.good);
-  const hasFailed = ({ outcome }: GroupResult): boolean => outcome === "failed" || outcome === "timed-out";
-  let paused: Result["paused"];
-
-  const result = await execute(session, {
-    store,
-    head: Object.keys(generated).length > 0 ? { ...head, generated: { ...head.generated, ...generated } } : head,
-    draft,
-    rules: request.rules,
-    limits,
-    revision,
-    added: added({ user: await user, message: options.message }),
-    atEnd: (ended) => (wasGood ? {} : recordedOutcome(ended)),
-    async afterwards(ended) {
-      if (ended.outcome === "interrupted" || (hasFailed(ended) && onFailure === "pause" && !ended.holdBack))
-        paused = await pauseAll(session, ended.pausable);
-    },
-  });
-  const { outcome, resources, problems, holdBack } = result;
-  const ended = { outcome, revision, resources, problems, ...(paused && { paused }) };
-  if (!hasFailed(result) || onFailure !== "rollback") return ended;
-
-  const target = lastGood(store.head.revisions);
-  if (target && !holdBack)
-    return {
-      ...ended,
-      rollback: await rollBackAutomatically(session, store, { failed: revision, target }, request.rules, limits),
-    };
-  const reason = holdBack ?? "there is no good revision to return to. This deploy's objects are kept";
-  session.emit({ type: "warning", warning: notRolledBack(reason) });
-  return ended;
 }
 
 export function bringsNamespace({ namespace }: ReleaseSession, options: PlanOptions, { manifests }: Input): boolean {
@@ -118,12 +66,16 @@ async function deployIntoNewNamespace(
 export function deploy(options: DeployOptions): Promise<Result> {
   return operate(options, {}, async (plain) => {
     const session = inRelease(plain, options.release);
-    const deploying = { options, limits: limitsOf(options), onFailure: onFailureOf(options.onFailure) };
-    const { wait, prune, pruneData, adopt, forceConflicts, yes } = options;
+    const deploying = {
+      message: options.message,
+      limits: limitsOf(options),
+      onFailure: onFailureOf(options.onFailure),
+    };
+
     const input = await loadRelease(session, options);
     const request: DeployRequest = {
       input,
-      rules: { wait, prune, pruneData, adopt, forceConflicts, yes },
+      rules: rulesOf(options),
       willRun: true,
     };
     const mayCreate = bringsNamespace(session, options, input);

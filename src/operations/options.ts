@@ -38,7 +38,17 @@ export type Allowances = {
 
 export type PlanOptions = ReleaseOptions & InputOptions & Allowances & { createNamespace?: boolean };
 
-export type DeployOptions = PlanOptions & VerdictOptions & { onFailure?: OnFailure; message?: string };
+export type DeployOptions = PlanOptions &
+  VerdictOptions & {
+    onFailure?: OnFailure;
+    message?: string;
+    /** False holds a blue-green deploy before its switch. */
+    promote?: boolean;
+  };
+
+export type PromoteOptions = ReleaseOptions & VerdictOptions & Allowances & { onFailure?: OnFailure };
+
+export type AbortOptions = ReleaseOptions & VerdictOptions;
 
 export type RollbackOptions = ReleaseOptions & VerdictOptions & Allowances & { toRevision?: number; message?: string };
 

@@ -8,12 +8,13 @@ import type { Rules } from "../plan/types.ts";
 import { findRevision } from "./history.ts";
 import type { RollbackOptions } from "./options.ts";
 import { existingStoreOf, inRelease, type ReleaseSession, withLock } from "./release/access.ts";
+import { authorOf } from "./release/author.ts";
 import { execute, recordedOutcome } from "./release/execute.ts";
 import { previewOf, withoutSecrets } from "./release/preview.ts";
 import { draftRestoration, type Restoration } from "./release/restore.ts";
 import { presentHead } from "./release/situation.ts";
 import { operate } from "./session.ts";
-import { limitsOf } from "./validate.ts";
+import { limitsOf, rulesOf } from "./validate.ts";
 
 /** `manifests` are what would be applied, and `omitted` names the Secrets that are left out of them. */
 export type RollbackPlan = PlanResult & { manifests: KubeObject[]; omitted: string[] };
@@ -23,8 +24,8 @@ async function draftRollback(
   options: RollbackOptions,
   willRun: boolean,
 ): Promise<Restoration & { target: StoredRevision; rules: Rules }> {
-  const { wait, prune, pruneData, adopt, forceConflicts, toRevision } = options;
-  const rules: Rules = { rollback: "manual", wait, prune, pruneData, adopt, forceConflicts };
+  const { toRevision } = options;
+  const rules: Rules = { ...rulesOf(options), rollback: "manual" };
   const store = await existingStoreOf(session);
   const { revisions } = await presentHead(session, store);
   const target = toRevision ? findRevision(revisions, toRevision) : rollbackTarget(revisions);
@@ -48,9 +49,9 @@ export function rollback(options: RollbackOptions): Promise<Result> {
   return operate(options, {}, (plain) => {
     const limits = limitsOf(options);
     return withLock(inRelease(plain, options.release), "rollback", limits.timeout, async (session) => {
-      const [{ store, head, draft, desired, target, rules }, user] = await Promise.all([
+      const [{ store, head, draft, desired, target, rules }, author] = await Promise.all([
         draftRollback(session, options, true),
-        session.cluster.whoAmI(session),
+        authorOf(session, options.message),
       ]);
       const revision = nextNumber(head.revisions);
       const entry = {
@@ -58,8 +59,7 @@ export function rollback(options: RollbackOptions): Promise<Result> {
         time: new Date().toISOString(),
         outcome: "deploying" as const,
         good: false,
-        user,
-        message: options.message,
+        ...author,
         changes: summarise(draft.changes, draft.removals),
         restores: target.revision,
         digest: target.digest,

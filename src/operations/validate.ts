@@ -3,6 +3,7 @@ import type { Limits } from "../engine/runtime.ts";
 import { DEFAULT_POLICY } from "../health/assess.ts";
 import { DURATION_FORMS, parseDuration } from "../model/duration.ts";
 import { Refusal } from "../model/problem.ts";
+import type { Rules } from "../plan/types.ts";
 import type { Duration, OnFailure, VerdictOptions } from "./options.ts";
 
 export function badOption(what: string, value: unknown, valid: string): Refusal {
@@ -41,4 +42,8 @@ export function onFailureOf(onFailure: OnFailure = "rollback"): OnFailure {
   if (!["rollback", "pause", "keep"].includes(onFailure))
     throw badOption("--on-failure", onFailure, "rollback, pause or keep");
   return onFailure;
+}
+
+export function rulesOf({ wait, prune, pruneData, adopt, forceConflicts, yes, promote }: Rules): Rules {
+  return { wait, prune, pruneData, adopt, forceConflicts, yes, promote };
 }

@@ -1,44 +1,16 @@
 // Decides, for each manifest, whether and what to write. The dry run refines this afterwards.
 import { healthAlone } from "../health/assess.ts";
-import { at, textAt, withValue } from "../model/data.ts";
+import { at, withValue } from "../model/data.ts";
 import { CRD, isKind, isTask, isWorkload } from "../model/kinds.ts";
 import { applySetIdOf, PART_OF, RELEASE_MARK, RUN_MARK } from "../model/marks.ts";
-import { groupOf, keyOf, type KubeObject, withAnnotations, withLabels } from "../model/object.ts";
+import { type KubeObject, withAnnotations, withLabels } from "../model/object.ts";
 import { templateOf } from "../model/pod-template.ts";
 import { placeOf, type Problem } from "../model/problem.ts";
+import { autoscaledTest } from "./autoscalers.ts";
 import { keyedMark } from "./config-mark.ts";
 import { isAsRecorded } from "./inventory.ts";
 import { stageOf } from "./stages.ts";
 import type { Change, Desired, Rules, Situation } from "./types.ts";
-
-const AUTOSCALER = "HorizontalPodAutoscaler.autoscaling";
-
-export function scaleTargetOf(autoscaler: KubeObject): string {
-  const field = (name: string): string => textAt(autoscaler, "spec", "scaleTargetRef", name) ?? "";
-  const kind = field("kind");
-  const isApps =
-    ["Deployment", "StatefulSet", "ReplicaSet"].includes(kind) && /^(|extensions\/.*)$/.test(field("apiVersion"));
-  return keyOf({
-    group: isApps ? "apps" : groupOf(field("apiVersion")),
-    kind,
-    namespace: autoscaler.metadata.namespace,
-    name: field("name"),
-  });
-}
-
-/** An autoscaler that this deploy drops no longer counts, and one that it adds already does. */
-function autoscaledTest(all: readonly Desired[], { autoscalers, inventory }: Situation): (live: KubeObject) => boolean {
-  const wanted = all.map(({ object }) => object).filter((object) => isKind(object, AUTOSCALER, "ScaledObject.keda.sh"));
-  const foreign = autoscalers?.filter((autoscaler) => !inventory.has(keyOf(autoscaler))) ?? [];
-  const targets = new Set([...wanted, ...foreign].map(scaleTargetOf));
-  const isAutoscaler = (manager: string): boolean =>
-    manager === "kube-controller-manager" ? autoscalers === undefined : /keda|scaler/i.test(manager);
-  return (live) =>
-    targets.has(keyOf(live)) ||
-    (live.metadata.managedFields ?? []).some(
-      ({ subresource, manager = "" }) => subresource === "scale" && isAutoscaler(manager),
-    );
-}
 
 /** An `after` task belongs to its revision; any other only to its template, which carries the config mark. */
 export function withRun(change: Change, { salt, inventory }: Situation, revision: number): Change {
@@ -118,11 +90,11 @@ export function decideChanges(
       unproven: entry?.good !== desired.digest,
     };
 
-    const left = rules.rollback && leftByRollback(desired, live, isForeign);
+    const left = desired.dormant ?? (rules.rollback && leftByRollback(desired, live, isForeign));
     if (left)
       return {
         ...change,
-        action: entry?.digest === desired.digest && !isForeign ? "unchanged" : "kept",
+        action: entry?.digest === desired.digest && !isForeign && !desired.dormant ? "unchanged" : "kept",
         write: false,
         unproven: false,
         reason: left,

@@ -64,13 +64,15 @@ export function diffOf({ live, preview, body, action }: Change): string {
   const after = shown(action === "updated" && preview ? preview : body);
   const text = (object: KubeObject | undefined, other: KubeObject | undefined, side: string): string =>
     object ? toYaml(withSortedKeys(masked(object, other, side))) : "";
-  const [old, next] = [text(before, after, "before"), text(after, before, "after")];
-  const patch = structuredPatch("", "", old, next, "", "", { context: 3, maxEditLength: 5000 });
-  const hunks = patch?.hunks ?? [
-    { oldStart: 1, oldLines: 0, newStart: 1, newLines: 0, lines: [" (too many changes to show)"] },
-  ];
+  return textDiff(text(before, after, "before"), text(after, before, "after"));
+}
+
+/** The hunks of a unified diff, or for a new text all of its lines. */
+export function textDiff(old: string, next: string): string {
   if (old === "") return next.trimEnd().replaceAll(/^/gm, "+");
-  return hunks
+  const patch = structuredPatch("", "", old, next, "", "", { context: 3, maxEditLength: 5000 });
+  if (!patch) return "(too many changes to show)";
+  return patch.hunks
     .flatMap(({ oldStart, oldLines, newStart, newLines, lines }) => [
       `@@ -${oldStart},${oldLines} +${newStart},${newLines} @@`,
       ...lines,

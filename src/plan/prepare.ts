@@ -113,6 +113,14 @@ export function prepare(
   return { ...prepared, desired: [...seen.values()] };
 }
 
-export function asRecorded({ object, source, defaultedSelector, config, stage, weight }: Desired): RecordedManifest {
-  return { object, source, defaultedSelector, config, stage, weight };
+export function asRecorded({
+  object,
+  source,
+  defaultedSelector,
+  config,
+  stage,
+  weight,
+  dormant,
+}: Desired): RecordedManifest {
+  return { object, source, defaultedSelector, config, stage, weight, dormant };
 }

@@ -32,6 +32,9 @@ export function holdsData(object: KubeObject, claimOwners: ReadonlySet<string>):
 
 export function reasonToKeep(live: KubeObject, rules: Rules, claimOwners: ReadonlySet<string>): string | undefined {
   if (settingsOf(live).prune === "never") return "it is marked tiderun.dev/prune: never";
+  if (live.metadata.annotations?.["helm.sh/resource-policy"] === "keep")
+    return "it is marked helm.sh/resource-policy: keep";
+  if (nameOf(live) === "Secret/ejson-keys") return "it holds the keys to secrets.ejson";
   if (rules.rollback && isTask(live)) return "a rollback leaves tasks as they are";
   if (rules.rollback && isKind(live, "PersistentVolumeClaim", CRD))
     return "a rollback leaves claims and CRDs as they are";

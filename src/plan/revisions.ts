@@ -26,7 +26,7 @@ export function nextNumber(revisions: readonly StoredRevision[]): number {
 }
 
 export function isUnfinished({ outcome }: StoredRevision): boolean {
-  return outcome === "deploying" || outcome === "interrupted" || outcome === "unknown";
+  return ["deploying", "interrupted", "unknown", "held"].includes(outcome);
 }
 
 /** The revision whose manifests were applied last. */
@@ -65,6 +65,15 @@ export function rollbackTarget(revisions: readonly StoredRevision[]): StoredRevi
       !(latest.good && candidate.digest === latest.digest) &&
       !wasAbandoned(candidate),
   );
+}
+
+/** A new revision ends a hold, and shows that whoever left one `deploying` is dead. */
+export function superseded(revisions: readonly StoredRevision[]): StoredRevision[] {
+  const ends: Partial<Record<StoredRevision["outcome"], StoredRevision["outcome"]>> = {
+    held: "aborted",
+    deploying: "interrupted",
+  };
+  return revisions.map((revision) => ({ ...revision, outcome: ends[revision.outcome] ?? revision.outcome }));
 }
 
 /** The last ten, and always the last good one. */

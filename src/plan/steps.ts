@@ -3,8 +3,9 @@ import { at, groupBy, itemsAt, textAt } from "../model/data.ts";
 import { CRD, isCustom, isKind, isWorkload } from "../model/kinds.ts";
 import { groupOf, keyOf, type KubeObject } from "../model/object.ts";
 import { indexByPodLabels } from "../model/selector.ts";
-import { isJudged } from "./changes.ts";
-import { BINDINGS, isApiHook, isAwaitedWithMain, stageOf } from "./stages.ts";
+import { switchoverFor } from "./blue-green/steps.ts";
+import { isApiHook, isAwaitedWithMain, stageOf } from "./stages.ts";
+import { applySteps, awaitSteps } from "./step-builders.ts";
 import type { Change, Group, Removal, Rules, Step } from "./types.ts";
 
 function serviceKeysOf(object: KubeObject): string[] {
@@ -46,30 +47,6 @@ function hookParties(changes: readonly Change[]): { hooks: Change[]; servers: Ch
   };
 }
 
-/** The server checks a binding against its Role, and deletes a token whose account does not exist. */
-function followsOthers({ object }: Change): boolean {
-  return (
-    isKind(object, ...BINDINGS) || (isKind(object, "Secret") && object.type === "kubernetes.io/service-account-token")
-  );
-}
-
-export function applySteps(stage: string, changes: readonly Change[]): Step[] {
-  const writes = changes.filter(({ write }) => write);
-  const removals = [...new Set(writes.flatMap(({ predecessors = [] }) => predecessors))];
-  const waves = [writes.filter((change) => !followsOthers(change)), writes.filter(followsOthers)].filter(
-    (wave) => wave.length > 0,
-  );
-  return [
-    ...(removals.length > 0 ? [{ type: "delete" as const, removals }] : []),
-    ...waves.map((wave) => ({ type: "apply" as const, stage, changes: wave })),
-  ];
-}
-
-export function awaitSteps(changes: readonly Change[]): Step[] {
-  const judged = changes.filter(isJudged);
-  return judged.length > 0 ? [{ type: "await", changes: judged }] : [];
-}
-
 function stageSteps(stage: string, changes: readonly Change[], postponed: ReadonlySet<Change>): Step[] {
   // A quota rejects what it counts until its controller has seen it.
   const rank = ({ object, weight = 0 }: Change): number => (isKind(object, "ResourceQuota") ? -Infinity : weight);
@@ -84,8 +61,10 @@ function stageSteps(stage: string, changes: readonly Change[], postponed: Readon
 export function planGroup(changes: readonly Change[], removals: readonly Removal[], rules: Rules): Group {
   const { hooks, servers, handled } = hookParties(changes);
   const late = new Set([...hooks, ...handled]);
+  const switchover = switchoverFor(changes, removals, rules);
+  const switched = new Set(switchover.postponed);
   const stages = groupBy(
-    changes.filter((change) => !late.has(change)),
+    changes.filter((change) => !late.has(change) && !switched.has(change)),
     stageOf,
   );
   const [definitions = [], config = [], before = [], main = [], after = []] = (
@@ -100,6 +79,7 @@ export function planGroup(changes: readonly Change[], removals: readonly Removal
     ...stageSteps("definitions", definitions, postponed),
     ...stageSteps("config", config, postponed),
     ...stageSteps("before", before, postponed),
+    ...switchover.beforeMain,
     ...applySteps("main", main),
     ...awaitSteps(servers),
     ...applySteps("main", hooks),
@@ -107,16 +87,17 @@ export function planGroup(changes: readonly Change[], removals: readonly Removal
     ...applySteps("main", handled),
     ...awaitSteps([...postponed, ...main, ...late]),
     ...stageSteps("after", after, new Set()),
+    ...switchover.afterTasks,
   ];
 
-  const ordered = [...definitions, ...config, ...before, ...main, ...late, ...after];
+  const ordered = [...definitions, ...config, ...before, ...main, ...late, ...after, ...switched];
   if (rules.wait === false) {
     // Later stages still depend on earlier ones, so only the waits that no write follows are left out.
     const kept = removals.map((removal) => ({ ...removal, keep: removal.keep ?? "nothing is pruned with --no-wait" }));
     return {
       changes: ordered,
       removals: kept,
-      steps: steps.slice(0, steps.findLastIndex(({ type }) => type === "apply") + 1),
+      steps: steps.slice(0, steps.findLastIndex(({ type }) => type === "apply" || type === "switch") + 1),
     };
   }
   const early = new Set(changes.flatMap(({ predecessors = [] }) => predecessors));

@@ -39,6 +39,8 @@ export type Rules = {
   adopt?: boolean;
   forceConflicts?: boolean;
   yes?: boolean;
+  /** False holds a blue-green deploy before its switch. */
+  promote?: boolean;
 };
 
 /** An object that left the manifests. With `keep`, which says why, it stays. */
@@ -69,12 +71,23 @@ export type Change = Desired & {
   predecessors?: Removal[];
 };
 
+/** Services that should reach one Deployment's pods alone, `instead` of another's. */
+export type Route = { deployment: ObjectId; services: KubeObject[]; instead?: ObjectId };
+
 export type Step =
   | { type: "apply"; stage: string; changes: Change[] }
   /** Until these pass. What passed earlier is still watched for failure. */
   | { type: "await"; changes: Change[] }
   /** Now, and until they are gone. */
-  | { type: "delete"; removals: Removal[] }
+  | { type: "delete"; removals: Removal[]; withPods?: boolean }
+  /** Ties Services to the version that serves, before another's pods could match them. */
+  | { type: "pin"; routes: Route[] }
+  /** Stops here, with success. */
+  | { type: "hold" }
+  /** Moves traffic, until the endpoints have followed. A failure moves it to `fallback`. */
+  | { type: "switch"; changes: Change[]; routes: Route[]; fallback: Route[] }
+  /** Lets time pass, during which these must keep serving. A failure moves traffic to `fallback`. */
+  | { type: "drain"; milliseconds: number; changes: Change[]; fallback: Route[] }
   /** Those that nothing needs any more. */
   | { type: "prune"; removals: Removal[] };
 

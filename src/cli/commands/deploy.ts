@@ -12,6 +12,7 @@ import {
   dryRunFlags,
   inputFlags,
   messageFlag,
+  onFailureFlag,
   type OutputFlags,
   outputFlags,
   verdictFlags,
@@ -26,11 +27,8 @@ export function deployCommand(): Command {
     summary: "Apply manifests, verify them, and roll back on failure",
     details: "It exits 0 only when the new version is up. What left the manifests is pruned last.",
     flags: [
-      flag("--on-failure <action>", "what follows a failure (default: rollback)").choices([
-        "rollback",
-        "pause",
-        "keep",
-      ]),
+      onFailureFlag(),
+      flag("--no-promote", "hold a blue-green deploy before it switches traffic"),
       messageFlag(),
       createNamespaceFlag(),
       ...dryRunFlags("show the plan, and write nothing", "only load and check the manifests, with no cluster"),
@@ -69,7 +67,12 @@ async function runDeploy(release: string, flags: Flags): Promise<void> {
 
 export function stepsAfterDeploy(release: string, result: Result): NextStep[] {
   const { outcome, revision, rollback, resources, paused = [] } = result;
-  if (outcome === "refused" || rollback?.outcome === "succeeded") return [];
+  if (result.held)
+    return [
+      { purpose: "To switch traffic to it", words: ["promote", release] },
+      { purpose: "To remove it", words: ["abort", release] },
+    ];
+  if (outcome === "succeeded" || outcome === "refused" || rollback?.outcome === "succeeded") return [];
   if (rollback) {
     const words = ["rollback", release, "--to-revision", String(rollback.toRevision)];
     return [{ purpose: "To try the rollback again", words }];
@@ -77,7 +80,7 @@ export function stepsAfterDeploy(release: string, result: Result): NextStep[] {
   // If this deploy changed nothing, `rollback` would undo the one before it. A first revision has none before it.
   const wrote = paused.length > 0 || resources.some(({ action }) => action !== "unchanged" && action !== "kept");
   const steps: NextStep[] = outcome === "failed" ? [] : [{ purpose: "To go on", words: "again" }];
-  if (wrote && revision !== undefined && revision > 1)
+  if (wrote && !result.reused && revision !== undefined && revision > 1)
     steps.push({ purpose: "To go back", words: ["rollback", release] });
   return steps;
 }

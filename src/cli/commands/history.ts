@@ -40,7 +40,8 @@ export function historyCommand(): Command {
 
 export function historyTable(revisions: readonly Revision[], verbose = false): Span[][] {
   const rows = revisions.map((entry): Span[] => {
-    const { revision, time, user, message = "", changes } = entry;
+    const { revision, time, user, commit, pipeline, changes } = entry;
+    const message = [entry.message, commit && `(${commit.slice(0, 8)})`, verbose && pipeline].filter(Boolean).join(" ");
     const shown = verbose || changes.length <= 3 ? changes : [...changes.slice(0, 3), "…"];
     return [String(revision), time.replace(/\.\d+Z$/, "Z"), outcomeOf(entry), user, message, shown.join(", ")];
   });

@@ -8,6 +8,8 @@ import { deleteCommand } from "./delete.ts";
 import { deployCommand } from "./deploy.ts";
 import { historyCommand } from "./history.ts";
 import { planCommand } from "./plan.ts";
+import { abortCommand, promoteCommand } from "./promote.ts";
+import { ROLLOUT_COMMANDS } from "./rollout-list.ts";
 import { renderCommand } from "./render.ts";
 import { rollbackCommand } from "./rollback.ts";
 
@@ -19,7 +21,10 @@ export const COMMANDS: readonly (() => Command)[] = [
   rollbackCommand,
   deleteCommand,
   renderCommand,
+  promoteCommand,
+  abortCommand,
   ...STATUS_COMMANDS,
+  ...ROLLOUT_COMMANDS,
   ...CONTROLLER_COMMANDS,
   ...GENERATOR_COMMANDS,
   ...KRANE_COMMANDS,

@@ -160,7 +160,10 @@ export function verdictLine({ subject, result, readOnly, verified, elapsed }: Re
   const opening =
     success && !verified
       ? styled("yellow", `? ${subject} was applied, and not verified`)
-      : styled(style, `${success ? "✔" : "✖"} ${subject} ${ending}`);
+      : styled(
+          style,
+          `${success ? "✔" : "✖"} ${subject} ${result.held ? "is verified, and held before its switch" : ending}`,
+        );
   if (readOnly) return [opening];
 
   const facts = [

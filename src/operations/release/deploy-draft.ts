@@ -2,8 +2,10 @@
 import { isComplete } from "../../health/assess.ts";
 import { isKind, isTask, isWorkload } from "../../model/kinds.ts";
 import { keyOf } from "../../model/object.ts";
-import { refuseIfAny } from "../../model/problem.ts";
+import { type Problem, refuseIfAny } from "../../model/problem.ts";
 import type { StoredRevision } from "../../model/record.ts";
+import { versionDeployments, wantsVersioning } from "../../plan/blue-green/transform.ts";
+import { isHook, isInstall, placeHooks } from "../../plan/helm-hooks.ts";
 import { withRun } from "../../plan/changes.ts";
 import { markConfig } from "../../plan/config-mark.ts";
 import { manifestOf } from "../../plan/found.ts";
@@ -11,9 +13,10 @@ import { asRecorded, describe } from "../../plan/prepare.ts";
 import { currentOf, digestOfAll, isUnfinished, nextNumber, summarise } from "../../plan/revisions.ts";
 import { stageOf } from "../../plan/stages.ts";
 import { wrongInputProblems } from "../../plan/succession.ts";
-import type { Change, Rules } from "../../plan/types.ts";
-import type { NewRevision } from "../../release/store.ts";
+import type { Change, Desired, Rules } from "../../plan/types.ts";
+import type { NewRevision, Store } from "../../release/store.ts";
 import { recordPermissions, type ReleaseSession, storeOf } from "./access.ts";
+import type { Author } from "./author.ts";
 import { type Draft, draftPlan } from "./draft.ts";
 import { type Input, place } from "./input.ts";
 import { type Surveyed, surveyRelease } from "./situation.ts";
@@ -25,9 +28,9 @@ export type DeployRequest = {
   namespaceIs?: "coming" | "new";
   /** False when the plan is only to be shown. */
   willRun: boolean;
+  /** The input is this revision's recorded manifests, and the deploy goes on with it. */
+  resumes?: StoredRevision;
 };
-
-export type Author = Pick<StoredRevision, "user" | "message">;
 
 export type DeployDraft = Surveyed & {
   draft: Draft;
@@ -60,15 +63,26 @@ function baselineOf(found: readonly Change[], time: string): NewRevision {
   };
 }
 
+/** Versions and hooks depend on the record, so only a release that has any waits for it here. */
+async function transformed(
+  desired: Desired[],
+  opening: Promise<Store>,
+): Promise<{ desired: Desired[]; problems: Problem[] }> {
+  if (!desired.some((one) => wantsVersioning(one) || isHook(one))) return { desired, problems: [] };
+  const { salt, revisions } = (await opening).head;
+  return versionDeployments(placeHooks(desired, isInstall(revisions)), salt);
+}
+
 export async function draftDeploy(
   session: ReleaseSession,
-  { input, rules, namespaceIs, willRun }: DeployRequest,
+  { input, rules, namespaceIs, willRun, resumes }: DeployRequest,
 ): Promise<DeployDraft> {
   const opening = storeOf(session);
   // The survey awaits it, and meets its error.
   opening.catch(() => undefined);
   const placed = await place(session, input.manifests);
-  const surveyed = await surveyRelease(session, placed.desired, opening);
+  const shaped = resumes ? { ...placed, problems: [] } : await transformed(placed.desired, opening);
+  const surveyed = await surveyRelease(session, shaped.desired, opening);
   const home = keyOf({ group: "", kind: "Namespace", name: session.namespace });
   const live =
     namespaceIs === "new"
@@ -76,17 +90,17 @@ export async function draftDeploy(
       : surveyed.situation.live;
   const situation = { ...surveyed.situation, live };
   const { revisions } = surveyed.head;
-  const desired = markConfig(placed.desired, situation);
+  const desired = resumes ? shaped.desired : markConfig(shaped.desired, situation);
   const digest = digestOfAll(desired);
   const current = currentOf(revisions);
-  const repeated = current?.digest === digest && current.outcome !== "found" ? current : undefined;
+  const repeated = resumes ?? (current?.digest === digest && current.outcome !== "found" ? current : undefined);
 
   const draft = await draftPlan(session, {
     desired,
     situation,
     rules,
     revision: repeated?.revision ?? nextNumber(revisions),
-    problems: [...input.problems, ...placed.problems],
+    problems: [...input.problems, ...placed.problems, ...shaped.problems],
     newNamespace: namespaceIs === "coming" ? session.namespace : undefined,
     permissions: willRun ? recordPermissions(session.release) : undefined,
   });
@@ -94,7 +108,10 @@ export async function draftDeploy(
   if (willRun) refuseIfAny(doubts);
   else for (const warning of doubts) session.emit({ type: "warning", warning });
 
-  if (repeated && (isUnfinished(repeated) || draft.changes.every(({ action }) => action === "unchanged"))) {
+  if (
+    repeated &&
+    (isUnfinished(repeated) || draft.changes.every(({ action }) => action === "unchanged" || action === "kept"))
+  ) {
     return { ...surveyed, draft, revision: repeated.revision, added: () => [] };
   }
   const found = foundBy(draft.changes, surveyed);

@@ -4,10 +4,11 @@ import { checkNeighbours } from "../../engine/neighbours.ts";
 import { claimOwnersAmong } from "../../engine/survey.ts";
 import { uniqueBy } from "../../model/data.ts";
 import { type Problem, refuseIfAny } from "../../model/problem.ts";
-import type { Permission } from "../../model/resource-type.ts";
+import { type Permission, TYPES } from "../../model/resource-type.ts";
+import { handoversOf, prepareHandovers } from "../../plan/blue-green/handover.ts";
 import { decideChanges, isJudged } from "../../plan/changes.ts";
 import { deferralTest } from "../../plan/deferral.ts";
-import { forbiddenProblems, permissionsFor } from "../../plan/permissions.ts";
+import { forbiddenProblems, needs, permissionsFor } from "../../plan/permissions.ts";
 import { findRemovals } from "../../plan/removals.ts";
 import type { Change, Desired, Removal, Rules, Situation } from "../../plan/types.ts";
 import { type Session, warnOf } from "../session.ts";
@@ -47,11 +48,14 @@ export async function removalsOf(
 /** Throws one `Refusal` with every problem. */
 export async function draftPlan(session: Session, request: DraftRequest): Promise<Draft> {
   const { desired, situation, rules, revision, newNamespace, permissions, problems: earlier = [] } = request;
-  const decided = decideChanges(desired, situation, rules, revision);
+  const initial = decideChanges(desired, situation, rules, revision);
   // With part of the input unread, whatever it describes would look unwanted.
   const found =
     earlier.length > 0 ? { removals: [], forgotten: [] } : await removalsOf(session, desired, situation, rules);
-  const removals = request.reviseRemovals?.(found.removals) ?? found.removals;
+  const revised = request.reviseRemovals?.(found.removals) ?? found.removals;
+  const decided = prepareHandovers(initial.changes, revised, situation);
+  const { removals } = decided;
+  decided.problems.unshift(...initial.problems);
   const isIdle =
     !decided.changes.some((change) => change.write || isJudged(change)) && removals.every(({ keep }) => keep);
   if (isIdle) {
@@ -59,15 +63,21 @@ export async function draftPlan(session: Session, request: DraftRequest): Promis
     return { changes: decided.changes, removals, forgotten: found.forgotten };
   }
 
+  const handovers = handoversOf(decided.changes, removals);
+  const switching = handovers.flatMap(({ to, from }) =>
+    from ? needs(["list"], TYPES.EndpointSlice, to.object.metadata.namespace) : [],
+  );
   const denied = async (changes: readonly Change[]): Promise<Permission[]> =>
-    permissions ? session.cluster.denied([...permissions, ...permissionsFor(changes, removals, rules)], session) : [];
+    permissions
+      ? session.cluster.denied([...permissions, ...switching, ...permissionsFor(changes, removals, rules)], session)
+      : [];
   const mayDefer = deferralTest(
     decided.changes.filter(({ write }) => write),
     newNamespace,
   );
   const [checked, neighbours, deniedAtFirst] = await Promise.all([
     checkAll(session, decided.changes, { rules, changes: decided.changes, removals, mayDefer }),
-    checkNeighbours(session, decided.changes, removals),
+    checkNeighbours(session, decided.changes, removals, rules.rollback ? [] : handovers),
     denied(decided.changes),
   ]);
   const replaced = checked.changes.filter(({ action }) => action === "replaced");

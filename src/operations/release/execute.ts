@@ -4,6 +4,7 @@ import { type GroupResult, runGroup } from "../../engine/run.ts";
 import type { Limits } from "../../engine/runtime.ts";
 import type { Head, StoredRevision } from "../../model/record.ts";
 import { inventoryOf, markGood, reconcile, widen } from "../../plan/inventory.ts";
+import { superseded } from "../../plan/revisions.ts";
 import { planGroup } from "../../plan/steps.ts";
 import type { Inventory, Rules } from "../../plan/types.ts";
 import type { NewRevision, Store } from "../../release/store.ts";
@@ -39,7 +40,12 @@ export async function execute(session: ReleaseSession, execution: Execution): Pr
   });
 
   const writes = group.changes.filter(({ action }) => action !== "unchanged" && action !== "kept").length;
-  session.emit({ type: "planned", revision, writes, unchanged: group.changes.length - writes });
+  session.emit({
+    type: "planned",
+    revision: rules.rollback === "automatic" ? undefined : revision,
+    writes,
+    unchanged: group.changes.length - writes,
+  });
   let base = head;
   let hasBegun = false;
   const result = await runGroup(session, group, {
@@ -47,7 +53,8 @@ export async function execute(session: ReleaseSession, execution: Execution): Pr
     limits,
     async begin() {
       if (added.length > 0 || group.steps.length > 0) {
-        await store.save(headWith(head, widened, execution.atStart), added);
+        const earlier = added.length > 0 ? { ...head, revisions: superseded(head.revisions) } : head;
+        await store.save(headWith(earlier, widened, execution.atStart), added);
         base = store.head;
       }
       hasBegun = true;
@@ -75,6 +82,7 @@ export async function execute(session: ReleaseSession, execution: Execution): Pr
 }
 
 /** A run that was refused at its very start has not changed anything, but its revision did not succeed. */
-export function recordedOutcome({ outcome, complete }: GroupResult): Pick<StoredRevision, "outcome" | "good"> {
+export function recordedOutcome({ outcome, complete, held }: GroupResult): Pick<StoredRevision, "outcome" | "good"> {
+  if (held) return { outcome: "held", good: false };
   return { outcome: outcome === "refused" ? "failed" : outcome, good: complete };
 }

@@ -6,6 +6,7 @@ import type { Problem } from "../../model/problem.ts";
 import type { RecordedManifest } from "../../model/record.ts";
 import { secretValuesOf } from "../../model/redact.ts";
 import { TYPES } from "../../model/resource-type.ts";
+import { withoutIdleHooks } from "../../plan/helm-hooks.ts";
 import { prepare } from "../../plan/prepare.ts";
 import type { Desired } from "../../plan/types.ts";
 import { type Session, warnOf } from "../session.ts";
@@ -39,8 +40,9 @@ export async function loadInput(
     ...Object.values(loaded.generated),
     ...loaded.manifests.flatMap(({ object }) => secretValuesOf(object)),
   ]);
-  warnOf(session, loaded.warnings);
-  return loaded;
+  const { manifests, warnings } = withoutIdleHooks(loaded.manifests);
+  warnOf(session, [...loaded.warnings, ...warnings]);
+  return { ...loaded, manifests };
 }
 
 export async function place(

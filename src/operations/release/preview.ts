@@ -34,9 +34,16 @@ export async function previewOf(
         warning: { ...placeOf(change), code: fault.code, message: fault.message, hint: fault.hint },
       });
   }
+  const stages = new Map(
+    group.steps.flatMap((step) =>
+      step.type === "apply" || step.type === "switch"
+        ? step.changes.map((change) => [change, step.type === "apply" ? step.stage : step.type] as const)
+        : [],
+    ),
+  );
   const planned = (change: Change): PlannedChange[] => {
     const { object, action, source, reason, deferred, predecessors = [] } = change;
-    const stage = stageOf(change);
+    const stage = stages.get(change) ?? stageOf(change);
     const diff = action === "kept" ? undefined : session.redactor.text(diffOf(change));
     const why =
       reason ??

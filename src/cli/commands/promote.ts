@@ -1,0 +1,43 @@
+import type { Command } from "commander";
+import type { AbortOptions, PromoteOptions } from "../../operations/options.ts";
+import { defineCommand } from "../command.ts";
+import { rollbackExitCode } from "../exit-codes.ts";
+import { allowanceFlags, clusterFlags, onFailureFlag, type OutputFlags, outputFlags, verdictFlags } from "../flags.ts";
+import { run } from "../run.ts";
+import { stepsAfterDeploy } from "./deploy.ts";
+
+export function promoteCommand(): Command {
+  return defineCommand("promote", {
+    summary: "Switch traffic to a held blue-green version",
+    details: "It verifies the version again, switches its Services, lets the old pods drain, and removes them.",
+    flags: [onFailureFlag(), ...verdictFlags(), ...allowanceFlags(), ...clusterFlags(), ...outputFlags()],
+    examples: { "Finish what deploy --no-promote began": "promote shop -n prod" },
+  })
+    .argument("<release>", "the release")
+    .action(async (release: string, flags: Omit<PromoteOptions, "release"> & OutputFlags) => {
+      await run({
+        flags,
+        subject: `Promotion of ${release}`,
+        operation: async (options) => (await import("../../operations/promote.ts")).promote({ ...options, release }),
+        nextSteps: (result) => stepsAfterDeploy(release, result),
+      });
+    });
+}
+
+export function abortCommand(): Command {
+  return defineCommand("abort", {
+    summary: "Remove a held blue-green version",
+    details: "Whatever else its deploy changed is put back too.",
+    flags: [...verdictFlags(), ...clusterFlags(), ...outputFlags()],
+    examples: { "Give up what deploy --no-promote began": "abort shop -n prod" },
+  })
+    .argument("<release>", "the release")
+    .action(async (release: string, flags: Omit<AbortOptions, "release"> & OutputFlags) => {
+      await run({
+        flags,
+        subject: `Abort of ${release}`,
+        operation: async (options) => (await import("../../operations/promote.ts")).abort({ ...options, release }),
+        exitCode: rollbackExitCode,
+      });
+    });
+}

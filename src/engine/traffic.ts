@@ -1,0 +1,119 @@
+// Points Services at one Deployment's pods, and sees their endpoints follow.
+import { hasCode } from "../kube/api-error.ts";
+import { at, type Fields, fieldsAt, itemsAt, numberAt, textAt, withValue } from "../model/data.ts";
+import { ACTIVE, EDIT_MANAGER, TRAFFIC_MANAGER, VERSION } from "../model/marks.ts";
+import { controllerUidOf, idOf, type KubeObject, nameOf, type ObjectId } from "../model/object.ts";
+import type { Problem } from "../model/problem.ts";
+import { TYPES } from "../model/resource-type.ts";
+import { formatSelector, selectorFromLabels, selectorOf } from "../model/selector.ts";
+import { TEMPLATE_HASH } from "../plan/blue-green/handover.ts";
+import type { Route } from "../plan/types.ts";
+import { addressOf, now, permitOf, type Runtime, sleep } from "./runtime.ts";
+
+const ENDPOINTS_LIMIT = 60_000;
+
+/** The label that only this Deployment's pods have: its version, or else the hash of its ReplicaSet that serves. */
+async function distinctionOf(runtime: Runtime, deployment: KubeObject): Promise<Fields> {
+  const { namespace, uid, labels } = deployment.metadata;
+  if (labels?.[VERSION]) return { [VERSION]: labels[VERSION] };
+  const labelSelector = formatSelector(selectorOf(deployment) ?? []);
+  const sets = await runtime.cluster.list({ type: TYPES.ReplicaSet, namespace, labelSelector }, runtime);
+  const available = (set: KubeObject): number => numberAt(set, "status", "availableReplicas") ?? 0;
+  const [serving] = sets.filter((set) => controllerUidOf(set) === uid).toSorted((a, b) => available(b) - available(a));
+  return { [TEMPLATE_HASH]: serving?.metadata.labels?.[TEMPLATE_HASH] ?? "none" };
+}
+
+/** Each Service with the selector that reaches the route's Deployment and no other version. */
+async function resolve(runtime: Runtime, route: Route): Promise<{ services: KubeObject[]; replicas: number }> {
+  const deployment = await runtime.cluster.get(addressOf(TYPES.Deployment, route.deployment), runtime);
+  if (!deployment || route.services.length === 0) return { services: [], replicas: 0 };
+  const distinction = await distinctionOf(runtime, deployment);
+  const services = route.services.map((service) => {
+    const { [VERSION]: _version, [TEMPLATE_HASH]: _hash, ...selector } = fieldsAt(service, "spec", "selector");
+    return withValue(service, ["spec", "selector"], { ...selector, ...distinction });
+  });
+  return { services, replicas: numberAt(deployment, "spec", "replicas") ?? 1 };
+}
+
+/** It is written as a manual edit, so the next apply of the Service replaces it. */
+export async function pin(runtime: Runtime, routes: readonly Route[]): Promise<void> {
+  const resolved = await Promise.all(routes.map((route) => resolve(runtime, route)));
+  await Promise.all(
+    resolved
+      .flatMap(({ services }) => services)
+      .map((service) => {
+        const body = ["selector", "ports"].flatMap((field) => {
+          const value = at(service, "spec", field);
+          return value === undefined ? [] : [{ op: "add", path: `/spec/${field}`, value }];
+        });
+        return runtime.cluster.patch(
+          addressOf(TYPES.Service, idOf(service)),
+          { type: "json", body },
+          { manager: EDIT_MANAGER, beforeSend: permitOf(runtime) },
+        );
+      }),
+  );
+}
+
+/** Notes which version has the traffic, for the commands that look one up by its plain name. */
+export async function markActive(runtime: Runtime, routes: readonly Route[]): Promise<void> {
+  const mark = async (id: ObjectId | undefined, value: string): Promise<void> => {
+    const deployment = id && (await runtime.cluster.get(addressOf(TYPES.Deployment, id), runtime));
+    if (!id || !deployment?.metadata.labels?.[VERSION]) return;
+    const body = { metadata: { annotations: { [ACTIVE]: value } } };
+    await runtime.cluster
+      .patch(
+        addressOf(TYPES.Deployment, id),
+        { type: "merge", body },
+        { manager: TRAFFIC_MANAGER, beforeSend: permitOf(runtime) },
+      )
+      .catch((error: unknown) => {
+        if (!hasCode(error, 404)) throw error;
+      });
+  };
+  await Promise.all(routes.flatMap(({ deployment, instead }) => [mark(instead, "draining"), mark(deployment, "true")]));
+}
+
+async function hasFollowed(runtime: Runtime, service: KubeObject, replicas: number): Promise<boolean> {
+  const { namespace, name } = service.metadata;
+  const labelSelector = formatSelector(selectorFromLabels(fieldsAt(service, "spec", "selector")));
+  const [slices, pods] = await Promise.all([
+    runtime.cluster.list(
+      { type: TYPES.EndpointSlice, namespace, labelSelector: `kubernetes.io/service-name=${name}` },
+      runtime,
+    ),
+    runtime.cluster.list({ type: TYPES.Pod, namespace, labelSelector, metadataOnly: true }, runtime),
+  ]);
+  const wanted = new Set(pods.map(({ metadata }) => metadata.uid));
+  const ready = slices
+    .flatMap((slice) => itemsAt(slice, "endpoints"))
+    .filter((endpoint) => at(endpoint, "conditions", "ready") !== false);
+  return (
+    (ready.length > 0 || replicas === 0) && ready.every((endpoint) => wanted.has(textAt(endpoint, "targetRef", "uid")))
+  );
+}
+
+/** `between` runs between looks, and may end the wait with problems of its own. */
+export async function awaitEndpoints(
+  runtime: Runtime,
+  routes: readonly Route[],
+  between: () => Promise<Problem[]>,
+): Promise<Problem[]> {
+  const begun = now();
+  const resolved = await Promise.all(routes.map((route) => resolve(runtime, route)));
+  let pending = resolved.flatMap(({ services, replicas }) => services.map((service) => ({ service, replicas })));
+  for (let pause = 25; ; pause = Math.min(pause * 2, 1000)) {
+    const followed = await Promise.all(pending.map(({ service, replicas }) => hasFollowed(runtime, service, replicas)));
+    pending = pending.filter((_, index) => !followed[index]);
+    if (pending.length === 0 || now() - begun > ENDPOINTS_LIMIT) break;
+    const problems = await between();
+    if (problems.length > 0) return problems;
+    await sleep(pause, runtime.signal);
+  }
+  return pending.map(({ service }) => ({
+    code: "switch-failed",
+    object: nameOf(service),
+    message: "its endpoints did not move to the new version within a minute",
+    hint: "Check the EndpointSlice controller, and any slices that were made by hand.",
+  }));
+}

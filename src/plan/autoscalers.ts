@@ -1,0 +1,43 @@
+import { textAt } from "../model/data.ts";
+import { isKind } from "../model/kinds.ts";
+import { groupOf, keyOf, type KubeObject } from "../model/object.ts";
+import type { Desired, Situation } from "./types.ts";
+
+const SCALERS = ["HorizontalPodAutoscaler.autoscaling", "ScaledObject.keda.sh"];
+
+/** Where an autoscaler of any sort names its workload. */
+export function targetPathOf(object: KubeObject): string[] | undefined {
+  if (isKind(object, ...SCALERS)) return ["spec", "scaleTargetRef"];
+  return isKind(object, "VerticalPodAutoscaler.autoscaling.k8s.io") ? ["spec", "targetRef"] : undefined;
+}
+
+/** The key of the workload that an autoscaler names. */
+export function scaleTargetOf(autoscaler: KubeObject): string {
+  const field = (name: string): string => textAt(autoscaler, ...(targetPathOf(autoscaler) ?? []), name) ?? "";
+  const kind = field("kind") || "Deployment";
+  const isApps =
+    ["Deployment", "StatefulSet", "ReplicaSet"].includes(kind) && /^(|extensions\/.*)$/.test(field("apiVersion"));
+  return keyOf({
+    group: isApps ? "apps" : groupOf(field("apiVersion")),
+    kind,
+    namespace: autoscaler.metadata.namespace,
+    name: field("name"),
+  });
+}
+
+/** An autoscaler that this deploy drops no longer counts, and one that it adds already does. */
+export function autoscaledTest(
+  all: readonly Desired[],
+  { autoscalers, inventory }: Situation,
+): (workload: KubeObject) => boolean {
+  const wanted = all.map(({ object }) => object).filter((object) => isKind(object, ...SCALERS));
+  const foreign = autoscalers?.filter((autoscaler) => !inventory.has(keyOf(autoscaler))) ?? [];
+  const targets = new Set([...wanted, ...foreign].map(scaleTargetOf));
+  const isAutoscaler = (manager: string): boolean =>
+    manager === "kube-controller-manager" ? autoscalers === undefined : /keda|scaler/i.test(manager);
+  return (workload) =>
+    targets.has(keyOf(workload)) ||
+    (workload.metadata.managedFields ?? []).some(
+      ({ subresource, manager = "" }) => subresource === "scale" && isAutoscaler(manager),
+    );
+}
