@@ -1,5 +1,5 @@
 // Only a Deployment has a pause of its own. The other two kinds are held by one field of their update strategy.
-import type { Cluster, WriteOptions } from "../kube/types.ts";
+import type { CallOptions, Cluster, WriteOptions } from "../kube/types.ts";
 import { at, type Fields, fieldsAt, isFields, itemsAt, numberAt, textAt, withValue } from "../model/data.ts";
 import { isKind, type Pod } from "../model/kinds.ts";
 import { EDIT_MANAGER, PAUSED_STRATEGY } from "../model/marks.ts";
@@ -11,6 +11,7 @@ import { type Edit, editWorkload, listPods } from "./workload.ts";
 /** The annotation's content: the strategy before the pause, the value that holds it, and who owned that field. */
 type Saved = { strategy: Fields; held: unknown; owners: Owner[] };
 
+const PAUSED = ["spec", "paused"];
 const STRATEGY = ["spec", "updateStrategy"];
 const ANNOTATION = ["metadata", "annotations", PAUSED_STRATEGY];
 /** A partition above every pod, even after scaling up. */
@@ -52,7 +53,7 @@ function holdOf(workload: KubeObject): Saved | undefined {
 }
 
 export function isPaused(workload: KubeObject): boolean {
-  return isKind(workload, "Deployment.apps") ? at(workload, "spec", "paused") === true : holdOf(workload) !== undefined;
+  return isKind(workload, "Deployment.apps") ? at(workload, ...PAUSED) === true : holdOf(workload) !== undefined;
 }
 
 /** Just above the highest pod that is not updated, so that a deleted pod comes back as the version that it was. */
@@ -84,32 +85,55 @@ export function heldEntirely(workload: KubeObject): KubeObject {
   return typeof saved?.held === "number" ? withHold(workload, workload, { ...saved, held: EVERY_POD }) : workload;
 }
 
+/** `target` with the fields that pause the workload: a merge patch, if it starts out empty. */
+async function withPause<T extends object>(
+  target: T,
+  cluster: Cluster,
+  live: KubeObject,
+  options?: CallOptions,
+): Promise<T> {
+  if (isKind(live, "Deployment.apps")) return withValue(target, PAUSED, true);
+  const lever = leverOf(live);
+  const held = lever.includes("partition") ? partitionToHold(live, await listPods(cluster, live, options)) : "OnDelete";
+  const owners = ownersOf(live, [...STRATEGY, ...lever]).filter(({ manager }) => manager !== EDIT_MANAGER);
+  const strategy = fieldsAt(live, ...STRATEGY);
+  return withHold(target, live, { strategy, held, owners: owners.length > 0 ? owners : (savedOf(live)?.owners ?? []) });
+}
+
+/** The workload as a pause would leave it. */
+export async function paused(cluster: Cluster, workload: KubeObject, options?: CallOptions): Promise<KubeObject> {
+  return isPaused(workload) ? workload : withPause(workload, cluster, workload, options);
+}
+
 /** Stops a rollout where it is, and holds back later ones. No running pod is touched. */
 export function pauseWorkload(cluster: Cluster, id: ObjectId, options?: WriteOptions): Promise<Edit> {
-  const decide = async (live: KubeObject): Promise<Fields | undefined> => {
-    if (isPaused(live)) return undefined;
-    if (isKind(live, "Deployment.apps")) return { spec: { paused: true } };
-    const lever = leverOf(live);
-    const held = lever.includes("partition")
-      ? partitionToHold(live, await listPods(cluster, live, options))
-      : "OnDelete";
-    const owners = ownersOf(live, [...STRATEGY, ...lever]).filter(({ manager }) => manager !== EDIT_MANAGER);
-    const strategy = fieldsAt(live, ...STRATEGY);
-    return withHold({}, live, { strategy, held, owners: owners.length > 0 ? owners : (savedOf(live)?.owners ?? []) });
-  };
+  const decide = (live: KubeObject): Promise<Fields> | undefined =>
+    isPaused(live) ? undefined : withPause({}, cluster, live, options);
   return editWorkload(cluster, id, decide, options);
 }
 
-function restoring(workload: KubeObject): Fields | undefined {
+/** The field to set to end the pause, and its value, which is undefined to remove it. */
+function releaseOf(workload: KubeObject): { path: string[]; value: unknown } | undefined {
   // Removing the field, unlike setting it to false, leaves nothing owned.
-  if (isKind(workload, "Deployment.apps")) return isPaused(workload) ? { spec: { paused: null } } : undefined;
+  if (isKind(workload, "Deployment.apps")) return isPaused(workload) ? { path: PAUSED, value: undefined } : undefined;
   const saved = holdOf(workload);
   if (!saved) return undefined;
   const lever = leverOf(workload, saved.strategy);
   const value = at(saved.strategy, ...lever);
   if (value === saved.held) return undefined;
   const hadBlock = at(saved.strategy, ...lever.slice(0, 1)) !== undefined;
-  return withValue({}, [...STRATEGY, ...(hadBlock ? lever : lever.slice(0, 1))], value ?? null);
+  return { path: [...STRATEGY, ...(hadBlock ? lever : lever.slice(0, 1))], value };
+}
+
+function restoring(workload: KubeObject): Fields | undefined {
+  const release = releaseOf(workload);
+  return release && withValue({}, release.path, release.value ?? null);
+}
+
+/** The workload as a resume would leave it. */
+export function resumed(workload: KubeObject): KubeObject {
+  const release = releaseOf(workload);
+  return withValue(release ? withValue(workload, release.path, release.value) : workload, ANNOTATION, undefined);
 }
 
 function forgetting(workload: KubeObject): Fields | undefined {
@@ -126,12 +150,8 @@ function forgetting(workload: KubeObject): Fields | undefined {
  * one, so that a resume which was cut short can be run again.
  */
 export async function resumeWorkload(cluster: Cluster, id: ObjectId, options?: WriteOptions): Promise<Edit> {
-  if (options?.dryRun) {
-    const atOnce = (live: KubeObject): Fields | undefined =>
-      savedOf(live) ? withValue(restoring(live) ?? {}, ANNOTATION, null) : restoring(live);
-    return editWorkload(cluster, id, atOnce, options);
-  }
   const restored = await editWorkload(cluster, id, restoring, options);
   if (!savedOf(restored.object)) return restored;
+  if (options?.dryRun) return { object: withValue(restored.object, ANNOTATION, undefined), changed: true };
   return { object: (await editWorkload(cluster, id, forgetting, options)).object, changed: true };
 }

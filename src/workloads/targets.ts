@@ -1,7 +1,9 @@
 // Which workloads a command line means.
+import { ifAllowed } from "../kube/api-error.ts";
 import type { CallOptions, Cluster } from "../kube/types.ts";
 import { uniqueBy } from "../model/data.ts";
 import { isRolling } from "../model/kinds.ts";
+import { ACTIVE, VERSION, VERSION_OF } from "../model/marks.ts";
 import { idOf, keyOf, type KubeObject, type Manifest, type ObjectId } from "../model/object.ts";
 import { placeOf, type Problem, Refusal, refuseIfAny } from "../model/problem.ts";
 import type { ResourceType } from "../model/resource-type.ts";
@@ -90,6 +92,19 @@ export function parseTargets({ words = [], selector, all, manifests }: Targets, 
   return { ids: types.flatMap((type) => names.map((name) => idFor(type, name, scope))) };
 }
 
+/** A blue-green Deployment's plain name stands for the version that has the traffic. */
+async function findNamed(cluster: Cluster, id: ObjectId, options?: CallOptions): Promise<KubeObject | undefined> {
+  const address = addressOf(id);
+  const named = await cluster.get(address, options);
+  if (named || id.kind !== "Deployment") return named;
+  const versions = await ifAllowed(
+    cluster.list({ type: address.type, namespace: id.namespace, labelSelector: VERSION }, options),
+  );
+  return versions?.find(
+    ({ metadata: { annotations } }) => annotations?.[VERSION_OF] === id.name && annotations[ACTIVE] === "true",
+  );
+}
+
 /** The live workloads. Every name must exist, and a selector must match something. */
 export async function resolveTargets(
   cluster: Cluster,
@@ -100,9 +115,12 @@ export async function resolveTargets(
   const wanted = parseTargets(targets, scope);
   if ("ids" in wanted) {
     const ids = uniqueBy(wanted.ids, keyOf);
-    const found = await Promise.all(ids.map((id) => cluster.get(addressOf(id), options)));
+    const found = await Promise.all(ids.map((id) => findNamed(cluster, id, options)));
     refuseIfAny(ids.flatMap((id, index): Problem[] => (found[index] ? [] : [notFound(id)])));
-    return found.flatMap((workload) => workload ?? []);
+    return uniqueBy(
+      found.flatMap((workload) => workload ?? []),
+      keyOf,
+    );
   }
   const { namespace } = scope;
   const { selector } = targets;

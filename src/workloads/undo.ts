@@ -18,10 +18,15 @@ function whyNoHistory(workload: KubeObject, revisions: readonly WorkloadRevision
   return isFirst ? "its template has not changed since it was created" : "its earlier revisions have been deleted";
 }
 
+/** Newest first. */
+export function earlierRevisions(workload: KubeObject, revisions: readonly WorkloadRevision[]): WorkloadRevision[] {
+  return revisions.filter(({ template }) => !sameTemplate(template, templateOf(workload))).toReversed();
+}
+
 /** Without a number, or with 0, it is the latest earlier revision that is not known to have failed. */
 export function chooseRevision(workload: KubeObject, revisions: readonly WorkloadRevision[], number = 0): UndoChoice {
   if (number !== 0) return { target: revisionNumbered(workload, revisions, number), skipped: [] };
-  const earlier = revisions.filter(({ template }) => !sameTemplate(template, templateOf(workload))).toReversed();
+  const earlier = earlierRevisions(workload, revisions);
   const target = earlier.find(({ failure }) => failure === undefined);
   if (target) return { target, skipped: earlier.slice(0, earlier.indexOf(target)) };
 

@@ -14,10 +14,14 @@ export const WORKLOAD_TYPES: readonly ResourceType[] = [TYPES.Deployment, TYPES.
 /** `object` is the server's reply, or what was read when there was nothing to change. */
 export type Edit = { object: KubeObject; changed: boolean };
 
-export function addressOf(id: ObjectId): Address {
+export function workloadTypeOf(id: ObjectId): ResourceType {
   const type = WORKLOAD_TYPES.find((known) => groupKindOf(known) === groupKindOf(id));
-  if (type) return { type, namespace: id.namespace, name: id.name };
+  if (type) return type;
   throw new Refusal({ code: "usage", object: nameOf(id), message: "it is not a Deployment, StatefulSet or DaemonSet" });
+}
+
+export function addressOf(id: ObjectId): Address {
+  return { type: workloadTypeOf(id), namespace: id.namespace, name: id.name };
 }
 
 export function notFound(id: ObjectId): Problem {

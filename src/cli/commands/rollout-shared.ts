@@ -1,0 +1,91 @@
+// What the commands on live workloads share: how targets are given, and how a change or its dry run is shown.
+import type { Command, Option } from "commander";
+import { nameOf, type ObjectId } from "../../model/object.ts";
+import type { RolloutOptions, RolloutResult } from "../../operations/rollout/options.ts";
+import { type CommandText, defineCommand } from "../command.ts";
+import { flag, group } from "../flag.ts";
+import { clusterFlags, dryRunFlags, inputFlags, type OutputFlags, outputFlags } from "../flags.ts";
+import { type NextStep, run } from "../run.ts";
+
+export type WorkloadFlags = Omit<RolloutOptions, "targets" | "stdin"> & OutputFlags;
+
+function targetFlags(): Option[] {
+  const files = inputFlags().filter(({ short = "" }) => ["-f", "-R", "-k"].includes(short));
+  return group("Targets, in place of names", [
+    flag("-l, --selector <selector>", "the workloads with these labels"),
+    flag("--all", "every workload in the namespace, or every one of a type"),
+    ...files,
+  ]);
+}
+
+/** `writes` adds the dry run, and the YAML that it can print. */
+export function workloadCommand(
+  name: string,
+  { writes, flags = [], ...text }: CommandText & { writes: boolean },
+): Command {
+  const dryRun = writes
+    ? dryRunFlags(
+        "show the change, or with -o yaml the object, and write nothing",
+        "the same, without the server's check",
+      )
+    : [];
+  const output = writes ? outputFlags("yaml") : outputFlags();
+  return defineCommand(name, { ...text, flags: [...dryRun, ...flags, ...targetFlags(), ...clusterFlags(), ...output] });
+}
+
+export const TARGETS = ["[workloads...]", "TYPE/NAME, or TYPE NAME, where TYPE is deploy, sts or ds"] as const;
+
+export function targetsText(targets: readonly string[], { selector }: WorkloadFlags): string {
+  return [...targets, ...(selector ? [`-l ${selector}`] : [])].join(" ") || "the workloads";
+}
+
+/** A `rollout` command for each of these. One in another namespace than the command's says so. */
+export function suggest(
+  purpose: string,
+  verb: string,
+  ids: readonly ObjectId[],
+  { namespace }: RolloutResult,
+): NextStep[] {
+  const words = (id: ObjectId): string[] => [
+    nameOf(id).toLowerCase(),
+    ...(id.namespace && id.namespace !== namespace ? ["-n", id.namespace] : []),
+  ];
+  const isLocal = ids.every((id) => id.namespace === namespace);
+  const commands = isLocal && ids.length > 0 ? [ids.flatMap(words)] : ids.map(words);
+  return commands.map((targets) => ({ purpose, words: ["rollout", verb, ...targets] }));
+}
+
+export function stepsAfter(result: RolloutResult): NextStep[] {
+  const { outcome, resources, rollback, paused = [] } = result;
+  if (outcome === "refused" || rollback?.outcome === "succeeded") return [];
+  if (paused.length > 0) {
+    return [...suggest("To go on", "resume", paused, result), ...suggest("To go back", "undo", paused, result)];
+  }
+  const unfinished = resources.filter(({ state }) => state === "waiting" || state === "failed");
+  if (outcome !== "failed") return suggest("To keep watching", "status", unfinished, result);
+  return suggest("To choose a revision to go back to", "history", unfinished, result);
+}
+
+export type Change = {
+  /** As in "Restart of deployment/web failed". */
+  subject: string;
+  targets: readonly string[];
+  flags: WorkloadFlags;
+  command: Command;
+  operation: (options: RolloutOptions) => Promise<RolloutResult>;
+};
+
+export async function runChange({ subject, targets, flags, command, operation }: Change): Promise<void> {
+  if (flags.output === "yaml" && !flags.dryRun) command.error("-o yaml prints manifests, so it needs --dry-run");
+  await run({
+    flags,
+    subject: `${flags.dryRun ? `Dry run: ${subject.toLowerCase()}` : subject} of ${targetsText(targets, flags)}`,
+    readOnly: Boolean(flags.dryRun),
+    operation: (options) => operation({ ...options, targets, stdin: process.stdin }),
+    data: flags.dryRun
+      ? ({ manifests = [], changes = [], ...result }) =>
+          flags.output === "yaml" ? { manifests } : { plan: { ...result, changes } }
+      : undefined,
+    nextSteps: stepsAfter,
+  });
+}
