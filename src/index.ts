@@ -25,3 +25,5 @@ export { rolloutRetry } from "./operations/rollout/retry.ts";
 export { setImage, type SetImageOptions } from "./operations/rollout/set-image.ts";
 export { rolloutStatus, type RolloutStatusOptions } from "./operations/rollout/status.ts";
 export { rolloutUndo, type RolloutUndoOptions } from "./operations/rollout/undo.ts";
+export type { AddonResult } from "./operations/addons/pass.ts";
+export { type AddonsOptions, type AddonsResult, planAddons, syncAddons } from "./operations/addons/sync.ts";

@@ -27,7 +27,7 @@ export async function checkNeighbours(
   runtime: Runtime,
   changes: readonly Change[],
   removals: readonly Removal[],
-  handovers: readonly Handover[],
+  { handovers, mayOverlap }: { handovers: readonly Handover[]; mayOverlap?: (a: KubeObject, b: KubeObject) => boolean },
 ): Promise<Neighbourhood> {
   const going = removals.filter(({ keep }) => !keep);
   const known = new Set([...changes, ...going].map(({ key }) => key));
@@ -88,7 +88,7 @@ export async function checkNeighbours(
   ]);
 
   const early = checkOutsiders(versioned, changes, [...outsiders, ...others.flat()]);
-  const overlaps = checkOverlaps(changes, others.flat());
+  const overlaps = checkOverlaps(changes, others.flat(), mayOverlap);
   // A Deployment that is in the way of its own versions overlaps with them too, which would only confuse.
   const problems = early.problems.length > 0 ? early.problems : overlaps.problems;
   const warnings = [...early.warnings, ...overlaps.warnings];

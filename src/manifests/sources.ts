@@ -39,7 +39,8 @@ async function orNothing<T>(report: Report, read: () => T[] | Promise<T[]>): Pro
   }
 }
 
-async function filesAt(path: string, { recursive, partialsDir }: InputOptions): Promise<string[]> {
+/** The files that a `-f` stands for. */
+export async function filesAt(path: string, { recursive, partialsDir }: InputOptions): Promise<string[]> {
   if (path === "") throw new Refusal({ code: "usage", message: "A file's name is empty" });
   if (path === STDIN || !(await isFolder(path))) return [path];
   const isPartial = (file: string): boolean => {

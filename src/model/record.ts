@@ -23,6 +23,8 @@ export type Entry = ObjectId & {
   ran?: string;
   /** The revision that took over an object which was already there. */
   adoptedIn?: number;
+  /** The add-on that it is part of. */
+  addon?: string;
 };
 
 export type StoredRevision = Revision & {
@@ -33,6 +35,8 @@ export type StoredRevision = Revision & {
 };
 
 export type Head = {
+  /** Set in the record of `addons sync`, whose revisions no other command can return to. */
+  role?: "addons";
   /** Keys the marks that derive from Secrets, so that a mark cannot be used to test a guess. */
   salt: string;
   /** Oldest first. */
@@ -49,6 +53,7 @@ export type RecordedManifest = Manifest & {
   weight?: number;
   /** Why it was not applied, though it belongs to the release. */
   dormant?: string;
+  addon?: string;
 };
 
 /** `found` is how the objects that the revision took over were before it did. */

@@ -26,7 +26,7 @@ async function draftRollback(
 ): Promise<Restoration & { target: StoredRevision; rules: Rules }> {
   const { toRevision } = options;
   const rules: Rules = { ...rulesOf(options), rollback: "manual" };
-  const store = await existingStoreOf(session);
+  const store = await existingStoreOf(session, "release");
   const { revisions } = await presentHead(session, store);
   const target = toRevision ? findRevision(revisions, toRevision) : rollbackTarget(revisions);
   if (!target) {

@@ -26,6 +26,7 @@ export function overlappingPairs(objects: readonly KubeObject[]): [KubeObject, K
 export function checkOverlaps(
   changes: readonly Change[],
   neighbours: readonly KubeObject[],
+  mayOverlap?: (a: KubeObject, b: KubeObject) => boolean,
 ): { problems: Problem[]; warnings: Problem[] } {
   const byBody = new Map(changes.map((change) => [change.body, change]));
   const found = { problems: [] as Problem[], warnings: [] as Problem[] };
@@ -33,7 +34,7 @@ export function checkOverlaps(
     const ours = [claimant, other].flatMap((object) => byBody.get(object) ?? []).filter(({ write }) => write);
     const created = ours.find(({ live }) => !live);
     const culprit = created ?? ours[0];
-    if (!culprit) continue;
+    if (!culprit || mayOverlap?.(claimant, other)) continue;
     found[created ? "problems" : "warnings"].push({
       code: "overlapping-selectors",
       ...placeOf(culprit),

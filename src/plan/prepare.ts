@@ -121,6 +121,7 @@ export function asRecorded({
   stage,
   weight,
   dormant,
+  addon,
 }: Desired): RecordedManifest {
-  return { object, source, defaultedSelector, config, stage, weight, dormant };
+  return { object, source, defaultedSelector, config, stage, weight, dormant, addon };
 }

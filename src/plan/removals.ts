@@ -34,6 +34,7 @@ export function reasonToKeep(live: KubeObject, rules: Rules, claimOwners: Readon
   if (settingsOf(live).prune === "never") return "it is marked tiderun.dev/prune: never";
   if (live.metadata.annotations?.["helm.sh/resource-policy"] === "keep")
     return "it is marked helm.sh/resource-policy: keep";
+  if (live.metadata.labels?.["addonmanager.kubernetes.io/mode"] === "EnsureExists") return "its mode is EnsureExists";
   if (nameOf(live) === "Secret/ejson-keys") return "it holds the keys to secrets.ejson";
   if (rules.rollback && isTask(live)) return "a rollback leaves tasks as they are";
   if (rules.rollback && isKind(live, "PersistentVolumeClaim", CRD))

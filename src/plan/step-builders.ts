@@ -17,7 +17,7 @@ export function applySteps(stage: string, changes: readonly Change[]): Step[] {
     (wave) => wave.length > 0,
   );
   return [
-    ...(removals.length > 0 ? [{ type: "delete" as const, removals }] : []),
+    ...(removals.length > 0 ? [{ type: "delete" as const, removals, withPods: true }] : []),
     ...waves.map((wave) => ({ type: "apply" as const, stage, changes: wave })),
   ];
 }

@@ -113,7 +113,7 @@ export async function openStore(
           .flatMap(({ parts }) => parts)
           .map((part) => cluster.apply(TYPES.Secret, part, { ...options, force: true })),
       ]);
-      if (added.some(({ revision }) => revision.good)) await rest;
+      if (added.some(({ revision }) => revision.outcome !== "deploying")) await rest;
       await Promise.all([rest, writeHead(secret).then(() => Object.assign(store, { head, exists: true }))]);
     },
 

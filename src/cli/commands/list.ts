@@ -3,6 +3,7 @@ import { CONTROLLER_COMMANDS } from "./controller-list.ts";
 import { GENERATOR_COMMANDS } from "./generators-list.ts";
 import { KRANE_COMMANDS } from "./krane-list.ts";
 import { STATUS_COMMANDS } from "./status-list.ts";
+import { addonsCommand } from "./addons.ts";
 import { completionCommand } from "./completion.ts";
 import { deleteCommand } from "./delete.ts";
 import { deployCommand } from "./deploy.ts";
@@ -27,6 +28,7 @@ export const COMMANDS: readonly (() => Command)[] = [
   ...ROLLOUT_COMMANDS,
   ...CONTROLLER_COMMANDS,
   ...GENERATOR_COMMANDS,
+  addonsCommand,
   ...KRANE_COMMANDS,
   completionCommand,
 ];

@@ -45,12 +45,26 @@ export async function withLock<T>(
   }
 }
 
-export function storeOf({ cluster, release, signal, guard }: ReleaseSession): Promise<Store> {
-  return openStore(cluster, release, { signal, beforeSend: async () => guard?.() });
+/** `purpose` refuses the record of the other kind, which would be misread as a list of things to prune. */
+export async function storeOf(
+  { cluster, release, signal, guard }: ReleaseSession,
+  purpose?: "release" | "addons",
+): Promise<Store> {
+  const store = await openStore(cluster, release, { signal, beforeSend: async () => guard?.() });
+  if (!purpose || !store.exists || purpose === (store.head.role ?? "release")) return store;
+  const message = `${release.name} is ${purpose === "addons" ? "an ordinary release" : "the record of tiderun addons sync"}`;
+  throw new Refusal({
+    code: "usage",
+    message,
+    hint:
+      purpose === "addons"
+        ? "Choose another name with --release."
+        : "Choose another name, or change the add-ons' folder.",
+  });
 }
 
-export async function existingStoreOf(session: ReleaseSession): Promise<Store> {
-  const store = await storeOf(session);
+export async function existingStoreOf(session: ReleaseSession, purpose?: "release"): Promise<Store> {
+  const store = await storeOf(session, purpose);
   if (store.exists) return store;
   const { name, namespace } = session.release;
   throw new Refusal({

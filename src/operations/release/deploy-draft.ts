@@ -77,7 +77,7 @@ export async function draftDeploy(
   session: ReleaseSession,
   { input, rules, namespaceIs, willRun, resumes }: DeployRequest,
 ): Promise<DeployDraft> {
-  const opening = storeOf(session);
+  const opening = storeOf(session, "release");
   // The survey awaits it, and meets its error.
   opening.catch(() => undefined);
   const placed = await place(session, input.manifests);

@@ -3,6 +3,7 @@ import { checkAll } from "../../engine/check.ts";
 import { checkNeighbours } from "../../engine/neighbours.ts";
 import { claimOwnersAmong } from "../../engine/survey.ts";
 import { uniqueBy } from "../../model/data.ts";
+import type { KubeObject } from "../../model/object.ts";
 import { type Problem, refuseIfAny } from "../../model/problem.ts";
 import { type Permission, TYPES } from "../../model/resource-type.ts";
 import { handoversOf, prepareHandovers } from "../../plan/blue-green/handover.ts";
@@ -26,6 +27,8 @@ export type DraftRequest = {
   newNamespace?: string;
   /** Needed besides the plan's own. Absent when the plan will not be run, so that none is needed. */
   permissions?: readonly Permission[];
+  /** Excuses a pair of workloads from the check of selectors. */
+  mayOverlap?: (a: KubeObject, b: KubeObject) => boolean;
   /** Adjusts the removals before anything is checked against them. */
   reviseRemovals?: (removals: Removal[]) => Removal[];
 };
@@ -77,7 +80,10 @@ export async function draftPlan(session: Session, request: DraftRequest): Promis
   );
   const [checked, neighbours, deniedAtFirst] = await Promise.all([
     checkAll(session, decided.changes, { rules, changes: decided.changes, removals, mayDefer }),
-    checkNeighbours(session, decided.changes, removals, rules.rollback ? [] : handovers),
+    checkNeighbours(session, decided.changes, removals, {
+      handovers: rules.rollback ? [] : handovers,
+      mayOverlap: rules.rollback ? () => true : request.mayOverlap,
+    }),
     denied(decided.changes),
   ]);
   const replaced = checked.changes.filter(({ action }) => action === "replaced");

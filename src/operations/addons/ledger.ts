@@ -1,0 +1,76 @@
+// One record for add-ons that are deployed side by side, each with its own verdict.
+import { type GroupResult, runGroup } from "../../engine/run.ts";
+import type { Limits } from "../../engine/runtime.ts";
+import { keyOf } from "../../model/object.ts";
+import type { Entry, RecordedManifest } from "../../model/record.ts";
+import type { Addon } from "../../plan/addons/groups.ts";
+import { reconcile, widen } from "../../plan/inventory.ts";
+import { nextNumber } from "../../plan/revisions.ts";
+import { planGroup } from "../../plan/steps.ts";
+import type { Inventory, Rules } from "../../plan/types.ts";
+import type { NewRevision } from "../../release/store.ts";
+import type { ReleaseSession } from "../release/access.ts";
+import type { FolderDraft } from "./draft.ts";
+
+export type Ledger = {
+  inventory: () => Inventory;
+  /** Runs an add-on's plan, with its objects on record before the first write. */
+  run: (addon: Addon, rules: Rules) => Promise<GroupResult>;
+  /** Each object as it was when its add-on was last good, by key. */
+  lastGood: () => Promise<ReadonlyMap<string, RecordedManifest>>;
+  save: (added?: readonly NewRevision[]) => Promise<void>;
+};
+
+export function openLedger(session: ReleaseSession, { store, situation, draft }: FolderDraft, limits: Limits): Ledger {
+  const revision = nextNumber(store.head.revisions);
+  const latest = store.head.revisions.at(-1);
+  let inventory: Inventory = new Map([...situation.inventory].filter(([key]) => !draft.forgotten.includes(key)));
+  let saving = Promise.resolve();
+  let good: Promise<ReadonlyMap<string, RecordedManifest>> | undefined;
+
+  const save: Ledger["save"] = (added) => {
+    saving = saving.then(() =>
+      store.save({ ...store.head, role: "addons", inventory: [...inventory.values()] }, added),
+    );
+    return saving;
+  };
+  const amend = ({ changes }: Addon, update: (entry: Entry) => Partial<Entry>): void => {
+    const keys = new Set(changes.map(({ key }) => key));
+    inventory = new Map(
+      [...inventory].map(([key, entry]) => [key, keys.has(key) ? { ...entry, ...update(entry) } : entry]),
+    );
+  };
+
+  return {
+    inventory: () => inventory,
+    save,
+    async run(addon, rules) {
+      const group = planGroup(addon.changes, addon.removals, rules);
+      const before = inventory;
+      const addonOf = new Map(addon.changes.map((change) => [change.key, change.addon ?? addon.name]));
+      const label = (): void => amend(addon, (entry) => ({ addon: addonOf.get(keyOf(entry)) }));
+      inventory = widen(inventory, group.changes, revision);
+      label();
+      // Stages mean little while several add-ons are each at their own.
+      const runtime = {
+        ...session,
+        emit: ((event) => (event.type === "stage" ? undefined : session.emit(event))) satisfies typeof session.emit,
+      };
+      const result = await runGroup(runtime, group, {
+        rules,
+        limits,
+        begin: group.steps.length > 0 ? save : undefined,
+      });
+      inventory = reconcile(inventory, group.changes, result.journal, before);
+      label();
+      if (result.complete) amend(addon, ({ digest }) => ({ good: digest }));
+      return result;
+    },
+    lastGood() {
+      good ??= (latest ? store.contentsOf(latest) : Promise.resolve({ manifests: [] })).then(
+        ({ manifests }) => new Map(manifests.map((manifest) => [keyOf(manifest.object), manifest])),
+      );
+      return good;
+    },
+  };
+}

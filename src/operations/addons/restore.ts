@@ -1,0 +1,76 @@
+// Puts one add-on back as it last was good, or as it was found.
+import { endingOf } from "../../engine/endings.ts";
+import type { GroupResult } from "../../engine/run.ts";
+import { emptySurvey, fillIn, listIn, lookUp } from "../../engine/survey.ts";
+import { idOf, type KubeObject } from "../../model/object.ts";
+import type { RecordedManifest } from "../../model/record.ts";
+import { secretValuesOf } from "../../model/redact.ts";
+import { TYPES } from "../../model/resource-type.ts";
+import type { Addon } from "../../plan/addons/groups.ts";
+
+import { manifestOf } from "../../plan/found.ts";
+import type { Rules, Situation } from "../../plan/types.ts";
+import type { ReleaseSession } from "../release/access.ts";
+import { draftPlan } from "../release/draft.ts";
+import { place } from "../release/input.ts";
+import { orderVersions } from "./draft.ts";
+import type { Ledger } from "./ledger.ts";
+
+export type Restored = Pick<GroupResult, "outcome" | "resources" | "problems">;
+
+async function formerManifests(
+  { name, changes, removals }: Addon,
+  { journal }: GroupResult,
+  ledger: Ledger,
+): Promise<RecordedManifest[]> {
+  const good = await ledger.lastGood();
+  const formerOf = (key: string, found: KubeObject | undefined): RecordedManifest[] => {
+    const manifest = good.get(key) ?? (found && { object: manifestOf(found) });
+    return manifest ? [{ ...manifest, addon: name }] : [];
+  };
+  return [
+    ...changes
+      .filter(({ disown }) => !disown)
+      .flatMap(({ key, live, adopted, unproven }) =>
+        formerOf(key, adopted || !unproven || ledger.inventory().get(key)?.adoptedIn ? live : undefined),
+      ),
+    ...removals.flatMap(({ key, live }) => formerOf(key, journal.dropped.has(key) ? live : undefined)),
+  ];
+}
+
+/** Undefined when the add-on is new, and so has nothing to return to. */
+export async function restoreAddon(
+  session: ReleaseSession,
+  addon: Addon,
+  failure: GroupResult,
+  ledger: Ledger,
+  { salt }: Situation,
+): Promise<Restored | undefined> {
+  const rules: Rules = { rollback: "automatic" };
+  try {
+    const manifests = await formerManifests(addon, failure, ledger);
+    if (manifests.length === 0 && addon.removals.length === 0) return undefined;
+    session.redactor.learn(manifests.flatMap(({ object }) => secretValuesOf(object)));
+    const { desired } = await place({ ...session, emit: () => {} }, manifests);
+    const wanted = [...desired, ...addon.changes].map(({ object, type }) => ({ id: idOf(object), type }));
+    const keys = new Set([...desired, ...addon.changes].map(({ key }) => key));
+    const survey = emptySurvey();
+    const [autoscalers] = await Promise.all([
+      listIn(
+        session,
+        [TYPES.HorizontalPodAutoscaler],
+        wanted.map(({ id }) => id.namespace),
+      ),
+      lookUp(session, survey, wanted).then(() => fillIn(session, survey, wanted)),
+    ]);
+    const inventory = new Map([...ledger.inventory()].filter(([key]) => keys.has(key)));
+    const situation = { release: session.release, salt, live: survey.live, inventory, autoscalers };
+    const { changes, removals } = await draftPlan(session, { desired, situation, rules, revision: 0 });
+    return await ledger.run(
+      { name: addon.name, changes: await orderVersions(session, changes, removals), removals },
+      rules,
+    );
+  } catch (error) {
+    return { ...endingOf(error, session.signal, true), resources: [] };
+  }
+}

@@ -1,0 +1,51 @@
+// Splits the plan for a folder into one group for each add-on.
+import { groupBy } from "../../model/data.ts";
+import { placeOf, type Problem } from "../../model/problem.ts";
+import { stageOf } from "../stages.ts";
+import type { Change, Desired, Inventory, Live, Removal } from "../types.ts";
+import { areVersions } from "./versions.ts";
+
+const MODE = "addonmanager.kubernetes.io/mode";
+
+export type Addon = { name: string; changes: Change[]; removals: Removal[] };
+
+/** An `EnsureExists` object is created without our label and then let go, so nothing can change or prune it. */
+export function withModes(all: readonly Desired[], live: Live): { desired: Desired[]; problems: Problem[] } {
+  const problems: Problem[] = [];
+  const desired = all.map((one) => {
+    const mode = one.object.metadata.labels?.[MODE] ?? "Reconcile";
+    if (mode === "EnsureExists")
+      return live.has(one.key)
+        ? { ...one, disown: true, dormant: "its mode is EnsureExists, and it exists" }
+        : { ...one, disown: true };
+    if (mode !== "Reconcile")
+      problems.push({
+        code: "invalid-manifest",
+        ...placeOf(one),
+        message: `the label ${MODE} is ${JSON.stringify(mode)}, and must be Reconcile or EnsureExists`,
+      });
+    return one;
+  });
+  return { desired, problems };
+}
+
+/** An old version goes with its successor, wherever that is now, and anything else with the add-on that it came from. */
+export function splitByAddon(changes: readonly Change[], removals: readonly Removal[], inventory: Inventory): Addon[] {
+  const addonOf = (removal: Removal): string =>
+    (
+      changes.find(({ body, predecessors }) => predecessors?.includes(removal) || areVersions(body, removal.live)) ??
+      inventory.get(removal.key)
+    )?.addon ?? "";
+  const changed = groupBy(changes, ({ addon = "" }) => addon);
+  const removed = groupBy(removals, addonOf);
+  return [...new Set([...changed.keys(), ...removed.keys()])].map((name) => ({
+    name,
+    changes: changed.get(name) ?? [],
+    removals: removed.get(name) ?? [],
+  }));
+}
+
+/** One add-on may need another's Namespace or CRD, so all of those go first. */
+export function isShared(change: Change): boolean {
+  return stageOf(change) === "definitions";
+}
