@@ -50,3 +50,8 @@ export function valueIn(words: readonly string[], long: string, short?: string):
   }
   return value;
 }
+
+/** Whether we were run through a link named `krane`. */
+export function isCalledKrane(): boolean {
+  return /^krane(\.\w+)?$/.test(basename(process.argv[1] ?? ""));
+}

@@ -36,12 +36,9 @@ export async function learnSecretsOf({ cluster, redactor, signal }: Runtime, pod
   );
 }
 
-export async function logOf(
-  runtime: Runtime,
-  { pod, container, previous }: Cause,
-  lines = LOG_LINES,
-): Promise<string[]> {
-  if (!pod || !container) return [];
+export async function logOf(runtime: Runtime, { pod, container, previous }: Cause): Promise<string[]> {
+  const lines = runtime.logLines ?? LOG_LINES;
+  if (!pod || !container || lines === 0) return [];
   const { namespace = "", name } = pod.metadata;
   const tail = async (ofPrevious: boolean): Promise<string[]> => {
     const log = await bestEffort(runtime, (signal) =>

@@ -12,6 +12,8 @@ export type Runtime = {
   emit: Emit;
   signal: AbortSignal;
   redactor: Redactor;
+  /** How many of a failed container's last lines a problem has (25). */
+  logLines?: number;
   /** Awaited before each write. It throws once the lock is lost, and renews one that is older than `maxAge`. */
   guard?: (maxAge?: number) => Promise<void>;
 };

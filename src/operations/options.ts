@@ -8,6 +8,8 @@ export type Duration = number | string;
 export type ClusterOptions = ConnectionOptions & {
   /** Defaults to the context's namespace. */
   namespace?: string;
+  /** How many of a failed container's last lines a problem has (25). */
+  logLines?: number;
   signal?: AbortSignal;
   onEvent?: (event: TiderunEvent) => void;
 };

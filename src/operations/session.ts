@@ -47,7 +47,7 @@ export async function operate<Extra extends object>(
     cluster = await connect({ ...options, emit });
     namespace ??= cluster.defaultNamespace;
     emit({ type: "started", context: cluster.context, namespace, release });
-    outcome = await body({ cluster, emit, signal, redactor, namespace });
+    outcome = await body({ cluster, emit, signal, redactor, namespace, logLines: options.logLines });
   } catch (error) {
     outcome = endingOf(error, signal, false);
   } finally {
