@@ -4,7 +4,7 @@ import { partitionToHold } from "./pause.ts";
 import { planRetry } from "./retry.ts";
 import { revisionsFrom } from "./revisions.ts";
 import { restartStampFor } from "./template.ts";
-import { chooseRevision } from "./undo.ts";
+import { chooseRevision, lastGoodRevision } from "./undo.ts";
 
 const template = (image, labels) => ({
   metadata: { labels: { app: "web", ...labels } },
@@ -100,6 +100,19 @@ test.each([
     ),
   );
   expect([retry.by, retry.pods]).toEqual([by, by === "pods" ? [pods[1]] : undefined]);
+});
+
+test.each([
+  ["works", {}, [pod("rs2")], false, 2],
+  ["runs no pods", {}, [], false, 2],
+  ["has not replaced the one before", {}, [pod("rs1"), pod("rs2", false)], false, 1],
+  ["is failing beside the one before", {}, [pod("rs1"), pod("rs2"), pod("rs2", false)], true, 1],
+  ["failed its rollout", { failed: "crash-loop" }, [pod("rs2", false)], true, 1],
+  ["broke long after its rollout", {}, [pod("rs2", false)], true, undefined],
+])("the last good revision, when the current one %s", (_, marks, pods, isFailing, number) => {
+  const workload = deployment("v2");
+  const revisions = revisionsFrom(workload, [replicaSet(1), replicaSet(2, marks)], pods);
+  expect(lastGoodRevision(workload, revisions, isFailing)?.number).toBe(number);
 });
 
 const EVERY_POD = 2 ** 31 - 1;

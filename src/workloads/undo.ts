@@ -1,4 +1,5 @@
 // Going back to an earlier revision, worked out here and not by the server.
+import { isReady } from "../health/pod.ts";
 import type { Cluster, WriteOptions } from "../kube/types.ts";
 import { numberAt } from "../model/data.ts";
 import { idOf, type KubeObject, nameOf } from "../model/object.ts";
@@ -19,7 +20,7 @@ function whyNoHistory(workload: KubeObject, revisions: readonly WorkloadRevision
 }
 
 /** Newest first. */
-export function earlierRevisions(workload: KubeObject, revisions: readonly WorkloadRevision[]): WorkloadRevision[] {
+function earlierRevisions(workload: KubeObject, revisions: readonly WorkloadRevision[]): WorkloadRevision[] {
   return revisions.filter(({ template }) => !sameTemplate(template, templateOf(workload))).toReversed();
 }
 
@@ -40,6 +41,22 @@ export function chooseRevision(workload: KubeObject, revisions: readonly Workloa
       ? "Name one with --to-revision to use it anyway."
       : "Deploy the version that you want, or set its image.",
   });
+}
+
+/**
+ * Where to return if a change that is about to be made fails. A current revision that is failing with no failed
+ * rollout on record may be the victim of an outage, which is no reason to bring back a version that was long gone.
+ */
+export function lastGoodRevision(
+  workload: KubeObject,
+  revisions: readonly WorkloadRevision[],
+  isFailing: boolean,
+): WorkloadRevision | undefined {
+  const current = revisions.find((revision) => revision.current);
+  const earlier = earlierRevisions(workload, revisions).filter(({ failure }) => failure === undefined);
+  const usable = isFailing || current?.failure ? undefined : current;
+  const serving = [usable, ...earlier].find((revision) => revision?.pods.some(isReady));
+  return serving ?? (!current || current.failure ? earlier[0] : usable);
 }
 
 /**

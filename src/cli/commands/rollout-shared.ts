@@ -36,7 +36,7 @@ export function workloadCommand(
 export const TARGETS = ["[workloads...]", "TYPE/NAME, or TYPE NAME, where TYPE is deploy, sts or ds"] as const;
 
 export function targetsText(targets: readonly string[], { selector }: WorkloadFlags): string {
-  return [...targets, ...(selector ? [`-l ${selector}`] : [])].join(" ") || "the workloads";
+  return (targets.join(" ") || "the workloads") + (selector ? ` with ${selector}` : "");
 }
 
 /** A `rollout` command for each of these. One in another namespace than the command's says so. */

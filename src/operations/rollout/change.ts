@@ -4,7 +4,7 @@ import { type Limits, now, permitOf } from "../../engine/runtime.ts";
 import type { Tracked } from "../../engine/target.ts";
 import { createWatcher, type Verdict, type Watcher } from "../../engine/watcher.ts";
 import type { Health } from "../../health/types.ts";
-import { ApiError, hasCode } from "../../kube/api-error.ts";
+import { hasCode } from "../../kube/api-error.ts";
 import type { WriteOptions } from "../../kube/types.ts";
 import { settingsOf } from "../../model/annotations.ts";
 import type { ProblemCode } from "../../model/codes.ts";
@@ -14,10 +14,10 @@ import { type Problem, Refusal } from "../../model/problem.ts";
 import type { Permission } from "../../model/resource-type.ts";
 import type { Outcome as Ending, ResourceResult } from "../../model/result.ts";
 import { needs, watchPermissions } from "../../plan/permissions.ts";
-import { markOutcome } from "../../workloads/revisions.ts";
 import type { Edit } from "../../workloads/workload.ts";
 import { type Outcome, type Session, warnOf } from "../session.ts";
 import { badOption } from "../validate.ts";
+import { freeStuckPods, noteOutcome } from "./aftercare.ts";
 import { dryRunOutcome } from "./dry-run.ts";
 import { requirePermissions, subjectOf } from "./find.ts";
 import type { RolloutOptions, RolloutResult } from "./options.ts";
@@ -30,8 +30,8 @@ export type Step = {
   detail?: string;
   /** Beyond patching and watching the workload. */
   needs?: Permission[];
-  /** What the revision that it leaves is failing with. */
-  leaves?: ProblemCode;
+  /** How the revision that it leaves is doing. */
+  leaves?: { health?: Health; failing?: ProblemCode };
   /**
    * `new`, the default, starts an attempt by changing the spec, and `again` by deleting the failed one's pods. `same`
    * carries an attempt on, so the trouble that it has already had still counts.
@@ -80,18 +80,6 @@ function trackedFor({ live, attempt = "new" }: Step, { object, changed }: Edit, 
   };
 }
 
-/** A mark is a help to a later undo, so failing to write one changes no verdict. */
-async function mark({ cluster }: Session, workload: KubeObject, code: ProblemCode | undefined): Promise<void> {
-  await markOutcome(cluster, workload, code).catch((error: unknown) => {
-    if (!(error instanceof ApiError)) throw error;
-  });
-}
-
-async function markVerdict(session: Session, { edit, health }: Written, { holdBack }: Verdict): Promise<void> {
-  if (health?.state === "ready" && !health.partial) await mark(session, edit.object, undefined);
-  if (health?.state === "failed" && !holdBack) await mark(session, edit.object, health.cause?.code);
-}
-
 /** Never rejects once something is written: an error after that is in the outcome. */
 export async function carryOut(session: Session, { steps, limits, wait = true, follow }: Plan): Promise<Changed> {
   const watcher = createWatcher(session, limits);
@@ -114,12 +102,18 @@ export async function carryOut(session: Session, { steps, limits, wait = true, f
         action,
         detail: edit.changed ? step.detail : undefined,
       });
-      if (edit.changed && step.leaves) await mark(session, step.live, step.leaves);
+      if (edit.changed && step.leaves) await noteOutcome(session, step.live, step.leaves);
     }
-    if (!wait) return { outcome: "succeeded", problems: [], written };
+    if (!wait) {
+      for (const { edit } of written) if (edit.changed) await freeStuckPods(session, edit.object, limits.policy);
+      return { outcome: "succeeded", problems: [], written };
+    }
     const verdict = await (follow?.(watcher, written) ?? watcher.wait(written.map(({ tracked }) => tracked)));
     noteHealth();
-    await Promise.all(written.map((one) => markVerdict(session, one, verdict)));
+    for (const { edit, health } of written) {
+      const failing = health?.state === "failed" && !verdict.holdBack ? health.cause?.code : undefined;
+      await noteOutcome(session, edit.object, { health, failing });
+    }
     return { ...verdict, written };
   } catch (error) {
     noteHealth();

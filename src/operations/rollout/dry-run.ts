@@ -1,9 +1,9 @@
 import { dropServerFields } from "../../manifests/clean.ts";
+import { withSortedKeys } from "../../model/json.ts";
 import { idOf, type KubeObject } from "../../model/object.ts";
 import { sameTemplate, templateOf } from "../../model/pod-template.ts";
 import type { PlannedChange } from "../../model/result.ts";
 import { toYaml } from "../../model/yaml-text.ts";
-import { withSortedKeys } from "../../model/json.ts";
 import { textDiff } from "../../plan/diff.ts";
 import type { Edit } from "../../workloads/workload.ts";
 import type { Outcome } from "../session.ts";
@@ -11,12 +11,8 @@ import type { RolloutResult } from "./options.ts";
 
 export type Preview = Edit & { live: KubeObject; detail?: string };
 
-export function sortedYaml(value: unknown): string {
-  return toYaml(withSortedKeys(value));
-}
-
 function asManifest(object: KubeObject): KubeObject {
-  const copy = structuredClone(object);
+  const copy = withSortedKeys(object) as KubeObject;
   dropServerFields(copy);
   return copy;
 }
@@ -28,7 +24,7 @@ export function dryRunOutcome(previews: readonly Preview[]): Outcome<RolloutResu
     stage: "main",
     rolls: !sameTemplate(templateOf(live), templateOf(object)),
     reason: detail,
-    diff: textDiff(sortedYaml(asManifest(live)), sortedYaml(asManifest(object))),
+    diff: textDiff(toYaml(asManifest(live)), toYaml(asManifest(object))),
   });
   return {
     outcome: "succeeded",

@@ -2,10 +2,10 @@ import { isReady } from "../../health/pod.ts";
 import { type Fields, itemsAt } from "../../model/data.ts";
 import { type KubeObject, nameOf } from "../../model/object.ts";
 import type { Result } from "../../model/result.ts";
+import { toYaml } from "../../model/yaml-text.ts";
 import { textDiff } from "../../plan/diff.ts";
 import { listRevisions, revisionNumbered, type WorkloadRevision } from "../../workloads/revisions.ts";
 import { operate } from "../session.ts";
-import { sortedYaml } from "./dry-run.ts";
 import { checkRevision, findWorkloads } from "./find.ts";
 import type { WorkloadOptions } from "./options.ts";
 
@@ -63,7 +63,7 @@ function inDetail(workload: KubeObject, revisions: readonly WorkloadRevision[], 
   const before = revisions[revisions.indexOf(revision) - 1];
   const since = before && {
     revision: before.number,
-    diff: textDiff(sortedYaml(before.template), sortedYaml(template)),
+    diff: textDiff(toYaml(before.template), toYaml(template)),
   };
   return { ...entryOf(workload, revision), template, since };
 }

@@ -1,17 +1,16 @@
 import type { Limits } from "../../engine/runtime.ts";
-import { isReady } from "../../health/pod.ts";
 import { setImages } from "../../manifests/images.ts";
 import { fieldsAt, textAt } from "../../model/data.ts";
 import { idOf, type KubeObject, nameOf } from "../../model/object.ts";
 import { containersOf, sameTemplate, templateOf } from "../../model/pod-template.ts";
 import { type Problem, Refusal, refuseIfAny } from "../../model/problem.ts";
-import type { WorkloadRevision } from "../../workloads/revisions.ts";
 import { changeTemplate, type TemplateChange, withTemplate } from "../../workloads/template.ts";
-import { earlierRevisions, undoWorkload } from "../../workloads/undo.ts";
+import { lastGoodRevision, undoWorkload } from "../../workloads/undo.ts";
 import type { OnFailure } from "../options.ts";
 import { pauseAll } from "../pause-all.ts";
 import { operate, type Session, warnOf } from "../session.ts";
 import { limitsOf, onFailureOf } from "../validate.ts";
+import { isSeenComplete } from "./aftercare.ts";
 import { carryOut, change, type Changed, resourcesOf, type Step, type Written } from "./change.ts";
 import { findWorkloads } from "./find.ts";
 import { type Look, lookAt } from "./look.ts";
@@ -37,7 +36,7 @@ function putImages(workloads: readonly KubeObject[], { "*": others, ...named }: 
   );
 }
 
-function stepFor({ cluster }: Session, { live, failing }: Look, { images, message }: SetImageOptions): Step {
+function stepFor({ cluster }: Session, { live, health, failing }: Look, { images, message }: SetImageOptions): Step {
   const pairs = Object.entries(images)
     .map(([name, image]) => `${name}=${image}`)
     .join(" ");
@@ -52,27 +51,21 @@ function stepFor({ cluster }: Session, { live, failing }: Look, { images, messag
     write: (options) => changeTemplate(cluster, idOf(live), changeOf, options),
     preview: () => ({ object: changed ? withTemplate(live, changeOf(live)) : live, changed }),
     detail: pairs,
-    leaves: failing,
+    leaves: { health, failing },
   };
-}
-
-/** Chosen before the write, since the controller may delete an old revision as soon as the new one looks complete. */
-function wayBackFrom({ live, revisions, current, health, failing }: Look): WorkloadRevision | undefined {
-  const usable = failing || current?.failure ? undefined : current;
-  if (usable && (health.state !== "waiting" || usable.pods.some(isReady))) return usable;
-  return earlierRevisions(live, revisions).find(({ failure }) => failure === undefined) ?? usable;
 }
 
 async function rollBack(
   session: Session,
-  written: readonly Written[],
+  { written, problems }: Changed,
   looks: readonly Look[],
   limits: Limits,
 ): Promise<RolloutResult["rollback"]> {
-  const undos = written.flatMap(({ step, edit: { object } }) => {
+  const undos = written.flatMap(({ step, health, edit: { object, changed } }) => {
+    if (!changed) return [];
     const look = looks.find(({ live }) => live === step.live);
-    const target = look && wayBackFrom(look);
-    if (target && !sameTemplate(target.template, templateOf(object))) return [{ object, target }];
+    const target = look && lastGoodRevision(look.live, look.revisions, look.failing !== undefined);
+    if (target && !sameTemplate(target.template, templateOf(object))) return [{ object, target, health }];
     const message = "it was not rolled back, because there is no good revision to return to";
     warnOf(session, [{ code: "not-rolled-back", object: nameOf(object), message }]);
     return [];
@@ -80,11 +73,13 @@ async function rollBack(
   const toRevision = undos[0]?.target.number;
   if (toRevision === undefined) return undefined;
   session.emit({ type: "rolling-back", toRevision });
-  const steps = undos.map(({ object, target }): Step => ({
+  const steps = undos.map(({ object, target, health }): Step => ({
     live: object,
     write: (options) => undoWorkload(session.cluster, object, target, options),
     preview: () => ({ object: withTemplate(object, target), changed: true }),
     detail: `back to revision ${target.number}`,
+    // One that had no verdict yet is given up for the same cause.
+    leaves: { failing: isSeenComplete(health) ? undefined : problems[0]?.code },
   }));
   const plan = { steps, limits: { ...limits, waitForAll: true } };
   const changed = await carryOut(session, plan);
@@ -94,8 +89,7 @@ async function rollBack(
 
 /** Pausing a Recreate Deployment between its old pods and its new ones would be an outage. */
 function isPausable({ edit, health }: Written): boolean {
-  const isDone = health?.state === "ready" && !health.partial;
-  return !isDone && textAt(edit.object, "spec", "strategy", "type") !== "Recreate";
+  return !isSeenComplete(health) && textAt(edit.object, "spec", "strategy", "type") !== "Recreate";
 }
 
 /** Sets images, waits for the verdict, and on failure goes back to the last good revision. An abort pauses. */
@@ -110,7 +104,8 @@ export function setImage(options: SetImageOptions): Promise<RolloutResult> {
     refuseIfAny(putImages(structuredClone(workloads), options.images));
     const looks = await Promise.all(workloads.map((live) => lookAt(session, live, limits.policy)));
 
-    const afterwards = async ({ outcome, holdBack, written }: Changed): Promise<Partial<RolloutResult>> => {
+    const afterwards = async (changed: Changed): Promise<Partial<RolloutResult>> => {
+      const { outcome, holdBack, written } = changed;
       const ours = written.filter(({ edit }) => edit.changed);
       const hasFailed = outcome === "failed" || outcome === "timed-out";
       if (outcome === "interrupted" || (hasFailed && onFailure === "pause" && !holdBack)) {
@@ -123,7 +118,7 @@ export function setImage(options: SetImageOptions): Promise<RolloutResult> {
       }
       if (!hasFailed || onFailure !== "rollback") return {};
       const reason = ours.length === 0 ? "this command changed nothing" : holdBack;
-      if (reason === undefined) return { rollback: await rollBack(session, ours, looks, limits) };
+      if (reason === undefined) return { rollback: await rollBack(session, changed, looks, limits) };
       warnOf(session, [{ code: "not-rolled-back", message: `nothing was rolled back, because ${reason}` }]);
       return {};
     };

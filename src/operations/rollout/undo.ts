@@ -33,7 +33,7 @@ function warningsFor({ live }: Look, { target, skipped }: UndoChoice): Problem[]
 }
 
 /** A pause would hold back the very rollout that was asked for, so it ends. */
-function stepFor({ cluster }: Session, { live, failing }: Look, { target }: UndoChoice): Step {
+function stepFor({ cluster }: Session, { live, health, failing }: Look, { target }: UndoChoice): Step {
   const changes = !sameTemplate(target.template, templateOf(live));
   const write = async (options: WriteOptions): Promise<Edit> => {
     const { object, changed } = await undoWorkload(cluster, live, target, options);
@@ -47,7 +47,7 @@ function stepFor({ cluster }: Session, { live, failing }: Look, { target }: Undo
     write,
     preview: () => ({ object: changes ? resumed(withTemplate(live, target)) : live, changed: changes }),
     detail: `back to revision ${target.number}${isPaused(live) ? ", and no longer paused" : ""}`,
-    leaves: failing,
+    leaves: { health, failing },
   };
 }
 
