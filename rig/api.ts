@@ -54,7 +54,10 @@ export function connect(kubeconfig: string): Api {
   });
 
   async function open(method: string, path: string, body?: unknown, type?: string): Promise<IncomingMessage> {
+    const payload = JSON.stringify(body) ?? "";
     const headers = {
+      // Node gives a DELETE no length of its own accord, and the server then ignores its body.
+      "content-length": Buffer.byteLength(payload),
       "content-type": type ?? "application/json",
       "user-agent": "test-rig",
       ...(user.token && { authorization: `Bearer ${user.token}` }),
@@ -62,7 +65,7 @@ export function connect(kubeconfig: string): Api {
     const reply = await new Promise<IncomingMessage>((resolve, reject) => {
       request(cluster.server + path, { method, agent, headers }, resolve)
         .on("error", reject)
-        .end(JSON.stringify(body));
+        .end(payload);
     });
     const status = reply.statusCode ?? 0;
     if (status < 300) return reply;
