@@ -12,7 +12,7 @@ import { TYPES } from "../../model/resource-type.ts";
 import { needs } from "../../plan/permissions.ts";
 import { removePod } from "../../workloads/retry.ts";
 import { changeTemplate, restarting, restartStampFor, withTemplate } from "../../workloads/template.ts";
-import { operate, type Session, warnOf } from "../session.ts";
+import { operate, type Outcome, type Session, warnOf } from "../session.ts";
 import { limitsOf } from "../validate.ts";
 import { change, type Step, type Written } from "./change.ts";
 import { findWorkloads } from "./find.ts";
@@ -72,23 +72,30 @@ function stepFor({ cluster }: Session, live: KubeObject, deletesPods: boolean): 
   };
 }
 
+export function restartAll(
+  session: Session,
+  workloads: readonly KubeObject[],
+  options: RolloutOptions,
+): Promise<Outcome<RolloutResult>> {
+  const limits = { ...limitsOf(options), waitForAll: true };
+  const waits = options.wait !== false;
+  refusePaused(workloads, "restarted");
+  if (!waits) warnOf(session, workloads.filter(isOnDelete).map(notRestarted));
+
+  const follow = async (watcher: Watcher, written: readonly Written[]): Promise<Verdict> => {
+    for (const one of written.filter(({ edit }) => isOnDelete(edit.object))) {
+      const verdict = await replacePods(session, watcher, one, limits);
+      if (verdict.outcome !== "succeeded") return verdict;
+    }
+    return watcher.wait(written.filter(({ edit }) => !isOnDelete(edit.object)).map(({ tracked }) => tracked));
+  };
+  const steps = workloads.map((live) => stepFor(session, live, waits && isOnDelete(live)));
+  return change(session, options, { steps, limits, follow });
+}
+
 /** Replaces each workload's pods by a rolling update, and waits for the verdict. */
 export function rolloutRestart(options: RolloutOptions): Promise<RolloutResult> {
-  return operate<Partial<RolloutResult>>(options, {}, async (session) => {
-    const limits = { ...limitsOf(options), waitForAll: true };
-    const waits = options.wait !== false;
-    const workloads = await findWorkloads(session, options);
-    refusePaused(workloads, "restarted");
-    if (!waits) warnOf(session, workloads.filter(isOnDelete).map(notRestarted));
-
-    const follow = async (watcher: Watcher, written: readonly Written[]): Promise<Verdict> => {
-      for (const one of written.filter(({ edit }) => isOnDelete(edit.object))) {
-        const verdict = await replacePods(session, watcher, one, limits);
-        if (verdict.outcome !== "succeeded") return verdict;
-      }
-      return watcher.wait(written.filter(({ edit }) => !isOnDelete(edit.object)).map(({ tracked }) => tracked));
-    };
-    const steps = workloads.map((live) => stepFor(session, live, waits && isOnDelete(live)));
-    return change(session, options, { steps, limits, follow });
-  });
+  return operate<Partial<RolloutResult>>(options, {}, async (session) =>
+    restartAll(session, await findWorkloads(session, options), options),
+  );
 }
