@@ -19,7 +19,7 @@ function setUp({ namespace, removeLater, patch, startDeploy }, annotations = {})
   return {
     report: (status) => patch(`${group}/v1/Widget/w`, [{ op: "add", path: "/status", value: status }], "status"),
     /** Resolves once the widget is being judged. */
-    async deploy(size, ...flags) {
+    deploy: async (size, ...flags) => {
       const widget = { apiVersion: `${group}/v1`, kind: "Widget", metadata: { name: "w" }, spec: { size } };
       const running = startDeploy([definition, widget], "--on-failure", "keep", ...flags);
       await running.event(({ type, object }) => type === "health" && object.kind === "Widget");
