@@ -1,4 +1,5 @@
 // Files, folders, stdin and objects written in code, to manifests that are ready to plan.
+import { EXPOSE } from "../model/expose-annotations.ts";
 import { idOf, keyOf, type Manifest } from "../model/object.ts";
 import { placeOf, type Problem, Refusal } from "../model/problem.ts";
 import { dropServerFields, resolveNulls } from "./clean.ts";
@@ -66,6 +67,18 @@ function toManifests(documents: readonly Document[], { options, context, report 
   return sound;
 }
 
+/** Adds the Services and Ingresses that annotations ask for. */
+async function addExposed(manifests: Manifest[], { context, report }: Loading): Promise<Manifest[]> {
+  const asks = ({ object }: Manifest): boolean =>
+    Object.keys(object.metadata.annotations ?? {}).some((key) => key.startsWith(EXPOSE));
+  if (!manifests.some(asks)) return manifests;
+  const { withExposed } = await import("../generate/annotated.ts");
+  const exposed = withExposed(manifests, context.namespace);
+  report.problems.push(...exposed.problems);
+  report.warnings.push(...exposed.warnings);
+  return exposed.manifests;
+}
+
 function noObjects({ files = [], kustomize = [], objects }: InputOptions): Problem {
   const given = [...files, ...kustomize];
   const hint = given.length === 0 && !objects ? { hint: "Name a file or a folder with -f." } : {};
@@ -79,7 +92,7 @@ export async function loadManifests(options: InputOptions, context: LoadContext 
   const { report } = loading;
   try {
     const { documents, generated } = await expand(await readSources(loading), loading);
-    const manifests = toManifests(documents, loading);
+    const manifests = await addExposed(toManifests(documents, loading), loading);
     if (manifests.length === 0 && report.problems.length === 0) report.problems.push(noObjects(options));
     return { manifests, ...report, generated };
   } catch (error) {

@@ -1,5 +1,48 @@
 import type { Rule } from "./annotations.ts";
+import {
+  HOST_FORMS,
+  isHost,
+  parsePorts,
+  parseServiceType,
+  PORT_FORMS,
+  type PortRequest,
+  SERVICE_TYPES,
+  type ServiceType,
+} from "./exposure.ts";
+import { isKind, isWorkload } from "./kinds.ts";
+import type { KubeObject } from "./object.ts";
 
-export type ExposeSettings = object;
+export const EXPOSE = "tiderun.dev/expose";
+/** On a generated Service or Ingress: its workload. By this, rendered manifests can be loaded again. */
+export const GENERATED_FOR = "tiderun.dev/generated-for";
 
-export const EXPOSE_RULES: Readonly<Record<string, Rule>> = {};
+export type ExposeSettings = {
+  expose?: { ports?: PortRequest[]; allPorts?: boolean };
+  exposeType?: ServiceType;
+  exposeHost?: string;
+};
+
+export function isExposable(object: KubeObject): boolean {
+  return isWorkload(object) || isKind(object, "Pod");
+}
+
+const on = { kinds: "a workload or a Pod", test: isExposable };
+
+function readExpose(value: string): ExposeSettings | undefined {
+  if (value === "false") return {};
+  if (value === "true" || value === "all") return { expose: { allPorts: value === "all" } };
+  // These would pass for the names of ports, and are far more likely to be meant as a switch.
+  const ports = /^(yes|no|on|off)$/.test(value) ? undefined : parsePorts(value);
+  return ports && { expose: { ports } };
+}
+
+export const EXPOSE_RULES: Readonly<Record<string, Rule>> = {
+  [EXPOSE]: { on, valid: `"true", "false", all, or ports with commas between, each ${PORT_FORMS}`, read: readExpose },
+  [`${EXPOSE}-type`]: {
+    on,
+    valid: SERVICE_TYPES.join(", "),
+    read: (value) => parseServiceType(value) && { exposeType: parseServiceType(value) },
+  },
+  [`${EXPOSE}-host`]: { on, valid: HOST_FORMS, read: (value) => (isHost(value) ? { exposeHost: value } : undefined) },
+  [GENERATED_FOR]: { valid: "whatever tiderun wrote", read: () => ({}) },
+};
