@@ -1,0 +1,52 @@
+import type { Command } from "commander";
+import { defineCommand } from "../command.ts";
+import { flag } from "../flag.ts";
+import { type ClusterFlags, clusterFlags, type Format, outputFlags } from "../flags.ts";
+import { run } from "../run.ts";
+
+type Flags = ClusterFlags & {
+  output?: Format | "mermaid";
+  verbose?: boolean;
+  allNamespaces?: boolean;
+  watch?: boolean;
+  exitCode?: boolean;
+};
+
+export function statusCommand(): Command {
+  return defineCommand("status", {
+    summary: "Show how a release or a namespace fits together, and what is wrong in it",
+    details: "It only reads.",
+    flags: [
+      flag("-A, --all-namespaces", "the whole cluster"),
+      flag("-w, --watch", "keep it current until Ctrl-C"),
+      flag("--exit-code", "exit with 1 when a finding is an error").conflicts("watch"),
+      ...clusterFlags(),
+      ...outputFlags().map((option) =>
+        option.argChoices ? option.choices([...option.argChoices, "mermaid"]) : option,
+      ),
+    ],
+    examples: {
+      "Everything in a namespace": "status -n prod",
+      "One release, as a check in a script": "status shop --exit-code",
+      "Follow a rollout": "status shop --watch",
+      "A diagram for a wiki or a pull request": "status shop -o mermaid",
+    },
+  })
+    .argument("[release]", "only this release's objects")
+    .action(async (release: string | undefined, { output = "text", watch, exitCode, ...flags }: Flags) => {
+      const [{ status }, { linesIn, watchPrinter }] = await Promise.all([
+        import("../../operations/status.ts"),
+        import("../print/status-view.ts"),
+      ]);
+      const view = { verbose: flags.verbose ?? false, allNamespaces: flags.allNamespaces ?? false };
+      await run({
+        flags: { ...flags, output: output === "mermaid" ? "text" : output },
+        subject: release ? `Status of ${release}` : "Status",
+        readOnly: true,
+        operation: (options) => status({ ...options, release, watch: watch ? watchPrinter(output, view) : undefined }),
+        data: (result) => ({ lines: linesIn(output, result, view) }),
+        exitCode: ({ findings }, usual) =>
+          exitCode && findings.some(({ severity }) => severity === "error") ? 1 : usual,
+      });
+    });
+}

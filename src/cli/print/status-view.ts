@@ -1,0 +1,35 @@
+// Prints a status in the format asked for: once, or again for each change.
+import { createLogUpdate } from "log-update";
+import type { StatusReport } from "../../operations/status.ts";
+import { stdout } from "./output.ts";
+import { mermaidLines } from "./status-mermaid.ts";
+import { statusFrame, statusLines, type StatusView } from "./status.ts";
+import { jsonText, type Line, renderLine, styled } from "./text.ts";
+
+export function linesIn(format: string, report: StatusReport, view: StatusView): Line[] {
+  return format === "mermaid" ? mermaidLines(report) : statusLines(report, view);
+}
+
+/** A terminal gets one frame that is redrawn. Anything else gets each report after the last. */
+export function watchPrinter(format: string, view: StatusView): (report: StatusReport) => void {
+  if (format === "json") return (report) => stdout.write(jsonText(report, 2));
+  if (format === "ndjson") return (report) => stdout.write(jsonText({ type: "status", ...report }));
+  if (format === "mermaid") return (report) => stdout.print([...mermaidLines(report), ""]);
+  if (!stdout.isTerminal || process.env["TERM"] === "dumb" || view.verbose) {
+    return (report) =>
+      stdout.print([[styled("dim", `── ${new Date().toISOString()}`)], ...statusLines(report, view), ""]);
+  }
+  const frame = createLogUpdate(process.stdout, { showCursor: true });
+  let last: StatusReport | undefined;
+  const draw = (): void => {
+    if (!last) return;
+    const rendering = { color: stdout.color, width: (process.stdout.columns || 80) - 1 };
+    const lines = statusFrame(last, view, (process.stdout.rows || 24) - 2);
+    frame(lines.map((line) => renderLine(line, rendering)).join("\n"));
+  };
+  process.stdout.on("resize", draw);
+  return (report) => {
+    last = report;
+    draw();
+  };
+}

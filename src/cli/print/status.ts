@@ -1,0 +1,155 @@
+// A status as text: releases, the tree, and last, where the eye ends up, what is wrong.
+import { groupBy } from "../../model/data.ts";
+import type { State } from "../../model/result.ts";
+import type { Finding, ReleaseStatus, StatusNode, StatusReport, StatusTree } from "../../operations/status.ts";
+import { counted, cut, hanging, type Line, linesOf, listed, type Span, styled } from "./text.ts";
+import { STATE_STYLE, stateCounts } from "./words.ts";
+
+export type StatusView = { verbose: boolean; allNamespaces: boolean };
+
+const MARKS: Record<State, string> = { ready: "✔", unverified: "?", waiting: "…", failed: "✖" };
+const SECTIONS: readonly (readonly [keyof StatusTree, string])[] = [
+  ["exposed", "Services"],
+  ["jobs", "Jobs"],
+  ["unexposed", "Not exposed"],
+  ["others", "Other objects"],
+];
+const MOST_PODS = 4;
+const MOST_FACTS = 3;
+const LONGEST_DETAIL = 70;
+
+export function titleOf({ kind, name, revision }: StatusNode): string {
+  return revision === undefined ? `${kind}/${name}` : `revision ${revision}`;
+}
+
+/** An image's registry, folders and digest take up most of a line, and rarely tell two revisions apart. */
+function shortImage(image: string): string {
+  return image.replace(/^.*\//, "").replace(/(@sha256:.{8}).*/, "$1…");
+}
+
+export function factsText({ kind, facts }: StatusNode, verbose: boolean): string {
+  if (verbose) return facts.join(", ");
+  const areImages = !["Ingress", "Service", "CronJob", "HorizontalPodAutoscaler"].includes(kind);
+  return listed(areImages ? facts.map(shortImage) : facts, MOST_FACTS);
+}
+
+function nodeSpans(node: StatusNode, verbose: boolean): Span[] {
+  const style = STATE_STYLE[node.state];
+  const isMinor = node.kind === "Pod" || node.revision !== undefined;
+  const title = [styled(style, `${MARKS[node.state]} `), isMinor ? titleOf(node) : styled("bold", titleOf(node))];
+  if (node.repeated) return [...title, styled("dim", "  shown above")];
+  const facts = factsText(node, verbose);
+  const detail = verbose ? node.detail : cut(linesOf(node.detail)[0] ?? "", LONGEST_DETAIL);
+  return [...title, facts && `  ${facts}`, styled(node.state === "ready" ? "dim" : style, detail && `  ${detail}`)];
+}
+
+/** Of many pods, those in trouble come first, and the rest are counted. */
+function childLines(children: readonly StatusNode[], indent: string, verbose: boolean): Line[] {
+  const pods = children.filter(({ kind }) => kind === "Pod");
+  const troubledFirst = pods.toSorted((a, b) => Number(a.state === "ready") - Number(b.state === "ready"));
+  const hidden = new Set(verbose || pods.length <= MOST_PODS + 1 ? [] : troubledFirst.slice(MOST_PODS));
+  const shown = children.filter((child) => !hidden.has(child));
+  const lines = shown.flatMap((child, index): Line[] => {
+    const isLast = index === shown.length - 1 && hidden.size === 0;
+    return [
+      [styled("dim", indent + (isLast ? "└─ " : "├─ ")), ...nodeSpans(child, verbose)],
+      ...childLines(child.children, indent + (isLast ? "   " : "│  "), verbose),
+    ];
+  });
+  const rest = `${indent}└─ ${hidden.size} more pods: ${stateCounts([...hidden])}`;
+  return hidden.size > 0 ? [...lines, [styled("dim", rest)]] : lines;
+}
+
+function releaseLines({ name, latest, held, paused, lock }: ReleaseStatus, verbose: boolean): Line[] {
+  const { rollback } = latest ?? {};
+  const aftermath =
+    rollback &&
+    (rollback.outcome === "succeeded"
+      ? `, rolled back to ${rollback.toRevision}`
+      : `, and the rollback to ${rollback.toRevision} ended as ${rollback.outcome}`);
+  const record = latest && `  revision ${latest.revision} ${latest.outcome}${aftermath ?? ""}`;
+  const notes = [
+    held && `held before its switch: end it with tiderun promote ${name}, or tiderun abort ${name}`,
+    paused.length > 0 && `paused: ${listed(paused, verbose ? Infinity : MOST_FACTS)}`,
+    lock && `locked by ${lock.holder}${lock.stale ? ", which has stopped renewing: the next command takes over" : ""}`,
+  ];
+  return [
+    [
+      styled("bold", `Release ${name}`),
+      record ?? "",
+      styled("dim", latest ? `  ${latest.time.replace(/\.\d+Z$/, "Z")}` : ""),
+    ],
+    ...notes.flatMap((note) => (note ? [[styled("yellow", `  ${note}`)]] : [])),
+  ];
+}
+
+function findingLines({ severity, object, namespace, code, message, hint }: Finding, withNamespace: boolean): Line[] {
+  return [
+    [
+      styled(severity === "error" ? "red" : "yellow", `${severity} `),
+      styled("bold", object),
+      withNamespace && namespace ? ` in ${namespace}` : "",
+      styled("dim", ` [${code}]`),
+    ],
+    ...hanging("  ", message),
+    ...hanging(styled("cyan", "  Fix: "), hint),
+  ];
+}
+
+function closingLines({ findings, unlisted, tree }: StatusReport): Line[] {
+  const roots = Object.values(tree).flat();
+  const errors = findings.filter(({ severity }) => severity === "error").length;
+  const warnings = findings.length - errors;
+  const counts = [errors && counted(errors, "error"), warnings && counted(warnings, "warning")].filter(Boolean);
+  const isWaiting = (node: StatusNode): boolean => node.state === "waiting" || node.children.some(isWaiting);
+  let closing = styled("green", "✔ No findings.");
+  if (findings.length > 0) closing = styled(errors ? "red" : "yellow", `${errors ? "✖" : "!"} ${counts.join(", ")}.`);
+  else if (roots.length === 0) closing = "There are no workloads or Services here.";
+  else if (roots.some(isWaiting)) closing = styled("cyan", "… No findings, but not everything is ready yet.");
+  const blind = `Not checked, since this account may not list them: ${unlisted.join(", ")}.`;
+  return unlisted.length > 0 ? [[styled("yellow", blind)], [closing]] : [[closing]];
+}
+
+const spaced = (blocks: readonly Line[][]): Line[] =>
+  blocks.filter((block) => block.length > 0).flatMap((block, index) => (index > 0 ? ["", ...block] : block));
+
+/** The tree and the findings apart, so that a screen too short for both can shorten the first. */
+export function statusParts(report: StatusReport, { verbose, allNamespaces }: StatusView): [Line[], Line[]] {
+  const releases = groupBy(report.releases, ({ namespace }): string | undefined => namespace);
+  const sections = SECTIONS.map(([key, title]) => ({
+    title,
+    nodes: groupBy(report.tree[key], ({ namespace }) => namespace),
+  }));
+  const namespaces = [...new Set([...releases.keys(), ...sections.flatMap(({ nodes }) => [...nodes.keys()])])];
+  const areSeveral = allNamespaces || namespaces.length > 1;
+  const blocks = namespaces.toSorted().flatMap((namespace): Line[][] => [
+    areSeveral ? [[styled("cyan", namespace ? `── Namespace ${namespace}` : "── Cluster-wide")]] : [],
+    (releases.get(namespace) ?? []).flatMap((release) => releaseLines(release, verbose)),
+    ...sections.map(({ title, nodes }): Line[] => {
+      const lines = (nodes.get(namespace) ?? []).flatMap((node) => [
+        nodeSpans(node, verbose),
+        ...childLines(node.children, "", verbose),
+      ]);
+      return lines.length > 0 ? [`${title}:`, ...lines] : [];
+    }),
+  ]);
+  const findings = report.findings.map((finding) => findingLines(finding, areSeveral));
+  return [spaced(blocks), spaced([...findings, closingLines(report)])];
+}
+
+export function statusLines(report: StatusReport, view: StatusView): Line[] {
+  return spaced(statusParts(report, view));
+}
+
+/** At most `height` lines, of which the findings get theirs first. */
+export function statusFrame(report: StatusReport, view: StatusView, height: number): Line[] {
+  const [tree, findings] = statusParts(report, view);
+  const fitted = (lines: Line[], room: number, kept: number): Line[] => {
+    if (lines.length <= room) return lines;
+    const head = lines.slice(0, Math.max(0, room - kept - 1));
+    const gap = [styled("dim", `… ${lines.length - head.length - kept} more lines`)];
+    return [...head, gap, ...lines.slice(lines.length - kept)];
+  };
+  const bottom = fitted(findings, Math.max(height - tree.length - 1, Math.ceil(height / 2)), 1);
+  return spaced([fitted(tree, height - bottom.length - 1, 0), bottom]);
+}

@@ -1,0 +1,28 @@
+// What an Ingress refers to.
+import { at, itemsAt, numberAt, textAt } from "../../model/data.ts";
+import type { KubeObject } from "../../model/object.ts";
+
+/** `url` is the host and path, and is absent for the default backend. `port` is a name or a number. */
+export type Route = { url?: string; service: string; port?: string | number };
+
+export function routesOf(ingress: KubeObject): Route[] {
+  const routeTo = (backend: unknown, url?: string): Route[] => {
+    const service = textAt(backend, "service", "name");
+    const port = textAt(backend, "service", "port", "name") ?? numberAt(backend, "service", "port", "number");
+    return service ? [{ url, service, port }] : [];
+  };
+  return [
+    ...itemsAt(ingress, "spec", "rules").flatMap((rule) =>
+      itemsAt(rule, "http", "paths").flatMap((path) =>
+        routeTo(path.backend, `${textAt(rule, "host") ?? "*"}${textAt(path, "path") ?? "/"}`),
+      ),
+    ),
+    ...routeTo(at(ingress, "spec", "defaultBackend")),
+  ];
+}
+
+export function tlsSecretsOf(ingress: KubeObject): string[] {
+  return itemsAt(ingress, "spec", "tls").flatMap((tls) => textAt(tls, "secretName") || []);
+}
+
+export const INGRESS = "Ingress.networking.k8s.io";

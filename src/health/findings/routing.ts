@@ -1,0 +1,87 @@
+// Whether a Service's traffic has somewhere to go.
+import { settingsOf } from "../../model/annotations.ts";
+import { at, itemsAt, textAt } from "../../model/data.ts";
+import type { Service } from "../../model/kinds.ts";
+import { type KubeObject, nameOf } from "../../model/object.ts";
+import { containersOf, podLabelsOf } from "../../model/pod-template.ts";
+import { type Selector, selectorOf } from "../../model/selector.ts";
+import { routingFault } from "../service.ts";
+import type { Fault, Scene } from "./scene.ts";
+
+const SELECTABLE = ["Pod", "Deployment", "StatefulSet", "DaemonSet"];
+
+/** From 0 to 1: the share of neighbouring letters that two texts have in common. */
+function likeness(a: string, b: string): number {
+  const pairsIn = (text: string): Set<string> =>
+    new Set(Array.from({ length: text.length + 1 }, (_, index) => `^${text.toLowerCase()}$`.slice(index, index + 2)));
+  const [ours, theirs] = [pairsIn(a), pairsIn(b)];
+  return (2 * [...ours].filter((pair) => theirs.has(pair)).length) / (ours.size + theirs.size);
+}
+
+/** For each label that is wanted, the runner's own that is most like it. */
+function closestLabels(selector: Selector, runner: KubeObject): { label: string; score: number }[] {
+  const labels = Object.entries(podLabelsOf(runner));
+  return selector.flatMap(({ key, values: [wanted = ""] }) =>
+    labels
+      .map(([name, value]) => ({
+        label: `${name}=${String(value)}`,
+        score: likeness(key, name) + 2 * likeness(wanted, String(value)),
+      }))
+      .toSorted((a, b) => b.score - a.score)
+      .slice(0, 1),
+  );
+}
+
+function nearestHint(service: Service, scene: Scene): string | undefined {
+  const selector = selectorOf(service) ?? [];
+  const [nearest] = scene.runners
+    .filter(({ metadata }) => metadata.namespace === service.metadata.namespace)
+    .map((runner) => {
+      const closest = closestLabels(selector, runner);
+      const score = closest.reduce((sum, one) => sum + one.score, 0);
+      return { runner, score, labels: [...new Set(closest.map(({ label }) => label))].join() };
+    })
+    .filter(({ score }) => score > 0)
+    .toSorted((a, b) => b.score - a.score);
+  return (
+    nearest &&
+    `The nearest labels are ${nearest.labels}, on the pods of ${nameOf(nearest.runner)}. Make spec.selector agree with them.`
+  );
+}
+
+/** A container may listen on a port without declaring it, so this is only likely to be a fault. */
+function undeclaredPorts(service: Service, selected: readonly KubeObject[]): Fault[] {
+  const containers = selected.flatMap(containersOf);
+  const declared = new Set(
+    containers
+      .flatMap((container) => itemsAt(container, "ports"))
+      .map((port) => `${String(port.containerPort)}/${textAt(port, "protocol") ?? "TCP"}`),
+  );
+  const probed = containers
+    .flatMap(({ readinessProbe, livenessProbe }) => [readinessProbe, livenessProbe])
+    .flatMap((probe) => ["httpGet", "tcpSocket", "grpc"].map((way) => at(probe, way, "port")));
+  if (declared.size === 0) return [];
+  return (service.spec?.ports ?? []).flatMap(({ port, targetPort = port, protocol = "TCP" }): Fault[] => {
+    if (typeof targetPort !== "number" || declared.has(`${targetPort}/${protocol}`)) return [];
+    if (protocol === "TCP" && probed.includes(targetPort)) return [];
+    return [
+      {
+        severity: "warning",
+        code: "undeclared-port",
+        message: `port ${port} targets ${targetPort}/${protocol}, which none of the selected containers declares`,
+        hint: `They declare ${[...declared].join(", ")}. Correct targetPort, or declare the port if one does listen on it.`,
+      },
+    ];
+  });
+}
+
+/** `podsMayAppear` says that a custom resource of the Service's release could still create its pods. */
+export function serviceFaults(service: Service, scene: Scene, podsMayAppear: boolean): Fault[] {
+  if (settingsOf(service).skipEndpointValidation || service.spec?.type === "ExternalName") return [];
+  if (!SELECTABLE.every((kind) => scene.isListed(kind, service.metadata.namespace))) return [];
+  const selected = scene.selectedBy(service);
+  const fault = routingFault(service, selected);
+  if (!fault) return undeclaredPorts(service, selected);
+  const hint = (fault.code === "selects-nothing" ? nearestHint(service, scene) : undefined) ?? fault.hint;
+  return [{ ...fault, hint, severity: podsMayAppear ? "warning" : "error" }];
+}

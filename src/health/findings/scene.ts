@@ -1,0 +1,88 @@
+// Live objects at one moment, indexed for the questions that findings ask.
+import { groupBy, numberAt, textAt } from "../../model/data.ts";
+import { isKind, isWorkload, onlyKind, type Pod } from "../../model/kinds.ts";
+import { controllerUidOf, keyOf, type KubeObject, type ObjectId } from "../../model/object.ts";
+import type { Problem } from "../../model/problem.ts";
+import { indexByPodLabels } from "../../model/selector.ts";
+import { isLeaving } from "../pod.ts";
+import type { Cause, Context } from "../types.ts";
+
+export type Severity = "error" | "warning";
+
+/** `object` is `Kind/name`, and `hint` is the fix. */
+export type Finding = Pick<Problem, "code" | "message"> & {
+  severity: Severity;
+  object: string;
+  namespace?: string;
+  hint: string;
+};
+
+/** A finding before it is tied to its object. */
+export type Fault = Cause & { severity: Severity };
+
+export type Snapshot = {
+  now: number;
+  objects: readonly KubeObject[];
+  /** Whether every object of this kind in the namespace is among them. Nothing else can be called missing. */
+  isListed: (kind: string, namespace: string | undefined) => boolean;
+  definitionOf?: (custom: KubeObject) => Context["definition"];
+};
+
+export type Scene = Snapshot & {
+  find: (id: ObjectId | string) => KubeObject | undefined;
+  childrenOf: (owner: KubeObject) => KubeObject[];
+  eventsAbout: (object: KubeObject) => KubeObject[];
+  /** The workloads, Jobs and pods that no other of those controls. */
+  runners: KubeObject[];
+  /** All the pods under a runner. A bare Pod is its own. */
+  podsUnder: (runner: KubeObject) => Pod[];
+  /** The runners' templates and the live pods that a Service or a budget selects. */
+  selectedBy: (selecting: KubeObject) => KubeObject[];
+  runnerOf: (object: KubeObject) => KubeObject;
+};
+
+export function runsPods(object: KubeObject): boolean {
+  return isWorkload(object) || isKind(object, "Job.batch", "CronJob.batch", "Pod");
+}
+
+export function sceneOf(snapshot: Snapshot): Scene {
+  const events = onlyKind(snapshot.objects, "Event").toSorted(
+    (a, b) => Number(a.metadata.resourceVersion) - Number(b.metadata.resourceVersion),
+  );
+  const eventsByUid = groupBy(events, (event) => textAt(event, "involvedObject", "uid"));
+  const objects = snapshot.objects.filter((object) => !isKind(object, "Event"));
+  const byKey = new Map(objects.map((object) => [keyOf(object), object]));
+  const byController = groupBy(objects, controllerUidOf);
+  const running = objects.filter(runsPods);
+  const byUid = new Map(running.map((object) => [object.metadata.uid ?? keyOf(object), object]));
+
+  const controllerOf = (object: KubeObject): KubeObject | undefined => byUid.get(controllerUidOf(object) ?? "");
+  // Anyone may write ownerReferences, so a chain of them may be a circle. The longest real one has two links.
+  const runnerOf = (object: KubeObject): KubeObject => {
+    const parent = controllerOf(object) ?? object;
+    return controllerOf(parent) ?? parent;
+  };
+  // Such as the old revisions of a controller that we do not list.
+  const isDormant = (object: KubeObject): boolean =>
+    isKind(object, "ReplicaSet.apps") &&
+    controllerUidOf(object) !== undefined &&
+    numberAt(object, "spec", "replicas") === 0;
+  const runners = running.filter((object) => !controllerOf(object) && !isDormant(object));
+  const pods = onlyKind(running, "Pod");
+  const podsByRunner = groupBy(pods, runnerOf);
+
+  return {
+    ...snapshot,
+    objects,
+    runners,
+    runnerOf,
+    find: (id) => byKey.get(typeof id === "string" ? id : keyOf(id)),
+    childrenOf: ({ metadata: { uid = "" } }) => byController.get(uid) ?? [],
+    eventsAbout: ({ metadata: { uid = "" } }) => eventsByUid.get(uid) ?? [],
+    podsUnder: (runner) => podsByRunner.get(runner) ?? [],
+    selectedBy: indexByPodLabels([
+      ...runners.filter((runner) => !isKind(runner, "Pod")),
+      ...pods.filter((pod) => !isLeaving(pod)),
+    ]),
+  };
+}

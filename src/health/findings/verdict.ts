@@ -1,0 +1,140 @@
+// The deploy's verdict, asked about a single moment. What a deploy learns by waiting is read from timestamps.
+import { settingsOf } from "../../model/annotations.ts";
+import { formatDuration } from "../../model/duration.ts";
+import { isKind, isTask, isWorkload, onlyKind, type Pod } from "../../model/kinds.ts";
+import type { KubeObject } from "../../model/object.ts";
+import { DEFAULT_POLICY, healthOf, patienceFor } from "../assess.ts";
+import { containersIn, describeEnd, endsOf, hintForEnd } from "../container.ts";
+import { isLeaving, isReady, outlookOf, worstOf } from "../pod.ts";
+import type { Cause, ContainerHistory, Context, Health } from "../types.ts";
+import { isPresent } from "./references.ts";
+import type { Fault, Scene } from "./scene.ts";
+
+/** How long a restarted container with no passing probe must stay up to count as recovered. */
+const RECOVERY = 60_000;
+/** The kubelet forgets a container's crashes after a run of this length, too. */
+const RECENT = 600_000;
+
+const timeOf = (timestamp: string | undefined): number => Date.parse(timestamp ?? "");
+
+function historyOf(pod: Pod, name: string, now: number): ContainerHistory {
+  const container = containersIn(pod).find(({ spec }) => spec.name === name);
+  if (!container) return { endsBefore: 0, upSince: now };
+  const { state, lastState, ready } = container.status;
+  const upSince = Math.min(now, timeOf(state?.running?.startedAt) || now);
+  const hasRecovered = state?.running
+    ? now - upSince >= RECOVERY || (ready && container.spec.readinessProbe !== undefined)
+    : container.mayFinish && state?.terminated?.exitCode === 0;
+  if (hasRecovered) return { endsBefore: Infinity, upSince };
+  const end = state?.terminated ?? lastState?.terminated;
+  const startedAt = timeOf(end?.startedAt);
+  // A container that could not be started has the epoch for its start.
+  const ranLong = startedAt > 0 && timeOf(end?.finishedAt) - startedAt > RECENT;
+  return { endsBefore: ranLong ? endsOf(container) - 1 : 0, upSince };
+}
+
+function kindsUnder(object: KubeObject): string[] {
+  if (isKind(object, "Deployment.apps")) return ["Pod", "ReplicaSet"];
+  return isKind(object, "DaemonSet.apps") ? ["Pod", "ControllerRevision"] : ["Pod"];
+}
+
+export function contextFor(object: KubeObject, scene: Scene): Context {
+  const { now, childrenOf } = scene;
+  const surroundings = {
+    childrenOf,
+    eventsOf: (subject: KubeObject) =>
+      onlyKind(scene.eventsAbout(subject), "Event").filter(
+        ({ type }) => type === "Warning" || isKind(subject, "PersistentVolumeClaim"),
+      ),
+    historyOf: (pod: Pod, container: string) => historyOf(pod, container, now),
+    nodes: isKind(object, "DaemonSet.apps")
+      ? new Map(onlyKind(scene.objects, "Node").map((node) => [node.metadata.name, node]))
+      : undefined,
+  };
+  const seesAll = kindsUnder(object).every((kind) => scene.isListed(kind, object.metadata.namespace));
+  return {
+    now,
+    policy: { ...DEFAULT_POLICY, settle: 0 },
+    // A smaller required count lets a deploy end early. It does not make the other pods well.
+    settings: { ...settingsOf(object), requiredRollout: undefined },
+    surroundings: seesAll ? surroundings : undefined,
+    definition: scene.definitionOf?.(object),
+  };
+}
+
+export function healthIn(object: KubeObject, scene: Scene): Health {
+  const health = healthOf(object, contextFor(object, scene));
+  const age = scene.now - timeOf(object.metadata.creationTimestamp);
+  return health.fallback && age >= health.fallback.after ? health.fallback.health : health;
+}
+
+function unreadySince({ metadata, status }: Pod): number {
+  return timeOf(
+    status?.conditions?.find(({ type }) => type === "Ready")?.lastTransitionTime ?? metadata.creationTimestamp,
+  );
+}
+
+/** A slow start fails a deploy only at its deadline. So it is a warning until then, provided that some pod serves. */
+function waitingFaults(object: KubeObject, { cause, detail }: Health, scene: Scene): Fault[] {
+  const pods = scene.podsUnder(object).filter((pod) => !isLeaving(pod));
+  const patience = settingsOf(object).timeout ?? patienceFor(object);
+  const waitsSince = isKind(object, "PersistentVolumeClaim")
+    ? [timeOf(object.metadata.creationTimestamp)]
+    : pods.filter((pod) => (isTask(object) ? pod.status?.phase === "Pending" : !isReady(pod))).map(unreadySince);
+  const isOverdue = waitsSince.some((since) => scene.now - since > patience);
+  const isDown = !isTask(object) && pods.length > 0 && !pods.some(isReady);
+  if (cause) return [{ ...cause, severity: isOverdue || isDown ? "error" : "warning" }];
+  const message = `not ready for more than ${formatDuration(patience)}: ${detail}`;
+  return isOverdue ? [{ severity: "error", code: "progress-deadline", message }] : [];
+}
+
+/** The kubelet and the controllers retry slowly, so their complaints outlive the cause. */
+function isHealed({ lack }: Cause, { metadata }: KubeObject, scene: Scene): boolean {
+  return lack !== undefined && isPresent(lack, metadata.namespace, scene) === true;
+}
+
+export function verdictFaults(object: KubeObject, health: Health, scene: Scene): Fault[] {
+  const { state, cause, stalled } = health;
+  const faults: Fault[] = [];
+  if (cause && (state === "failed" || stalled)) {
+    if (!stalled || !isHealed(cause, object, scene)) faults.push({ ...cause, severity: "error" });
+  } else if (state === "waiting") faults.push(...waitingFaults(object, health, scene));
+  else if (cause) faults.push({ ...cause, severity: "warning" });
+
+  if (isWorkload(object) && !faults.some(({ severity }) => severity === "error")) {
+    // The verdict looks only at the new revision's pods, and at none while a rollout is paused.
+    const context = contextFor(object, scene);
+    const pods = scene.podsUnder(object).filter((pod) => !isLeaving(pod));
+    const worst = worstOf(pods.map((pod) => outlookOf(pod, context).trouble));
+    if (worst && worst.severity !== "slow" && !isHealed(worst.cause, object, scene))
+      faults.push({ ...worst.cause, severity: "error" });
+  }
+  const warnings = (health.warnings ?? []).filter(({ code }) => code !== "container-restarted");
+  return [...faults, ...warnings.map((warning): Fault => ({ ...warning, severity: "warning" }))];
+}
+
+/** One for each container's name, about its latest restart. */
+export function restartFaults(runner: KubeObject, scene: Scene): Fault[] {
+  const restarts = scene
+    .podsUnder(runner)
+    .filter((pod) => !isLeaving(pod))
+    .flatMap((pod) =>
+      containersIn(pod).flatMap(({ status: { name, restartCount, lastState } }) => {
+        const end = lastState?.terminated;
+        const at = timeOf(end?.finishedAt);
+        return end && restartCount > 0 && scene.now - at < RECENT ? [{ pod, name, restartCount, end, at }] : [];
+      }),
+    )
+    .toSorted((a, b) => a.at - b.at);
+  return [...new Map(restarts.map((restart) => [restart.name, restart])).values()].map(
+    ({ pod, name, restartCount, end }) => ({
+      severity: "warning",
+      code: "recent-restart",
+      message: `container ${name} ${describeEnd(end)} at ${end.finishedAt}, and was restarted (${restartCount} in all)`,
+      hint: hintForEnd(end),
+      pod,
+      container: name,
+      previous: true,
+    }),
+  );
+}

@@ -1,0 +1,51 @@
+import type { Finding } from "../../health/findings/scene.ts";
+import type { Revision, State } from "../../model/result.ts";
+
+export type { Finding };
+
+export type StatusNode = {
+  kind: string;
+  name: string;
+  namespace?: string;
+  /** `failed` when the object has a finding that is an error. */
+  state: State;
+  detail: string;
+  /** What it is set up to do: routes, ports, images or a schedule. */
+  facts: string[];
+  /** On a ReplicaSet or a ControllerRevision. */
+  revision?: number;
+  /** It stands earlier in the tree, with its children. */
+  repeated?: true;
+  children: StatusNode[];
+};
+
+export type StatusTree = {
+  /** Ingresses, then the Services that none of them routes to. */
+  exposed: StatusNode[];
+  jobs: StatusNode[];
+  /** Workloads and bare pods that no Service selects. */
+  unexposed: StatusNode[];
+  /** Claims, autoscalers, disruption budgets and releases' custom resources. */
+  others: StatusNode[];
+};
+
+export type ReleaseStatus = {
+  name: string;
+  namespace: string;
+  /** The latest revision. Absent when the record cannot be read. */
+  latest?: Pick<Revision, "revision" | "outcome" | "time" | "rollback">;
+  held: boolean;
+  /** Its paused workloads, as `Kind/name`. */
+  paused: string[];
+  /** `stale` says that the holder has stopped renewing it, by this machine's clock. */
+  lock?: { holder: string; stale: boolean };
+};
+
+export type StatusReport = {
+  releases: ReleaseStatus[];
+  tree: StatusTree;
+  /** Errors first. */
+  findings: Finding[];
+  /** The kinds that the account may not list. The checks that need them were left out. */
+  unlisted: string[];
+};
