@@ -42,14 +42,23 @@ describe("status from before the write", () => {
     });
   });
 
-  test.each(["Ready", "Failed"])("%s with no generation counts only once it has changed", (type) => {
-    expect(judge(holding(type), { written: widget(holding(type)) })).toMatchObject(SETTLES);
-    expect(judge(holding(type), { written: widget({}) }).state).toBe(type.toLowerCase());
+  test("Ready with no generation counts only once it has changed", () => {
+    expect(judge(holding("Ready"), { written: widget(holding("Ready")) })).toMatchObject({
+      state: "waiting",
+      fallback: { after: 5000, health: { state: "unverified" } },
+    });
+    expect(judge(holding("Ready"), { written: widget({}) }).state).toBe("ready");
   });
 
-  test("an unchanged complaint is passed on as a warning", () => {
+  test("an unchanged complaint neither fails nor passes", () => {
     const status = holding("Failed", { message: "no disk" });
-    expect(judge(status, { written: widget(status) }).fallback.health.cause.message).toMatch(/^before .*no disk/);
+    const health = judge(status, { written: widget(status) });
+    expect(health).toMatchObject({
+      state: "waiting",
+      cause: { message: expect.stringMatching(/^before this change, .*no disk/) },
+    });
+    expect(health.fallback).toBeUndefined();
+    expect(judge(status, { written: widget({}) }).state).toBe("failed");
   });
 
   test("a failure that outlives another change of status gets the grace period", () => {

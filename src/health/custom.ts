@@ -126,8 +126,10 @@ export function customHealth(object: KubeObject, context: Context): Health {
   if (freshness === "current" || !written) return health;
 
   if (isDeepStrictEqual(object.status, written.status)) {
-    if (rules && health.state !== "ready") return UNOBSERVED;
     const cause = health.cause && { ...health.cause, message: `before this change, ${health.cause.message}` };
+    // An old complaint is no verdict on this spec, but nor may it turn into a pass by being left standing.
+    if (health.state === "waiting" || health.state === "failed") return { ...UNOBSERVED, cause };
+
     return afterSettling(context, "its status has not changed since the write", cause);
   }
   // The operator has answered, but may not yet have withdrawn its verdict on the last spec.
