@@ -27,3 +27,11 @@ export { rolloutStatus, type RolloutStatusOptions } from "./operations/rollout/s
 export { rolloutUndo, type RolloutUndoOptions } from "./operations/rollout/undo.ts";
 export type { AddonResult } from "./operations/addons/pass.ts";
 export { type AddonsOptions, type AddonsResult, planAddons, syncAddons } from "./operations/addons/sync.ts";
+export type { AppAddress } from "./generate/addresses.ts";
+export { expose, type ExposeOptions } from "./operations/expose.ts";
+export type { GeneratorResult } from "./operations/generators/result.ts";
+export { newApp, type NewOptions, type NewResult } from "./operations/new.ts";
+export { shard, type ShardOptions, type TrackOptions } from "./operations/shard.ts";
+export { run, type RunOptions, type RunResult } from "./operations/run.ts";
+export { controller, type ControllerOptions, type LogEntry } from "./controller/controller.ts";
+export { rollingUpdate, type RollingUpdateOptions } from "./operations/rolling-update/rolling-update.ts";

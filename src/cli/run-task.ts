@@ -67,7 +67,7 @@ export async function runTask<Flags extends OutputFlags, R extends Result>(
   return returned;
 }
 
-function resultOfError(error: unknown, signal: AbortSignal): Result {
+export function resultOfError(error: unknown, signal: AbortSignal): Result {
   const empty = { resources: [], problems: [], warnings: [] };
   if (error instanceof ProblemError) {
     return { outcome: error instanceof Refusal ? "refused" : "unknown", ...empty, problems: [...error.problems] };

@@ -32,6 +32,13 @@ export const ACTIVE = "tiderun.dev/active";
 /** On a preview Service: its Deployment's name in the manifests. */
 export const PREVIEW_OF = "tiderun.dev/preview-of";
 
+/** The field manager of the controller's own notes, which a deploy leaves alone. */
+export const CONTROLLER_MANAGER = "tiderun-controller";
+/** On a workload that the controller looks after: what it has seen and done. */
+export const CONTROLLER_STATE = "tiderun.dev/controller-state";
+/** On a Deployment: how far `rolling-update` got, and what it would go back to. */
+export const ROLLING_UPDATE = "tiderun.dev/rolling-update";
+
 /** Annotations that tiderun writes by itself. They are allowed in manifests that were saved from a cluster. */
 export const OWN_ANNOTATIONS: readonly string[] = [
   RELEASE_MARK,
@@ -41,6 +48,8 @@ export const OWN_ANNOTATIONS: readonly string[] = [
   VERSION_OF,
   ACTIVE,
   PREVIEW_OF,
+  CONTROLLER_STATE,
+  ROLLING_UPDATE,
 ];
 
 export const LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration";

@@ -1,6 +1,7 @@
 // Decides, for each manifest, whether and what to write. The dry run refines this afterwards.
 import { healthAlone } from "../health/assess.ts";
 import { at, withValue } from "../model/data.ts";
+import { GENERATED_FOR } from "../model/expose-annotations.ts";
 import { CRD, isKind, isTask, isWorkload } from "../model/kinds.ts";
 import { applySetIdOf, PART_OF, RELEASE_MARK, RUN_MARK } from "../model/marks.ts";
 import { type KubeObject, withAnnotations, withLabels } from "../model/object.ts";
@@ -108,6 +109,16 @@ export function decideChanges(
         ...placeOf(desired),
         message,
         hint: "Remove it from these manifests, or move it here with --adopt.",
+      });
+    }
+    const generatedFor = desired.object.metadata.annotations?.[GENERATED_FOR];
+    const isHandMade = live !== undefined && owner === undefined && !live.metadata.annotations?.[GENERATED_FOR];
+    if (generatedFor && isHandMade && !rules.adopt && !rules.rollback) {
+      problems.push({
+        code: "expose-conflict",
+        ...placeOf(desired),
+        message: `it exists already, and tiderun.dev/expose on ${generatedFor} would overwrite it`,
+        hint: "Remove the annotation, or let the generated object take its place with --adopt.",
       });
     }
     if (isTask(desired.object)) return withRun(change, situation, revision);

@@ -1,7 +1,7 @@
 import { Refusal } from "../../model/problem.ts";
 
 const BLANK = /[ \t]*(?:#[^\n]*)?\n/y;
-const NAME = /[ \t]*(?:export[ \t]+)?(\w+)[ \t]*=[ \t]*/y;
+const NAME = /[ \t]*(?:export[ \t]+)?([\w.-]+)[ \t]*=[ \t]*/y;
 const VALUE = /"([^"\\]*(?:\\[^][^"\\]*)*)"|'([^']*)'|(?!["'])([^\n]*)/y;
 const ESCAPES: Readonly<Record<string, string>> = { n: "\n", r: "\r", '"': '"', "\\": "\\", $: "$" };
 
