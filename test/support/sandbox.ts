@@ -9,6 +9,7 @@ import { until } from "../../rig/shell.ts";
 import type { Target } from "../../rig/target.ts";
 import { type Gate, gateFor } from "./gate.ts";
 import { type Objects, objectsIn } from "./objects.ts";
+import { checkOutput } from "./output-schema.ts";
 import { type Finished, launch, type RunOptions, type Running, succeeds } from "./process.ts";
 import { type Traffic, trafficFor } from "./traffic.ts";
 
@@ -120,7 +121,15 @@ export async function openSandbox({ kubeconfig, context }: Target = inject("targ
     const end = args.includes("--") ? args.indexOf("--") : args.length;
     const own = args.slice(0, end).some((arg) => arg === "-n" || arg.startsWith("--namespace"));
     const scoped = options?.bare ? args : args.toSpliced(end, 0, ...scope.slice(0, own ? 2 : 4));
-    return spawn(process.execPath, [inject("cli"), ...scoped], options);
+    const running = spawn(process.execPath, [inject("cli"), ...scoped], options);
+    const exited = running.exited.then((finished) => {
+      // A killed process may have been cut short in the middle of a line.
+      if (finished.code !== null) checkOutput(args, finished.stdout);
+      return finished;
+    });
+    // A test need not wait for the end.
+    exited.catch(() => {});
+    return { ...running, exited };
   };
   const deployAs = (format: string, manifests: Manifests, flags: string[]): Running =>
     start(["deploy", "app", "-f", "-", "-o", format, ...flags], { input: toYaml(manifests) });
