@@ -13,7 +13,7 @@ export default defineConfig({
           include: ["test/e2e/**/*.test.ts"],
           globalSetup: "test/support/global-setup.ts",
           setupFiles: "test/support/environment.ts",
-          sequence: { concurrent: true, groupOrder: 1 },
+          sequence: { groupOrder: 1 },
           maxConcurrency: 4,
           testTimeout: 300_000,
           hookTimeout: 300_000,

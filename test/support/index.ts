@@ -38,8 +38,7 @@ const PARTS: (keyof Sandbox)[] = [
   "traffic",
 ];
 
-/** A test with a namespace of its own. It takes the parts of a `Sandbox` by name. */
-export const test = base.extend({
+const withSandbox = base.extend({
   // oxlint-disable-next-line no-empty-pattern -- vitest reads this pattern to learn what a fixture needs.
   sandbox: async ({}, use: Use) => {
     const sandbox = await openSandbox();
@@ -49,8 +48,14 @@ export const test = base.extend({
   ...Object.fromEntries(PARTS.map((part) => [part, ({ sandbox }: Fixtures, use: Use) => use(sandbox[part])])),
 }) as unknown as TestAPI<Fixtures>;
 
+/**
+ * A test with a namespace of its own. It takes the parts of a `Sandbox` by name. It is made concurrent here because
+ * vitest reads `sequence.concurrent` only from the root of its config, where it would reach the unit tests too.
+ */
+export const test = withSandbox.concurrent as TestAPI<Fixtures>;
+
 /** The same, for a test that needs containers to really run. On a simulated node it is skipped, and listed. */
-export const containerTest = test.extend<{ containers: void }>({
+export const containerTest = withSandbox.extend<{ containers: void }>({
   containers: [
     async ({ skip }, use) => {
       skip(!inject("target").containers, NEEDS_CONTAINERS);
@@ -58,7 +63,7 @@ export const containerTest = test.extend<{ containers: void }>({
     },
     { auto: true },
   ],
-});
+}).concurrent as TestAPI<Fixtures>;
 
 export type PrivateCluster = Target & {
   stopApiServer: () => Promise<void>;
