@@ -9,6 +9,9 @@ export const SERVICE_RANGE = "10.96.0.0/16";
 /** The kubeconfig of the cluster's own programs, which may be on another network than its users. */
 export const INNER_KUBECONFIG = "inner-kubeconfig";
 
+/** With a simulated node, the API server dials everything in the cluster through this socket. */
+export const EGRESS_SOCKET = "egress.sock";
+
 export type ApiServer = { start: () => Promise<void>; stop: () => Promise<void> };
 
 /** Starts etcd, and returns its address. */
@@ -26,9 +29,9 @@ export async function startEtcd(dataFolder: string): Promise<string> {
   return url;
 }
 
-/** With a simulated node, pod and Service addresses would be dialled on the host's network. This sends them nowhere. */
+/** With a simulated node, pod and Service addresses would be dialled on the host's network. This keeps them off it. */
 export function loopbackOnlyFlags(): Flags {
-  const connection = { proxyProtocol: "HTTPConnect", transport: { uds: { udsName: resolve("no-pod-network") } } };
+  const connection = { proxyProtocol: "HTTPConnect", transport: { uds: { udsName: resolve(EGRESS_SOCKET) } } };
   return {
     "bind-address": "127.0.0.1",
     "advertise-address": "127.0.0.1",

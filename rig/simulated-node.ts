@@ -1,8 +1,14 @@
+import { readFileSync } from "node:fs";
+import http from "node:http";
+import https from "node:https";
 import { type Api, type Json, MERGE_PATCH, STRATEGIC_PATCH } from "./api.ts";
+import { EGRESS_SOCKET } from "./control-plane.ts";
 
 export const SIMULATED_LABEL = "rig.test/simulated";
 /** A pod with this label is held back until it has an annotation of the same name, `open` or `fail`. */
 export const GATE = "rig.test/gate";
+
+const KUBELET = { address: "127.0.0.1", port: 10_250 };
 
 type Stage = "held" | "ready" | "succeeded" | "failed";
 
@@ -46,6 +52,21 @@ function statusAt(stage: Stage, pod: Json, podIP: string): object {
   };
 }
 
+/** Every log is empty. An error would have clients retry for seconds. No other address can be reached. */
+function serveLogs(): void {
+  const identity = { cert: readFileSync("api-server.crt"), key: readFileSync("api-server.key") };
+  const kubelet = https.createServer(identity, ({ url = "" }, reply) =>
+    reply.writeHead(url.startsWith("/containerLogs/") ? 200 : 404).end(),
+  );
+  const egress = http.createServer().listen(EGRESS_SOCKET);
+  egress.on("connect", ({ url }, socket) => {
+    socket.on("error", () => {});
+    if (url !== `${KUBELET.address}:${KUBELET.port}`) return void socket.destroy();
+    socket.write("HTTP/1.1 200 OK\r\n\r\n");
+    kubelet.emit("connection", socket);
+  });
+}
+
 /** Takes the kubelet's place. No container runs: a server is ready and a task done at once, unless a gate holds it. */
 export async function simulateNode(api: Api, name: string): Promise<void> {
   const capacity = { cpu: "1000", memory: "10Ti", pods: "50000" };
@@ -53,8 +74,11 @@ export async function simulateNode(api: Api, name: string): Promise<void> {
   const status = (): object => ({
     capacity,
     allocatable: capacity,
+    addresses: [{ type: "InternalIP", address: KUBELET.address }],
+    daemonEndpoints: { kubeletEndpoint: { Port: KUBELET.port } },
     conditions: [{ type: "Ready", status: "True", lastHeartbeatTime: new Date().toISOString() }],
   });
+  serveLogs();
   await api.send("POST", "/api/v1/nodes", { metadata: { name, labels }, status: status() });
   setInterval(() => {
     api.send("PATCH", `/api/v1/nodes/${name}/status`, { status: status() }, MERGE_PATCH).catch(console.error);
