@@ -65,6 +65,7 @@ export function http2Link(server: URL, socket: Socket, onClose: () => void): Lin
         { endStream: body === undefined },
       );
       streams++;
+      let isAnswered = false;
       let failure: unknown = "the connection closed before the reply";
       const cancel = (): void => stream.close(NGHTTP2_CANCEL);
       const stop = onAbort(signal, cancel);
@@ -72,11 +73,14 @@ export function http2Link(server: URL, socket: Socket, onClose: () => void): Lin
       stream.on("error", (error) => (failure = error));
       stream.on("response", (received) => {
         heard();
+        isAnswered = true;
         resolve({ status: received[":status"] ?? 0, headers: received, body: bodyOf(stream), cancel });
       });
       stream.on("close", () => {
         stop();
         if (--streams === 0 && retired) close();
+        // An error's stack is too costly to take for every request.
+        if (isAnswered) return;
         reject(new LinkError(stream.rstCode === NGHTTP2_REFUSED_STREAM ? "turned-away" : "sent", failure));
       });
       if (body !== undefined) stream.end(body);
