@@ -1,7 +1,6 @@
 // Writes one step's changes in parallel, after checking those whose dry run had to wait until now.
 import { ApiError } from "../kube/api-error.ts";
 import { isCustom, isTask } from "../model/kinds.ts";
-import { RUN_MARK } from "../model/marks.ts";
 import { idOf, type KubeObject } from "../model/object.ts";
 import { type Problem, Refusal } from "../model/problem.ts";
 import { deferralTest, isOwnWebhook } from "../plan/deferral.ts";
@@ -9,6 +8,7 @@ import type { Journal } from "../plan/inventory.ts";
 import { isPremature, rejectionProblem } from "../plan/rejection.ts";
 import type { Change, Group, Rules } from "../plan/types.ts";
 import { checkAll, checkChange, type Checking } from "./check.ts";
+import { lostRunFinder } from "./lost-run.ts";
 import { awaitGone, DELETION_LIMIT, remove } from "./remove.ts";
 import { now, permitOf, type Runtime, sleep } from "./runtime.ts";
 import type { Watcher } from "./watcher.ts";
@@ -47,7 +47,7 @@ async function patiently<T>({ runtime, group }: Applying, change: Change, attemp
   }
 }
 
-/** Carries a task that ran and was cleaned up while the reply to its creation was lost. */
+/** Carries a task that was started by a write whose reply was lost. */
 class AlreadyRan extends Error {
   readonly object: KubeObject;
   constructor(object: KubeObject) {
@@ -59,15 +59,12 @@ class AlreadyRan extends Error {
 async function write(applying: Applying, change: Change, proceed: () => Promise<void>): Promise<KubeObject> {
   const { runtime, rules, journal, watcher, sentAt } = applying;
   const { key, live, action, type } = change;
+  const findLostRun = isTask(change.object) ? await lostRunFinder(runtime, watcher, change) : undefined;
   const beforeSend = async (uncertain: boolean): Promise<void> => {
     await proceed();
     journal.attempted.add(key);
     if (!uncertain) sentAt.set(key, now());
-    if (!uncertain || !isTask(change.object)) return;
-    const departed = await watcher.departed(key);
-    const run = departed.find(
-      ({ metadata }) => metadata.uid !== live?.metadata.uid && metadata.annotations?.[RUN_MARK] === change.run,
-    );
+    const run = uncertain ? await findLostRun?.() : undefined;
     if (run) throw new AlreadyRan(run);
   };
 

@@ -241,7 +241,8 @@ export function createWatcher(outer: Runtime, limits: Limits): Watcher {
     wait,
     healthOf: (key) => targets.get(key)?.health,
     async departed(key) {
-      while (view.trustedFrom() > now()) await idle(view.trustedFrom());
+      // Several writes may ask at once, and `idle` can wake only one.
+      for (; view.trustedFrom() > now(); throwIfStopped()) await sleep(100, signal);
       return view.departed(key);
     },
     close: () => closing.abort(),

@@ -22,6 +22,8 @@ export function isTemplate(value: unknown): boolean {
 /** The document itself, or a List's items. */
 export function flatten(document: Document, usage: Usage, report: Report): Document[] {
   const { value: list, source, innerSources } = document;
+  // Helm prints these two lines ahead of a chart that it pulls from a registry.
+  if (isFields(list) && Object.keys(list).join() === "Pulled,Digest") return [];
   if (!isList(list)) return [document];
   const items = list.items ?? [];
   if (!Array.isArray(items) || !("items" in list)) {

@@ -21,6 +21,8 @@ export type Entry = ObjectId & {
   config?: ConfigBase;
   /** The mark of a task's last successful run. */
   ran?: string;
+  /** The revision that brought the object into the release. */
+  addedIn?: number;
   /** The revision that took over an object which was already there. */
   adoptedIn?: number;
   /** The add-on that it is part of. */

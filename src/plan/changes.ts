@@ -9,17 +9,23 @@ import { templateOf } from "../model/pod-template.ts";
 import { placeOf, type Problem } from "../model/problem.ts";
 import { autoscaledTest } from "./autoscalers.ts";
 import { keyedMark } from "./config-mark.ts";
+import { isHook } from "./helm-hooks.ts";
 import { isAsRecorded } from "./inventory.ts";
 import { stageOf } from "./stages.ts";
 import type { Change, Desired, Rules, Situation } from "./types.ts";
 
-/** An `after` task belongs to its revision; any other only to its template, which carries the config mark. */
+/** Helm runs a hook on every upgrade, which a backup depends on. */
+export function runsEveryRevision(change: Change): boolean {
+  return stageOf(change) === "after" || isHook(change);
+}
+
+/** Such a task belongs to its revision; any other only to its template, which carries the config mark. */
 export function withRun(change: Change, { salt, inventory }: Situation, revision: number): Change {
   const { object, live, key } = change;
-  const isAfter = stageOf(change) === "after";
+  const isPerRevision = runsEveryRevision(change);
   const run = keyedMark(salt, [
     isKind(object, "Pod") ? [object.spec, object.metadata.annotations] : templateOf(object),
-    isAfter ? revision : 0,
+    isPerRevision ? revision : 0,
   ]);
   const hasRun = inventory.get(key)?.ran === run;
   const marked = {
@@ -39,7 +45,7 @@ export function withRun(change: Change, { salt, inventory }: Situation, revision
   if (state === "failed") return again("its last run failed");
   // It is being cleaned up, and an apply could bring it back.
   if (live.metadata.deletionTimestamp && liveRun === run) return { ...marked, action: "unchanged", write: false };
-  if (isAfter && liveRun !== run) return again("it runs for every new revision");
+  if (isPerRevision && liveRun !== run) return again("it runs for every new revision");
   return liveRun === undefined || liveRun === run ? marked : again("its template or its config changed");
 }
 

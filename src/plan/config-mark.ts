@@ -29,13 +29,17 @@ export function configContentOf(config: KubeObject | undefined): string {
 /** The mark covers only what differs from the base, so a workload that is first seen gets none and restarts nothing. */
 export function markConfig(all: readonly Desired[], { live, inventory, salt }: Situation): Desired[] {
   const byKey = new Map(all.map((desired) => [desired.key, desired]));
+  const liveContentOf = (config: Desired): string => {
+    const running = live.get(config.key);
+    // One that is as recorded may have been read without its data.
+    return configContentOf(isAsRecorded(config, inventory.get(config.key), running) ? config.object : running);
+  };
   const contents = new Map<Desired, string>();
-  const contentOf = (config: Desired): string =>
-    contents.get(config) ?? (contents.set(config, configContentOf(config.object)), contentOf(config));
-  const liveContentOf = (config: Desired): string =>
-    isAsRecorded(config, inventory.get(config.key), live.get(config.key))
-      ? contentOf(config)
-      : configContentOf(live.get(config.key));
+  const contentOf = (config: Desired): string => {
+    const content = contents.get(config) ?? (config.dormant ? liveContentOf(config) : configContentOf(config.object));
+    contents.set(config, content);
+    return content;
+  };
 
   return all.map((desired) => {
     const { object, key, settings } = desired;

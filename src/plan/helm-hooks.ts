@@ -19,10 +19,15 @@ export function isHook(manifest: RecordedManifest): boolean {
   return eventsOf(manifest).length > 0;
 }
 
+/** One for a test, a deletion or a rollback. */
+export function isIdleHook(manifest: RecordedManifest): boolean {
+  return isHook(manifest) && !eventsOf(manifest).some(isDeployEvent);
+}
+
 export function withoutIdleHooks<T extends RecordedManifest>(
   manifests: readonly T[],
 ): { manifests: T[]; warnings: Problem[] } {
-  const idle = new Set(manifests.filter((manifest) => isHook(manifest) && !eventsOf(manifest).some(isDeployEvent)));
+  const idle = new Set(manifests.filter(isIdleHook));
   const names = [...idle].map((manifest) => `${nameOf(manifest.object)} (${eventsOf(manifest).join(", ")})`);
   return {
     manifests: manifests.filter((manifest) => !idle.has(manifest)),

@@ -44,7 +44,9 @@ export function widen(inventory: Inventory, changes: readonly Change[], revision
     widened.set(key, {
       ...idOf(object),
       uid: isNew ? undefined : live?.metadata.uid,
-      good: previous?.good,
+      // What is written has to prove itself again, even if the same manifest once did.
+      good: action === "unchanged" ? previous?.good : undefined,
+      addedIn: previous ? previous.addedIn : revision,
       config,
       ran: isNew ? undefined : previous?.ran,
       adoptedIn: previous ? previous.adoptedIn : adopted ? revision : undefined,

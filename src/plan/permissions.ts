@@ -50,6 +50,7 @@ export function watchPermissions({ object, type }: Pick<Change, "object" | "type
   const types = [type, ...childTypesOf(object), ...(needsEvents(object) ? [TYPES.Event] : [])];
   return [
     ...types.flatMap((watched) => needs(["list", "watch"], watched, namespace)),
+    ...(isTask(object) ? needs(["get"], TYPES.Pod, namespace) : []),
     ...(hasPods(object) ? needs(["get"], TYPES.Pod, namespace, "log") : []),
   ];
 }

@@ -36,6 +36,13 @@ function withoutStringData(object: KubeObject): KubeObject {
   };
 }
 
+/** A controller fills in an aggregated role's rules, and the empty list that such manifests carry would contest them. */
+function withoutAggregatedRules(object: KubeObject): KubeObject {
+  return isKind(object, "ClusterRole.rbac.authorization.k8s.io") && object.aggregationRule
+    ? withValue(object, ["rules"], undefined)
+    : object;
+}
+
 function unknownKind(object: KubeObject, discovery: Discovery): Pick<Problem, "message" | "hint"> {
   const { group, kind } = idOf(object);
   const sameGroup = versionsOf(discovery, { group, kind });
@@ -92,7 +99,7 @@ export function prepare(
     }
     const { metadata } = manifest.object;
     const name = metadata.name || `${metadata.generateName?.slice(0, 58)}${nameSuffix()}`;
-    const named = { ...withoutStringData(manifest.object), metadata: { ...metadata, name } };
+    const named = { ...withoutAggregatedRules(withoutStringData(manifest.object)), metadata: { ...metadata, name } };
     const object = withValue(
       named,
       ["metadata", "namespace"],

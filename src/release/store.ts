@@ -70,6 +70,14 @@ export async function openStore(
     }
   }
 
+  const removals = new Map<string, Promise<unknown>>();
+  function removeOnce(name: string): Promise<unknown> {
+    const removal = removals.get(name) ?? cluster.remove(addressOf(name), options);
+    removals.set(name, removal);
+    removal.catch(() => removals.delete(name));
+    return removal;
+  }
+
   const store: Store = {
     release,
     exists: stored !== undefined,
@@ -91,11 +99,10 @@ export async function openStore(
         revision,
         parts: encodeContents(release, revision.revision, contents),
       }));
-      const revisions = retained([
-        ...next.revisions,
-        ...encoded.map(({ revision, parts }) => ({ ...revision, parts: parts.length })),
-      ]);
-      const head = { ...next, revisions };
+      const all = [...next.revisions, ...encoded.map(({ revision, parts }) => ({ ...revision, parts: parts.length }))];
+      const kept = retained(all);
+      // A revision stays listed until its parts are gone. They go while the deploy runs, and its next save drops it.
+      const head = { ...next, revisions: added.length > 0 ? all : kept };
       if (stored && toJson(head) === toJson(store.head)) return;
       const secret = encodeHead(release, head);
       const growth = added.length > 0 ? head.inventory.filter(({ uid }) => !uid).length * ENTRY_GROWTH : 0;
@@ -103,16 +110,16 @@ export async function openStore(
         const message = `the list of the release's ${head.inventory.length} objects does not fit in its record's limit of 1 MB`;
         throw new Refusal({ code: "limit-exceeded", message, hint: "Split it into several releases." });
       }
-      // In this order a crash leaves nothing that the head does not list, and no good revision without its contents.
-      const expired = store.head.revisions.filter(
-        ({ revision }) => !revisions.some((kept) => kept.revision === revision),
-      );
-      const rest = Promise.all([
-        ...expired.flatMap(partNames).map((name) => cluster.remove(addressOf(name), options)),
-        ...encoded
+      const expired = store.head.revisions.filter(({ revision }) => !kept.some((one) => one.revision === revision));
+      const expiring = Promise.all(expired.flatMap(partNames).map(removeOnce));
+      if (added.length > 0) expiring.catch(() => undefined);
+      else await expiring;
+      const rest = Promise.all(
+        encoded
           .flatMap(({ parts }) => parts)
           .map((part) => cluster.apply(TYPES.Secret, part, { ...options, force: true })),
-      ]);
+      );
+      // A crash must leave no good revision without its contents.
       if (added.some(({ revision }) => revision.outcome !== "deploying")) await rest;
       await Promise.all([rest, writeHead(secret).then(() => Object.assign(store, { head, exists: true }))]);
     },

@@ -2,16 +2,16 @@
 import { isComplete } from "../../health/assess.ts";
 import { isKind, isTask, isWorkload } from "../../model/kinds.ts";
 import { keyOf } from "../../model/object.ts";
-import { type Problem, refuseIfAny } from "../../model/problem.ts";
+import { type Problem, Refusal, refuseIfAny } from "../../model/problem.ts";
 import type { StoredRevision } from "../../model/record.ts";
 import { versionDeployments, wantsVersioning } from "../../plan/blue-green/transform.ts";
 import { isHook, isInstall, placeHooks } from "../../plan/helm-hooks.ts";
-import { withRun } from "../../plan/changes.ts";
+import { runsEveryRevision, withRun } from "../../plan/changes.ts";
 import { markConfig } from "../../plan/config-mark.ts";
 import { manifestOf } from "../../plan/found.ts";
 import { asRecorded, describe } from "../../plan/prepare.ts";
 import { currentOf, digestOfAll, isUnfinished, nextNumber, summarise } from "../../plan/revisions.ts";
-import { stageOf } from "../../plan/stages.ts";
+
 import { wrongInputProblems } from "../../plan/succession.ts";
 import type { Change, Desired, Rules } from "../../plan/types.ts";
 import type { NewRevision, Store } from "../../release/store.ts";
@@ -73,6 +73,17 @@ async function transformed(
   return versionDeployments(placeHooks(desired, isInstall(revisions)), salt);
 }
 
+/** A deploy that was killed may have listed its revision without storing the manifests. It had applied nothing yet. */
+async function isRecorded(store: Store, revision: StoredRevision): Promise<boolean> {
+  try {
+    if (revision.outcome === "deploying") await store.contentsOf(revision);
+    return true;
+  } catch (error) {
+    if (error instanceof Refusal) return false;
+    throw error;
+  }
+}
+
 export async function draftDeploy(
   session: ReleaseSession,
   { input, rules, namespaceIs, willRun, resumes }: DeployRequest,
@@ -93,7 +104,8 @@ export async function draftDeploy(
   const desired = resumes ? shaped.desired : markConfig(shaped.desired, situation);
   const digest = digestOfAll(desired);
   const current = currentOf(revisions);
-  const repeated = resumes ?? (current?.digest === digest && current.outcome !== "found" ? current : undefined);
+  const isSame = current?.digest === digest && current.outcome !== "found";
+  const repeated = resumes ?? (isSame && (await isRecorded(surveyed.store, current)) ? current : undefined);
 
   const draft = await draftPlan(session, {
     desired,
@@ -119,7 +131,7 @@ export async function draftDeploy(
   const revision = hasBaseline ? 2 : nextNumber(revisions);
   // Only now is the revision's number certain, and with it whether the `after` tasks run.
   const changes = draft.changes.map((change) =>
-    change.run && stageOf(change) === "after" ? withRun(change, situation, revision) : change,
+    change.run && runsEveryRevision(change) ? withRun(change, situation, revision) : change,
   );
   const added = (author: Author): NewRevision[] => {
     const time = new Date().toISOString();

@@ -3,7 +3,7 @@ import { endingOf } from "../../engine/endings.ts";
 import type { Limits } from "../../engine/runtime.ts";
 import { keyOf, type KubeObject } from "../../model/object.ts";
 import { Refusal } from "../../model/problem.ts";
-import type { RecordedManifest, StoredRevision } from "../../model/record.ts";
+import type { Entry, RecordedManifest, StoredRevision } from "../../model/record.ts";
 import { secretValuesOf } from "../../model/redact.ts";
 import type { RollbackResult } from "../../model/result.ts";
 import type { Desired, Rules } from "../../plan/types.ts";
@@ -41,6 +41,13 @@ async function foundSince(
   return lists.flat();
 }
 
+/** Why going back to the target is no reason to delete this object. */
+function predates(entry: Entry | undefined, target: StoredRevision, { rollback }: Rules): string | undefined {
+  if ((entry?.adoptedIn ?? 0) > target.revision) return "it was there before the release took it over";
+  const wasLeftOver = rollback === "automatic" && (entry?.addedIn ?? 0) <= target.revision;
+  return wasLeftOver ? "an earlier deploy left it, and nothing is pruned until a deploy has passed" : undefined;
+}
+
 export async function draftRestoration(
   session: ReleaseSession,
   store: Store,
@@ -71,12 +78,10 @@ export async function draftRestoration(
     problems: own.problems.filter(({ code }) => code === "unknown-kind"),
     permissions: willRun && rules.rollback === "manual" ? recordPermissions(session.release) : undefined,
     reviseRemovals: (removals) =>
-      removals.map((removal) => {
-        const wasThere = (situation.inventory.get(removal.key)?.adoptedIn ?? 0) > target.revision;
-        return wasThere
-          ? { ...removal, keep: removal.keep ?? "it was there before the release took it over" }
-          : removal;
-      }),
+      removals.map((removal) => ({
+        ...removal,
+        keep: removal.keep ?? predates(situation.inventory.get(removal.key), target, rules),
+      })),
   });
   return { ...surveyed, draft, desired };
 }
