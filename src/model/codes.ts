@@ -38,6 +38,7 @@ export const PROBLEM_CODES = {
   // Checks before any write
   "unknown-kind": "The cluster does not serve this kind, or not at this version.",
   "namespace-missing": "The namespace does not exist.",
+  "other-namespace": "Objects name a namespace of their own, and go there rather than to the one given with -n.",
   "field-conflict": "Another server-side applier owns a field that the manifest would change.",
   "manual-edit": "A change that was made outside tiderun is being overwritten.",
   "immutable-field": "The manifest changes a field that cannot be changed in place.",

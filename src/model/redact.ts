@@ -80,9 +80,7 @@ function redactProblem(problem: Problem, mask: Mask): Problem {
 }
 
 function redactResource(resource: ResourceResult, mask: Mask): ResourceResult {
-  return resource.detail === undefined || resource.state === "ready"
-    ? resource
-    : { ...resource, detail: mask(resource.detail) };
+  return resource.detail === undefined ? resource : { ...resource, detail: mask(resource.detail) };
 }
 
 export function redactResult<T extends Result>(result: T, mask: Mask): T {
@@ -102,7 +100,7 @@ export function redactResult<T extends Result>(result: T, mask: Mask): T {
 }
 
 export function redactEvent(event: TiderunEvent, mask: Mask): TiderunEvent {
-  if (event.type === "health" && event.state !== "ready") return { ...event, detail: mask(event.detail) };
+  if (event.type === "health") return { ...event, detail: mask(event.detail) };
   if (event.type === "log") return { ...event, line: mask(event.line) };
   if (event.type === "note") return { ...event, message: mask(event.message) };
   if (event.type === "warning") return { ...event, warning: redactProblem(event.warning, mask) };

@@ -1,8 +1,9 @@
 import { permitOf } from "../engine/runtime.ts";
 import { hasCode } from "../kube/api-error.ts";
+import { groupBy } from "../model/data.ts";
 import { isKind } from "../model/kinds.ts";
 import { MANAGER } from "../model/marks.ts";
-import { Refusal } from "../model/problem.ts";
+import { placeOf, Refusal } from "../model/problem.ts";
 import { TYPES } from "../model/resource-type.ts";
 import type { Result } from "../model/result.ts";
 import type { DeployOptions, PlanOptions } from "./options.ts";
@@ -10,11 +11,20 @@ import { inRelease, type ReleaseSession, storeOf, withLock } from "./release/acc
 import { type DeployDraft, type DeployRequest, draftDeploy } from "./release/deploy-draft.ts";
 import { type Deploying, deployLocked } from "./release/deploy-locked.ts";
 import { type Input, loadInput } from "./release/input.ts";
-import { operate, type Outcome } from "./session.ts";
+import { operate, type Outcome, warnOf } from "./session.ts";
 import { limitsOf, onFailureOf, rulesOf } from "./validate.ts";
 
-export function loadRelease(session: ReleaseSession, options: PlanOptions): Promise<Input> {
-  return loadInput(session, options, async () => (await storeOf(session)).head.generated ?? {});
+export async function loadRelease(session: ReleaseSession, options: PlanOptions): Promise<Input> {
+  const input = await loadInput(session, options, async () => (await storeOf(session)).head.generated ?? {});
+  const elsewhere = input.manifests.filter(
+    ({ object: { metadata } }) => options.namespace && metadata.namespace && metadata.namespace !== options.namespace,
+  );
+  for (const [namespace, [first, ...rest]] of groupBy(elsewhere, ({ object }) => object.metadata.namespace)) {
+    const subject = rest.length > 0 ? `it and ${rest.length} more name` : "it names";
+    const message = `${subject} the namespace ${namespace}, which wins over -n ${options.namespace}`;
+    if (first) warnOf(session, [{ code: "other-namespace", ...placeOf(first), message }]);
+  }
+  return input;
 }
 
 /** Input that is already known to be bad is still dry-run, for whatever else is wrong, if the cluster lets us. */
