@@ -35,3 +35,6 @@ export { shard, type ShardOptions, type TrackOptions } from "./operations/shard.
 export { run, type RunOptions, type RunResult } from "./operations/run.ts";
 export { controller, type ControllerOptions, type LogEntry } from "./controller/controller.ts";
 export { rollingUpdate, type RollingUpdateOptions } from "./operations/rolling-update/rolling-update.ts";
+export type * from "./model/status-report.ts";
+export { exportManifests, type ExportOptions, type ExportResult } from "./operations/export.ts";
+export { status, type StatusOptions, type StatusResult } from "./operations/status.ts";

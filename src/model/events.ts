@@ -1,6 +1,7 @@
 import type { ObjectId } from "./object.ts";
 import type { Problem } from "./problem.ts";
 import type { Action, Result, State } from "./result.ts";
+import type { StatusReport } from "./status-report.ts";
 
 /** A workload's pods: `ready` and `updated` count only the new revision, and `required` of them give a pass. */
 export type Progress = { ready: number; updated: number; old: number; required: number; desired: number };
@@ -19,6 +20,7 @@ export type TiderunEvent =
   | { type: "problem"; problem: Problem }
   | { type: "rolling-back"; toRevision: number }
   | { type: "request"; method: string; path: string; status?: number; milliseconds: number }
+  | { type: "status"; report: StatusReport }
   | { type: "finished"; result: Result };
 
 export type Emit = (event: TiderunEvent) => void;

@@ -57,6 +57,7 @@ export function lastingLines(event: TiderunEvent): Line[] {
     case "scaled":
     case "warning":
     case "problem":
+    case "status":
     case "finished":
       return [];
     default:
