@@ -1,6 +1,7 @@
 // Only a Deployment has a pause of its own. The other two kinds are held by one field of their update strategy.
 import type { CallOptions, Cluster, WriteOptions } from "../kube/types.ts";
 import { at, type Fields, fieldsAt, isFields, itemsAt, numberAt, textAt, withValue } from "../model/data.ts";
+import { jsonAnnotation } from "../model/json-annotation.ts";
 import { isKind, type Pod } from "../model/kinds.ts";
 import { EDIT_MANAGER, PAUSED_STRATEGY } from "../model/marks.ts";
 import { controllerUidOf, type KubeObject, nameOf, type ObjectId } from "../model/object.ts";
@@ -24,18 +25,9 @@ function leverOf(workload: KubeObject, strategy = fieldsAt(workload, ...STRATEGY
     : ["type"];
 }
 
-function parsed(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
-}
-
 function savedOf(workload: KubeObject): Saved | undefined {
-  const text = textAt(workload, ...ANNOTATION);
-  if (text === undefined) return undefined;
-  const content = parsed(text);
+  if (textAt(workload, ...ANNOTATION) === undefined) return undefined;
+  const content = jsonAnnotation(workload, PAUSED_STRATEGY);
   const strategy = at(content, "strategy");
   if (isFields(strategy)) return { strategy, held: at(content, "held"), owners: itemsAt(content, "owners") };
   throw new Refusal({

@@ -5,7 +5,7 @@ import type { KubeObject, ObjectId } from "../model/object.ts";
 import { RESTARTED_AT, sameTemplate, templateOf } from "../model/pod-template.ts";
 import { heldEntirely } from "./pause.ts";
 import { CHANGE_CAUSE } from "./revisions.ts";
-import { type Edit, editWorkload } from "./workload.ts";
+import { becoming, type Change, type Edit, editWorkload } from "./workload.ts";
 
 /** Without a `changeCause` the annotation goes, or history would give the last change's cause for this one. */
 export type TemplateChange = { template: Fields; changeCause?: string };
@@ -23,15 +23,11 @@ export async function changeTemplate(
   options?: WriteOptions,
 ): Promise<Edit> {
   let before: KubeObject | undefined;
-  const patchFor = (live: KubeObject): unknown[] | undefined => {
+  const patchFor = (live: KubeObject): Change | undefined => {
     before ??= live;
     const change = decide(live);
     if (sameTemplate(change.template, templateOf(live))) return undefined;
-    const { metadata, spec } = withTemplate(live, change);
-    return [
-      { op: "add", path: "/metadata/annotations", value: metadata.annotations ?? {} },
-      { op: "replace", path: "/spec", value: spec },
-    ];
+    return becoming(withTemplate(live, change));
   };
   const { object } = await editWorkload(cluster, id, patchFor, options);
   // A write whose reply was lost is found in place on the next attempt, and was a change all the same.

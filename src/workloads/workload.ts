@@ -52,6 +52,14 @@ export async function listPods(cluster: Cluster, workload: KubeObject, options?:
 /** A merge patch, in which null removes a field, or the steps of a JSON Patch. */
 export type Change = Fields | unknown[];
 
+/** The change that gives a workload this one's annotations and spec. */
+export function becoming({ metadata, spec }: KubeObject): Change {
+  return [
+    { op: "add", path: "/metadata/annotations", value: metadata.annotations ?? {} },
+    { op: "replace", path: "/spec", value: spec },
+  ];
+}
+
 /** A controller writes status many times a second during a rollout, and each write is a conflict. */
 const ATTEMPTS = 20;
 

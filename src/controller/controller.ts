@@ -1,0 +1,97 @@
+// The controller's life: check, stand by, lead, and start over when the Lease or contact is lost.
+import { anyOf, type Limits, sleep } from "../engine/runtime.ts";
+import { hasCode } from "../kube/api-error.ts";
+import { Refusal } from "../model/problem.ts";
+import type { Result } from "../model/result.ts";
+import type { ClusterOptions, VerdictOptions } from "../operations/options.ts";
+import { requirePermissions } from "../operations/rollout/find.ts";
+import { operate, type Session } from "../operations/session.ts";
+import { limitsOf } from "../operations/validate.ts";
+import { acquireLock } from "../release/lock.ts";
+import { lead } from "./lead.ts";
+import { controllerPermissions } from "./permissions.ts";
+import { type Log, type LogEntry, messageOf, type Metrics, serve } from "./telemetry.ts";
+
+export type { LogEntry } from "./telemetry.ts";
+
+export type ControllerOptions = ClusterOptions &
+  Pick<VerdictOptions, "maxRestarts" | "grace" | "settle"> & {
+    /** Look after every namespace. `namespace` then only says where the Lease is. */
+    allNamespaces?: boolean;
+    /** `HOST:PORT` or `:PORT`, for /healthz and /metrics. Without it nothing is served. */
+    listen?: string;
+    onLog?: (entry: LogEntry) => void;
+  };
+
+type Post = { session: Session; watched?: string; limits: Limits; log: Log; metrics: Metrics };
+
+/** Other tools apply in any order, so what a pod lacks may well be on its way. */
+const GRACE = "2m";
+const RETRY = 2000;
+
+async function serveTerm({ session, watched, limits, log, metrics }: Post): Promise<void> {
+  const { namespace } = session;
+  const name = watched ? "tiderun-controller" : "tiderun-controller-all";
+  const onWait = (leader: string): void => {
+    metrics.fault = undefined;
+    log("info", "standing by", { leader });
+  };
+  const request = { namespace, name, purpose: "controller", patience: Infinity, onWait, signal: session.signal };
+  const lock = await acquireLock(session.cluster, request);
+  Object.assign(metrics, { isLeader: true, fault: undefined });
+  log("info", "leading", { lease: `${namespace}/${name}`, watching: watched ?? "all namespaces" });
+  // Its reports leave out pods' logs, so it does not ask for them.
+  const cluster = { ...session.cluster, tailLog: () => Promise.resolve([]) };
+  try {
+    await lead({ cluster, signal: anyOf(session.signal, lock.lost), guard: lock.guard, limits, log, metrics }, watched);
+    if (lock.lost.aborted) log("warn", "no longer leading, because its Lease was taken or deleted");
+  } finally {
+    metrics.isLeader = false;
+    await lock.release();
+  }
+}
+
+async function serveTerms(post: Post): Promise<void> {
+  const { session, log, metrics } = post;
+  for (let isFirst = true; !session.signal.aborted; isFirst = false) {
+    try {
+      await serveTerm(post);
+    } catch (error) {
+      if (session.signal.aborted) return;
+      if (isFirst && hasCode(error, 404)) {
+        throw new Refusal({ code: "namespace-missing", message: `namespace ${session.namespace} does not exist` });
+      }
+      if (isFirst && hasCode(error, 403)) throw error;
+      metrics.errors++;
+      metrics.fault = messageOf(error);
+      log("error", metrics.fault);
+      await sleep(RETRY, session.signal).catch(() => undefined);
+    }
+  }
+}
+
+/** Rolls back annotated workloads until `signal` aborts, and then resolves as `succeeded`. */
+export function controller(options: ControllerOptions): Promise<Result> {
+  const log: Log = (level, message, details) =>
+    options.onLog?.({ time: new Date().toISOString(), level, message, ...details });
+  const onEvent: ClusterOptions["onEvent"] = (event) => {
+    if (event.type === "started") log("info", "started", { context: event.context });
+    if (event.type === "note") log("warn", event.message);
+    options.onEvent?.(event);
+  };
+  return operate({ ...options, onEvent }, {}, async (session) => {
+    const { maxRestarts, settle, grace = GRACE } = options;
+    const limits = limitsOf({ maxRestarts, settle, grace });
+    const watched = options.allNamespaces ? undefined : session.namespace;
+    await requirePermissions(session, controllerPermissions(watched));
+    const metrics: Metrics = { isLeader: false, workloads: 0, rollouts: 0, errors: 0, events: new Map() };
+    const stopServing = options.listen === undefined ? undefined : await serve(options.listen, metrics, log);
+    try {
+      await serveTerms({ session, watched, limits, log, metrics });
+    } finally {
+      stopServing?.();
+    }
+    log("info", "stopped");
+    return { outcome: "succeeded" };
+  });
+}

@@ -1,0 +1,73 @@
+// What a workload needs from the controller next, going by the object and the state alone.
+import { healthAlone } from "../health/assess.ts";
+import type { Health } from "../health/types.ts";
+import { settingsOf } from "../model/annotations.ts";
+import { at } from "../model/data.ts";
+import { jsonAnnotation } from "../model/json-annotation.ts";
+import { digestOf } from "../model/json.ts";
+import { CONTROLLER_STATE, LAST_APPLIED } from "../model/marks.ts";
+import type { KubeObject } from "../model/object.ts";
+import { currentDigest } from "../model/template-digest.ts";
+import { ownersOf } from "../workloads/field-owners.ts";
+import { isPaused } from "../workloads/pause.ts";
+import { type State, stateText } from "./state.ts";
+
+export const ROLLBACK_TO = "tiderun.dev/rollback-to";
+export const REQUEST_PATH = ["metadata", "annotations", ROLLBACK_TO];
+
+export type Step =
+  | { do: "nothing" | "request" | "judge" }
+  | { do: "verify"; returning: NonNullable<State["returning"]> }
+  | { do: "save"; state: State };
+
+/** One with only our state on it may be half way through a requested rollback. */
+export function isAnnotated(workload: KubeObject): boolean {
+  const { annotations = {} } = workload.metadata;
+  return settingsOf(workload).autoRollback === true || ROLLBACK_TO in annotations || CONTROLLER_STATE in annotations;
+}
+
+/** Work under way is dropped when this changes. Status and scaling do not change it. */
+export function focusOf(workload: KubeObject): string {
+  const { annotations, deletionTimestamp } = workload.metadata;
+  const { spec } = workload;
+  const holds = [at(spec, "paused"), at(spec, "updateStrategy"), deletionTimestamp];
+  return digestOf([currentDigest(workload), settingsOf(workload), annotations?.[ROLLBACK_TO], holds]);
+}
+
+/** Tells one request in a manifest from another. One that was set by hand has no key, and is always obeyed. */
+export function requestKeyOf(workload: KubeObject): string | undefined {
+  const value = at(workload, ...REQUEST_PATH);
+  const isApplied =
+    at(jsonAnnotation(workload, LAST_APPLIED), ...REQUEST_PATH) === value ||
+    ownersOf(workload, REQUEST_PATH).some(({ operation }) => operation === "Apply");
+  return isApplied ? digestOf([value, currentDigest(workload)]) : undefined;
+}
+
+/** A template that has run no pod has proved nothing. */
+export function isProven({ state, partial, progress }: Health): boolean {
+  return state === "ready" && !partial && progress?.desired !== 0;
+}
+
+function needsJudging(workload: KubeObject, { good, left }: State): boolean {
+  const template = currentDigest(workload);
+  if (template === good) return false;
+  const health = healthAlone(workload);
+  return isProven(health) || (template !== left && (health.state === "waiting" || health.state === "failed"));
+}
+
+export function nextStep(workload: KubeObject, state: State): Step {
+  if (workload.metadata.deletionTimestamp || isPaused(workload)) return { do: "nothing" };
+  const { returning, request } = state;
+  const isSpent = request?.repeated && request.key === requestKeyOf(workload);
+  if (at(workload, ...REQUEST_PATH) !== undefined && !isSpent) return { do: "request" };
+  if (returning?.to === currentDigest(workload)) return { do: "verify", returning };
+  if (returning) return { do: "save", state: { ...state, returning: undefined } };
+
+  const { autoRollback } = settingsOf(workload);
+  const kept = autoRollback ? state : { request };
+  const text = stateText(workload, kept);
+  // `kubectl replace` drops the annotation. One with other content is not fought over, and goes with the next save.
+  const isLost = text !== undefined && workload.metadata.annotations?.[CONTROLLER_STATE] === undefined;
+  if (isLost || text !== stateText(workload, state)) return { do: "save", state: kept };
+  return { do: autoRollback && needsJudging(workload, state) ? "judge" : "nothing" };
+}

@@ -1,0 +1,55 @@
+// What the cluster still shows of rollouts that no controller was there to watch.
+import { conditionOf, isObserved } from "../health/conditions.ts";
+import { isReady } from "../health/pod.ts";
+import { at, itemsAt, numberAt, textAt } from "../model/data.ts";
+import { isKind, type Pod } from "../model/kinds.ts";
+import type { KubeObject } from "../model/object.ts";
+import type { WorkloadRevision } from "../workloads/revisions.ts";
+
+/** Longer than a crash loop takes to show, even across a change of leader. */
+const LONG_AGO = 300_000;
+
+/** A container with no probe is ready for a moment before each crash, so its readiness counts only with age. */
+function isReadinessTelling(workload: KubeObject, { template, pods }: WorkloadRevision, now: number): boolean {
+  return (
+    (numberAt(workload, "spec", "minReadySeconds") ?? 0) > 0 ||
+    itemsAt(template, "spec", "containers").every(({ readinessProbe }) => readinessProbe) ||
+    pods.some(({ metadata }) => now - Date.parse(metadata.creationTimestamp ?? "") > LONG_AGO)
+  );
+}
+
+/** The kubelet first calls a pod unready as it starts it, so a later change of mind means that it was ready. */
+function wasEverReady(pod: Pod): boolean {
+  const changed = pod.status?.conditions?.find(({ type }) => type === "Ready")?.lastTransitionTime;
+  return isReady(pod) || Date.parse(changed ?? "") - Date.parse(pod.status?.startTime ?? "") > 1000;
+}
+
+/** A Deployment's condition outlives the rollout that it describes, but names its ReplicaSet. */
+export function progressReasonOf(deployment: KubeObject, revision: WorkloadRevision | undefined): string | undefined {
+  const condition = conditionOf(deployment, "Progressing");
+  return revision && condition?.message.includes(`"${revision.record.metadata.name}"`) ? condition.reason : undefined;
+}
+
+/** Whether the current revision's rollout came to its end, whatever state it is in now. */
+export function hadCompleted(workload: KubeObject, revisions: readonly WorkloadRevision[], now: number): boolean {
+  const current = revisions.find((revision) => revision.current);
+  if (!current || !isObserved(workload) || !isReadinessTelling(workload, current, now)) return false;
+  if (revisions.some((other) => other !== current && other.pods.length > 0)) return false;
+  if (isKind(workload, "Deployment.apps")) return progressReasonOf(workload, current) === "NewReplicaSetAvailable";
+  if (isKind(workload, "DaemonSet.apps")) return current.pods.length > 0 && current.pods.every(wasEverReady);
+  // A new StatefulSet's first revision is called current from the start.
+  const isCurrent = textAt(workload, "status", "currentRevision") === current.record.metadata.name;
+  return isCurrent && (revisions.length > 1 || current.pods.some(wasEverReady));
+}
+
+/** The revision that a rollout is replacing, if it is alone in that and its pods show it to have been complete. */
+export function completePredecessor(
+  workload: KubeObject,
+  revisions: readonly WorkloadRevision[],
+  now: number,
+): WorkloadRevision | undefined {
+  const [only, ...others] = revisions.filter(({ current, pods }) => !current && pods.length > 0);
+  if (!only || others.length > 0 || only.failure || !isReadinessTelling(workload, only, now)) return undefined;
+  const wanted = at(workload, "spec", "replicas") ?? at(workload, "status", "desiredNumberScheduled");
+  return only.pods.every(isReady) && only.pods.length >= Number(wanted) ? only : undefined;
+}

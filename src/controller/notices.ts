@@ -1,0 +1,47 @@
+// The Events that the controller writes on a workload.
+import { digestOf } from "../model/json.ts";
+import { CONTROLLER_MANAGER } from "../model/marks.ts";
+import type { KubeObject } from "../model/object.ts";
+
+const GOOD_NEWS = ["RolledBack", "RollbackComplete", "RollbackTemplateUnchanged"] as const;
+
+export const REASONS = [
+  ...GOOD_NEWS,
+  "AutoRollback",
+  "RollbackFailed",
+  "RollbackAbandoned",
+  "RollbackRevisionNotFound",
+  "RollbackRequestInvalid",
+] as const;
+
+export type Reason = (typeof REASONS)[number];
+
+/** Notices with the same reason and `id` are one Event, whichever leader writes it. */
+export type Notice = { id: string; reason: Reason; message: string };
+
+const LONGEST_MESSAGE = 1024;
+
+export function isGoodNews({ reason }: Notice): boolean {
+  return GOOD_NEWS.some((good) => good === reason);
+}
+
+export function eventFor(workload: KubeObject, notice: Notice, time: Date): KubeObject {
+  const { apiVersion, kind } = workload;
+  const { name, namespace, uid } = workload.metadata;
+  const { id, reason, message } = notice;
+  const stamp = time.toISOString().replace(/\.\d+/, "");
+  return {
+    apiVersion: "v1",
+    kind: "Event",
+    metadata: { namespace, name: `${name.slice(0, 200).replace(/[.-]+$/, "")}.${digestOf([uid, reason, id])}` },
+    involvedObject: { apiVersion, kind, namespace, name, uid },
+    type: isGoodNews(notice) ? "Normal" : "Warning",
+    reason,
+    message: message.slice(0, LONGEST_MESSAGE),
+    source: { component: CONTROLLER_MANAGER },
+    reportingComponent: CONTROLLER_MANAGER,
+    firstTimestamp: stamp,
+    lastTimestamp: stamp,
+    count: 1,
+  };
+}

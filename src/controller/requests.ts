@@ -1,0 +1,91 @@
+// Answering `rollback-to`.
+import { hasCode } from "../kube/api-error.ts";
+import { settingsOf } from "../model/annotations.ts";
+import { withValue } from "../model/data.ts";
+import { controllerUidOf, idOf } from "../model/object.ts";
+import { sameTemplate, templateOf } from "../model/pod-template.ts";
+import { Refusal } from "../model/problem.ts";
+import { TYPES } from "../model/resource-type.ts";
+import { onceObserved } from "../operations/rollout/look.ts";
+import { listRevisions, type WorkloadRevision } from "../workloads/revisions.ts";
+import { chooseRevision, type UndoChoice } from "../workloads/undo.ts";
+import { listSelected, readWorkload } from "../workloads/workload.ts";
+import { REQUEST_PATH, requestKeyOf, ROLLBACK_TO } from "./decide.ts";
+import { announce, type Duty, goBack, regardless, rewrite, save, withoutRequest } from "./duty.ts";
+import type { Reason } from "./notices.ts";
+
+const OBSERVED_WITHIN = 10_000;
+
+type Answer = { reason: Reason; message: string; target?: WorkloadRevision };
+
+function answerFor({ live }: Duty, revisions: readonly WorkloadRevision[]): Answer {
+  const { rollbackTo } = settingsOf(live);
+  if (rollbackTo === undefined) {
+    const value = JSON.stringify(live.metadata.annotations?.[ROLLBACK_TO]?.slice(0, 100));
+    const message = `${ROLLBACK_TO} is ${value}, and must be a revision number, or "0" for the previous one.`;
+    return { reason: "RollbackRequestInvalid", message };
+  }
+  let choice: UndoChoice;
+  try {
+    choice = chooseRevision(live, revisions, rollbackTo);
+  } catch (error) {
+    if (!(error instanceof Refusal)) throw error;
+    const [problem] = error.problems;
+    const hint = rollbackTo === 0 ? "" : ` ${problem?.hint}`;
+    return { reason: "RollbackRevisionNotFound", message: `Not rolled back: ${problem?.message}.${hint}` };
+  }
+  const { target, skipped } = choice;
+  if (sameTemplate(target.template, templateOf(live))) {
+    const message = `Not rolled back: revision ${target.number} has the template that is in place.`;
+    return { reason: "RollbackTemplateUnchanged", message };
+  }
+  const notes = skipped.map(({ number, failure }) => ` Skipped revision ${number}, which failed (${failure}).`);
+  return {
+    reason: "RolledBack",
+    message: `Rolled back to revision ${target.number}, as asked.${notes.join("")}`,
+    target,
+  };
+}
+
+/** A Deployment copies its annotations to its ReplicaSet, from where `kubectl rollout undo` would bring them back. */
+async function forgetCopies(duty: Duty): Promise<void> {
+  const { cluster, live } = duty;
+  if (live.kind !== "Deployment") return;
+  // Until its controller has seen the request go, it would copy it again.
+  await onceObserved({ ...duty, signal: duty.term }, await readWorkload(cluster, idOf(live)), OBSERVED_WITHIN);
+  const body = withValue({}, REQUEST_PATH, null);
+  for (const set of await listSelected(cluster, live, TYPES.ReplicaSet)) {
+    const { namespace, name, annotations = {} } = set.metadata;
+    if (controllerUidOf(set) !== live.metadata.uid || !(ROLLBACK_TO in annotations)) continue;
+    await cluster.patch({ type: TYPES.ReplicaSet, namespace, name }, { type: "merge", body }, regardless(duty));
+  }
+}
+
+export async function answerRequest(duty: Duty): Promise<void> {
+  const { cluster, live, memory } = duty;
+  const key = requestKeyOf(live);
+  if (key !== undefined && key === memory.state.request?.key) {
+    const message = `${ROLLBACK_TO} was applied again with the same template, and is ignored. Take it out of the manifest.`;
+    await announce(duty, { id: key, reason: "RollbackAbandoned", message });
+    await save(duty, { ...memory.state, request: { key, repeated: true } });
+    return;
+  }
+
+  // A template that came with the request has no number until then.
+  await onceObserved(duty, live, OBSERVED_WITHIN);
+  const { target, ...answer } = answerFor(duty, await listRevisions(cluster, live, duty));
+  const id = live.metadata.resourceVersion ?? "";
+  const state = { ...memory.state, request: key === undefined ? memory.state.request : { key } };
+  const decline = async (reason: Reason, message: string): Promise<void> => {
+    await announce(duty, { id, reason, message });
+    await rewrite(duty, withoutRequest);
+    if (key !== undefined) await save(duty, state);
+  };
+  try {
+    await (target ? goBack(duty, target, state, { id, ...answer }) : decline(answer.reason, answer.message));
+  } catch (error) {
+    if (!target || !hasCode(error, 400, 403, 422)) throw error;
+    await decline("RollbackFailed", `The rollback to revision ${target.number} was rejected: ${error.message}`);
+  }
+  await forgetCopies(duty);
+}
