@@ -41,7 +41,8 @@ function schemaOf(type: ts.Type, definitions: Definitions): Schema {
 function shapeOf(type: ts.Type, definitions: Definitions): Schema {
   const { checker } = source();
   const members = (type.isUnion() ? type.types : [type]).filter(({ flags }) => !(flags & ts.TypeFlags.Undefined));
-  if (members.every((member) => member.isLiteral())) return { enum: members.map(({ value }) => value).toSorted() };
+  if (members.every((member) => member.isStringLiteral()))
+    return { enum: members.map(({ value }) => value).toSorted() };
   if (members.length > 1) return anyOf(members.map((member) => schemaOf(member, definitions)));
 
   const only = members[0]!;
