@@ -9,11 +9,10 @@ import { type Problem, Refusal } from "../model/problem.ts";
 import type { Result } from "../model/result.ts";
 import { manifestOf } from "../plan/found.ts";
 import { resumed } from "../workloads/pause.ts";
-import { gather } from "./export/gather.ts";
+import { gather, recordsBehind } from "./export/gather.ts";
 import type { ClusterOptions } from "./options.ts";
 import { withoutSecrets } from "./release/preview.ts";
 import { operate, warnOf } from "./session.ts";
-import { recordsIn } from "./status/releases.ts";
 
 export type ExportOptions = ClusterOptions & {
   release?: string;
@@ -28,18 +27,22 @@ export type ExportResult = Result & { manifests: KubeObject[]; omitted: string[]
 
 /** What is needed comes before what needs it. Other kinds go where the gap is. */
 const ORDER = [
-  ...["Namespace", "CustomResourceDefinition", "ResourceQuota", "LimitRange", "ServiceAccount", "Role", "RoleBinding"],
-  ...[
-    "ConfigMap",
-    "Secret",
-    "PersistentVolumeClaim",
-    "Deployment",
-    "StatefulSet",
-    "DaemonSet",
-    "",
-    "Service",
-    "Ingress",
-  ],
+  "Namespace",
+  "CustomResourceDefinition",
+  "ResourceQuota",
+  "LimitRange",
+  "ServiceAccount",
+  "Role",
+  "RoleBinding",
+  "ConfigMap",
+  "Secret",
+  "PersistentVolumeClaim",
+  "Deployment",
+  "StatefulSet",
+  "DaemonSet",
+  "",
+  "Service",
+  "Ingress",
 ];
 
 function inOrder(objects: readonly KubeObject[]): KubeObject[] {
@@ -100,7 +103,7 @@ export function exportManifests(options: ExportOptions = {}): Promise<ExportResu
     );
 
     // A damaged record hides which values were generated, and so which objects are safe to print.
-    const records = recordsIn(pool);
+    const records = await recordsBehind(session, choice.objects, pool);
     const damage = includeSecrets ? [] : records.flatMap((record) => record.damage ?? []);
     if (damage.length > 0) throw new Refusal(damage);
     const generated = records.flatMap(({ head }) => Object.entries(head?.generated ?? {}));

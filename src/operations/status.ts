@@ -5,20 +5,18 @@ import { Refusal } from "../model/problem.ts";
 import { createRedactor } from "../model/redact.ts";
 import { TYPES } from "../model/resource-type.ts";
 import type { Result } from "../model/result.ts";
+import type { StatusReport } from "../model/status-report.ts";
 import type { ClusterOptions } from "./options.ts";
 import { operate, type Session } from "./session.ts";
 import { listReader, type Reader, watchReader } from "./status/readers.ts";
 import { reportOf } from "./status/report.ts";
 import { type Scope, survey } from "./status/survey.ts";
-import type { StatusReport } from "./status/types.ts";
-
-export type * from "./status/types.ts";
 
 export type StatusOptions = ClusterOptions & {
   release?: string;
   allNamespaces?: boolean;
-  /** Keeps watching until `signal` aborts, and gets the first report and each one that differs from the last. */
-  watch?: (report: StatusReport) => void;
+  /** Keeps watching until `signal` aborts. The first report, and each that differs from the last, is a `status` event. */
+  watch?: boolean;
 };
 
 /** Its `outcome` says whether the cluster could be read. What is wrong there is in `findings`. */
@@ -65,11 +63,7 @@ async function look(session: Session, read: Reader, scope: Scope, isFirst: boole
 }
 
 /** Resolves to the last report once the signal aborts. */
-async function keepWatching(
-  session: Session,
-  scope: Scope,
-  onReport: (report: StatusReport) => void,
-): Promise<StatusReport> {
+async function keepWatching(session: Session, scope: Scope): Promise<StatusReport> {
   let dueAt = 0;
   const read = watchReader(session, () => (dueAt = 0));
   let last: StatusReport | undefined;
@@ -78,7 +72,7 @@ async function keepWatching(
       if (dueAt <= now()) {
         dueAt = now() + REFRESH_EVERY;
         const report = await look(session, read, scope, last === undefined);
-        if (!isDeepStrictEqual(report, last)) onReport(report);
+        if (!isDeepStrictEqual(report, last)) session.emit({ type: "status", report });
         last = report;
       }
       await sleep(GATHER_FOR, session.signal);
@@ -99,7 +93,7 @@ export function status(options: StatusOptions = {}): Promise<StatusResult> {
     }
     const scope = { release, namespace: allNamespaces ? undefined : session.namespace };
     const { namespace } = scope;
-    if (watch) return { outcome: "interrupted", namespace, ...(await keepWatching(session, scope, watch)) };
+    if (watch) return { outcome: "interrupted", namespace, ...(await keepWatching(session, scope)) };
     return { outcome: "succeeded", namespace, ...(await look(session, listReader(session), scope, true)) };
   });
 }

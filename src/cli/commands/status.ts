@@ -33,17 +33,24 @@ export function statusCommand(): Command {
     },
   })
     .argument("[release]", "only this release's objects")
-    .action(async (release: string | undefined, { output = "text", watch, exitCode, ...flags }: Flags) => {
+    .action(async (release: string | undefined, { output = "text", exitCode, ...flags }: Flags) => {
       const [{ status }, { linesIn, watchPrinter }] = await Promise.all([
         import("../../operations/status.ts"),
         import("../print/status-view.ts"),
       ]);
       const view = { verbose: flags.verbose ?? false, allNamespaces: flags.allNamespaces ?? false };
+      // NDJSON prints every event already.
+      const show = flags.watch && output !== "ndjson" ? watchPrinter(output, view) : undefined;
       await run({
         flags: { ...flags, output: output === "mermaid" ? "text" : output },
         subject: release ? `Status of ${release}` : "Status",
         readOnly: true,
-        operation: (options) => status({ ...options, release, watch: watch ? watchPrinter(output, view) : undefined }),
+        operation: (options) =>
+          status({
+            ...options,
+            release,
+            onEvent: (event) => (show && event.type === "status" ? show(event.report) : options.onEvent(event)),
+          }),
         data: (result) => ({ lines: linesIn(output, result, view) }),
         exitCode: ({ findings }, usual) =>
           exitCode && findings.some(({ severity }) => severity === "error") ? 1 : usual,

@@ -1,6 +1,6 @@
 // Prints a status in the format asked for: once, or again for each change.
 import { createLogUpdate } from "log-update";
-import type { StatusReport } from "../../operations/status.ts";
+import type { StatusReport } from "../../model/status-report.ts";
 import { stdout } from "./output.ts";
 import { mermaidLines } from "./status-mermaid.ts";
 import { statusFrame, statusLines, type StatusView } from "./status.ts";
@@ -12,8 +12,10 @@ export function linesIn(format: string, report: StatusReport, view: StatusView):
 
 /** A terminal gets one frame that is redrawn. Anything else gets each report after the last. */
 export function watchPrinter(format: string, view: StatusView): (report: StatusReport) => void {
-  if (format === "json") return (report) => stdout.write(jsonText(report, 2));
-  if (format === "ndjson") return (report) => stdout.write(jsonText({ type: "status", ...report }));
+  if (format === "json") {
+    const result = { outcome: "succeeded", resources: [], problems: [], warnings: [] };
+    return (report) => stdout.write(jsonText({ ...result, ...report }, 2));
+  }
   if (format === "mermaid") return (report) => stdout.print([...mermaidLines(report), ""]);
   if (!stdout.isTerminal || process.env["TERM"] === "dumb" || view.verbose) {
     return (report) =>

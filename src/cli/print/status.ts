@@ -1,7 +1,7 @@
 // A status as text: releases, the tree, and last, where the eye ends up, what is wrong.
 import { groupBy } from "../../model/data.ts";
 import type { State } from "../../model/result.ts";
-import type { Finding, ReleaseStatus, StatusNode, StatusReport, StatusTree } from "../../operations/status.ts";
+import type { Finding, ReleaseStatus, StatusNode, StatusReport, StatusTree } from "../../model/status-report.ts";
 import { counted, cut, hanging, type Line, linesOf, listed, type Span, styled } from "./text.ts";
 import { STATE_STYLE, stateCounts } from "./words.ts";
 
@@ -122,17 +122,19 @@ export function statusParts(report: StatusReport, { verbose, allNamespaces }: St
   }));
   const namespaces = [...new Set([...releases.keys(), ...sections.flatMap(({ nodes }) => [...nodes.keys()])])];
   const areSeveral = allNamespaces || namespaces.length > 1;
-  const blocks = namespaces.toSorted().flatMap((namespace): Line[][] => [
-    areSeveral ? [[styled("cyan", namespace ? `── Namespace ${namespace}` : "── Cluster-wide")]] : [],
-    (releases.get(namespace) ?? []).flatMap((release) => releaseLines(release, verbose)),
-    ...sections.map(({ title, nodes }): Line[] => {
-      const lines = (nodes.get(namespace) ?? []).flatMap((node) => [
-        nodeSpans(node, verbose),
-        ...childLines(node.children, "", verbose),
-      ]);
-      return lines.length > 0 ? [`${title}:`, ...lines] : [];
-    }),
-  ]);
+  const blocks = namespaces
+    .toSorted((a = "", b = "") => a.localeCompare(b))
+    .flatMap((namespace): Line[][] => [
+      areSeveral ? [[styled("cyan", namespace ? `── Namespace ${namespace}` : "── Cluster-wide")]] : [],
+      (releases.get(namespace) ?? []).flatMap((release) => releaseLines(release, verbose)),
+      ...sections.map(({ title, nodes }): Line[] => {
+        const lines = (nodes.get(namespace) ?? []).flatMap((node) => [
+          nodeSpans(node, verbose),
+          ...childLines(node.children, "", verbose),
+        ]);
+        return lines.length > 0 ? [`${title}:`, ...lines] : [];
+      }),
+    ]);
   const findings = report.findings.map((finding) => findingLines(finding, areSeveral));
   return [spaced(blocks), spaced([...findings, closingLines(report)])];
 }

@@ -4,7 +4,7 @@ import { isKind } from "../../model/kinds.ts";
 import { ACTIVE, PREVIEW_OF, VERSION_OF } from "../../model/marks.ts";
 import { keyOf, type KubeObject, nameOf, type ObjectId } from "../../model/object.ts";
 import { referencesOf, templateOf } from "../../model/pod-template.ts";
-import { indexByPodLabels, selectorOf } from "../../model/selector.ts";
+import { indexByPodLabels } from "../../model/selector.ts";
 import { INGRESS, routesOf, tlsSecretsOf } from "./ingress.ts";
 
 const RBAC = "rbac.authorization.k8s.io";
@@ -17,7 +17,6 @@ function isGiven(id: ObjectId): boolean {
 }
 
 function automaticTest(objects: readonly KubeObject[]): (object: KubeObject) => boolean {
-  const selectorless = new Set(objects.filter((one) => isKind(one, "Service") && !selectorOf(one)).map(keyOf));
   const claimStems = new Set(
     objects.flatMap((set) =>
       itemsAt(set, "spec", "volumeClaimTemplates").map(
@@ -28,11 +27,9 @@ function automaticTest(objects: readonly KubeObject[]): (object: KubeObject) => 
   return (object) => {
     const { name, namespace, ownerReferences = [], deletionTimestamp, labels, annotations } = object.metadata;
     if (ownerReferences.length > 0 || deletionTimestamp || annotations?.[PREVIEW_OF]) return true;
-    if (namespace === "default" && name === "kubernetes" && /^(Service|Endpoints|EndpointSlice)$/.test(object.kind))
-      return true;
+    if (namespace === "default" && name === "kubernetes" && /^(Service|EndpointSlice)$/.test(object.kind)) return true;
     if (isKind(object, "Secret")) return RECORD_TYPES.includes(textAt(object, "type") ?? "");
     if (isKind(object, "PersistentVolumeClaim")) return claimStems.has(`${namespace}/${name.replace(/-\d+$/, "")}`);
-    if (isKind(object, "Endpoints")) return !selectorless.has(keyOf({ group: "", kind: "Service", namespace, name }));
     if (nameOf(object) === "ServiceAccount/default")
       return [object.imagePullSecrets, object.automountServiceAccountToken, labels, annotations].every(
         (set) => set === undefined,

@@ -4,11 +4,12 @@ import { uniqueBy } from "../../model/data.ts";
 import { isKind, isTask, onlyKind } from "../../model/kinds.ts";
 import { type KubeObject, nameOf } from "../../model/object.ts";
 import { formatSelector, selectorOf } from "../../model/selector.ts";
+import type { Finding } from "../../model/status-report.ts";
 import type { Health } from "../types.ts";
 import { ingressFaults, referenceFaults } from "./references.ts";
 import { serviceFaults } from "./routing.ts";
 import { autoscalerFaults, budgetFaults } from "./scaling.ts";
-import { type Fault, type Finding, runsPods, type Scene } from "./scene.ts";
+import { type Fault, runsPods, type Scene } from "./scene.ts";
 import { healthIn, restartFaults, verdictFaults } from "./verdict.ts";
 
 /** What the planner knows about how objects relate. */

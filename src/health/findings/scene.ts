@@ -2,23 +2,13 @@
 import { groupBy, numberAt, textAt } from "../../model/data.ts";
 import { isKind, isWorkload, onlyKind, type Pod } from "../../model/kinds.ts";
 import { controllerUidOf, keyOf, type KubeObject, type ObjectId } from "../../model/object.ts";
-import type { Problem } from "../../model/problem.ts";
 import { indexByPodLabels } from "../../model/selector.ts";
+import type { Finding } from "../../model/status-report.ts";
 import { isLeaving } from "../pod.ts";
 import type { Cause, Context } from "../types.ts";
 
-export type Severity = "error" | "warning";
-
-/** `object` is `Kind/name`, and `hint` is the fix. */
-export type Finding = Pick<Problem, "code" | "message"> & {
-  severity: Severity;
-  object: string;
-  namespace?: string;
-  hint: string;
-};
-
 /** A finding before it is tied to its object. */
-export type Fault = Cause & { severity: Severity };
+export type Fault = Cause & Pick<Finding, "severity">;
 
 export type Snapshot = {
   now: number;

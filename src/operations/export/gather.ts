@@ -1,13 +1,16 @@
 // Lists the objects that an export starts from, and those that their references may lead to.
-import { ApiError } from "../../kube/api-error.ts";
+import { ApiError, ifAllowed } from "../../kube/api-error.ts";
 import type { Collection } from "../../kube/types.ts";
 import { uniqueBy } from "../../model/data.ts";
-import { applySetIdOf, PART_OF } from "../../model/marks.ts";
+import { isKind } from "../../model/kinds.ts";
+import { applySetIdOf, headNameOf, PART_OF } from "../../model/marks.ts";
 import { groupKindOf, keyOf, type KubeObject, nameOf } from "../../model/object.ts";
 import { Refusal } from "../../model/problem.ts";
 import { TYPES, versionsOf } from "../../model/resource-type.ts";
+import { selectorOf } from "../../model/selector.ts";
 import { existingStoreOf, inRelease } from "../release/access.ts";
 import { type Session, warnOf } from "../session.ts";
+import { markFor, type ReleaseRecord, recordsIn, releaseMarkOf } from "../status/releases.ts";
 import { INGRESS_TYPE, SECRETS } from "../status/survey.ts";
 
 export type Gathered = { asked: KubeObject[]; pool: KubeObject[]; unlisted: string[] };
@@ -25,6 +28,8 @@ const FOLLOWED: readonly Collection[] = [
     { ...RBAC, kind: "RoleBinding", plural: "rolebindings" },
   ].map((type) => ({ type })),
 ];
+
+const ENDPOINTS = { group: "", version: "v1", kind: "Endpoints", plural: "endpoints" };
 
 /** Only controllers write these. */
 const NEVER_WRITTEN = new Set([
@@ -86,15 +91,25 @@ export async function gather(
       (type) =>
         type.namespaced &&
         ["list", "create"].every((verb) => type.verbs?.includes(verb)) &&
-        !NEVER_WRITTEN.has(groupKindOf(type)),
+        !NEVER_WRITTEN.has(groupKindOf(type)) &&
+        groupKindOf(type) !== ENDPOINTS.kind,
     );
-    return listAll(
+    const objects = await listAll(
       kinds.map((type) =>
         groupKindOf(type) === "Secret" && !selector
           ? { ...SECRETS, namespace }
           : { type, namespace, labelSelector: selector },
       ),
     );
+    // Only such a Service has Endpoints that a person wrote, and to ask for them draws a deprecation warning.
+    const isManual = (one: KubeObject): boolean =>
+      isKind(one, "Service") &&
+      !selectorOf(one) &&
+      one.spec?.type !== "ExternalName" &&
+      one.metadata.name !== "kubernetes";
+    const names = new Set(objects.filter(isManual).map(({ metadata }) => metadata.name));
+    const endpoints = names.size > 0 ? await listAll([{ type: ENDPOINTS, namespace }]) : [];
+    return [...objects, ...endpoints.filter(({ metadata }) => names.has(metadata.name))];
   };
 
   const asked = await (release === undefined ? inNamespace() : ofRelease(session, release));
@@ -104,4 +119,22 @@ export async function gather(
       ? asked
       : await listAll([...namespaces].flatMap((place) => FOLLOWED.map((one) => ({ ...one, namespace: place }))));
   return { asked, pool, unlisted: [...unlisted].toSorted() };
+}
+
+/** The records in the pool, and those of other namespaces' releases that have objects here. */
+export async function recordsBehind(
+  session: Session,
+  objects: readonly KubeObject[],
+  pool: readonly KubeObject[],
+): Promise<ReleaseRecord[]> {
+  const near = recordsIn(pool);
+  const marks = new Set(objects.flatMap((object) => releaseMarkOf(object) ?? []));
+  for (const { id } of near) marks.delete(markFor(id));
+  const far = await Promise.all(
+    [...marks].map((mark) => {
+      const [namespace, release = ""] = mark.split("/");
+      return ifAllowed(session.cluster.get({ type: TYPES.Secret, namespace, name: headNameOf(release) }, session), 400);
+    }),
+  );
+  return [...near, ...recordsIn(far.filter((head) => head !== undefined))];
 }

@@ -1,5 +1,5 @@
 // What releases' records, locks and marks say about them.
-import type { Finding, Scene } from "../../health/findings/scene.ts";
+import type { Scene } from "../../health/findings/scene.ts";
 import { isHeldByPause } from "../../health/rollout.ts";
 import { at, groupBy, textAt } from "../../model/data.ts";
 import { isCustom, isKind, isRolling } from "../../model/kinds.ts";
@@ -9,7 +9,7 @@ import { type Problem, Refusal } from "../../model/problem.ts";
 import type { Head } from "../../model/record.ts";
 import { decodeHead, RECORD_LABEL, RELEASE_LABEL } from "../../release/format.ts";
 import { holderOf } from "../../release/lock.ts";
-import type { ReleaseStatus } from "./types.ts";
+import type { Finding, ReleaseStatus } from "../../model/status-report.ts";
 
 export type ReleaseRecord = { id: ReleaseId; head?: Head; damage?: Problem };
 

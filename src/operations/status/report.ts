@@ -11,7 +11,7 @@ import { mayCreatePods } from "../../plan/stages.ts";
 import { markFor, recordFindings, releaseMarkOf, releasesOf } from "./releases.ts";
 import type { Scope, Survey } from "./survey.ts";
 import { treeOf } from "./tree.ts";
-import type { StatusNode, StatusReport } from "./types.ts";
+import type { StatusNode, StatusReport } from "../../model/status-report.ts";
 
 function relationsIn({ objects, runners }: Scene): Relations {
   const withOperators = new Set(objects.filter(mayCreatePods).flatMap((object) => releaseMarkOf(object) ?? []));

@@ -10,7 +10,7 @@ import type { KubeObject } from "../../model/object.ts";
 import { templateOf } from "../../model/pod-template.ts";
 import type { State } from "../../model/result.ts";
 import { revisionsFrom } from "../../workloads/revisions.ts";
-import type { StatusNode, StatusTree } from "./types.ts";
+import type { StatusNode, StatusTree } from "../../model/status-report.ts";
 
 const imagesIn = (template: unknown): string[] =>
   itemsAt(template, "spec", "containers").map(({ image }) => String(image));

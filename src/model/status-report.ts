@@ -1,7 +1,13 @@
-import type { Finding } from "../../health/findings/scene.ts";
-import type { Revision, State } from "../../model/result.ts";
+import type { Problem } from "./problem.ts";
+import type { Revision, State } from "./result.ts";
 
-export type { Finding };
+/** `object` is `Kind/name`, and `hint` is the fix. */
+export type Finding = Pick<Problem, "code" | "message"> & {
+  severity: "error" | "warning";
+  object: string;
+  namespace?: string;
+  hint: string;
+};
 
 export type StatusNode = {
   kind: string;
