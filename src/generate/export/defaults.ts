@@ -1,8 +1,9 @@
 // Takes out the values that the API server would fill in by itself.
 import { isDeepStrictEqual } from "node:util";
 import { type Fields, textAt } from "../../model/data.ts";
+import { isKind } from "../../model/kinds.ts";
 import { groupKindOf, type KubeObject } from "../../model/object.ts";
-import { templatePathOf } from "../../model/pod-template.ts";
+import { podLabelsOf, templatePathOf } from "../../model/pod-template.ts";
 import { without } from "./without.ts";
 
 /** A dotted path, in which `*` is each item of a list, and the default there, or a way to get it from the field's holder. */
@@ -135,7 +136,8 @@ export function withoutDefaults(object: KubeObject): KubeObject {
   const defaults: Defaults = {
     ...(templatePath && (templatePath.length > 0 ? under([templatePath.join(".")], POD) : POD)),
     ...under(["spec"], BY_KIND[groupKindOf(object)] ?? {}),
-    ...(groupKindOf(object) === "Secret" && { type: "Opaque" }),
+    ...(isKind(object, "Secret") && { type: "Opaque" }),
+    ...(isKind(object, "Job.batch", "ReplicationController") && { "metadata.labels": podLabelsOf(object) }),
   };
   return Object.entries(defaults).reduce(
     (left, [path, usual]) =>
