@@ -1,6 +1,6 @@
 import { Command, CommanderError } from "commander";
 import manifest from "../../package.json" with { type: "json" };
-import { commandIn, normalised, programName } from "./argv.ts";
+import { commandIn, isCalledKrane, normalised, programName } from "./argv.ts";
 import { examplesText } from "./command.ts";
 import { COMMANDS } from "./commands/list.ts";
 
@@ -31,6 +31,10 @@ function leaveErrorsToCaller(command: Command): void {
 
 /** Runs one command line, and leaves its exit code in `process.exitCode`. */
 export async function runProgram(words: readonly string[]): Promise<void> {
+  if (isCalledKrane() || words[0] === "krane") {
+    const { runKrane } = await import("./krane/main.ts");
+    return runKrane(isCalledKrane() ? words : words.slice(1));
+  }
   const program = buildProgram();
   if (words[0] === "__complete") {
     const { printCompletions } = await import("./completion/answer.ts");
