@@ -10,15 +10,13 @@ import type { KubeObject } from "../model/object.ts";
 import { currentDigest } from "../model/template-digest.ts";
 import { ownersOf } from "../workloads/field-owners.ts";
 import { isPaused } from "../workloads/pause.ts";
-import { type State, stateText } from "./state.ts";
+import { type Returning, type State, stateText } from "./state.ts";
 
 export const ROLLBACK_TO = "tiderun.dev/rollback-to";
 export const REQUEST_PATH = ["metadata", "annotations", ROLLBACK_TO];
 
 export type Step =
-  | { do: "nothing" | "request" | "judge" }
-  | { do: "verify"; returning: NonNullable<State["returning"]> }
-  | { do: "save"; state: State };
+  { do: "nothing" | "request" | "judge" } | { do: "verify"; returning: Returning } | { do: "save"; state: State };
 
 /** One with only our state on it may be half way through a requested rollback. */
 export function isAnnotated(workload: KubeObject): boolean {

@@ -14,7 +14,7 @@ import { addressOf, becoming, type Change, editWorkload } from "../workloads/wor
 import { focusOf, REQUEST_PATH } from "./decide.ts";
 import { eventFor, isGoodNews, type Notice } from "./notices.ts";
 import type { Log, Metrics } from "./telemetry.ts";
-import { type State, stateText } from "./state.ts";
+import { type Returning, type State, stateText, withReturnCounted } from "./state.ts";
 
 /** What outlasts a step. `lapsed` is the version of a release's lock that was found to have no living holder. */
 export type Memory = { state: State; lapsed?: string };
@@ -93,13 +93,17 @@ export function withoutRequest(workload: KubeObject): KubeObject {
   return withValue(workload, REQUEST_PATH, undefined);
 }
 
-/** The request goes in the same write as the template, so it is carried out once. `state` is what holds afterwards. */
-export async function goBack(duty: Duty, target: WorkloadRevision, state: State, notice: Notice): Promise<void> {
+/** The request goes in the same write as the template, so it is carried out once. */
+export async function goBack(duty: Duty, target: WorkloadRevision, returning: Omit<Returning, "to">): Promise<void> {
   const to = templateDigest(target.template);
-  const before = duty.memory.state;
-  await save(duty, { ...before, returning: { to, notice } });
+  await save(duty, { ...duty.memory.state, returning: { to, ...returning } });
   const after = await rewrite(duty, (workload) => withoutRequest(withTemplate(workload, target)));
-  if (currentDigest(after) !== to) return;
-  await announce(duty, notice);
-  await save(duty, { ...state, returning: { to, notice } });
+  if (currentDigest(after) === to) await noteReturn(duty, { to, ...returning });
+}
+
+/** What follows the write of the template. A successor repeats it, in case it was cut short. */
+export async function noteReturn(duty: Duty, returning: Returning): Promise<void> {
+  await announce(duty, returning.notice);
+  if (returning.from !== undefined || returning.request !== undefined)
+    await save(duty, withReturnCounted(duty.memory.state, returning));
 }

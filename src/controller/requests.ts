@@ -75,14 +75,15 @@ export async function answerRequest(duty: Duty): Promise<void> {
   await onceObserved(duty, live, OBSERVED_WITHIN);
   const { target, ...answer } = answerFor(duty, await listRevisions(cluster, live, duty));
   const id = live.metadata.resourceVersion ?? "";
-  const state = { ...memory.state, request: key === undefined ? memory.state.request : { key } };
   const decline = async (reason: Reason, message: string): Promise<void> => {
     await announce(duty, { id, reason, message });
     await rewrite(duty, withoutRequest);
-    if (key !== undefined) await save(duty, state);
+    if (key !== undefined) await save(duty, { ...memory.state, request: { key } });
   };
   try {
-    await (target ? goBack(duty, target, state, { id, ...answer }) : decline(answer.reason, answer.message));
+    await (target
+      ? goBack(duty, target, { request: key, notice: { id, ...answer } })
+      : decline(answer.reason, answer.message));
   } catch (error) {
     if (!target || !hasCode(error, 400, 403, 422)) throw error;
     await decline("RollbackFailed", `The rollback to revision ${target.number} was rejected: ${error.message}`);

@@ -14,9 +14,9 @@ import { type Look, lookAt } from "../operations/rollout/look.ts";
 import { listRevisions, markOutcome } from "../workloads/revisions.ts";
 import { readWorkload } from "../workloads/workload.ts";
 import { focusOf, isProven } from "./decide.ts";
-import { announce, type Duty, goBack, regardless, save, whileLocked } from "./duty.ts";
+import { announce, type Duty, goBack, noteReturn, regardless, save, whileLocked } from "./duty.ts";
 import { completePredecessor, hadCompleted, progressReasonOf } from "./hindsight.ts";
-import { MOST_ROLLBACKS, type State, timesUndone, withGood, withUndone } from "./state.ts";
+import { MOST_ROLLBACKS, type Returning, type State, timesUndone, withGood, withUndone } from "./state.ts";
 
 /** A first start looks at every annotated workload, and each look holds that workload's pods for a moment. */
 const looking = pLimit(8);
@@ -96,7 +96,7 @@ async function actOnFailure(duty: Duty, failure: Problem): Promise<void> {
   const message = `${what} Rolling back to revision ${target.number}.`;
   const id = live.metadata.resourceVersion ?? "";
   try {
-    await goBack(duty, target, withUndone(state, template), { id, reason: "AutoRollback", message });
+    await goBack(duty, target, { from: template, notice: { id, reason: "AutoRollback", message } });
   } catch (error) {
     if (!hasCode(error, 400, 403, 422)) throw error;
     await leave("RollbackFailed", `The rollback to revision ${target.number} was rejected: ${error.message}`);
@@ -127,9 +127,10 @@ export async function judgeRollout(duty: Duty): Promise<boolean> {
 }
 
 /** Whatever comes of a rollback, nothing more is tried. */
-export async function verifyReturn(duty: Duty, { to, notice }: NonNullable<State["returning"]>): Promise<void> {
+export async function verifyReturn(duty: Duty, returning: Returning): Promise<void> {
   const { live, memory } = duty;
-  await announce(duty, notice);
+  const { to, notice } = returning;
+  await noteReturn(duty, returning);
   const judgement = await judgementOf(duty, await look(duty), false);
   if (!judgement) return;
   const { failure, proven } = judgement;

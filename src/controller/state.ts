@@ -7,6 +7,14 @@ import { REASONS } from "./notices.ts";
 
 const NOTICE = v.object({ id: v.string(), reason: v.picklist(REASONS), message: v.string() });
 
+/** `from` and `request` are counted, and then dropped, once the template is known to have been written. */
+const RETURNING = v.object({
+  to: v.string(),
+  notice: NOTICE,
+  from: v.optional(v.string()),
+  request: v.optional(v.string()),
+});
+
 const STATE = v.object({
   /** The last template that was seen complete. */
   good: v.optional(v.string()),
@@ -15,12 +23,13 @@ const STATE = v.object({
   /** The templates that were rolled back since the good one changed, once for each time. */
   undone: v.optional(v.array(v.string())),
   /** Written before a rollback, so that a successor can report it and see it through. */
-  returning: v.optional(v.object({ to: v.string(), notice: NOTICE })),
+  returning: v.optional(RETURNING),
   /** The last request that came in a manifest, and whether its coming again has been reported. */
   request: v.optional(v.object({ key: v.string(), repeated: v.optional(v.boolean()) })),
 });
 
 export type State = v.InferOutput<typeof STATE>;
+export type Returning = v.InferOutput<typeof RETURNING>;
 
 /** A copy that came along in a saved manifest is about another object. */
 export function stateOf(workload: KubeObject): State {
@@ -47,6 +56,11 @@ export function timesUndone({ undone = [] }: State, template: string): number {
 
 export function withUndone(state: State, template: string): State {
   return { ...state, undone: [...(state.undone ?? []), template].slice(-MOST_REMEMBERED) };
+}
+
+export function withReturnCounted(state: State, { from, request, ...returning }: Returning): State {
+  const counted = from === undefined ? state : withUndone(state, from);
+  return { ...counted, returning, request: request === undefined ? state.request : { key: request } };
 }
 
 /** Finding the good template complete again is what a rollback does, so only another one wipes the slate. */

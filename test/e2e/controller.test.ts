@@ -265,6 +265,74 @@ containerTest(
   },
 );
 
+containerTest(
+  "a crash behind no probe is rolled back, though Kubernetes calls it complete",
+  async ({ sandbox, apply }) => {
+    await apply(deployment({ name: "app", annotations: AUTO }));
+    await startController(sandbox, await shippedAccount(sandbox), "--max-restarts", "0", "--settle", "8s");
+    const app = subject(sandbox, "Deployment");
+    await app.good();
+    const container = { readinessProbe: undefined };
+    await apply(deployment({ name: "app", annotations: AUTO, version: "v2", script: "sleep 2; exit 1", container }));
+    expect((await app.event("AutoRollback")).message).toContain("crash-loop");
+    expect(await app.version()).toBe("v1");
+  },
+);
+
+test("killed after each write, it rolls back once, and the old deadline does not fail the way back", async ({
+  sandbox,
+  apply,
+  patch,
+  remove,
+  start,
+}) => {
+  const kubeconfig = await shippedAccount(sandbox);
+  const build = (options = {}) =>
+    deployment({ name: "app", annotations: AUTO, spec: { strategy: { type: "Recreate" } }, ...options });
+  const app = subject(sandbox, "Deployment");
+  await apply(build());
+  let victim = await startController(sandbox, kubeconfig);
+  await app.good();
+  await remove("Lease/tiderun-controller");
+  await victim.printed("no longer leading");
+  victim.signal("SIGKILL");
+  await victim.exited;
+
+  await apply(build({ version: "v2", gated: true }));
+  await sandbox.gate.held();
+  await patch("Deployment/app", { spec: { progressDeadlineSeconds: 1 } });
+  await until(async () =>
+    (await app.live()).status.conditions.some(({ reason }: Json) => reason === "ProgressDeadlineExceeded"),
+  );
+  await patch("Deployment/app", { spec: { progressDeadlineSeconds: 600 } });
+
+  const proxy = await startFaultProxy(kubeconfig);
+  const seen = new Set<string>();
+  proxy.afterWrite(async ({ path, body }) => {
+    const write = `${path} ${/"replace"|"reason":"\w+"|returning/.exec(body)?.[0]}`;
+    if (path.includes("/leases") || seen.has(write)) return;
+    seen.add(write);
+    victim.signal("SIGKILL");
+    await victim.exited;
+  });
+  try {
+    while (!(await app.reasons()).some((reason) => reason.startsWith("Rollback"))) {
+      await remove("Lease/tiderun-controller");
+      victim = start(["controller", "--kubeconfig", proxy.kubeconfig]);
+      expect(await victim.exited).toMatchObject({ code: null });
+    }
+  } finally {
+    proxy.close();
+  }
+  await remove("Lease/tiderun-controller");
+  await startController(sandbox, kubeconfig);
+  await app.settled();
+  expect(await app.reasons()).toEqual(["AutoRollback", "RollbackComplete"]);
+  expect((await app.event("AutoRollback")).message).toContain("progress-deadline");
+  expect(await app.version()).toBe("v1");
+  expect((await app.state()).undone).toHaveLength(1);
+});
+
 test("a request is answered once, whatever the answer, and leaves nothing behind", async ({ sandbox, apply }) => {
   const build = (options = {}) => deployment({ name: "app", replicas: 0, ...options });
   for (const version of ["v1", "v2"]) {
