@@ -28,7 +28,7 @@ export async function connect(
   const close = (): void => closing.abort(new Error("the connection to the cluster was closed"));
   try {
     const credentials = await openCredentials(profile, surroundings.env, closed);
-    const transport = openTransport(profile, closed);
+    const transport = await openTransport(profile, closed);
     const client = openClient({ profile, credentials, transport, concurrency, contactTimeout, emit, closed });
     return {
       context: profile.context,

@@ -8,7 +8,7 @@ import { hostOf, portOf } from "./proxy.ts";
 
 const DIAL_TIMEOUT = 10_000;
 
-export type DialOptions = { secureContext: SecureContext; protocols: string[]; signal: AbortSignal };
+export type DialOptions = { secureContext: () => SecureContext; protocols: string[]; signal: AbortSignal };
 
 /** Opens a socket to the server, through any proxy, and finishes the TLS handshake. */
 export async function dial(profile: Profile, options: DialOptions): Promise<Socket> {
@@ -40,7 +40,7 @@ async function open({ server, proxy, cluster }: Profile, options: DialOptions): 
     socket: plain,
     host: name,
     servername: isIP(name) ? undefined : name,
-    secureContext: options.secureContext,
+    secureContext: options.secureContext(),
     ALPNProtocols: options.protocols,
     rejectUnauthorized: !cluster["insecure-skip-tls-verify"],
   });

@@ -1,4 +1,5 @@
 // Keeps a link to the server open: one as a rule, and more only while the server's limit on streams is reached.
+import { setImmediate } from "node:timers/promises";
 import { createSecureContext, type SecureContext, TLSSocket } from "node:tls";
 import { textAt } from "../model/data.ts";
 import { onAbort, untilAborted } from "./abort.ts";
@@ -15,15 +16,17 @@ export type Transport = {
 };
 
 /** Starts to connect at once. */
-export function openTransport(profile: Profile, closed: AbortSignal): Transport {
+export async function openTransport(profile: Profile, closed: AbortSignal): Promise<Transport> {
   const links = new Set<Link>();
   let presented = profile.certificate;
-  let secureContext = secureContextFor(profile, presented);
+  let prepared: SecureContext | undefined;
+  const secureContext = (): SecureContext => (prepared ??= secureContextFor(profile, presented));
   let opening: Promise<void> | undefined;
   let hasPings = true;
 
   async function addLink(): Promise<void> {
     const options = { secureContext, signal: closed };
+    const certificate = presented;
     const socket = await dial(profile, { ...options, protocols: ["h2", "http/1.1"] });
     hasPings = socket instanceof TLSSocket && socket.alpnProtocol === "h2";
     const dialAgain = (): ReturnType<typeof dial> => dial(profile, { ...options, protocols: ["http/1.1"] });
@@ -32,7 +35,7 @@ export function openTransport(profile: Profile, closed: AbortSignal): Transport 
       : (await import("./http1-link.ts")).http1Link(profile.server, socket, dialAgain);
     links.add(link);
     if (closed.aborted) link.close();
-    else if (options.secureContext !== secureContext) link.retire();
+    else if (certificate !== presented) link.retire();
   }
 
   function open(): Promise<void> {
@@ -41,7 +44,7 @@ export function openTransport(profile: Profile, closed: AbortSignal): Transport 
 
   async function send(exchange: Exchange, certificate: ClientCertificate | undefined): Promise<Reply> {
     if (certificate?.cert !== presented?.cert) {
-      secureContext = secureContextFor(profile, certificate);
+      prepared = secureContextFor(profile, certificate);
       presented = certificate;
       for (const link of links) link.retire();
     }
@@ -55,6 +58,9 @@ export function openTransport(profile: Profile, closed: AbortSignal): Transport 
   onAbort(closed, () => links.forEach((link) => link.close()));
   // The first request meets the same failure, and reports it.
   open().catch(() => {});
+  // Node takes tens of milliseconds over its first TLS context, so the TCP handshake is put under way before it.
+  await setImmediate();
+  secureContext();
   return { send, hasPings: () => hasPings };
 }
 
