@@ -16,9 +16,8 @@ import { budgetHealth, quotaHealth } from "./policy-objects.ts";
 import { replicaSetHealth } from "./replica-set.ts";
 import { ingressHealth, serviceHealth } from "./service.ts";
 import { statefulSetHealth } from "./stateful-set.ts";
-import type { Context, Health, Policy } from "./types.ts";
-
-export const DEFAULT_POLICY: Policy = { maxRestarts: 2, settle: 5000, settleAll: false };
+import { DEFAULT_POLICY } from "./policy.ts";
+import type { Context, Health } from "./types.ts";
 
 type Rule = (context: Context) => Health;
 

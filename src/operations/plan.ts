@@ -1,5 +1,5 @@
 import type { PlanResult } from "../model/result.ts";
-import { bringsNamespace, draftOrRefuse, loadRelease } from "./deploy.ts";
+import { bringsNamespace, draftOrRefuse, loadRelease } from "./release/deploy-release.ts";
 import type { PlanOptions } from "./options.ts";
 import { inRelease } from "./release/access.ts";
 import { previewOf } from "./release/preview.ts";

@@ -1,6 +1,6 @@
 // Options, checked and given their defaults.
 import type { Limits } from "../engine/runtime.ts";
-import { DEFAULT_POLICY } from "../health/assess.ts";
+import { DEFAULT_POLICY } from "../health/policy.ts";
 import { DURATION_FORMS, parseDuration } from "../model/duration.ts";
 import { Refusal } from "../model/problem.ts";
 import type { Rules } from "../plan/types.ts";

@@ -13,10 +13,16 @@ export function inventoryOf(entries: readonly Entry[]): Inventory {
   return new Map(entries.map((entry) => [keyOf(entry), entry]));
 }
 
+const fingerprints = new WeakMap<object, string>();
+
 /** Any edit from outside moves the generation or changes who owns a field. */
 function fingerprintOf({ metadata }: KubeObject): string {
+  const known = fingerprints.get(metadata);
+  if (known) return known;
   const owners = metadata.managedFields?.filter(({ subresource }) => subresource !== "status");
-  return hash("sha256", toJson([metadata.generation, metadata.deletionTimestamp, owners])).slice(0, 16);
+  const fingerprint = hash("sha256", toJson([metadata.generation, metadata.deletionTimestamp, owners])).slice(0, 16);
+  fingerprints.set(metadata, fingerprint);
+  return fingerprint;
 }
 
 function templateDigestOf(object: KubeObject): string | undefined {
