@@ -1,0 +1,111 @@
+// Objects as a cluster reports them, for the tests of the pure folders.
+import type { Json } from "../../rig/api.ts";
+import { DEFAULT_POLICY } from "../../src/health/assess.ts";
+import type { Context } from "../../src/health/types.ts";
+import { settingsOf } from "../../src/model/annotations.ts";
+import { applySetIdOf, PART_OF } from "../../src/model/marks.ts";
+import { keyOf } from "../../src/model/object.ts";
+import { type Discovery, TYPES } from "../../src/model/resource-type.ts";
+import { decideChanges } from "../../src/plan/changes.ts";
+import { markConfig } from "../../src/plan/config-mark.ts";
+import { markGood, reconcile, widen } from "../../src/plan/inventory.ts";
+import { prepare } from "../../src/plan/prepare.ts";
+import type { Change, Desired, Rules, Situation } from "../../src/plan/types.ts";
+
+export const NOW = 1_000_000;
+export const SEEDED = { seed: 20_260_101, numRuns: 300 };
+
+export const condition = (type: string, status = "True", more = {}): Json => ({ type, status, ...more });
+export const waiting = (reason: string, message = ""): Json => ({ state: { waiting: { reason, message } } });
+
+export function observed(manifest: Json, status: object = {}): Json {
+  const metadata = { namespace: "shop", uid: `uid-${manifest.metadata.name}`, generation: 2, ...manifest.metadata };
+  return { ...manifest, metadata, status: { observedGeneration: 2, ...status } };
+}
+
+/** `container` is laid over the status of one that runs. With none, the pod is ready. */
+export function pod(container?: object, { metadata, spec, status }: Json = {}): Json {
+  const ready = container === undefined;
+  const running = { name: "web", ready, restartCount: 0, containerID: "id", state: { running: {} } };
+  return {
+    apiVersion: "v1",
+    kind: "Pod",
+    metadata: { name: "web-0", namespace: "shop", ...metadata },
+    spec: { containers: [{ name: "web", image: "busybox:1.36", readinessProbe: {} }], ...spec },
+    status: {
+      phase: "Running",
+      conditions: [condition("Ready", ready ? "True" : "False")],
+      containerStatuses: [{ ...running, ...container }],
+      ...status,
+    },
+  };
+}
+
+/** `children` are by their owner's kind. Containers have been up for long, and had not ended before the write. */
+export function contextOf(object: Json, children: Record<string, Json[]> = {}, around: object = {}): Context {
+  const surroundings = {
+    childrenOf: ({ kind }: Json) => children[kind] ?? [],
+    eventsOf: () => [],
+    historyOf: () => ({ endsBefore: 0, upSince: 0 }),
+    ...around,
+  };
+  return { now: NOW, policy: DEFAULT_POLICY, settings: settingsOf(object), surroundings };
+}
+
+export const RELEASE = { name: "app", namespace: "shop" };
+export const OUR_LABELS = { [PART_OF]: applySetIdOf(RELEASE) };
+export const EMPTY: Situation = {
+  release: RELEASE,
+  salt: "salt",
+  live: new Map(),
+  inventory: new Map(),
+  autoscalers: [],
+};
+
+const type = (group: string, kind: string): Json => ({ group, version: "v1", kind, plural: "", namespaced: true });
+export const DISCOVERY: Discovery = {
+  types: [
+    ...Object.values(TYPES),
+    type("example.com", "Widget"),
+    type("rbac.authorization.k8s.io", "Role"),
+    type("rbac.authorization.k8s.io", "RoleBinding"),
+    { ...type("admissionregistration.k8s.io", "ValidatingWebhookConfiguration"), namespaced: false },
+  ],
+  brokenGroups: [],
+};
+
+export const named = (apiVersion: string, kind: string, name: string, rest = {}): Json => ({
+  apiVersion,
+  kind,
+  metadata: { name },
+  ...rest,
+});
+
+export function desiredOf(manifests: Json[]): Desired[] {
+  const loaded = manifests.map((object) => ({ object }));
+  const { desired, problems } = prepare(loaded, DISCOVERY, RELEASE.namespace, () => "xxxxx");
+  if (problems.length > 0) throw new Error(problems[0]?.message);
+  return desired;
+}
+
+export function changesOf(manifests: Json[], situation = EMPTY, rules: Rules = {}, revision = 1): Change[] {
+  return decideChanges(markConfig(desiredOf(manifests), situation), situation, rules, revision).changes;
+}
+
+/** The situation after a deploy of these manifests that passed, and pruned nothing. */
+export function deployed(manifests: Json[], before = EMPTY): Situation {
+  const changes = changesOf(manifests, before);
+  const stored = new Map(changes.map(({ key, body }) => [key, observed(body)]));
+  const keys = new Set(stored.keys());
+  const journal = { stored, attempted: keys, ran: keys, dropped: new Set<string>() };
+  const inventory = markGood(reconcile(widen(before.inventory, changes, 1), changes, journal));
+  return { ...before, inventory, live: new Map([...before.live, ...stored]) };
+}
+
+/** The same situation after someone has changed a live object, or deleted it by returning nothing. */
+export function edited(situation: Situation, name: string, edit: (object: Json) => Json): Situation {
+  const objects = [...situation.live.values()].flatMap((object) =>
+    object.metadata.name === name ? (edit(structuredClone(object)) ?? []) : object,
+  );
+  return { ...situation, live: new Map(objects.map((object) => [keyOf(object), object])) };
+}
