@@ -1,6 +1,7 @@
+import { INGRESS, routesOf } from "../generate/export/ingress.ts";
 import { familyNameOf, type Track, withoutExposeMarks } from "../generate/shard.ts";
 import { ifAllowed } from "../kube/api-error.ts";
-import { at, itemsAt, textAt, uniqueBy } from "../model/data.ts";
+import { uniqueBy } from "../model/data.ts";
 import { GENERATED_FOR } from "../model/expose-annotations.ts";
 import { isKind } from "../model/kinds.ts";
 import { RELEASE_MARK, VERSION_OF } from "../model/marks.ts";
@@ -28,7 +29,6 @@ export type TrackOptions = {
 
 export type ShardOptions = SourceOptions & { tracks: Readonly<Record<string, TrackOptions>> };
 
-const INGRESS = "Ingress.networking.k8s.io";
 const NEIGHBOURS = [
   "Service",
   INGRESS,
@@ -89,12 +89,6 @@ async function listNeighbours(session: Session): Promise<{ live: KubeObject[]; u
   };
 }
 
-function backendsOf(ingress: KubeObject): (string | undefined)[] {
-  const paths = itemsAt(ingress, "spec", "rules").flatMap((rule) => itemsAt(rule, "http", "paths"));
-  const backends = [at(ingress, "spec", "defaultBackend"), ...paths.map(({ backend }) => backend)];
-  return backends.map((backend) => textAt(backend, "service", "name"));
-}
-
 /** The shards, and the Services and Ingresses that a deploy of the shards alone would prune. */
 async function fromCluster(session: Session, { type, name }: Target, tracks: Track[]): Promise<Made> {
   const { live, unseen } = await listNeighbours(session);
@@ -110,7 +104,9 @@ async function fromCluster(session: Session, { type, name }: Target, tracks: Tra
   const isOurs = (object: KubeObject): boolean => releases.get(nameOf(object)) === release;
   const inFront = [...services.values()];
   const ingresses = neighbours.filter(
-    (one) => isKind(one, INGRESS) && inFront.some(({ metadata }) => backendsOf(one).includes(metadata.name)),
+    (one) =>
+      isKind(one, INGRESS) &&
+      inFront.some(({ metadata }) => routesOf(one).some(({ service }) => service === metadata.name)),
   );
   const entrances = [...inFront, ...ingresses.map(withoutExposeMarks)];
   const leftOut = entrances.filter((one) => !isOurs(one)).map(nameOf);

@@ -13,6 +13,7 @@ import {
   verdictFlags,
 } from "../flags.ts";
 import { type Data, run } from "../run.ts";
+import { stepsAfterDeploy } from "./deploy.ts";
 import { exposureFlags, manifestsOf, pairIn } from "./generators-shared.ts";
 
 type Flags = Omit<NewOptions, "images" | "env" | "secrets"> & OutputFlags & { env?: string[]; secrets?: string[] };
@@ -66,6 +67,9 @@ export function newCommand(): Command {
           });
         },
         data: (result) => (flags.deploy ? waysIn(result, flags) : manifestsOf(result)),
+        // Repeating this command line would repeat its secrets.
+        nextSteps: (result) =>
+          result.release ? stepsAfterDeploy(result.release, result).filter((step) => step.words !== "again") : [],
       });
     });
 }
