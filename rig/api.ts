@@ -46,6 +46,8 @@ export function connect(kubeconfig: string): Api {
   }
   const agent = new Agent({
     keepAlive: true,
+    // Thousands of simulated pods would otherwise each open a connection.
+    maxSockets: 64,
     ca: pem(cluster["certificate-authority-data"]),
     cert: pem(user["client-certificate-data"]),
     key: pem(user["client-key-data"]),
