@@ -8,6 +8,7 @@ const result = { outcome: "failed", resources: [], problems: [{ code: "timeout",
 
 test.for([
   ["an unknown outcome", "json", { ...result, outcome: "fine" }],
+  ["a field that the schema lacks", "json", { ...result, extra: 1 }],
   ["no warnings", "json", { ...result, warnings: undefined }],
   ["a problem with no message", "json", { ...result, problems: [{ code: "timeout" }] }],
   ["a change with no stage", "json", { ...result, changes: [{ group: "", kind: "Pod", name: "a", action: "kept" }] }],

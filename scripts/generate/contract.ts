@@ -1,5 +1,6 @@
 // The names that users' programs and scripts depend on, so that a change to any of them shows in a review.
 import ts from "typescript";
+import { COMMANDS as KRANE } from "../../src/cli/krane/commands.ts";
 import { commandsOf, usageOf } from "./commands.ts";
 import { isOptional, source } from "./types.ts";
 
@@ -23,6 +24,12 @@ export function contract(): string {
       ...command.options.map(({ flags, argChoices }) => (argChoices ? `${flags} ${argChoices.join("|")}` : flags)),
     ]),
   );
+  const krane = Object.entries(KRANE).map(([name, { positionals, flags }]) =>
+    entry(
+      ["tiderun krane", name, ...positionals].join(" "),
+      Object.keys(flags).map((flag) => `--${flag}`),
+    ),
+  );
   const head = "# `npm run generate` writes this list. Removing or changing a name breaks someone's program or script.";
-  return `${[head, library.join("\n"), commands.toSorted().join("\n")].join("\n\n")}\n`;
+  return `${[head, library.join("\n"), [...commands, ...krane].toSorted().join("\n")].join("\n\n")}\n`;
 }

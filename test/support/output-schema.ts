@@ -7,7 +7,7 @@ import { valueIn } from "../../src/cli/argv.ts";
 const text = readFileSync(new URL("../../schema/output.json", import.meta.url), "utf8");
 // The published schema leaves room for new fields. Here a field that it does not know is a fault.
 const closed = JSON.parse(text, (_, node: Json) =>
-  node?.type === "object" && node.properties ? { ...node, additionalProperties: true } : node,
+  node?.type === "object" && node.properties ? { ...node, additionalProperties: false } : node,
 );
 const ajv = new Ajv2020({ validateSchema: false }).addSchema(closed, "output");
 
