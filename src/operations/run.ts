@@ -80,7 +80,8 @@ async function cleanUp(session: Session, { stored, outcome, isLogWhole }: OneOff
 export function run(options: RunOptions): Promise<RunResult> {
   const { command = [], image, env, labels, keep = false } = options;
   return operate<Partial<RunResult>>(options, {}, async (session) => {
-    const limits = limitsOf(options);
+    // A sidecar that keeps crashing is no reason to cut the task short.
+    const limits = limitsOf({ ...options, maxRestarts: Number.MAX_SAFE_INTEGER });
     const [source, neighbours] = await Promise.all([
       findSource(session, options.from),
       listIn(session, SELECTING, [session.namespace]),

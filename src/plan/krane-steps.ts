@@ -9,9 +9,11 @@ import { holdsData } from "./removals.ts";
 import { stageOf } from "./stages.ts";
 import { applySteps, awaitSteps } from "./step-builders.ts";
 import { planGroup } from "./steps.ts";
-import type { Change, Group, Removal, Rules } from "./types.ts";
+import type { Change, Group, Removal, Rules, Step } from "./types.ts";
 
 export const PREDEPLOY = "predeploy";
+
+export type KraneGroup = Group & { predeployed: number };
 
 /** The default of `--global-timeout`. */
 export const DEFAULT_TIMEOUT = 300_000;
@@ -79,7 +81,7 @@ export function planKraneGroup(
   removals: readonly Removal[],
   rules: Rules,
   definitions?: Definitions,
-): Group {
+): KraneGroup {
   const waves = definitions ? wavesOf(changes, definitions) : [];
   const early = new Set(waves.flat());
   // krane would not have waited for these at all, so they may well need a workload before they can be ready.
@@ -96,5 +98,8 @@ export function planKraneGroup(
     ...applySteps(PREDEPLOY, wave),
     ...awaitSteps(wave.filter((change) => !isJudgedLater(change))),
   ]);
-  return { changes: [...early, ...rest], removals: main.removals, steps: [...predeploy, ...main.steps] };
+  // A phase begins even when it has nothing to write, so that its number and its metrics do not come and go.
+  const begin = (stage: string): Step => ({ type: "apply", stage, changes: [] });
+  const steps = [...(early.size > 0 ? [begin(PREDEPLOY)] : []), ...predeploy, begin("main"), ...main.steps];
+  return { changes: [...early, ...rest], removals: main.removals, steps, predeployed: early.size };
 }

@@ -14,7 +14,9 @@ function one(kind, apiVersion = "v1", { annotations, labels, name = "x", ...rest
 
 const crdWith = (annotations) => ({ metadata: { annotations } });
 const printed = ({ steps }) =>
-  steps.map(({ type, changes = [] }) => `${type} ${changes.map(({ object }) => object.kind).join()}`.trim());
+  steps
+    .filter(({ changes }) => changes?.length !== 0)
+    .map(({ type, changes = [] }) => `${type} ${changes.map(({ object }) => object.kind).join()}`.trim());
 
 test("priority kinds go one at a time, and only krane's conditions hold up the rest", () => {
   const [plain, judged, late] = ["B", "A", "Late"].map((kind) => one(kind, "example.com/v1"));
@@ -25,7 +27,7 @@ test("priority kinds go one at a time, and only krane's conditions hold up the r
   const changes = [one("Deployment", "apps/v1"), one("Pod"), plain, judged, late, one("Secret"), one("ConfigMap")];
   const predeploy = ["ConfigMap", "Secret", "A"].flatMap((kind) => [`apply ${kind}`, `await ${kind}`]);
   const applied = [...predeploy, "apply B", "apply Pod", "await Pod", "apply Deployment,Late"];
-  const removals = [{ key: "old" }];
+  const removals = [{ key: "old", live: one("Secret").object }];
   expect(printed(planKraneGroup(changes, removals, {}, definitions))).toEqual([
     ...applied,
     "await Deployment,Late,B",

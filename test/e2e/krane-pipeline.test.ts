@@ -175,12 +175,14 @@ test("the way back to krane, and the way forward to a release", async ({ sandbox
   expect((await get("Deployment/web")).metadata.annotations).not.toHaveProperty("b");
 
   const again = await kraneIn(sandbox).deploy(last);
-  expect(again.stderr).toContain("0 to change, 3 unchanged");
+  expect(again.stderr).toMatch(/0 to change, 3 unchanged[^]*Phase 3: [^]*Phase 4: /);
   const native = await deploy(last);
   expect([native.code, native.result.warnings], native.stderr).toEqual([0, []]);
+  expect((await kraneIn(sandbox).deploy(last)).stderr).toContain("belongs to the release");
+  expect((await kraneIn(sandbox).deploy(last, "--adopt")).code).toBe(0);
+  expect((await get("Deployment/web")).metadata.labels).toBeUndefined();
   expect((await list("Pod")).map(({ metadata }) => metadata.uid)).toEqual([pod.metadata.uid]);
   expect(await list("ReplicaSet")).toHaveLength(1);
-  expect((await kraneIn(sandbox).deploy(last)).stderr).toContain("belongs to the release");
 });
 
 test("the native deploy reads ERB and EJSON, and never prunes the keys", async ({ apply, file, get, tiderun }) => {

@@ -210,9 +210,12 @@ test("deploys take turns, and a signal pauses nothing", async ({ sandbox }) => {
   expect(await sandbox.list("coordination.k8s.io/v1/Lease")).toEqual([]);
 });
 
-test("an account with rights to one kind can deploy and prune it", async ({ sandbox }) => {
+test("an account with few rights can deploy and prune", async ({ sandbox }) => {
   const KUBECONFIG = await sandbox.kubeconfigFor({
-    rules: [{ apiGroups: [""], resources: ["configmaps"], verbs: ["*"] }],
+    rules: [
+      { apiGroups: [""], resources: ["configmaps"], verbs: ["*"] },
+      { apiGroups: [""], resources: ["pods"], verbs: ["list"] },
+    ],
   });
   for (const name of ["old", "new"]) {
     const { code, stderr } = await kraneIn(sandbox).run("deploy", ["--stdin"], {
@@ -310,4 +313,29 @@ test("restart by selector and by name, with required-rollout", async ({ sandbox 
   expect(named.code, named.stderr).toBe(0);
   expect(await restarted()).toEqual([true, true, true]);
   expect((await get("Pod/db-0")).metadata.uid).not.toBe(before.metadata.uid);
+});
+
+test("--on-failure pause makes the failed rollout inert", async ({ sandbox }) => {
+  const flags = ["--on-failure", "pause", "--global-timeout", "1s"];
+  const { code, stderr } = await kraneIn(sandbox).deploy(deployment({ gated: true }), ...flags);
+  expect([code, stderr]).toEqual([70, expect.stringContaining("Paused: Deployment/web")]);
+  expect((await sandbox.get("Deployment/web")).spec.paused).toBe(true);
+  expect((await kraneIn(sandbox).deploy(deployment({ version: "v2" }))).code).toBe(0);
+  expect((await sandbox.get("Deployment/web")).spec.paused).toBeUndefined();
+});
+
+test("run with --no-verify-result only creates the pod", async ({ sandbox }) => {
+  const { template } = job({ name: "task-runner", gated: true, pod: { restartPolicy: "OnFailure" } }).spec;
+  await sandbox.apply({ apiVersion: "v1", kind: "PodTemplate", metadata: { name: "console" }, template });
+  const { code, stderr } = await kraneIn(sandbox).run("run", [
+    "-f",
+    "console",
+    "--arguments",
+    "a  b",
+    "--no-verify-result",
+  ]);
+  expect(code, stderr).toBe(0);
+  expect(await sandbox.list("Pod", "app=task-runner")).toMatchObject([
+    { spec: { restartPolicy: "OnFailure", containers: [{ args: ["a", "b"] }] } },
+  ]);
 });

@@ -75,7 +75,7 @@ containerTest("the library runs a CronJob's own command, and masks Secrets", asy
     ...options,
     from: "cj/report",
     keep: true,
-    onEvent: (event) => void (event.type === "log" && lines.push(event.line)),
+    onEvent: (event) => void lines.push(...(event.type === "log" ? [event.line] : [])),
   });
   expect(result).toMatchObject({ outcome: "succeeded", exitCode: 0, container: "migrate", warnings: [] });
   expect(lines).toEqual(["using ***"]);

@@ -33,7 +33,7 @@ test("deploy has krane's defaults", () => {
   });
 });
 
-test.each([
+test.each<any[]>([
   ["-f a b", { files: ["a", "b"] }],
   ["--filenames=a b", { files: ["a", "b"] }],
   ["-f=a", { files: ["a"] }],
@@ -137,9 +137,9 @@ test.each([
 
 test("the help has every flag", () => {
   for (const [name, { flags }] of Object.entries(COMMANDS)) {
-    const text = helpLines("krane", name).flat().join("");
+    const text = JSON.stringify(helpLines("krane", name));
     for (const flag of Object.keys(flags)) expect(text).toContain(flag);
-    expect(helpLines("krane").flat().join("")).toContain(`krane ${name}`);
+    expect(JSON.stringify(helpLines("krane"))).toContain(`krane ${name}`);
   }
 });
 

@@ -69,10 +69,10 @@ export function startProgress(log: Log, command: CommandName): Progress {
         const isNews = event.state !== "waiting" || waiting.get(name) !== event.detail;
         if (event.state === "waiting") waiting.set(name, event.detail);
         else waiting.delete(name);
-        const verb = event.state === "failed" ? "did not pass" : `is ${event.state}`;
-        return isNews
-          ? log(event.state === "failed" ? "error" : "info", `${name} ${verb}: ${event.detail}`)
-          : undefined;
+        const verb = { ready: " is ready", unverified: " is not verified", waiting: "", failed: " did not pass" }[
+          event.state
+        ];
+        return isNews ? log(event.state === "failed" ? "error" : "info", `${name}${verb}: ${event.detail}`) : undefined;
       }
       case "log": {
         streamed.add(nameOf(event.object));

@@ -8,9 +8,9 @@ import { TYPES } from "../../model/resource-type.ts";
 import type { Result } from "../../model/result.ts";
 import { EJSON_KEYS } from "../../plan/krane-marks.ts";
 import { isPrunable } from "../../plan/krane-removals.ts";
-import { PREDEPLOY } from "../../plan/krane-steps.ts";
+import type { KraneGroup } from "../../plan/krane-steps.ts";
 import { needs } from "../../plan/permissions.ts";
-import type { Group, Rules } from "../../plan/types.ts";
+import type { Rules } from "../../plan/types.ts";
 import type { Allowances, OnFailure } from "../options.ts";
 import { pauseAll } from "../pause-all.ts";
 import { inRelease, withLock } from "../release/access.ts";
@@ -71,15 +71,14 @@ async function inTurn(
 
 async function runKraneGroup(
   session: Session,
-  group: Group,
+  group: KraneGroup,
   rules: Rules,
   options: KraneDeployOptions,
 ): Promise<Outcome> {
   const onFailure = onFailureOf(options.onFailure ?? "keep");
   const { policy, ...given } = limitsOf(options);
   const limits = { ...given, policy: { ...policy, jobPassesAfter: JOB_PASSES_AFTER } };
-  const early = group.steps.flatMap((step) => (step.type === "apply" && step.stage === PREDEPLOY ? step.changes : []));
-  options.onMilestone?.({ type: "counted", what: "priority_resources", count: early.length });
+  options.onMilestone?.({ type: "counted", what: "priority_resources", count: group.predeployed });
   const writes = group.changes.filter(({ action }) => action !== "unchanged").length;
   session.emit({ type: "planned", writes, unchanged: group.changes.length - writes });
 
@@ -95,6 +94,8 @@ export function kraneDeploy(options: KraneDeployOptions): Promise<Result> {
   const { global, wait, prune, pruneData, adopt, onMilestone } = options;
   // kubectl's apply wins over every other writer, and pipelines count on it.
   const rules: Rules = { wait, prune, pruneData, adopt, forceConflicts: true };
+  // A global deploy needs a namespace only for its lock, which must be the same for everyone.
+  const namespace = global ? "default" : options.namespace;
   let kinds = new Set<string>();
   const onEvent = (event: TiderunEvent): void => {
     // Pruning lists every kind, and that some are deprecated matters only to those who deploy them.
@@ -104,7 +105,7 @@ export function kraneDeploy(options: KraneDeployOptions): Promise<Result> {
   };
 
   onMilestone?.({ type: "preparing", step: "validate_configuration" });
-  return operate({ ...options, onEvent }, {}, async (session) => {
+  return operate({ ...options, namespace, onEvent }, {}, async (session) => {
     if (!global) {
       onMilestone?.({ type: "namespace", labels: await requireNamespace(session) });
       checkProtection(session, options);

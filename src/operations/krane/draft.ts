@@ -6,9 +6,9 @@ import { nameOf } from "../../model/object.ts";
 import { type Labels, liveProblems } from "../../plan/krane-checks.ts";
 import { withConfigStamps, withLastApplied } from "../../plan/krane-marks.ts";
 import { removalsAmong } from "../../plan/krane-removals.ts";
-import { planKraneGroup, withDefaultTimeout, withMethod } from "../../plan/krane-steps.ts";
+import { type KraneGroup, planKraneGroup, withDefaultTimeout, withMethod } from "../../plan/krane-steps.ts";
 import { needs } from "../../plan/permissions.ts";
-import type { Group, Rules } from "../../plan/types.ts";
+import type { Rules } from "../../plan/types.ts";
 import { draftPlan } from "../release/draft.ts";
 import type { Session } from "../session.ts";
 import type { KraneInput } from "./input.ts";
@@ -26,7 +26,7 @@ export async function draftKraneGroup(
   input: KraneInput,
   rules: Rules,
   { global = false, selector = {}, lacksEjson, timeout, onMilestone }: DraftOptions,
-): Promise<Group> {
+): Promise<KraneGroup> {
   onMilestone?.({ type: "preparing", step: "initial_status" });
   const [situation, definitions, marked] = await Promise.all([
     situationOf(session, input.desired),
