@@ -97,7 +97,9 @@ test("the kubelet's expansion gives back the text that was typed", () => {
   const expanded = (text: string) => text.replaceAll(/\$\$|\$\([^)]*\)/g, (found) => (found === "$$" ? "$" : "other"));
   const texts = fc.string({ unit: fc.constantFrom("$", "(", ")", "a") });
   fc.assert(
-    fc.property(texts, (text) => void expect(expanded(literally(text))).toBe(text)),
+    fc.property(texts, (text) => {
+      expect(expanded(literally(text))).toBe(text);
+    }),
     { seed: 1, numRuns: 500 },
   );
 });

@@ -9,15 +9,11 @@ containerTest("no request fails during a shard, or while merging back", async ({
     pod: { terminationGracePeriodSeconds: 10 },
   };
   const original = deployment({ ...draining, annotations: { "tiderun.dev/expose": "true" } });
-  const onlyTracks = (...tracks: (string | undefined)[]) =>
+  const onlyTracks = (...tracks: string[]) =>
     until(async () => {
       const pods = await list("Pod", "app=web");
-      return (
-        pods
-          .map(({ metadata }: Json) => metadata.labels.track)
-          .toSorted()
-          .join() === tracks.join()
-      );
+      const present = pods.map(({ metadata }: Json) => String(metadata.labels.track ?? "none"));
+      return present.toSorted().join() === tracks.join();
     });
   expect((await deploy(original)).code).toBe(0);
   const stream = await traffic.stream("web");
@@ -32,7 +28,7 @@ containerTest("no request fails during a shard, or while merging back", async ({
 
   const merged = await deploy(original);
   expect(merged.code, merged.stderr).toBe(0);
-  await onlyTracks(undefined);
+  await onlyTracks("none");
   const { counts, answers } = await stream.stop();
   expect(Object.keys(counts).toSorted()).toEqual(["v1", "v2"]);
   expect(answers.at(-1)).toBe("v1");
