@@ -2,7 +2,7 @@
 import { ApiError } from "../kube/api-error.ts";
 import { isCustom, isTask } from "../model/kinds.ts";
 import { idOf, type KubeObject } from "../model/object.ts";
-import { type Problem, Refusal } from "../model/problem.ts";
+import { placeOf, type Problem, Refusal } from "../model/problem.ts";
 import { deferralTest, isOwnWebhook } from "../plan/deferral.ts";
 import type { Journal } from "../plan/inventory.ts";
 import { isPremature, rejectionProblem } from "../plan/rejection.ts";
@@ -72,7 +72,13 @@ async function write(applying: Applying, change: Change, proceed: () => Promise<
     await beforeSend(false);
     const removal = { key, id: idOf(live), type, live };
     // Two runs of a task must not overlap; a server should be back as soon as it can.
-    await remove(runtime, removal, isTask(live));
+    if ((await remove(runtime, removal, isTask(live))) === "spared") {
+      throw new Refusal({
+        code: "owned-elsewhere",
+        ...placeOf(change),
+        message: "someone has claimed it since the deploy began",
+      });
+    }
     const stuck = await awaitGone(runtime, [removal], DELETION_LIMIT);
     if (stuck.length > 0) throw new Refusal(stuck);
   } else await patiently(applying, change, () => takeOver(runtime, change, { beforeSend }));

@@ -93,8 +93,11 @@ export async function checkNeighbours(
   const problems = early.problems.length > 0 ? early.problems : overlaps.problems;
   const warnings = [...early.warnings, ...overlaps.warnings];
   const backends: Neighbourhood["backends"] = new Map();
+  const rewritten = changes.flatMap(({ live, write }) => (live && write && isWorkload(live) ? [live] : []));
   for (const { change, candidates, fault } of services) {
-    if (change.unproven) backends.set(change.key, { candidates, mayAppear });
+    // An unchanged Service is this deploy's concern too when a change to its workload cuts it off.
+    const isCutOff = fault && isKind(change.body, "Service") && !routingFault(change.body, rewritten);
+    if (change.unproven || isCutOff) backends.set(change.key, { candidates, mayAppear });
     else if (fault && !mayAppear)
       warnings.push({ ...placeOf(change), code: fault.code, message: fault.message, hint: fault.hint });
   }

@@ -92,8 +92,7 @@ async function runApply(run: Run, changes: readonly Change[]): Promise<Verdict> 
   const { journal } = run;
   const problems = await applyStep(run, changes);
   for (const change of changes) {
-    if (change.run && journal.stored.has(change.key) && (!isJudged(change) || run.rules.wait === false))
-      journal.ran.add(change.key);
+    if (change.run && journal.stored.has(change.key) && !isJudged(change)) journal.ran.add(change.key);
   }
   return failedBy(problems);
 }

@@ -7,6 +7,7 @@ import { PART_OF } from "../model/marks.ts";
 import { keyOf, type KubeObject, type ObjectId } from "../model/object.ts";
 import { apiVersionOf, type ResourceType, TYPES } from "../model/resource-type.ts";
 import { unreachedWebhookIn } from "../plan/rejection.ts";
+import type { Desired } from "../plan/types.ts";
 import { addressOf, type Runtime } from "./runtime.ts";
 
 export type Wanted = { id: ObjectId; type: ResourceType };
@@ -117,4 +118,19 @@ export async function claimOwnersAmong(runtime: Runtime, objects: readonly KubeO
   const ownersOf = ({ metadata }: KubeObject): string[] => metadata.ownerReferences?.map(({ uid }) => uid) ?? [];
   const direct = new Set(claims.flatMap(ownersOf));
   return new Set([...direct, ...sets.filter(({ metadata }) => direct.has(metadata.uid ?? "")).flatMap(ownersOf)]);
+}
+
+/** The live CRD of each custom resource, by the resource's key, where the account may read it. */
+export async function definitionsOf(runtime: Runtime, desired: readonly Desired[]): Promise<Map<string, KubeObject>> {
+  const kinds = groupBy(
+    desired.filter(({ object }) => isCustom(object)),
+    ({ type }) => `${type.plural}.${type.group}`,
+  );
+  const found = await Promise.all(
+    [...kinds].map(async ([name, instances]) => {
+      const crd = await ifAllowed(runtime.cluster.get({ type: TYPES.CustomResourceDefinition, name }, runtime));
+      return crd ? instances.map(({ key }) => [key, crd] as const) : [];
+    }),
+  );
+  return new Map(found.flat());
 }

@@ -164,6 +164,7 @@ export function judge(target: Target, judging: Judging): Health {
     settings,
     surroundings,
     written,
+    before: write?.before,
     backends,
     definition,
   };

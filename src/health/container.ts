@@ -82,7 +82,7 @@ export function missingIn(message: string): Cause | undefined {
 
 // Docker Hub answers "denied" for a repository that does not exist, so denial is looked for first.
 const DENIED =
-  /denied|unauthorized|authentication required|authorization failed|no basic auth|\b40[13] (unauthorized|forbidden)|insufficient_scope/i;
+  /(?<![\w/-])(denied|unauthorized)(?![\w/-])|authentication required|authorization failed|no basic auth|\b40[13] (unauthorized|forbidden)|insufficient_scope/i;
 const NOT_FOUND =
   /: not found|code = NotFound|manifest unknown|name unknown|manifest for \S+ not found|no match(ing manifest)? for/i;
 

@@ -1,6 +1,6 @@
 import { itemsAt, textAt } from "../model/data.ts";
 import { formatDuration } from "../model/duration.ts";
-import type { ClusterEvent, Pod } from "../model/kinds.ts";
+import { type ClusterEvent, isKind, isTask, type Pod } from "../model/kinds.ts";
 import { conditionOf, failed, holds } from "./conditions.ts";
 import {
   containersIn,
@@ -110,15 +110,27 @@ export function worstOf(troubles: readonly (Trouble | undefined)[]): Trouble | u
   return undefined;
 }
 
+/** For a bare Pod that our write gave a new image: the ID of the container that has to make way. */
+function replacedRunOf({ spec }: PodContainer, { before }: Context): string | undefined {
+  const earlier =
+    before && isKind(before, "Pod") ? containersIn(before).find((other) => other.spec.name === spec.name) : undefined;
+  return earlier?.status.state?.running && earlier.spec.image !== spec.image ? earlier.status.containerID : undefined;
+}
+
 /** `maxRestarts` is Infinity where something else, such as a Job's backoff limit, decides when to give up. */
 export function outlookOf(
   pod: Pod,
-  { policy, surroundings }: Context,
-  maxRestarts = policy.maxRestarts,
+  context: Context,
+  maxRestarts = context.policy.maxRestarts,
   hasMinReady = false,
 ): PodOutlook {
+  const { policy, surroundings } = context;
   const containers = containersIn(pod);
-  const ready = isReady(pod) && containers.every(({ status, mayFinish }) => mayFinish || status.state?.running);
+  const isUp = (container: PodContainer): boolean =>
+    container.mayFinish ||
+    (container.status.state?.running !== undefined &&
+      (replacedRunOf(container, context) ?? null) !== container.status.containerID);
+  const ready = isReady(pod) && containers.every(isUp);
   const events = ready ? [] : (surroundings?.eventsOf(pod) ?? []);
   const troubles: (Trouble | undefined)[] = [];
   let restarted: Cause | undefined;
@@ -129,7 +141,7 @@ export function outlookOf(
     const history = surroundings?.historyOf(pod, name);
     // With no history, a container that has come up again may have crashed weeks ago.
     const endsBefore = history?.endsBefore ?? (container.status.ready ? Infinity : 0);
-    const ends = endsOf(container) - endsBefore;
+    const ends = endsOf(container) - endsBefore - (replacedRunOf(container, context) ? 1 : 0);
     if (ends > maxRestarts) {
       const cause = endCause(pod, container, "crash-loop");
       troubles.push({
@@ -168,11 +180,13 @@ export function settlingDetail({ policy }: Context): string {
 /** A bare Pod: either a task, or one that should keep running. */
 export function podHealth(pod: Pod, context: Context): Health {
   const { phase, reason, message } = pod.status ?? {};
-  if (phase === "Succeeded") return { state: "ready", detail: "completed" };
-  if (phase === "Failed") {
+  if (phase === "Succeeded" && isTask(pod)) return { state: "ready", detail: "completed" };
+  if (phase === "Failed" || phase === "Succeeded") {
     const stopped: Cause = {
       code: "task-failed",
-      message: [reason ?? "failed", message].filter(Boolean).join(": "),
+      message: [reason ?? (isTask(pod) ? "failed" : "it has stopped, and should keep running"), message]
+        .filter(Boolean)
+        .join(": "),
       pod,
     };
     const run = failedRunOf(pod);

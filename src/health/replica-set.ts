@@ -1,9 +1,24 @@
-import { numberAt } from "../model/data.ts";
+import { isDeepStrictEqual } from "node:util";
+import { type Fields, itemsAt, numberAt } from "../model/data.ts";
 import type { KubeObject } from "../model/object.ts";
 import { holds, isObserved, UNOBSERVED } from "./conditions.ts";
 import { podsOf, rolloutHealth } from "./rollout.ts";
 import type { Context, Health } from "./types.ts";
 import { containersOf } from "../model/pod-template.ts";
+
+/** Admission may add variables or point an image at a mirror, so only what the template asks for is compared. */
+function runs(wanted: Fields, actual: Fields): boolean {
+  const imageOf = ({ image }: Fields): unknown => String(image).split("/").at(-1);
+  return (
+    imageOf(wanted) === imageOf(actual) &&
+    ["name", "command", "args"].every(
+      (field) => wanted[field] === undefined || isDeepStrictEqual(wanted[field], actual[field]),
+    ) &&
+    itemsAt(wanted, "env").every((variable) =>
+      itemsAt(actual, "env").some((other) => isDeepStrictEqual(variable, other)),
+    )
+  );
+}
 
 /** A ReplicaSet or a ReplicationController. Neither replaces its pods when its template changes. */
 export function replicaSetHealth(set: KubeObject, context: Context): Health {
@@ -19,12 +34,11 @@ export function replicaSetHealth(set: KubeObject, context: Context): Health {
     rejection: holds(set, "ReplicaFailure")?.message,
   };
   const health = rolloutHealth(set, rollout, context);
-  // Admission may add containers or point images at a mirror, so only each image's last part is compared.
-  const imagesOf = (object: KubeObject): unknown[] =>
-    containersOf(object).map(({ image }) => String(image).split("/").at(-1));
-  const outdated = pods?.some((pod) => imagesOf(set).some((image) => !imagesOf(pod).includes(image)));
+  const outdated = pods?.some(
+    (pod) => !containersOf(set).every((wanted) => containersOf(pod).some((actual) => runs(wanted, actual))),
+  );
   if (health.state !== "ready" || !outdated) return health;
-  const detail = `its pods still run the old image, since a ${set.kind} does not replace them`;
+  const detail = `its pods still run the old template, since a ${set.kind} does not replace them`;
   return {
     ...health,
     state: "unverified",

@@ -70,6 +70,8 @@ export type Context = {
   surroundings?: Surroundings;
   /** The server's reply to our write, when that changed the spec. Status that still equals this one's predates us. */
   written?: KubeObject;
+  /** The object before our write, when that changed it in place. */
+  before?: KubeObject;
   /** For a Service that is new or changed: the pods and workloads that it could select. */
   backends?: { candidates: readonly KubeObject[]; mayAppear: boolean };
   /** For a custom resource: its CRD when that may be read, and whether it has a status subresource. */

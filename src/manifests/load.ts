@@ -53,11 +53,13 @@ function toManifests(documents: readonly Document[], { options, context, report 
     const manifest = toManifest(document, report);
     if (!manifest) continue;
     const key = keyOf({ namespace: context.namespace, ...idOf(manifest.object) });
-    const first = firstSources.get(key);
+    // A hook that is left out of a deploy may share its name with an ordinary object.
+    const isCounted = manifest.object.metadata.name !== "" && !isIdleHook(manifest);
+    const first = isCounted ? firstSources.get(key) : undefined;
     if (first !== undefined) {
       const message = `The same object is at both ${first} and ${document.source}`;
       report.problems.push({ code: "duplicate-object", ...placeOf(manifest), message, hint: "Remove or rename one." });
-    } else if (manifest.object.metadata.name !== "") firstSources.set(key, document.source);
+    } else if (isCounted) firstSources.set(key, document.source);
     all.push(manifest);
     if (report.problems.length === earlier) sound.push(manifest);
   }

@@ -27,7 +27,12 @@ function spellingsOf(value: string): string[] {
     encodeURIComponent(bytes.toString().trim()),
     bytes.toString("base64"),
   ];
-  return [whole, ...lines, ...encoded].filter((spelling) => spelling.length >= SHORTEST);
+  // Inside a longer text, such as `user:password`, its base64 depends on where in a group of three bytes it starts.
+  const core = Buffer.from(whole);
+  const embedded = [0, 1, 2]
+    .map((skip) => core.subarray(skip, core.length - ((core.length - skip) % 3)).toString("base64"))
+    .filter((text) => text.length >= 2 * SHORTEST);
+  return [whole, ...lines, ...encoded, ...embedded].filter((spelling) => spelling.length >= SHORTEST);
 }
 
 export type Redactor = { learn: (values: Iterable<string>) => void; text: (text: string) => string };

@@ -67,7 +67,7 @@ export type Journal = {
   stored: Map<string, KubeObject>;
   /** Objects whose write was begun, so that it may have been stored. */
   attempted: Set<string>;
-  /** Tasks that succeeded, or that nobody waits for. */
+  /** Tasks that succeeded, or that are marked not to be waited for. */
   ran: Set<string>;
   /** Objects that are gone, or that are no longer the release's. */
   dropped: Set<string>;

@@ -27,7 +27,7 @@ const BYPRODUCT = /`selector` does not match template `labels`|must be '|Require
 
 /** The fields that cannot be changed, when that is all that is wrong. Anything else must never lead to a deletion. */
 export function immutableFieldsIn({ code, causes }: Rejection): string[] {
-  const immutable = causes.filter(({ message = "" }) => IMMUTABLE.test(message));
+  const immutable = causes.filter(({ message = "" }) => IMMUTABLE.test(message.replaceAll(/"(?:\\.|[^"\\])*"/g, "")));
   const isAll = causes.every((cause) => immutable.includes(cause) || BYPRODUCT.test(cause.message ?? ""));
   return code === 422 && isAll ? [...new Set(immutable.map(({ field = "" }) => field))] : [];
 }

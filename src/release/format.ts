@@ -113,6 +113,9 @@ const hasConfig = (holder: unknown): boolean =>
 const isObject = (object: unknown): boolean =>
   has(object, { apiVersion: "string", kind: "string" }) && has(at(object, "metadata"), { name: "string" });
 
+const isPartCount = (parts: unknown): boolean =>
+  Number.isInteger(parts) && Number(parts) >= 1 && Number(parts) <= MOST_UNPACKED / PART_BYTES + 1;
+
 function isHead(value: unknown): value is Head {
   const isRevision = (item: unknown): boolean =>
     has(item, {
@@ -125,7 +128,9 @@ function isHead(value: unknown): value is Head {
       parts: "number",
       "restores?": "number",
       "rollback?": "object",
-    }) && isListOf(at(item, "changes"), (line) => typeof line === "string");
+    }) &&
+    isPartCount(at(item, "parts")) &&
+    isListOf(at(item, "changes"), (line) => typeof line === "string");
   const isEntry = (item: unknown): boolean =>
     has(item, { group: "string", kind: "string", name: "string", "namespace?": "string", "uid?": "string" }) &&
     hasConfig(item);

@@ -1,7 +1,9 @@
 // A deploy's plan, and which revision it will be.
+import { definitionsOf } from "../../engine/survey.ts";
 import { isComplete } from "../../health/assess.ts";
+import { settingsOf } from "../../model/annotations.ts";
 import { isKind, isTask, isWorkload } from "../../model/kinds.ts";
-import { keyOf } from "../../model/object.ts";
+import { groupKindOf, keyOf } from "../../model/object.ts";
 import { type Problem, Refusal, refuseIfAny } from "../../model/problem.ts";
 import type { StoredRevision } from "../../model/record.ts";
 import { versionDeployments, wantsVersioning } from "../../plan/blue-green/transform.ts";
@@ -9,11 +11,12 @@ import { isHook, isInstall, placeHooks } from "../../plan/helm-hooks.ts";
 import { runsEveryRevision, withRun } from "../../plan/changes.ts";
 import { markConfig } from "../../plan/config-mark.ts";
 import { manifestOf } from "../../plan/found.ts";
-import { asRecorded, describe } from "../../plan/prepare.ts";
+import { asRecorded, describe, typesDefinedBy } from "../../plan/prepare.ts";
 import { currentOf, digestOfAll, isUnfinished, nextNumber, summarise } from "../../plan/revisions.ts";
 
+import { stageOf } from "../../plan/stages.ts";
 import { wrongInputProblems } from "../../plan/succession.ts";
-import type { Change, Desired, Rules } from "../../plan/types.ts";
+import type { Change, Desired, Rules, Situation } from "../../plan/types.ts";
 import type { NewRevision, Store } from "../../release/store.ts";
 import { recordPermissions, type ReleaseSession, storeOf } from "./access.ts";
 import type { Author } from "./author.ts";
@@ -73,6 +76,25 @@ async function transformed(
   return versionDeployments(placeHooks(desired, isInstall(revisions)), salt);
 }
 
+/** A CRD may ask, with krane's annotation, for its instances to be ready before any pod starts. */
+async function withPredeployed(
+  session: ReleaseSession,
+  desired: Desired[],
+  { inventory }: Situation,
+): Promise<Desired[]> {
+  const definitions = await definitionsOf(
+    session,
+    desired.filter(({ key, digest }) => inventory.get(key)?.good !== digest),
+  );
+  const own = new Map(
+    desired.flatMap(({ object }) => typesDefinedBy(object).map((type) => [groupKindOf(type), object] as const)),
+  );
+  return desired.map((one) => {
+    const crd = own.get(groupKindOf(one.type)) ?? definitions.get(one.key);
+    return crd && settingsOf(crd).predeployed && stageOf(one) === "main" ? { ...one, stage: "config", weight: 1 } : one;
+  });
+}
+
 /** A deploy that was killed may have listed its revision without storing the manifests. It had applied nothing yet. */
 async function isRecorded(store: Store, revision: StoredRevision): Promise<boolean> {
   try {
@@ -101,7 +123,9 @@ export async function draftDeploy(
       : surveyed.situation.live;
   const situation = { ...surveyed.situation, live };
   const { revisions } = surveyed.head;
-  const desired = resumes ? shaped.desired : markConfig(shaped.desired, situation);
+  const desired = resumes
+    ? shaped.desired
+    : await withPredeployed(session, markConfig(shaped.desired, situation), situation);
   const digest = digestOfAll(desired);
   const current = currentOf(revisions);
   const isSame = current?.digest === digest && current.outcome !== "found";

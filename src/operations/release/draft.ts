@@ -100,9 +100,9 @@ export async function draftPlan(session: Session, request: DraftRequest): Promis
   ]);
 
   warnOf(session, neighbours.warnings);
-  const changes = checked.changes.map((change) => ({
-    ...change,
-    backends: rules.rollback ? undefined : neighbours.backends.get(change.key),
-  }));
+  const changes = checked.changes.map((change) => {
+    const backends = rules.rollback ? undefined : neighbours.backends.get(change.key);
+    return backends ? { ...change, backends, unproven: true } : change;
+  });
   return { changes, removals, forgotten: found.forgotten };
 }
