@@ -10,7 +10,7 @@ import { bytesOf, decodeContents, decodeHead, encodeContents, encodeHead } from 
 
 const { items } = JSON.parse(readFileSync(new URL("../../test/fixtures/format-1.json", import.meta.url), "utf8"));
 const sample = (name: string) => items.find(({ metadata }: any) => metadata.name === name);
-const holding = (secret: any, bytes: Buffer | string, key = "record") => ({
+const holding = (secret: any, bytes: any, key = "record") => ({
   ...secret,
   data: { ...secret.data, [key]: Buffer.from(bytes).toString("base64") },
 });

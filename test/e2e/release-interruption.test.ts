@@ -78,8 +78,9 @@ test("a deploy that has lost its lock writes nothing more", async ({ sandbox, ga
 
   // Stopped, it sleeps through the loss of its lock and wakes to a rollout that has passed.
   running.signal("SIGSTOP");
+  await sandbox.patch(LOCK, { spec: { leaseDurationSeconds: 2 } });
+  await passes(sandbox.deploy([configMap({ name: "dropped" }), deployment({ gated: true })], "--no-wait"));
   const record = (await get("Secret/tiderun.app")).metadata.resourceVersion;
-  await sandbox.patch(LOCK, { spec: { holderIdentity: "another deploy" } });
   await gate.open(...held);
   await until(async () => (await get("Deployment/web")).status.availableReplicas);
   running.signal("SIGCONT");
@@ -88,7 +89,7 @@ test("a deploy that has lost its lock writes nothing more", async ({ sandbox, ga
   expect(result).toMatchObject({ outcome: "unknown", problems: [{ code: "lock-lost" }] });
   expect(await namesOf(sandbox, "ConfigMap")).toEqual(["dropped"]);
   expect((await get("Secret/tiderun.app")).metadata.resourceVersion).toBe(record);
-  expect((await get(LOCK)).spec.holderIdentity).toBe("another deploy");
+  expect(await get(LOCK)).toBeUndefined();
 });
 
 const strategyOf = ({ spec }: Json) => [spec.paused, spec.strategy, spec.updateStrategy];

@@ -8,7 +8,7 @@ const base64 = (data: string | Buffer) => Buffer.from(data).toString("base64");
 const maps = (...names: string[]) => names.map((name) => configMap({ name }));
 
 test("3 MiB of incompressible manifests are recorded and restored", async ({ sandbox, deploy, get }) => {
-  const blobs = [..."abcdef"].map((name) => ({
+  const blobs = "abcdef".split("").map((name) => ({
     ...configMap({ name, data: {} }),
     binaryData: { blob: base64(randomBytes(2 ** 19)) },
   }));

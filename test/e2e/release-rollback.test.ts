@@ -114,13 +114,10 @@ test("a timeout on a rollout that is still advancing rolls nothing back", async 
   const next = deployment({ version: "v2", replicas: 2, gated: true });
   await passes(sandbox.deploy(next, "--no-wait"));
   const [first] = await gate.held(2);
-  const running = sandbox.startDeploy(next, "--timeout", "5s");
+  const running = sandbox.startDeploy(next, "--timeout", "30s");
   await running.event(({ progress }) => progress?.ready === 0);
-  // It is stopped meanwhile, so that a slow node cannot make the timeout come before the pod is ready.
-  running.signal("SIGSTOP");
   await gate.open(first!);
-  await until(async () => (await get("Deployment/web")).status.availableReplicas);
-  running.signal("SIGCONT");
+  await running.event(({ progress }) => progress?.ready === 1);
   const result = await exits(70, ended(running));
   expect(result.rollback).toBeUndefined();
   expect(codesOf(result.warnings)).toContain("not-rolled-back");

@@ -1,6 +1,6 @@
 // Objects as a cluster reports them, for the tests of the pure folders.
 import type { Json } from "../../rig/api.ts";
-import { DEFAULT_POLICY } from "../../src/health/assess.ts";
+import { DEFAULT_POLICY } from "../../src/health/policy.ts";
 import type { Context } from "../../src/health/types.ts";
 import { settingsOf } from "../../src/model/annotations.ts";
 import { applySetIdOf, PART_OF } from "../../src/model/marks.ts";
