@@ -2,6 +2,7 @@
 import { EXPOSE } from "../model/expose-annotations.ts";
 import { idOf, keyOf, type Manifest } from "../model/object.ts";
 import { placeOf, type Problem, Refusal } from "../model/problem.ts";
+import { isIdleHook } from "../plan/helm-hooks.ts";
 import { dropServerFields, resolveNulls } from "./clean.ts";
 import { dropRepeatedEnv } from "./env.ts";
 import { setImages } from "./images.ts";
