@@ -7,6 +7,7 @@ import {
   expect,
   job,
   type Json,
+  openSandbox,
   service,
   taskPod,
   test,
@@ -149,4 +150,38 @@ test("a webhook goes in after its server is ready, and what it refuses at first 
   await sandbox.patch(reference, [{ op: "replace", path: "/webhooks/0/failurePolicy", value: "Ignore" }]);
   await passes(ended(running));
   expect(await get(`${kind}/one`)).toBeDefined();
+});
+
+test("instances of a predeployed CRD are ready before any task starts", async ({ sandbox, get }) => {
+  const { crd, kind, widget } = widgets(sandbox, { "krane.shopify.io/predeployed": "true" });
+  // First the CRD comes with them, and then it is only in the cluster.
+  for (const [name, definitions] of [
+    ["one", [crd]],
+    ["two", []],
+  ] as const) {
+    const running = sandbox.startDeploy(
+      [taskPod({ name }), widget(name), ...definitions],
+      "--settle",
+      "1h",
+      "--no-prune",
+    );
+    await running.event(({ object, state }) => object?.kind === "Widget" && state === "waiting");
+    expect(await get(`Pod/${name}`)).toBeUndefined();
+    await sandbox.patch(`${kind}/${name}`, { status: { conditions: [{ type: "Ready", status: "True" }] } }, "status");
+    await passes(ended(running));
+    expect((await get(`Pod/${name}`)).status.phase).toBe("Succeeded");
+  }
+});
+
+test("a manifest's own namespace wins over -n, with a warning", async ({ deploy, get, onTestFinished }) => {
+  const other = await openSandbox();
+  onTestFinished(other.close);
+  const away = { ...configMap(), metadata: { name: "away", namespace: other.namespace } };
+  const { warnings } = await passes(deploy([configMap(), away]));
+  expect(warnings).toMatchObject([{ code: "other-namespace", message: expect.stringContaining(other.namespace) }]);
+  expect(await get("ConfigMap/away")).toBeUndefined();
+  expect(await other.get("ConfigMap/away")).toBeDefined();
+
+  expect((await passes(deploy(configMap()))).warnings).toEqual([]);
+  expect(await other.get("ConfigMap/away")).toBeUndefined();
 });

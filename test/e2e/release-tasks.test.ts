@@ -1,5 +1,16 @@
 import { configMap, containerTest, deployment, expect, job, taskPod, test } from "../support/index.ts";
-import { actionsOf, ask, codesOf, ended, exits, passes, uidOf, usesConfig, versionOf } from "../support/verdicts.ts";
+import {
+  actionsOf,
+  ask,
+  codesOf,
+  ended,
+  exits,
+  historyOf,
+  passes,
+  uidOf,
+  usesConfig,
+  versionOf,
+} from "../support/verdicts.ts";
 
 const BEFORE = { "tiderun.dev/stage": "before" };
 
@@ -74,4 +85,13 @@ containerTest("an after task runs for each new revision, and its failure rolls b
   const { problems } = await exits(1, deploy([web("v3"), smoke("echo no cart; exit 1")]));
   expect(problems).toMatchObject([{ code: "task-failed", logs: ["no cart"] }]);
   expect(versionOf(await sandbox.get("Deployment/web"))).toBe("v2");
+});
+
+test("a Job that --no-wait never saw succeed runs again once it is gone", async ({ sandbox, deploy }) => {
+  await passes(deploy(job({ gated: true }), "--no-wait"));
+  await sandbox.remove("Job/migrate");
+  expect(await historyOf(sandbox)).toMatchObject([{ good: false }]);
+  expect(actionsOf((await passes(deploy(job({ gated: true }), "--no-wait"))).resources)).toEqual({
+    "Job/migrate": "created",
+  });
 });
