@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { loadText, yamlOf } from "../../test/support/input.ts";
-import { withLiveSelector } from "./old-versions.ts";
+import { withLiveSelector } from "../model/selector.ts";
 
 const template = { metadata: { labels: { app: "a" } } };
 const selector = { matchLabels: { app: "a" } };

@@ -1,7 +1,7 @@
 // Workloads under API versions that Kubernetes removed, brought to apps/v1 with the defaults that they had.
-import { at, type Fields, fieldsAt, isFields, withValue } from "../model/data.ts";
+import { at, type Fields, fieldsAt, isFields } from "../model/data.ts";
 import { isKind } from "../model/kinds.ts";
-import { type KubeObject, type Manifest, nameOf } from "../model/object.ts";
+import { type Manifest, nameOf } from "../model/object.ts";
 import { podLabelsOf } from "../model/pod-template.ts";
 import { placeOf, type Problem } from "../model/problem.ts";
 import type { Report } from "./report.ts";
@@ -62,13 +62,6 @@ export function upgradeVersion(manifest: Manifest, report: Report): void {
     message: `${apiVersion} was removed from Kubernetes, so this is read as apps/v1 with its old defaults`,
     hint: "`tiderun render` prints the manifest to put in its place.",
   });
-}
-
-/** A selector cannot change, so one that the user never wrote gives way to the live object's. */
-export function withLiveSelector(manifest: Manifest, live: KubeObject | undefined): Manifest {
-  const selector = at(live, "spec", "selector");
-  if (!manifest.defaultedSelector || selector === undefined) return manifest;
-  return { ...manifest, object: withValue(manifest.object, ["spec", "selector"], selector) };
 }
 
 /** The controller still obeys the annotation, and would replace the template that was just applied. */

@@ -1,6 +1,6 @@
-import { at, type Fields, fieldsAt, groupBy, itemsAt } from "./data.ts";
+import { at, type Fields, fieldsAt, groupBy, itemsAt, withValue } from "./data.ts";
 import { isKind, isWorkload } from "./kinds.ts";
-import type { KubeObject } from "./object.ts";
+import type { KubeObject, Manifest } from "./object.ts";
 import { podLabelsOf } from "./pod-template.ts";
 
 export type Requirement = { key: string; operator: string; values: readonly string[] };
@@ -70,4 +70,11 @@ export function indexByPodLabels(objects: readonly KubeObject[]): (selecting: Ku
       (object) => object.metadata.namespace === selecting.metadata.namespace && matches(selector, podLabelsOf(object)),
     );
   };
+}
+
+/** A selector cannot change, so one that the user never wrote gives way to the live object's. */
+export function withLiveSelector(manifest: Manifest, live: KubeObject | undefined): Manifest {
+  const selector = at(live, "spec", "selector");
+  if (!manifest.defaultedSelector || selector === undefined) return manifest;
+  return { ...manifest, object: withValue(manifest.object, ["spec", "selector"], selector) };
 }

@@ -7,6 +7,7 @@ import { applySetIdOf, PART_OF, RELEASE_MARK, RUN_MARK } from "../model/marks.ts
 import { type KubeObject, withAnnotations, withLabels } from "../model/object.ts";
 import { templateOf } from "../model/pod-template.ts";
 import { placeOf, type Problem } from "../model/problem.ts";
+import { withLiveSelector } from "../model/selector.ts";
 import { autoscaledTest } from "./autoscalers.ts";
 import { keyedMark } from "./config-mark.ts";
 import { isHook } from "./helm-hooks.ts";
@@ -77,9 +78,8 @@ export function decideChanges(
     const adopted = live !== undefined && (owner !== setId || !entry);
     const autoscaled = live !== undefined && isAutoscaled(live);
 
-    let body = autoscaled ? withValue(desired.object, ["spec", "replicas"], undefined) : desired.object;
-    // A selector cannot change, so one that was only a default gives way to the live one.
-    if (desired.defaultedSelector && live) body = withValue(body, ["spec", "selector"], at(live, "spec", "selector"));
+    const { object } = withLiveSelector(desired, live);
+    let body = autoscaled ? withValue(object, ["spec", "replicas"], undefined) : object;
     if (release && setId && !desired.disown) {
       body = withAnnotations(withLabels(body, { [PART_OF]: setId }), {
         [RELEASE_MARK]: `${release.namespace}/${release.name}`,
