@@ -1,6 +1,6 @@
 // From a krane deploy's manifests to its group of steps. Nothing here writes.
 import { randomBytes } from "node:crypto";
-import { claimOwnersAmong } from "../../engine/survey.ts";
+import { claimOwnersAmong, definitionsOf } from "../../engine/survey.ts";
 import { healthAlone } from "../../health/assess.ts";
 import { nameOf } from "../../model/object.ts";
 import { type Labels, liveProblems } from "../../plan/krane-checks.ts";
@@ -13,7 +13,7 @@ import { draftPlan } from "../release/draft.ts";
 import type { Session } from "../session.ts";
 import type { KraneInput } from "./input.ts";
 import type { KraneOptions } from "./options.ts";
-import { definitionsOf, leftoversAmong, markedObjects, situationOf } from "./survey.ts";
+import { leftoversAmong, markedObjects, situationOf } from "./survey.ts";
 
 export type DraftOptions = Pick<KraneOptions, "onMilestone" | "timeout"> & {
   global?: boolean;

@@ -1,12 +1,11 @@
-// What a krane deploy reads of the cluster: its own objects, their CRDs, and whatever it could prune.
+// What a krane deploy reads of the cluster: its own objects, and whatever it could prune.
 import { emptySurvey, fillIn, listIn, lookUp } from "../../engine/survey.ts";
-import { ApiError, ifAllowed } from "../../kube/api-error.ts";
-import { groupBy, uniqueBy } from "../../model/data.ts";
-import { isCustom } from "../../model/kinds.ts";
-import { groupKindOf, idOf, keyOf, type KubeObject } from "../../model/object.ts";
+import { ApiError } from "../../kube/api-error.ts";
+import { uniqueBy } from "../../model/data.ts";
+import { groupKindOf, idOf, keyOf } from "../../model/object.ts";
 import { secretValuesOf } from "../../model/redact.ts";
 import { TYPES } from "../../model/resource-type.ts";
-import { type Definitions, type Labels, selectorText } from "../../plan/krane-checks.ts";
+import { type Labels, selectorText } from "../../plan/krane-checks.ts";
 import { isPrunable, type Leftover, prunableTypes } from "../../plan/krane-removals.ts";
 import type { Desired, Live, Situation } from "../../plan/types.ts";
 import { type Session, warnOf } from "../session.ts";
@@ -22,17 +21,6 @@ export async function situationOf(session: Session, desired: readonly Desired[])
   ]);
   session.redactor.learn([...survey.live.values()].flatMap(secretValuesOf));
   return { salt: "", live: survey.live, inventory: new Map(), autoscalers };
-}
-
-export async function definitionsOf(session: Session, desired: readonly Desired[]): Promise<Definitions> {
-  const custom = desired.filter(({ object }) => isCustom(object));
-  const entries = await Promise.all(
-    [...groupBy(custom, ({ type }) => `${type.plural}.${type.group}`)].map(async ([name, instances]) => {
-      const crd = await ifAllowed(session.cluster.get({ type: TYPES.CustomResourceDefinition, name }, session));
-      return crd ? instances.map(({ key }): [string, KubeObject] => [key, crd]) : [];
-    }),
-  );
-  return new Map(entries.flat());
 }
 
 /** Every object in scope that `kubectl apply` has marked, as metadata. A kind that cannot be listed is not pruned. */
