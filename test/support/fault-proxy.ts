@@ -110,6 +110,7 @@ export async function startFaultProxy(upstream: string, options: FaultProxyOptio
         .end(seen.body);
     });
     reply.on("error", () => {});
+    seen.served = reply.statusCode!;
     if (seen.write && reply.statusCode! < 300) {
       const count = ++writes;
       for (const hook of hooks) await hook(seen, count);

@@ -14,6 +14,8 @@ export type Seen = {
   watch: boolean;
   /** Set once it is answered. */
   status?: number;
+  /** The server's own answer, which the client may never hear. */
+  served?: number;
   /** The fault that it met. */
   fault?: Fault;
 };
