@@ -1,18 +1,19 @@
 // Logs and events that back up a cause. They are a help, so failing to get them is never an error.
 import type { Cause } from "../health/types.ts";
 import { ApiError } from "../kube/api-error.ts";
-import { uniqueBy } from "../model/data.ts";
+import { at, uniqueBy } from "../model/data.ts";
 import { onlyKind, type Pod } from "../model/kinds.ts";
 import type { KubeObject } from "../model/object.ts";
 import { referencesOf } from "../model/pod-template.ts";
 import { secretValuesOf } from "../model/redact.ts";
 import { TYPES } from "../model/resource-type.ts";
-import type { Runtime } from "./runtime.ts";
+import { now, type Runtime, sleep } from "./runtime.ts";
 
 const LOG_LINES = 25;
 const EVENTS = 6;
 /** A node that does not answer must not hold back the verdict. */
 const PATIENCE = 10_000;
+const EVENT_LAG = 30_000;
 
 async function bestEffort<T>({ signal }: Runtime, read: (signal: AbortSignal) => Promise<T>): Promise<T | undefined> {
   try {
@@ -83,10 +84,14 @@ export async function warningEventsOf(
 
 /** How a Job ended that was cleaned up while we could not see it. Only its events remain. */
 export async function lastConditionOf(runtime: Runtime, job: KubeObject): Promise<object | undefined> {
-  const events = onlyKind(await eventsAbout(runtime, job), "Event");
-  const end = events.find(({ reason = "" }) =>
-    /^(Completed|BackoffLimitExceeded|DeadlineExceeded|PodFailurePolicy)$/.test(reason),
-  );
+  const findEnd = async () =>
+    onlyKind(await eventsAbout(runtime, job), "Event").find(({ reason = "" }) =>
+      /^(Completed|BackoffLimitExceeded|DeadlineExceeded|PodFailurePolicy)$/.test(reason),
+    );
+  // Events are stored in the background, so a Job that cleans itself up can be gone before its last one is there.
+  const deadline = now() + (at(job, "spec", "ttlSecondsAfterFinished") === undefined ? 0 : EVENT_LAG);
+  let end = await findEnd();
+  for (; !end && now() < deadline; end = await findEnd()) await sleep(500, runtime.signal);
   return (
     end && {
       type: end.reason === "Completed" ? "Complete" : "Failed",
