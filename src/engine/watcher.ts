@@ -187,6 +187,7 @@ export function createWatcher(outer: Runtime, limits: Limits): Watcher {
       return target;
     });
     const earliest = now() + milliseconds;
+    let confirmedAt = 0;
 
     for (;;) {
       throwIfStopped();
@@ -207,8 +208,10 @@ export function createWatcher(outer: Runtime, limits: Limits): Watcher {
         begun >= deadline ||
         (milliseconds > 0 && begun >= earliest) ||
         [...targets.values()].some(({ health }) => (health?.recheckAt ?? Infinity) <= begun);
-      if (isDue && begun - newsAt > QUIET) {
+      // The round trip also lets news that is already on its way arrive before a timeout is declared.
+      if (isDue && (begun - newsAt > QUIET || (begun >= deadline && confirmedAt < deadline))) {
         await confirmContact(awaited);
+        confirmedAt = now();
         continue;
       }
       judgeMarked();
