@@ -38,6 +38,10 @@ export class Unreachable extends ProblemError {
   override readonly name = "Unreachable";
 }
 
+export function misuse(message: string, hint?: string): Refusal {
+  return new Refusal({ code: "usage", message, ...(hint && { hint }) });
+}
+
 export function refuseIfAny(problems: readonly Problem[]): void {
   if (problems.length > 0) throw new Refusal(problems);
 }

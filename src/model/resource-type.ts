@@ -56,6 +56,7 @@ export const TYPES = {
   CronJob: builtIn("batch", "CronJob", "cronjobs"),
   HorizontalPodAutoscaler: builtIn("autoscaling", "HorizontalPodAutoscaler", "horizontalpodautoscalers", true, "v2"),
   EndpointSlice: builtIn("discovery.k8s.io", "EndpointSlice", "endpointslices"),
+  Ingress: builtIn("networking.k8s.io", "Ingress", "ingresses"),
   Lease: builtIn("coordination.k8s.io", "Lease", "leases"),
   PriorityClass: builtIn("scheduling.k8s.io", "PriorityClass", "priorityclasses", false),
   StorageClass: builtIn("storage.k8s.io", "StorageClass", "storageclasses", false),

@@ -4,11 +4,11 @@ import { isExposable } from "../model/expose-annotations.ts";
 import { parsePortReference } from "../model/exposure.ts";
 import { isKind } from "../model/kinds.ts";
 import type { KubeObject } from "../model/object.ts";
-import { Refusal } from "../model/problem.ts";
+import { misuse, Refusal } from "../model/problem.ts";
 import { TYPES } from "../model/resource-type.ts";
 import { resolveTargets } from "../workloads/targets.ts";
 import { notFound } from "../workloads/workload.ts";
-import { exposureOf, type ExposureOptions, misuse } from "./generators/options.ts";
+import { exposureOf, type ExposureOptions } from "./generators/options.ts";
 import type { GeneratorResult, Made } from "./generators/result.ts";
 import {
   generateFrom,

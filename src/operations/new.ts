@@ -9,17 +9,10 @@ import { uniqueBy } from "../model/data.ts";
 import type { PortRequest } from "../model/exposure.ts";
 import { isKind } from "../model/kinds.ts";
 import type { KubeObject } from "../model/object.ts";
-import { Refusal } from "../model/problem.ts";
+import { misuse, Refusal } from "../model/problem.ts";
 import { typeOf } from "../model/resource-type.ts";
 import type { Machine } from "../registry/docker-config.ts";
-import {
-  checkReplicas,
-  checkVariables,
-  exposureOf,
-  type ExposureOptions,
-  imageOf,
-  misuse,
-} from "./generators/options.ts";
+import { checkReplicas, checkVariables, exposureOf, type ExposureOptions, imageOf } from "./generators/options.ts";
 import { type GeneratorResult, type Made, offline } from "./generators/result.ts";
 import type { ClusterOptions, DeployOptions, VerdictOptions } from "./options.ts";
 import { operate } from "./session.ts";

@@ -5,7 +5,7 @@ import { uniqueBy } from "../model/data.ts";
 import { isRolling } from "../model/kinds.ts";
 import { ACTIVE, VERSION, VERSION_OF } from "../model/marks.ts";
 import { idOf, keyOf, type KubeObject, type Manifest, type ObjectId } from "../model/object.ts";
-import { placeOf, type Problem, Refusal, refuseIfAny } from "../model/problem.ts";
+import { misuse, placeOf, type Problem, Refusal, refuseIfAny } from "../model/problem.ts";
 import type { ResourceType } from "../model/resource-type.ts";
 import { addressOf, notFound, WORKLOAD_TYPES } from "./workload.ts";
 
@@ -26,8 +26,8 @@ export type Wanted = { ids: ObjectId[] } | { types: readonly ResourceType[] };
 const SHORT_NAMES: Readonly<Record<string, string>> = { Deployment: "deploy", StatefulSet: "sts", DaemonSet: "ds" };
 const FORMS = "Write deployment/web, statefulset db, -l app=web or -f FILE.";
 
-function misuse(message: string, hint = FORMS): Refusal {
-  return new Refusal({ code: "usage", message, hint });
+function badTarget(message: string, hint = FORMS): Refusal {
+  return misuse(message, hint);
 }
 
 function typeNamed(word: string): ResourceType {
@@ -36,12 +36,12 @@ function typeNamed(word: string): ResourceType {
     [kind.toLowerCase(), plural, SHORT_NAMES[kind]].includes(name),
   );
   if (type) return type;
-  throw misuse(`${JSON.stringify(word)} is not deployment (deploy), statefulset (sts) or daemonset (ds)`);
+  throw badTarget(`${JSON.stringify(word)} is not deployment (deploy), statefulset (sts) or daemonset (ds)`);
 }
 
 function idFor({ group, kind }: ResourceType, name: string, { namespace }: Scope): ObjectId {
   if (/^[a-z\d]([a-z\d.-]{0,251}[a-z\d])?$/.test(name)) return { group, kind, namespace, name };
-  throw misuse(`${JSON.stringify(name)} is not a valid name for a ${kind}`);
+  throw badTarget(`${JSON.stringify(name)} is not a valid name for a ${kind}`);
 }
 
 function idsIn(manifests: readonly Manifest[], { namespace, explicit }: Scope): ObjectId[] {
@@ -67,28 +67,28 @@ function idsIn(manifests: readonly Manifest[], { namespace, explicit }: Scope): 
 
 export function parseTargets({ words = [], selector, all, manifests }: Targets, scope: Scope): Wanted {
   // An unset variable in `-l "$LABELS"` must not mean every workload.
-  if (selector?.trim() === "") throw misuse("The selector is empty", "To mean every workload, give --all.");
+  if (selector?.trim() === "") throw badTarget("The selector is empty", "To mean every workload, give --all.");
   const selects = selector !== undefined || all === true;
   if (manifests) {
-    if (words.length > 0 || selects) throw misuse("Files cannot be combined with other targets");
+    if (words.length > 0 || selects) throw badTarget("Files cannot be combined with other targets");
     return { ids: idsIn(manifests, scope) };
   }
   const [first, ...names] = words;
   if (selects) {
-    if (names.length > 0 || first?.includes("/")) throw misuse("Names cannot be combined with a selector or --all");
+    if (names.length > 0 || first?.includes("/")) throw badTarget("Names cannot be combined with a selector or --all");
     return { types: first === undefined ? WORKLOAD_TYPES : [...new Set(first.split(",").map(typeNamed))] };
   }
-  if (first === undefined) throw misuse("No workload is given");
+  if (first === undefined) throw badTarget("No workload is given");
   if (first.includes("/")) {
     const idOfWord = (word: string): ObjectId => {
       const [, type, name] = /^([^/]*)\/(.*)$/s.exec(word) ?? [];
-      if (type === undefined || name === undefined) throw misuse(`${JSON.stringify(word)} lacks its type`);
+      if (type === undefined || name === undefined) throw badTarget(`${JSON.stringify(word)} lacks its type`);
       return idFor(typeNamed(type), name, scope);
     };
     return { ids: words.map(idOfWord) };
   }
   const types = first.split(",").map(typeNamed);
-  if (names.length === 0) throw misuse(`No name follows ${first}`, `${FORMS} To mean all of them, give --all.`);
+  if (names.length === 0) throw badTarget(`No name follows ${first}`, `${FORMS} To mean all of them, give --all.`);
   return { ids: types.flatMap((type) => names.map((name) => idFor(type, name, scope))) };
 }
 

@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import { Refusal } from "../../model/problem.ts";
+import { misuse } from "../../model/problem.ts";
 import type { ShardOptions, TrackOptions } from "../../operations/shard.ts";
 import { defineCommand } from "../command.ts";
 import { flag, repeated } from "../flag.ts";
@@ -47,7 +47,6 @@ export function shardCommand(): Command {
 }
 
 function tracksIn(counts: readonly string[], { image = [], env = [] }: Variations): Record<string, TrackOptions> {
-  const misuse = (message: string): Refusal => new Refusal({ code: "usage", message });
   const tracks = new Map<string, TrackOptions>();
   for (const word of counts) {
     const [, name, count] = /^([^=]+)=(\d{1,9})$/.exec(word) ?? [];

@@ -1,7 +1,7 @@
 // The environment variables that krane reads.
 import { existsSync } from "node:fs";
 import { delimiter } from "node:path";
-import { Refusal, refuseIfAny } from "../../model/problem.ts";
+import { misuse, refuseIfAny } from "../../model/problem.ts";
 
 export const LEVELS = ["debug", "info", "warn", "error", "fatal"] as const;
 export type Level = (typeof LEVELS)[number];
@@ -18,7 +18,7 @@ export function logLinesIn(env: NodeJS.ProcessEnv): number | undefined {
   if (!limit) return undefined;
   if (/^\d{1,9}$/.test(limit)) return Number(limit);
   const message = `KRANE_LOG_LINE_LIMIT is ${JSON.stringify(limit)}, and must be a whole number`;
-  throw new Refusal({ code: "usage", message });
+  throw misuse(message);
 }
 
 /** KUBECONFIG as kubectl would have it. krane also splits at `;`, and does not pass over a file that is missing. */

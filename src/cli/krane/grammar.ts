@@ -1,5 +1,5 @@
 // krane's command line, which follows Ruby's Thor: words to a command, its positionals and its flags.
-import { Refusal } from "../../model/problem.ts";
+import { misuse } from "../../model/problem.ts";
 import { type CommandName, COMMANDS, type CommandSpec, type FlagSpec } from "./commands.ts";
 
 export type Parsed = {
@@ -13,10 +13,6 @@ export type Parsed = {
 const HELP = ["-h", "-?", "--help", "-D"];
 const TRUTH = /^(?:(true|TRUE|t|T)|false|FALSE|f|F)$/;
 const FLAG = /^(--\w[\w-]*|-[a-z])(?:=(.*))?$/is;
-
-export function misuse(message: string, hint?: string): Refusal {
-  return new Refusal({ code: "usage", message, ...(hint && { hint }) });
-}
 
 const isCommand = (name: string): name is CommandName => Object.hasOwn(COMMANDS, name);
 

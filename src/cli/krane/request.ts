@@ -1,4 +1,5 @@
 // A parsed command line, as the options of the operation that it asks for.
+import { misuse } from "../../model/problem.ts";
 import type { KraneDeployOptions } from "../../operations/krane/deploy.ts";
 import type { FileOptions } from "../../operations/krane/files.ts";
 import type { KraneOptions } from "../../operations/krane/options.ts";
@@ -6,7 +7,7 @@ import type { KraneRestartOptions } from "../../operations/krane/restart.ts";
 import type { KraneRunOptions } from "../../operations/krane/run.ts";
 import type { ErbOptions } from "../../manifests/erb/render.ts";
 import { PROTECTED_NAMESPACES } from "./commands.ts";
-import { misuse, type Parsed } from "./grammar.ts";
+import type { Parsed } from "./grammar.ts";
 import { labelsOf, namespacesOf, secondsOf, variablesOf } from "./values.ts";
 
 function filesOf({ lists, booleans }: Parsed): FileOptions {

@@ -1,5 +1,5 @@
 // The forms that the values of krane's flags take.
-import { misuse } from "./grammar.ts";
+import { misuse } from "../../model/problem.ts";
 
 const part = (unit: string): string => String.raw`(?:(\d{1,10}(?:[.,]\d{1,10})?)${unit})?`;
 const ISO = new RegExp(`^P${["Y", "M", "W", "D"].map(part).join("")}(?:T(?!$)${["H", "M", "S"].map(part).join("")})?$`);

@@ -1,6 +1,6 @@
 // All that is wrong with one object.
-import { INGRESS } from "../../generate/export/ingress.ts";
 import { uniqueBy } from "../../model/data.ts";
+import { INGRESS } from "../../model/ingress.ts";
 import { isKind, isTask, onlyKind } from "../../model/kinds.ts";
 import { type KubeObject, nameOf } from "../../model/object.ts";
 import { formatSelector, selectorOf } from "../../model/selector.ts";

@@ -1,6 +1,6 @@
 // References by name to what does not exist.
-import { routesOf, tlsSecretsOf } from "../../generate/export/ingress.ts";
 import { at } from "../../model/data.ts";
+import { routesOf, tlsSecretsOf } from "../../model/ingress.ts";
 import { isKind } from "../../model/kinds.ts";
 import type { KubeObject } from "../../model/object.ts";
 import { type Reference, referencesOf } from "../../model/pod-template.ts";

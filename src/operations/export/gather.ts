@@ -11,7 +11,7 @@ import { selectorOf } from "../../model/selector.ts";
 import { existingStoreOf, inRelease } from "../release/access.ts";
 import { type Session, warnOf } from "../session.ts";
 import { markFor, type ReleaseRecord, recordsIn, releaseMarkOf } from "../status/releases.ts";
-import { INGRESS_TYPE, SECRETS } from "../status/survey.ts";
+import { SECRETS } from "../status/survey.ts";
 
 export type Gathered = { asked: KubeObject[]; pool: KubeObject[]; unlisted: string[] };
 
@@ -23,7 +23,7 @@ const FOLLOWED: readonly Collection[] = [
     TYPES.PersistentVolumeClaim,
     TYPES.ServiceAccount,
     TYPES.Service,
-    INGRESS_TYPE,
+    TYPES.Ingress,
     { ...RBAC, kind: "Role", plural: "roles" },
     { ...RBAC, kind: "RoleBinding", plural: "rolebindings" },
   ].map((type) => ({ type })),

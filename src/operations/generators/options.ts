@@ -11,7 +11,7 @@ import {
   SERVICE_TYPES,
 } from "../../model/exposure.ts";
 import { IMAGE_FORMS, type ImageName, parseImage } from "../../model/image.ts";
-import { Refusal } from "../../model/problem.ts";
+import { misuse, Refusal } from "../../model/problem.ts";
 import { badOption } from "../validate.ts";
 
 export type ExposureOptions = {
@@ -26,10 +26,6 @@ export type ExposureOptions = {
   tlsSecret?: string;
   ingressClass?: string;
 };
-
-export function misuse(message: string, hint?: string): Refusal {
-  return new Refusal({ code: "usage", message, ...(hint && { hint }) });
-}
 
 function portsOf(given: number | string): PortRequest[] {
   const ports = parsePorts(String(given));

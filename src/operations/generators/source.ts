@@ -4,11 +4,10 @@ import { checkAnnotations } from "../../model/annotations.ts";
 import { isDnsName } from "../../model/exposure.ts";
 import { isKind } from "../../model/kinds.ts";
 import { groupKindOf, type KubeObject, nameOf } from "../../model/object.ts";
-import { Refusal, refuseIfAny } from "../../model/problem.ts";
+import { misuse, Refusal, refuseIfAny } from "../../model/problem.ts";
 import { type ResourceType, TYPES } from "../../model/resource-type.ts";
 import type { ClusterOptions } from "../options.ts";
 import { operate, type Session, warnOf } from "../session.ts";
-import { misuse } from "./options.ts";
 import { type GeneratorResult, type Made, offline } from "./result.ts";
 
 export type SourceOptions = ClusterOptions &
@@ -31,7 +30,7 @@ const SHORT_NAMES = new Map([
 
 export const SOURCE_TYPES: readonly ResourceType[] = [...SHORT_NAMES.keys()];
 
-export function parseTarget(text: string, types: readonly ResourceType[]): Target {
+function parseTarget(text: string, types: readonly ResourceType[]): Target {
   const [, word = "", name = ""] = /^([^/]*)\/(.*)$/s.exec(text) ?? [];
   const spelling = word.toLowerCase().replace(/(\.v1)?\.apps$/, "");
   const type = types.find((one) => [one.kind.toLowerCase(), one.plural, SHORT_NAMES.get(one)].includes(spelling));

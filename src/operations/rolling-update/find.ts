@@ -1,7 +1,7 @@
 // Which ReplicationController and which Deployment the names mean.
 import { ifAllowed } from "../../kube/api-error.ts";
 import { type KubeObject, nameOf } from "../../model/object.ts";
-import { Refusal } from "../../model/problem.ts";
+import { misuse, Refusal } from "../../model/problem.ts";
 import { TYPES } from "../../model/resource-type.ts";
 import { resolveTargets } from "../../workloads/targets.ts";
 import { type Session, warnOf } from "../session.ts";
@@ -26,14 +26,13 @@ async function withHandover(session: Session, deployment: KubeObject): Promise<F
 }
 
 async function findDeployment(session: Session, old: string, newName: string | undefined): Promise<KubeObject> {
-  const refuse = (message: string): Refusal => new Refusal({ code: "usage", message });
   if (!/^deploy(ments?)?(\.apps)?\//i.test(old)) {
-    throw refuse(`${old} is neither a ReplicationController nor a Deployment. For other kinds, use tiderun set image`);
+    throw misuse(`${old} is neither a ReplicationController nor a Deployment. For other kinds, use tiderun set image`);
   }
-  if (newName !== undefined) throw refuse(`${old} is a Deployment already, so it cannot get the name ${newName}`);
+  if (newName !== undefined) throw misuse(`${old} is a Deployment already, so it cannot get the name ${newName}`);
   const [deployment] = await resolveTargets(session.cluster, { words: [old] }, session, session);
   if (deployment) return deployment;
-  throw refuse(`${old} names nothing`);
+  throw misuse(`${old} names nothing`);
 }
 
 export async function find(session: Session, old: string, newName: string | undefined): Promise<Found> {

@@ -1,7 +1,7 @@
 import type { Subject } from "../../engine/view.ts";
 import { uniqueBy } from "../../model/data.ts";
 import { idOf, type KubeObject, type Manifest, nameOf } from "../../model/object.ts";
-import { Refusal, refuseIfAny } from "../../model/problem.ts";
+import { misuse, Refusal, refuseIfAny } from "../../model/problem.ts";
 import type { Permission } from "../../model/resource-type.ts";
 import { forbiddenProblems } from "../../plan/permissions.ts";
 import { resolveTargets } from "../../workloads/targets.ts";
@@ -33,7 +33,7 @@ export function checkRevision(flag: string, revision: number | undefined, worklo
   }
   if (workloads.length === 1) return;
   const message = `${flag} goes with one workload, and the targets are ${workloads.map(nameOf).join(", ")}`;
-  throw new Refusal({ code: "usage", message });
+  throw misuse(message);
 }
 
 export function subjectOf(workload: KubeObject): Subject {

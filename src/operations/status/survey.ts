@@ -19,13 +19,6 @@ export type Scope = { namespace?: string; release?: string };
 
 export type Survey = Snapshot & { records: ReleaseRecord[]; unlisted: string[] };
 
-export const INGRESS_TYPE: ResourceType = {
-  group: "networking.k8s.io",
-  version: "v1",
-  kind: "Ingress",
-  plural: "ingresses",
-  namespaced: true,
-};
 const BUDGET_TYPE = { group: "policy", version: "v1", kind: "PodDisruptionBudget", plural: "poddisruptionbudgets" };
 
 /** Leaves out the bulky records of past revisions, ours and Helm's, which no pod refers to. */
@@ -49,7 +42,7 @@ const ROUTINE = [
 
 const COLLECTIONS: readonly Collection[] = [
   ...[
-    INGRESS_TYPE,
+    TYPES.Ingress,
     TYPES.Service,
     TYPES.Deployment,
     TYPES.StatefulSet,

@@ -1,9 +1,9 @@
 // Arranges objects the way a request travels: Ingress, Service, workload, revision, pod.
-import { INGRESS, routesOf } from "../../generate/export/ingress.ts";
 import { runsPods, type Scene } from "../../health/findings/scene.ts";
 import { healthIn } from "../../health/findings/verdict.ts";
 import { isLeaving } from "../../health/pod.ts";
 import { at, itemsAt, numberAt, textAt, uniqueBy } from "../../model/data.ts";
+import { INGRESS, routesOf } from "../../model/ingress.ts";
 import { isKind, isRolling, isTask, type Pod, type Service } from "../../model/kinds.ts";
 import { ACTIVE } from "../../model/marks.ts";
 import type { KubeObject } from "../../model/object.ts";

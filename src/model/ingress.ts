@@ -1,6 +1,6 @@
 // What an Ingress refers to.
-import { at, itemsAt, numberAt, textAt } from "../../model/data.ts";
-import type { KubeObject } from "../../model/object.ts";
+import { at, itemsAt, numberAt, textAt } from "./data.ts";
+import type { KubeObject } from "./object.ts";
 
 /** `url` is the host and path, and is absent for the default backend. `port` is a name or a number. */
 export type Route = { url?: string; service: string; port?: string | number };
