@@ -1,6 +1,7 @@
 // The verdict that all workloads share, from the counts and pods that each kind's file works out.
 import type { RequiredRollout } from "../model/annotations.ts";
 import { at, numberAt } from "../model/data.ts";
+import { jsonAnnotation } from "../model/json-annotation.ts";
 import { onlyKind, type Pod } from "../model/kinds.ts";
 import { PAUSED_STRATEGY } from "../model/marks.ts";
 import { type KubeObject, nameOf } from "../model/object.ts";
@@ -29,7 +30,7 @@ export function scaled(value: unknown, total: number, round: (pods: number) => n
   return typeof value === "number" ? value : 0;
 }
 
-export function requiredCount(
+function requiredCount(
   required: RequiredRollout,
   { desired, maxUnavailable }: Pick<Rollout, "desired" | "maxUnavailable">,
 ): number {
@@ -85,11 +86,9 @@ export function pausedHealth(workload: KubeObject): Health {
 
 /** The note of a pause outlives it when someone else sets the strategy again. */
 export function isHeldByPause(workload: KubeObject): boolean {
-  const [, held] = /"held":"?(\w+)/.exec(workload.metadata.annotations?.[PAUSED_STRATEGY] ?? "") ?? [];
+  const held = at(jsonAnnotation(workload, PAUSED_STRATEGY), "held");
   const strategy = at(workload, "spec", "updateStrategy");
-  return (
-    held !== undefined && (held === at(strategy, "type") || Number(held) === at(strategy, "rollingUpdate", "partition"))
-  );
+  return held !== undefined && (held === at(strategy, "type") || held === at(strategy, "rollingUpdate", "partition"));
 }
 
 export const ON_DELETE = notRolledOut(
