@@ -18,7 +18,7 @@ export function toJson(value: unknown, indent?: number): string {
 }
 
 export function fromJson(text: string): unknown {
-  if (!/[:,[]\s*-?\d{16}/.test(text)) return JSON.parse(text);
+  if (!/[:,[]\s*-?\d{16}/.test(text) && !/^\s*-?\d{16}/.test(text)) return JSON.parse(text);
   const tag = randomUUID();
   const tagged = text.replaceAll(/"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g, (token) =>
     /^-?\d+$/.test(token) && !Number.isSafeInteger(Number(token)) ? `"${tag}${token}"` : token,

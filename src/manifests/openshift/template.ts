@@ -13,8 +13,7 @@ import { resolveParameters } from "./parameters.ts";
 
 function jsonOrText(text: string): unknown {
   try {
-    // `fromJson` keeps an integer exact only inside a collection.
-    return /^-?[1-9]\d*$/.test(text) ? at(fromJson(`{"n":${text}}`), "n") : fromJson(text);
+    return fromJson(text);
   } catch {
     return text;
   }
