@@ -9,8 +9,8 @@ import type { Settings } from "../model/annotations.ts";
 import { isKind, isTask, onlyKind, type Pod } from "../model/kinds.ts";
 import { idOf, keyOf, type KubeObject, nameOf } from "../model/object.ts";
 import { placeOf, type Problem } from "../model/problem.ts";
-import { TYPES } from "../model/resource-type.ts";
 import { needsWatching } from "../plan/permissions.ts";
+import { removePod } from "../workloads/retry.ts";
 import { lastConditionOf, learnSecretsOf, logOf, warningEventsOf } from "./evidence.ts";
 import { isHealing } from "./lacks.ts";
 import { addressOf, now, permitOf, type Runtime } from "./runtime.ts";
@@ -116,10 +116,7 @@ function freeStuckPods(target: Target, judging: Judging, pods: readonly Pod[]): 
   return ask(target, judging, "stuck", async () => {
     for (const pod of pods) {
       try {
-        await runtime.cluster.remove(addressOf(TYPES.Pod, idOf(pod)), {
-          uid: pod.metadata.uid,
-          beforeSend: permitOf(runtime),
-        });
+        await removePod(runtime.cluster, pod, { beforeSend: permitOf(runtime) });
         runtime.emit({
           type: "note",
           message: `deleted ${nameOf(pod)}, which is not ready and kept ${nameOf(target.stored)} from updating`,
