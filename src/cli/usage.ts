@@ -20,7 +20,7 @@ export function usageProblem(error: CommanderError, command: Command): Problem {
   const help = `See ${pathOf(command)} --help.`;
   return {
     code: "usage",
-    message: messageOf(error, command).replace(/^error: /, ""),
+    message: complaintOf(error, command).replace(/^error: /, ""),
     hint: swallowed ? `-f takes every word that follows it, so put arguments before it. ${help}` : help,
   };
 }
@@ -29,7 +29,7 @@ function pathOf(command: Command): string {
   return command.parent ? `${pathOf(command.parent)} ${command.name()}` : command.name();
 }
 
-function messageOf(error: CommanderError, command: Command): string {
+function complaintOf(error: CommanderError, command: Command): string {
   if (error.code === "commander.help") return "a command is needed";
   // A parameter's value may be a password.
   if (error.message.startsWith("error: option '-p, --param "))

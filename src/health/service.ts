@@ -42,7 +42,7 @@ export function routingFault(service: Service, candidates: readonly KubeObject[]
   );
 }
 
-function addressOf(object: KubeObject): string | undefined {
+function externalAddressOf(object: KubeObject): string | undefined {
   const [first] = itemsAt(object, "status", "loadBalancer", "ingress");
   const address = first?.hostname ?? first?.ip;
   return typeof address === "string" ? address : undefined;
@@ -53,7 +53,7 @@ export function serviceHealth(service: Service, { backends, settings }: Context)
   if (fault) return backends?.mayAppear ? { state: "unverified", detail: fault.message, cause: fault } : failed(fault);
   if (service.spec?.type !== "LoadBalancer") return { state: "ready", detail: "in place" };
 
-  const address = addressOf(service);
+  const address = externalAddressOf(service);
   if (address) return { state: "ready", detail: `at ${address}` };
   const cause: Cause = {
     code: "no-address",
@@ -69,7 +69,7 @@ export function serviceHealth(service: Service, { backends, settings }: Context)
 }
 
 export function ingressHealth(ingress: KubeObject): Health {
-  const address = addressOf(ingress);
+  const address = externalAddressOf(ingress);
   return address
     ? { state: "ready", detail: `at ${address}` }
     : { state: "unverified", detail: "no controller has given it an address yet" };

@@ -4,6 +4,7 @@ import { isKind, isWorkload } from "./kinds.ts";
 import type { KubeObject } from "./object.ts";
 
 export const RESTARTED_AT = "kubectl.kubernetes.io/restartedAt";
+export const CHANGE_CAUSE = "kubernetes.io/change-cause";
 
 /** Where an object keeps the `metadata` and `spec` of its pods. For a Pod that is the root. */
 export function templatePathOf(object: KubeObject): string[] | undefined {

@@ -46,7 +46,7 @@ function masked(object: KubeObject, other: KubeObject | undefined, side: string)
   );
 }
 
-function withoutMarks(object: KubeObject): KubeObject {
+function comparable(object: KubeObject): KubeObject {
   const paths = [
     ["labels", PART_OF],
     ["annotations", RELEASE_MARK],
@@ -59,7 +59,7 @@ export function diffOf({ live, preview, body, action }: Change): string {
   const declared = live && manifestOf(live);
   const guides = [declared, body];
   const shown = (object: KubeObject): KubeObject =>
-    withoutMarks(Object.assign({ apiVersion: "", kind: "", metadata: object.metadata }, within(object, guides)));
+    comparable(Object.assign({ apiVersion: "", kind: "", metadata: object.metadata }, within(object, guides)));
   const before = live && shown(live);
   const after = shown(action === "updated" && preview ? preview : body);
   const text = (object: KubeObject | undefined, other: KubeObject | undefined, side: string): string =>

@@ -8,12 +8,10 @@ import { type Fields, fieldsAt, numberAt, textAt, withValue } from "../model/dat
 import { isKind, type Pod } from "../model/kinds.ts";
 import { EDIT_MANAGER, FAILED_MARK } from "../model/marks.ts";
 import { controllerUidOf, type KubeObject, nameOf } from "../model/object.ts";
-import { sameTemplate, templateOf } from "../model/pod-template.ts";
+import { CHANGE_CAUSE, sameTemplate, templateOf } from "../model/pod-template.ts";
 import { Refusal } from "../model/problem.ts";
 import { type ResourceType, TYPES } from "../model/resource-type.ts";
 import { listPods, listSelected } from "./workload.ts";
-
-export const CHANGE_CAUSE = "kubernetes.io/change-cause";
 
 export type WorkloadRevision = {
   number: number;
@@ -117,7 +115,7 @@ export function revisionNumbered(
  * Notes that a revision failed, for a later undo to skip it, or with no code takes the note off. It is a label because
  * `kubectl rollout undo` would spread an annotation to the Deployment, and from there to every later revision.
  */
-export async function markRevision(
+async function markRevision(
   cluster: Cluster,
   workload: KubeObject,
   { record: { metadata } }: WorkloadRevision,

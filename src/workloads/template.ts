@@ -2,9 +2,8 @@
 import type { Cluster, WriteOptions } from "../kube/types.ts";
 import { type Fields, fieldsAt, textAt, withValue } from "../model/data.ts";
 import type { KubeObject, ObjectId } from "../model/object.ts";
-import { RESTARTED_AT, sameTemplate, templateOf } from "../model/pod-template.ts";
+import { CHANGE_CAUSE, RESTARTED_AT, sameTemplate, templateOf } from "../model/pod-template.ts";
 import { heldEntirely } from "./pause.ts";
-import { CHANGE_CAUSE } from "./revisions.ts";
 import { becoming, type Change, type Edit, editWorkload } from "./workload.ts";
 
 /** Without a `changeCause` the annotation goes, or history would give the last change's cause for this one. */

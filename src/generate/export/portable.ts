@@ -4,20 +4,12 @@ import { GENERATED_FOR } from "../../model/expose-annotations.ts";
 import { isKind } from "../../model/kinds.ts";
 import { FAILED_MARK, OWN_ANNOTATIONS, PART_OF, VERSION } from "../../model/marks.ts";
 import type { KubeObject } from "../../model/object.ts";
-import { RESTARTED_AT, templatePathOf } from "../../model/pod-template.ts";
+import { CHANGE_CAUSE, RESTARTED_AT, templatePathOf } from "../../model/pod-template.ts";
 import { secretValuesOf } from "../../model/redact.ts";
 import { withoutDefaults } from "./defaults.ts";
 import { without } from "./without.ts";
 
-const MARKS = new Set([
-  ...OWN_ANNOTATIONS,
-  GENERATED_FOR,
-  PART_OF,
-  VERSION,
-  FAILED_MARK,
-  RESTARTED_AT,
-  "kubernetes.io/change-cause",
-]);
+const MARKS = new Set([...OWN_ANNOTATIONS, GENERATED_FOR, PART_OF, VERSION, FAILED_MARK, RESTARTED_AT, CHANGE_CAUSE]);
 const BOOKKEEPING = [
   // What the expose annotations generated is exported itself, and they would generate it a second time.
   /^tiderun\.dev\/(expose(-.+)?|rollback-to|retry)$/,

@@ -4,12 +4,12 @@ import { filled } from "../../generate/printed.ts";
 import { at, type Fields, fieldsAt, withValue } from "../../model/data.ts";
 import { OWN_ANNOTATIONS, PART_OF } from "../../model/marks.ts";
 import type { KubeObject } from "../../model/object.ts";
-import { RESTARTED_AT } from "../../model/pod-template.ts";
+import { CHANGE_CAUSE, RESTARTED_AT } from "../../model/pod-template.ts";
 import { manifestOf } from "../../plan/found.ts";
 
-const MARKS = [...OWN_ANNOTATIONS, PART_OF, RESTARTED_AT, "kubernetes.io/change-cause"];
+const MARKS = [...OWN_ANNOTATIONS, PART_OF, RESTARTED_AT, CHANGE_CAUSE];
 
-function withoutMarks({ creationTimestamp: _time, ...metadata }: Fields): Fields {
+function writtenMetadata({ creationTimestamp: _time, ...metadata }: Fields): Fields {
   const unmarked = (field: string): Fields =>
     Object.fromEntries(Object.entries(fieldsAt(metadata, field)).filter(([key]) => !MARKS.includes(key)));
   return filled({ ...metadata, labels: unmarked("labels"), annotations: unmarked("annotations") });
@@ -21,12 +21,12 @@ export function asWritten(live: KubeObject): KubeObject {
   const object = {
     apiVersion,
     kind,
-    metadata: { name: metadata.name, ...withoutMarks({ ...metadata, namespace: undefined }) },
+    metadata: { name: metadata.name, ...writtenMetadata({ ...metadata, namespace: undefined }) },
     spec,
   };
   const path = ["spec", "template", "metadata"];
   if (!at(object, ...path)) return object;
   // An autoscaler, or the server's default, may be all that has set the count.
   const counted = withValue(object, ["spec", "replicas"], at(live, "spec", "replicas"));
-  return withValue(counted, path, withoutMarks(fieldsAt(object, ...path)));
+  return withValue(counted, path, writtenMetadata(fieldsAt(object, ...path)));
 }
