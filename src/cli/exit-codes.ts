@@ -3,7 +3,7 @@ import type { Outcome, Result } from "../model/result.ts";
 export type StopSignal = "SIGINT" | "SIGTERM";
 
 export const SIGNAL_EXIT: Record<StopSignal, number> = { SIGINT: 130, SIGTERM: 143 };
-export const OUTCOME_EXIT = { succeeded: 0, failed: 1, refused: 2, "timed-out": 70, unknown: 75 } as const;
+const OUTCOME_EXIT = { succeeded: 0, failed: 1, refused: 2, "timed-out": 70, unknown: 75 } as const;
 export const ROLLBACK_FAILED_EXIT = 3;
 
 export function exitCodeOf({ outcome, rollback }: Result, signal: StopSignal = "SIGINT"): number {

@@ -1,7 +1,7 @@
 // The groups of flags that commands share, each with the type of what it parses to.
 import type { Option } from "commander";
 import type { InputOptions } from "../manifests/load.ts";
-import type { Allowances, ClusterOptions } from "../operations/options.ts";
+import type { ClusterOptions } from "../operations/options.ts";
 import { flag, group, nonEmpty, pairs, repeated, wholeNumber } from "./flag.ts";
 
 export type Format = "text" | "json" | "ndjson" | "yaml" | "markdown";
@@ -63,8 +63,6 @@ export function verdictFlags(): Option[] {
     flag("--no-wait", "apply, and verify nothing"),
   ]);
 }
-
-export type AllowanceFlags = Allowances;
 
 export function pruneDataFlag(): Option {
   return flag("--prune-data", "allow deleting claims, volumes, Namespaces and CRDs");

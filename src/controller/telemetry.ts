@@ -19,7 +19,7 @@ export type Metrics = {
   events: Map<Reason, number>;
 };
 
-export function metricsText({ isLeader, workloads, rollouts, errors, events }: Metrics): string {
+function metricsText({ isLeader, workloads, rollouts, errors, events }: Metrics): string {
   const family = (name: string, help: string, samples: Record<string, number>): string[] => [
     `# HELP tiderun_controller_${name} ${help}`,
     `# TYPE tiderun_controller_${name} ${name.endsWith("_total") ? "counter" : "gauge"}`,

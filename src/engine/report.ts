@@ -9,7 +9,7 @@ import { isJudged } from "../plan/changes.ts";
 import type { Change, Removal } from "../plan/types.ts";
 
 /** The health of an object that this deploy neither writes nor waits for, by its own status. */
-export function bystanderHealth({ live, settings, reason }: Change): Health {
+function bystanderHealth({ live, settings, reason }: Change): Health {
   if (!live) return { state: "ready", detail: reason ?? "in place" };
   if (settings.wait === false) return { state: "unverified", detail: "it is marked not to be waited for" };
   const health = healthAlone(live, settings);

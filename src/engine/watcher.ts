@@ -32,7 +32,7 @@ export type Watcher = {
   close: () => void;
 };
 
-export const DEFAULT_GRACE = 10_000;
+const DEFAULT_GRACE = 10_000;
 const ADVANCING = 60_000;
 const DIAGNOSED = 10;
 /** A verdict that comes this long after the last news may rest on a link that has gone silent. */

@@ -32,7 +32,7 @@ export function portsIn(holder: unknown, field: "containerPort" | "port"): Port[
 }
 
 /** In the order written, sidecars last. A port keeps its name only if a Service can find it by that name. */
-export function declaredPortsOf(workload: KubeObject): Port[] {
+function declaredPortsOf(workload: KubeObject): Port[] {
   const spec = at(templateOf(workload), "spec");
   const regular = itemsAt(spec, "containers").flatMap((container) => portsIn(container, "containerPort"));
   const ofSidecars = itemsAt(spec, "initContainers")

@@ -16,7 +16,7 @@ export const PREDEPLOY = "predeploy";
 export type KraneGroup = Group & { predeployed: number };
 
 /** The default of `--global-timeout`. */
-export const DEFAULT_TIMEOUT = 300_000;
+const DEFAULT_TIMEOUT = 300_000;
 
 const OTHER_CONFIG = "other config";
 const CUSTOM = "custom";

@@ -40,7 +40,7 @@ export function needsWatching(object: KubeObject): boolean {
   return hasHealthRule(object) && !isKind(object, "CronJob.batch");
 }
 
-export function needsEvents(object: KubeObject): boolean {
+function needsEvents(object: KubeObject): boolean {
   return hasPods(object) || isKind(object, "PersistentVolumeClaim");
 }
 

@@ -7,7 +7,7 @@ import { groupKindOf, type KubeObject, nameOf } from "../model/object.ts";
 import { Refusal } from "../model/problem.ts";
 import type { Contents, Head } from "../model/record.ts";
 
-export const FORMAT = 1;
+const FORMAT = 1;
 export const RECORD_LABEL = "tiderun.dev/record";
 export const RELEASE_LABEL = "tiderun.dev/release";
 

@@ -38,7 +38,7 @@ export function historyCommand(): Command {
     });
 }
 
-export function historyTable(revisions: readonly Revision[], verbose = false): Span[][] {
+function historyTable(revisions: readonly Revision[], verbose = false): Span[][] {
   const rows = revisions.map((entry): Span[] => {
     const { revision, time, user, commit, pipeline, changes } = entry;
     const message = [entry.message, commit && `(${commit.slice(0, 8)})`, verbose && pipeline].filter(Boolean).join(" ");

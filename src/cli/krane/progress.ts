@@ -29,7 +29,7 @@ const PHASES: Readonly<Record<string, string>> = {
 const MAIN_PHASE = "Deploying all resources";
 const ROLLBACK_PHASE = "Going back to what was there before";
 
-export function warningText({ object, source, message, hint }: Problem): string {
+function warningText({ object, source, message, hint }: Problem): string {
   const place = object ?? source;
   return `${place ? `${place}: ` : ""}${message}${hint ? `\n  ${hint}` : ""}`;
 }

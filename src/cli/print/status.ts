@@ -2,7 +2,7 @@
 import { groupBy } from "../../model/data.ts";
 import type { State } from "../../model/result.ts";
 import type { Finding, ReleaseStatus, StatusNode, StatusReport, StatusTree } from "../../model/status-report.ts";
-import { counted, cut, hanging, type Line, linesOf, listed, type Span, styled } from "./text.ts";
+import { counted, cut, hanging, type Line, linesOf, listed, spaced, type Span, styled } from "./text.ts";
 import { STATE_STYLE, stateCounts } from "./words.ts";
 
 export type StatusView = { verbose: boolean; allNamespaces: boolean };
@@ -110,11 +110,8 @@ function closingLines({ findings, unlisted, tree }: StatusReport): Line[] {
   return unlisted.length > 0 ? [[styled("yellow", blind)], [closing]] : [[closing]];
 }
 
-const spaced = (blocks: readonly Line[][]): Line[] =>
-  blocks.filter((block) => block.length > 0).flatMap((block, index) => (index > 0 ? ["", ...block] : block));
-
 /** The tree and the findings apart, so that a screen too short for both can shorten the first. */
-export function statusParts(report: StatusReport, { verbose, allNamespaces }: StatusView): [Line[], Line[]] {
+function statusParts(report: StatusReport, { verbose, allNamespaces }: StatusView): [Line[], Line[]] {
   const releases = groupBy(report.releases, ({ namespace }): string | undefined => namespace);
   const sections = SECTIONS.map(([key, title]) => ({
     title,

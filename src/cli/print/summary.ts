@@ -6,7 +6,18 @@ import type { Problem } from "../../model/problem.ts";
 import type { Action, Outcome, ResourceResult, Result, RollbackResult } from "../../model/result.ts";
 import type { Place, Suggestion } from "../next-steps.ts";
 import type { Data } from "../run.ts";
-import { aligned, hanging, type Line, linesOf, listed, type Span, type Style, styled, withoutColors } from "./text.ts";
+import {
+  aligned,
+  hanging,
+  type Line,
+  linesOf,
+  listed,
+  spaced,
+  type Span,
+  type Style,
+  styled,
+  withoutColors,
+} from "./text.ts";
 import { STATE_STYLE, stateCounts } from "./words.ts";
 
 export type Report = {
@@ -48,10 +59,6 @@ export function summaryLines(report: Report): Line[] {
 
 function changedNothing({ outcome, resources }: Result): boolean {
   return outcome === "refused" && resources.every(({ action }) => action === "unchanged" || action === "kept");
-}
-
-function spaced(blocks: readonly (readonly Line[])[]): Line[] {
-  return blocks.filter((block) => block.length > 0).flatMap((block, index) => (index > 0 ? ["", ...block] : block));
 }
 
 function problemBlocks(problems: readonly Problem[], verbose: boolean): Line[][] {
@@ -152,7 +159,7 @@ function rollbackBlocks(rollback: RollbackResult, verbose: boolean): Line[][] {
   return [[[title], ...resourceLines(rollback, ROLLBACK_WORDS, verbose)], ...problemBlocks(rollback.problems, verbose)];
 }
 
-export function verdictLine({ subject, result, readOnly, verified, elapsed }: Report): Line {
+function verdictLine({ subject, result, readOnly, verified, elapsed }: Report): Line {
   const { outcome, revision, restored, rollback, resources } = result;
   const [style, ending] = ENDINGS[outcome];
   if (changedNothing(result)) return [styled(style, `✖ ${subject} ${ending}.`), " Nothing was changed."];

@@ -104,3 +104,8 @@ export function aligned(rows: readonly (readonly Span[])[]): Line[] {
     );
   });
 }
+
+/** The blocks that have lines, with an empty line between them. */
+export function spaced(blocks: readonly (readonly Line[])[]): Line[] {
+  return blocks.filter((block) => block.length > 0).flatMap((block, index) => (index > 0 ? ["", ...block] : block));
+}

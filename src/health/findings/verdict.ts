@@ -39,7 +39,7 @@ function kindsUnder(object: KubeObject): string[] {
   return isKind(object, "DaemonSet.apps") ? ["Pod", "ControllerRevision"] : ["Pod"];
 }
 
-export function contextFor(object: KubeObject, scene: Scene): Context {
+function contextFor(object: KubeObject, scene: Scene): Context {
   const { now, childrenOf } = scene;
   const surroundings = {
     childrenOf,
