@@ -1,8 +1,3 @@
-import { CONTROLLER_CODES } from "./codes/controller.ts";
-import { GENERATOR_CODES } from "./codes/generators.ts";
-import { KRANE_CODES } from "./codes/krane.ts";
-import { STATUS_CODES } from "./codes/status.ts";
-
 /** Every code that a problem or a warning can have, with its meaning. Codes are stable. */
 export const PROBLEM_CODES = {
   // Usage and input
@@ -105,10 +100,45 @@ export const PROBLEM_CODES = {
   "not-pruned": "An object that left the manifests could not be deleted.",
   "deletion-stuck": "An object is still there after its deletion, usually because of a finalizer.",
 
-  ...CONTROLLER_CODES,
-  ...GENERATOR_CODES,
-  ...KRANE_CODES,
-  ...STATUS_CODES,
+  // rolling-update and controller
+  "ignored-flag": "A flag of kubectl's rolling-update has no meaning for a Deployment.",
+  "label-kept": "The new template changes a label that the selector needs, so the label keeps its value.",
+  "may-drop-requests": "A Service may fail requests during or after the update, for the reason given.",
+  "template-unchanged": "The pod template is already as asked, so no pod is replaced.",
+  "not-taken-over": "A ReplicationController, or its autoscaler, cannot be moved to a Deployment, or not yet.",
+
+  // new, expose and shard
+  "no-port": "It is not known, or not clear, which port a Service or an Ingress should lead to.",
+  "not-exposable": "A workload's pods have no label for a Service to select, or its name does not suit a Service.",
+  "expose-conflict": "An object that tiderun.dev/expose generates has the name of another one.",
+  "registry-unreachable": "An image's registry could not be reached, or only without TLS.",
+  "registry-error": "An image's registry answered with an error, or with something other than an image.",
+  "registry-login": "Docker's config file, or a credential helper that it names, cannot be used.",
+  "not-shardable": "A Deployment cannot be split into tracks as asked.",
+  "shard-autoscaler": "An autoscaler names a Deployment that shards replace, or would change their proportions.",
+  "shard-budget": "A disruption budget covers a Deployment that shards replace.",
+  "shard-traffic": "Something may cost requests when shards replace a Deployment, or keep requests from a track.",
+
+  // krane and run
+  "protected-namespace": "A krane deploy goes to a protected namespace. It is refused when it would prune.",
+  "wrong-scope": "An object is outside what the krane command deploys: its namespace, or the cluster's own objects.",
+  "selector-mismatch": "An object lacks the labels of krane's --selector, or a filter matches no object.",
+  "prunable-keys": "The Secret ejson-keys was made by kubectl apply, so krane itself would prune it.",
+  "pod-exists": "A bare Pod of a krane deploy is already in the cluster.",
+  "not-locked": "A krane deploy goes on without its lock, which the account may not take.",
+  "template-not-found": "There is no PodTemplate, Deployment or CronJob of that name to run a pod from.",
+  "log-incomplete": "The log of a one-off pod could not be read to its end.",
+
+  // status and export
+  "undeclared-port": "A Service targets a port number that is not among those its containers declare.",
+  "missing-backend": "An Ingress routes to a Service, or a port of one, that does not exist.",
+  "missing-scale-target": "An autoscaler names a workload that does not exist.",
+  "missing-requests": "An autoscaler measures a share of a request that a container does not make.",
+  "blocks-eviction": "A disruption budget allows no eviction even when every pod is healthy.",
+  "recent-restart": "A container was restarted in the last 10 minutes.",
+  "object-missing": "An object that the release deployed is no longer in the cluster.",
+  "not-exported": "Something that the exported objects need is not among them.",
+  "not-portable": "An exported object is tied to the namespace or the cluster that it came from.",
 } as const;
 
 export type ProblemCode = keyof typeof PROBLEM_CODES;

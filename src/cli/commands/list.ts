@@ -1,8 +1,14 @@
 import type { Command } from "commander";
-import { CONTROLLER_COMMANDS } from "./controller-list.ts";
-import { GENERATOR_COMMANDS } from "./generators-list.ts";
-import { KRANE_COMMANDS } from "./krane-list.ts";
-import { STATUS_COMMANDS } from "./status-list.ts";
+import { controllerCommand } from "./controller.ts";
+import { exportCommand } from "./export.ts";
+import { exposeCommand } from "./expose.ts";
+import { kraneCommand } from "./krane.ts";
+import { newCommand } from "./new.ts";
+import { rollingUpdateCommand } from "./rolling-update.ts";
+import { rolloutCommand } from "./rollout.ts";
+import { runCommand } from "./run.ts";
+import { setCommand } from "./set-image.ts";
+import { shardCommand } from "./shard.ts";
 import { addonsCommand } from "./addons.ts";
 import { completionCommand } from "./completion.ts";
 import { deleteCommand } from "./delete.ts";
@@ -10,9 +16,9 @@ import { deployCommand } from "./deploy.ts";
 import { historyCommand } from "./history.ts";
 import { planCommand } from "./plan.ts";
 import { abortCommand, promoteCommand } from "./promote.ts";
-import { ROLLOUT_COMMANDS } from "./rollout-list.ts";
 import { renderCommand } from "./render.ts";
 import { rollbackCommand } from "./rollback.ts";
+import { statusCommand } from "./status.ts";
 
 /** In the order of the help. Each file loads at start-up, so it imports its operation inside its action. */
 export const COMMANDS: readonly (() => Command)[] = [
@@ -24,11 +30,17 @@ export const COMMANDS: readonly (() => Command)[] = [
   renderCommand,
   promoteCommand,
   abortCommand,
-  ...STATUS_COMMANDS,
-  ...ROLLOUT_COMMANDS,
-  ...CONTROLLER_COMMANDS,
-  ...GENERATOR_COMMANDS,
+  statusCommand,
+  exportCommand,
+  rolloutCommand,
+  setCommand,
+  rollingUpdateCommand,
+  controllerCommand,
+  newCommand,
+  exposeCommand,
+  shardCommand,
   addonsCommand,
-  ...KRANE_COMMANDS,
+  runCommand,
+  kraneCommand,
   completionCommand,
 ];

@@ -1,14 +1,11 @@
 import type { Command } from "commander";
 import { defineCommand } from "../command.ts";
-import { runCommand } from "./run.ts";
 
 /** Its entry in the help. krane has a grammar of its own, so a line that starts with it never gets to this parser. */
-function kraneCommand(): Command {
+export function kraneCommand(): Command {
   return defineCommand("krane", {
     summary: "Run a command line of Shopify's krane",
     details: "A link to this program that is named krane does the same. For its commands, see: tiderun krane help",
     examples: { "Deploy as krane does": "krane deploy prod my-context -f k8s/" },
   }).action((_flags: unknown, command: Command) => command.error("krane must be the first word"));
 }
-
-export const KRANE_COMMANDS: readonly (() => Command)[] = [runCommand, kraneCommand];
