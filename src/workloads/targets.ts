@@ -6,7 +6,7 @@ import { isRolling } from "../model/kinds.ts";
 import { ACTIVE, VERSION, VERSION_OF } from "../model/marks.ts";
 import { idOf, keyOf, type KubeObject, type Manifest, type ObjectId } from "../model/object.ts";
 import { misuse, placeOf, type Problem, Refusal, refuseIfAny } from "../model/problem.ts";
-import type { ResourceType } from "../model/resource-type.ts";
+import { type ResourceType, typeSpelled } from "../model/resource-type.ts";
 import { addressOf, notFound, WORKLOAD_TYPES } from "./workload.ts";
 
 export type Targets = {
@@ -23,7 +23,6 @@ export type Scope = { namespace: string; explicit?: boolean };
 
 export type Wanted = { ids: ObjectId[] } | { types: readonly ResourceType[] };
 
-const SHORT_NAMES: Readonly<Record<string, string>> = { Deployment: "deploy", StatefulSet: "sts", DaemonSet: "ds" };
 const FORMS = "Write deployment/web, statefulset db, -l app=web or -f FILE.";
 
 function badTarget(message: string, hint = FORMS): Refusal {
@@ -31,10 +30,7 @@ function badTarget(message: string, hint = FORMS): Refusal {
 }
 
 function typeNamed(word: string): ResourceType {
-  const name = word.toLowerCase().replace(/(\.v1)?\.apps$/, "");
-  const type = WORKLOAD_TYPES.find(({ kind, plural }) =>
-    [kind.toLowerCase(), plural, SHORT_NAMES[kind]].includes(name),
-  );
+  const type = typeSpelled(word, WORKLOAD_TYPES);
   if (type) return type;
   throw badTarget(`${JSON.stringify(word)} is not deployment (deploy), statefulset (sts) or daemonset (ds)`);
 }

@@ -5,7 +5,7 @@ import { isDnsName } from "../../model/exposure.ts";
 import { isKind } from "../../model/kinds.ts";
 import { groupKindOf, type KubeObject, nameOf } from "../../model/object.ts";
 import { misuse, Refusal, refuseIfAny } from "../../model/problem.ts";
-import { type ResourceType, TYPES } from "../../model/resource-type.ts";
+import { type ResourceType, SHORT_NAMES, TYPES, typeSpelled } from "../../model/resource-type.ts";
 import type { ClusterOptions } from "../options.ts";
 import { operate, type Session, warnOf } from "../session.ts";
 import { type GeneratorResult, type Made, offline } from "./result.ts";
@@ -18,22 +18,19 @@ export type SourceOptions = ClusterOptions &
 
 export type Target = { type: ResourceType; name: string };
 
-const SHORT_NAMES = new Map([
-  [TYPES.Deployment, "deploy"],
-  [TYPES.StatefulSet, "sts"],
-  [TYPES.DaemonSet, "ds"],
-  [TYPES.ReplicaSet, "rs"],
-  [TYPES.ReplicationController, "rc"],
-  [TYPES.Pod, "po"],
-  [TYPES.Service, "svc"],
-]);
-
-export const SOURCE_TYPES: readonly ResourceType[] = [...SHORT_NAMES.keys()];
+export const SOURCE_TYPES: readonly ResourceType[] = [
+  TYPES.Deployment,
+  TYPES.StatefulSet,
+  TYPES.DaemonSet,
+  TYPES.ReplicaSet,
+  TYPES.ReplicationController,
+  TYPES.Pod,
+  TYPES.Service,
+];
 
 function parseTarget(text: string, types: readonly ResourceType[]): Target {
   const [, word = "", name = ""] = /^([^/]*)\/(.*)$/s.exec(text) ?? [];
-  const spelling = word.toLowerCase().replace(/(\.v1)?\.apps$/, "");
-  const type = types.find((one) => [one.kind.toLowerCase(), one.plural, SHORT_NAMES.get(one)].includes(spelling));
+  const type = typeSpelled(word, types);
   if (type && isDnsName(name)) return { type, name };
   const known = types.map((one) => `${one.kind.toLowerCase()} (${SHORT_NAMES.get(one)})`).join(", ");
   throw misuse(`${JSON.stringify(text)} is not TYPE/NAME, as deployment/web is`, `TYPE can be: ${known}.`);
