@@ -6,6 +6,7 @@ import { groupBy, numberAt } from "../model/data.ts";
 import { isKind, type Node, onlyKind } from "../model/kinds.ts";
 import { PART_OF } from "../model/marks.ts";
 import { keyOf, type KubeObject } from "../model/object.ts";
+import { REVISION_NUMBER } from "../model/pod-template.ts";
 import { type ResourceType, TYPES } from "../model/resource-type.ts";
 import { childTypesOf, needsWatching } from "../plan/permissions.ts";
 import { scopesFor } from "../plan/watch-scope.ts";
@@ -31,8 +32,7 @@ export type View = {
 export type ViewHandlers = { onChange: (uid?: string) => void; onError: (error: unknown) => void };
 
 const NODES = "nodes";
-const revisionOf = ({ metadata }: KubeObject): number =>
-  Number(metadata.annotations?.["deployment.kubernetes.io/revision"] ?? 0);
+const revisionOf = ({ metadata }: KubeObject): number => Number(metadata.annotations?.[REVISION_NUMBER] ?? 0);
 
 export function createView({ cluster, emit, signal }: Runtime, handlers: ViewHandlers): View {
   const feeds = new Map<string, Feed>();

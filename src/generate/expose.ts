@@ -4,7 +4,7 @@ import type { PortRequest, ServiceType } from "../model/exposure.ts";
 import { isKind } from "../model/kinds.ts";
 import { FAILED_MARK, PART_OF, VERSION, VERSION_OF } from "../model/marks.ts";
 import { type KubeObject, nameOf } from "../model/object.ts";
-import { podLabelsOf } from "../model/pod-template.ts";
+import { podLabelsOf, REVISION_HASH } from "../model/pod-template.ts";
 import { Refusal } from "../model/problem.ts";
 import { selectorOf } from "../model/selector.ts";
 import { listPorts, portsIn, servicePortsFor } from "./ports.ts";
@@ -30,7 +30,7 @@ const PASSING_LABELS = new Set([
   "helm.sh/chart",
   "pod-template-hash",
   "rollouts-pod-template-hash",
-  "controller-revision-hash",
+  REVISION_HASH,
   "pod-template-generation",
   "topology.kubernetes.io/region",
   "topology.kubernetes.io/zone",

@@ -1,12 +1,10 @@
 import { at } from "../model/data.ts";
 import { type DaemonSet, isKind, type Node, type Pod, onlyKind } from "../model/kinds.ts";
-import { sameTemplate } from "../model/pod-template.ts";
+import { REVISION_HASH, sameTemplate } from "../model/pod-template.ts";
 import { holds, isObserved, UNOBSERVED } from "./conditions.ts";
 import { isLeaving } from "./pod.ts";
 import { isHeldByPause, ON_DELETE, pausedHealth, rejectionByEvent, rolloutHealth, scaled } from "./rollout.ts";
 import type { Context, Health } from "./types.ts";
-
-const HASH = "controller-revision-hash";
 
 /** Whether the controller still wants a pod on the node, and so counts it among the desired. */
 function tolerates(pod: Pod, node: Node): boolean {
@@ -63,7 +61,7 @@ export function daemonSetHealth(set: DaemonSet, context: Context): Health {
   const hash = children.find(
     (child) =>
       isKind(child, "ControllerRevision.apps") && sameTemplate(at(child, "data", "spec", "template"), spec?.template),
-  )?.metadata.labels?.[HASH];
+  )?.metadata.labels?.[REVISION_HASH];
   if (hash === undefined) return UNOBSERVED;
 
   const excusedNodeOf = (pod: Pod): Node | undefined => {
@@ -78,9 +76,11 @@ export function daemonSetHealth(set: DaemonSet, context: Context): Health {
     }),
   ).size;
   const counted = all.filter((pod) => !isLeaving(pod) && !excusedNodeOf(pod));
-  const pods = counted.filter(({ metadata }) => metadata.labels?.[HASH] === hash);
+  const pods = counted.filter(({ metadata }) => metadata.labels?.[REVISION_HASH] === hash);
   const old = counted.length - pods.length;
-  const oldAvailable = counted.filter((pod) => pod.metadata.labels?.[HASH] !== hash && holds(pod, "Ready")).length;
+  const oldAvailable = counted.filter(
+    (pod) => pod.metadata.labels?.[REVISION_HASH] !== hash && holds(pod, "Ready"),
+  ).length;
   const desired = Math.max(1, wanted - excused);
   const rejection = counted.length < desired || old > 0 ? rejectionByEvent(set, context) : undefined;
   const rollout = {

@@ -1,5 +1,6 @@
 import { at } from "../model/data.ts";
 import type { Pod, StatefulSet } from "../model/kinds.ts";
+import { REVISION_HASH } from "../model/pod-template.ts";
 import { isObserved, UNOBSERVED } from "./conditions.ts";
 import { isReady } from "./pod.ts";
 import {
@@ -14,7 +15,7 @@ import {
 } from "./rollout.ts";
 import type { Context, Health } from "./types.ts";
 
-const revisionOf = ({ metadata }: Pod): string | undefined => metadata.labels?.["controller-revision-hash"];
+const revisionOf = ({ metadata }: Pod): string | undefined => metadata.labels?.[REVISION_HASH];
 
 /**
  * The controller waits for an unready pod before it replaces any, even when that pod is the one to replace. A pod of

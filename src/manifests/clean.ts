@@ -3,6 +3,7 @@ import { at, fieldsAt, isFields, itemsAt } from "../model/data.ts";
 import { isKind } from "../model/kinds.ts";
 import { LAST_APPLIED } from "../model/marks.ts";
 import type { KubeObject } from "../model/object.ts";
+import { REVISION_NUMBER } from "../model/pod-template.ts";
 
 const SERVER_METADATA = [
   "uid",
@@ -17,7 +18,7 @@ const SERVER_METADATA = [
 
 const SERVER_ANNOTATIONS = [
   LAST_APPLIED,
-  "deployment.kubernetes.io/revision",
+  REVISION_NUMBER,
   "deployment.kubernetes.io/revision-history",
   "deployment.kubernetes.io/desired-replicas",
   "deployment.kubernetes.io/max-replicas",

@@ -5,6 +5,10 @@ import type { KubeObject } from "./object.ts";
 
 export const RESTARTED_AT = "kubectl.kubernetes.io/restartedAt";
 export const CHANGE_CAUSE = "kubernetes.io/change-cause";
+/** An annotation on a Deployment and its ReplicaSets. */
+export const REVISION_NUMBER = "deployment.kubernetes.io/revision";
+/** A label on the pods and ControllerRevisions of a StatefulSet or DaemonSet. */
+export const REVISION_HASH = "controller-revision-hash";
 
 /** Where an object keeps the `metadata` and `spec` of its pods. For a Pod that is the root. */
 export function templatePathOf(object: KubeObject): string[] | undefined {

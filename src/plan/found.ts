@@ -1,9 +1,10 @@
 import { at, fieldsAt, isFields, withValue } from "../model/data.ts";
 import { LAST_APPLIED } from "../model/marks.ts";
 import type { KubeObject } from "../model/object.ts";
+import { REVISION_NUMBER } from "../model/pod-template.ts";
 import { pick, setOf, union } from "./field-set.ts";
 
-const BOOKKEEPING = [LAST_APPLIED, "deployment.kubernetes.io/revision", "deprecated.daemonset.template.generation"];
+const BOOKKEEPING = [LAST_APPLIED, REVISION_NUMBER, "deprecated.daemonset.template.generation"];
 
 /** A live object without its status and what only the server and clients' bookkeeping write. */
 export function contentOf(object: KubeObject): KubeObject {

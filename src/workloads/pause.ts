@@ -5,6 +5,7 @@ import { jsonAnnotation } from "../model/json-annotation.ts";
 import { isKind, type Pod } from "../model/kinds.ts";
 import { EDIT_MANAGER, PAUSED_STRATEGY } from "../model/marks.ts";
 import { controllerUidOf, type KubeObject, nameOf, type ObjectId } from "../model/object.ts";
+import { REVISION_HASH } from "../model/pod-template.ts";
 import { Refusal } from "../model/problem.ts";
 import { handedBack, type Owner, ownersOf } from "./field-owners.ts";
 import { type Edit, editWorkload, listPods } from "./workload.ts";
@@ -54,7 +55,7 @@ export function partitionToHold(set: KubeObject, pods: readonly Pod[]): number {
   const updated = new Set(
     pods
       .filter((pod) => controllerUidOf(pod) === set.metadata.uid && !pod.metadata.deletionTimestamp)
-      .filter(({ metadata }) => metadata.labels?.["controller-revision-hash"] === at(set, "status", "updateRevision"))
+      .filter(({ metadata }) => metadata.labels?.[REVISION_HASH] === at(set, "status", "updateRevision"))
       .map(({ metadata }) => metadata.name),
   );
   const replicas = numberAt(set, "spec", "replicas") ?? 1;

@@ -8,7 +8,7 @@ import { type Fields, fieldsAt, numberAt, textAt, withValue } from "../model/dat
 import { isKind, type Pod } from "../model/kinds.ts";
 import { EDIT_MANAGER, FAILED_MARK } from "../model/marks.ts";
 import { controllerUidOf, type KubeObject, nameOf } from "../model/object.ts";
-import { CHANGE_CAUSE, sameTemplate, templateOf } from "../model/pod-template.ts";
+import { CHANGE_CAUSE, REVISION_HASH, REVISION_NUMBER, sameTemplate, templateOf } from "../model/pod-template.ts";
 import { Refusal } from "../model/problem.ts";
 import { type ResourceType, TYPES } from "../model/resource-type.ts";
 import { listPods, listSelected } from "./workload.ts";
@@ -32,7 +32,7 @@ export function recordTypeOf(workload: KubeObject): ResourceType {
 }
 
 function numberOf(record: KubeObject): number {
-  const annotated = record.metadata.annotations?.["deployment.kubernetes.io/revision"];
+  const annotated = record.metadata.annotations?.[REVISION_NUMBER];
   return numberAt(record, "revision") ?? (Number(annotated) || 0);
 }
 
@@ -45,8 +45,8 @@ function templateIn(record: KubeObject): Fields {
 /** A StatefulSet's pods carry the record's name, and a DaemonSet's only its hash. */
 function belongsTo(pod: Pod, record: KubeObject): boolean {
   if (isKind(record, "ReplicaSet.apps")) return controllerUidOf(pod) === record.metadata.uid;
-  const hash = pod.metadata.labels?.["controller-revision-hash"];
-  const isSame = hash === record.metadata.name || hash === record.metadata.labels?.["controller-revision-hash"];
+  const hash = pod.metadata.labels?.[REVISION_HASH];
+  const isSame = hash === record.metadata.name || hash === record.metadata.labels?.[REVISION_HASH];
   return hash !== undefined && isSame && controllerUidOf(pod) === controllerUidOf(record);
 }
 
