@@ -1,7 +1,7 @@
 import type { Command } from "commander";
 import type { RolloutRevision } from "../../operations/rollout/history.ts";
 import { flag, wholeNumber } from "../flag.ts";
-import type { Line, Span } from "../print/text.ts";
+import { diffSpan, type Line, type Span } from "../print/text.ts";
 import { type Data, run } from "../run.ts";
 import { TARGETS, targetsText, workloadCommand, type WorkloadFlags } from "./rollout-shared.ts";
 
@@ -37,10 +37,6 @@ function tableOf(revisions: readonly RolloutRevision[], now: number): Span[][] {
   return [heading, ...rows].map((row) => row.slice(skipped));
 }
 
-function diffLine(text: string): Line {
-  return [{ text, style: text.startsWith("+") ? "green" : text.startsWith("-") ? "red" : "dim" }];
-}
-
 function detailOf(entry: RolloutRevision, template: string, now: number): Line[] {
   const { object, revision, time, changeCause, since } = entry;
   const state = stateOf(entry);
@@ -51,7 +47,7 @@ function detailOf(entry: RolloutRevision, template: string, now: number): Line[]
     ...template.trimEnd().split("\n"),
     "",
     [{ text: since ? `Since revision ${since.revision}:` : "No earlier revision is kept.", style: "bold" }],
-    ...(since?.diff.split("\n").map(diffLine) ?? []),
+    ...(since?.diff.split("\n").map((line) => [diffSpan(line)]) ?? []),
   ];
 }
 

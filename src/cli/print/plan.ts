@@ -1,7 +1,7 @@
 import { nameOf } from "../../model/object.ts";
 import type { Action, PlannedChange, PlanResult } from "../../model/result.ts";
 import type { Report } from "./summary.ts";
-import { type Line, linesOf, type Style, styled } from "./text.ts";
+import { diffSpan, type Line, linesOf, type Style, styled } from "./text.ts";
 import { placeText } from "./words.ts";
 
 export const VERBS: Record<Action, { sign: string; verb: string; style: Style }> = {
@@ -32,7 +32,7 @@ export function planLines(plan: PlanResult, report: Pick<Report, "subject" | "pl
         styled("dim", change.source ? `  ${change.source}` : ""),
         remarks ? `  (${remarks})` : "",
       ],
-      ...(change.diff && !(brief && isNew(change)) ? linesOf(change.diff).map(diffLine) : []),
+      ...(change.diff && !(brief && isNew(change)) ? linesOf(change.diff).map((line) => ["    ", diffSpan(line)]) : []),
     ];
   });
   return [
@@ -49,11 +49,6 @@ export function nameIn({ namespace }: PlanResult, change: PlannedChange): string
 
 export function remarksOn({ rolls, reason }: PlannedChange): string {
   return [rolls ? "rolls its pods" : "", reason].filter(Boolean).join("; ");
-}
-
-function diffLine(line: string): Line {
-  const style = line.startsWith("+") ? "green" : line.startsWith("-") ? "red" : line.startsWith("@@") ? "cyan" : "dim";
-  return ["    ", styled(style, line)];
 }
 
 export function planTotals({ changes, resources, restored }: PlanResult): string {

@@ -109,3 +109,8 @@ export function aligned(rows: readonly (readonly Span[])[]): Line[] {
 export function spaced(blocks: readonly (readonly Line[])[]): Line[] {
   return blocks.filter((block) => block.length > 0).flatMap((block, index) => (index > 0 ? ["", ...block] : block));
 }
+
+export function diffSpan(line: string): Span {
+  const style = line.startsWith("+") ? "green" : line.startsWith("-") ? "red" : line.startsWith("@@") ? "cyan" : "dim";
+  return styled(style, line);
+}
