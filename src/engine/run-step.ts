@@ -16,7 +16,7 @@ import { awaitGone, DELETION_LIMIT, remove } from "./remove.ts";
 import type { RunOptions } from "./run.ts";
 import { now } from "./runtime.ts";
 import type { Tracked } from "./target.ts";
-import { awaitEndpoints, markActive, pin } from "./traffic.ts";
+import { awaitEndpoints, markActive, pin, pointBack } from "./traffic.ts";
 import type { Verdict } from "./watcher.ts";
 
 export type Run = Applying & {
@@ -135,10 +135,14 @@ async function runPrune(run: Run, step: StepOf<"prune">): Promise<Verdict> {
 }
 
 /** Whatever is to follow the failure, traffic does not stay with the version that failed. */
-async function orSwitchBack({ runtime }: Run, verdict: Verdict, fallback: readonly Route[]): Promise<Verdict> {
+async function orSwitchBack(run: Run, verdict: Verdict, fallback: readonly Route[]): Promise<Verdict> {
+  const { runtime, group, journal, latest } = run;
   if (verdict.outcome === "succeeded" || fallback.length === 0) return verdict;
   await pin(runtime, fallback);
   await markActive(runtime, fallback);
+  const written = group.changes.filter(({ key }) => journal.stored.has(key));
+  const failed = fallback.flatMap(({ instead }) => (instead && latest.get(keyOf(instead))) ?? []);
+  await Promise.all(failed.map(({ body }) => pointBack(runtime, written, body)));
   for (const { deployment } of fallback)
     runtime.emit({ type: "note", message: `switched back to ${nameOf(deployment)}` });
   return { ...verdict, holdBack: undefined };

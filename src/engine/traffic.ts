@@ -1,13 +1,15 @@
 // Points Services at one Deployment's pods, and sees their endpoints follow.
 import { hasCode } from "../kube/api-error.ts";
 import { at, type Fields, fieldsAt, itemsAt, numberAt, textAt, withValue } from "../model/data.ts";
+import { isKind } from "../model/kinds.ts";
 import { ACTIVE, EDIT_MANAGER, TRAFFIC_MANAGER, VERSION } from "../model/marks.ts";
-import { controllerUidOf, idOf, type KubeObject, nameOf, type ObjectId } from "../model/object.ts";
+import { controllerUidOf, idOf, keyOf, type KubeObject, nameOf, type ObjectId } from "../model/object.ts";
 import type { Problem } from "../model/problem.ts";
 import { TYPES } from "../model/resource-type.ts";
 import { formatSelector, selectorFromLabels, selectorOf } from "../model/selector.ts";
-import { TEMPLATE_HASH } from "../plan/blue-green/handover.ts";
-import type { Route } from "../plan/types.ts";
+import { scaleTargetOf, targetPathOf } from "../plan/autoscalers.ts";
+import { selectsPodsOf, TEMPLATE_HASH } from "../plan/blue-green/handover.ts";
+import type { Change, Route } from "../plan/types.ts";
 import { addressOf, now, permitOf, type Runtime, sleep } from "./runtime.ts";
 
 const ENDPOINTS_LIMIT = 60_000;
@@ -53,6 +55,25 @@ export async function pin(runtime: Runtime, routes: readonly Route[]): Promise<v
         );
       }),
   );
+}
+
+/** Of these written objects, points the autoscalers and disruption budgets of `failed` back to where they were. */
+export async function pointBack(runtime: Runtime, written: readonly Change[], failed: KubeObject): Promise<void> {
+  const patches = written.flatMap(({ body, live, type }) => {
+    const target = targetPathOf(body);
+    const follows = target
+      ? scaleTargetOf(body) === keyOf(failed)
+      : isKind(body, "PodDisruptionBudget.policy") && selectsPodsOf(body, failed);
+    const path = target ?? ["spec", "selector"];
+    const value = at(live, ...path);
+    if (!follows || value === undefined) return [];
+    return runtime.cluster.patch(
+      addressOf(type, idOf(body)),
+      { type: "json", body: [{ op: "add", path: `/${path.join("/")}`, value }] },
+      { manager: EDIT_MANAGER, beforeSend: permitOf(runtime) },
+    );
+  });
+  await Promise.all(patches);
 }
 
 /** Notes which version has the traffic, for the commands that look one up by its plain name. */

@@ -1,10 +1,12 @@
 // The two ways to end a held blue-green deploy. Both go by the record, so they work from any machine.
+import { isKind } from "../model/kinds.ts";
 import { ACTIVE, PREVIEW_OF } from "../model/marks.ts";
+import type { KubeObject } from "../model/object.ts";
 import { Refusal } from "../model/problem.ts";
 import type { StoredRevision } from "../model/record.ts";
 import { secretValuesOf } from "../model/redact.ts";
 import type { Result } from "../model/result.ts";
-import { isVersioned } from "../plan/blue-green/handover.ts";
+import { isVersioned, selectsPodsOf } from "../plan/blue-green/handover.ts";
 import { isUnfinished } from "../plan/revisions.ts";
 import type { Rules } from "../plan/types.ts";
 import type { Store } from "../release/store.ts";
@@ -25,6 +27,7 @@ async function heldIn(store: Store, action: string): Promise<StoredRevision> {
   if (
     latest &&
     isUnfinished(latest) &&
+    latest.restores === undefined &&
     (await store.contentsOf(latest)).manifests.some(({ object }) => isVersioned(object))
   )
     return latest;
@@ -60,8 +63,13 @@ async function draftWithdrawal(
 ): Promise<{ head: Store["head"]; draft: Draft }> {
   const { head, situation } = await surveyRelease(session, [], store);
   const { removals } = await removalsOf(session, [], situation, rules);
-  const isIdle = ({ metadata: { annotations = {} }, kind }: (typeof removals)[number]["live"]): boolean =>
-    kind === "Deployment" && annotations[ACTIVE] !== "true";
+  const services = [...situation.live.values()].filter(
+    (object) => isKind(object, "Service") && object.metadata.annotations?.[PREVIEW_OF] === undefined,
+  );
+  // A first deploy that failed has given its version traffic, without marking it.
+  const isIdle = (deployment: KubeObject): boolean =>
+    deployment.metadata.annotations?.[ACTIVE] !== "true" &&
+    !services.some((service) => selectsPodsOf(service, deployment));
   const unused = removals.filter(
     ({ live }) =>
       (isVersioned(live) && (live.kind !== "Deployment" || isIdle(live))) || live.metadata.annotations?.[PREVIEW_OF],

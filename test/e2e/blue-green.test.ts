@@ -13,6 +13,21 @@ import {
 } from "../support/index.ts";
 
 const MISSING = "busybox:no-such-tag";
+const NO_DRAIN = { "tiderun.dev/drain": "0s" };
+
+const AUTOSCALER = {
+  apiVersion: "autoscaling/v2",
+  kind: "HorizontalPodAutoscaler",
+  metadata: { name: "web" },
+  spec: { scaleTargetRef: { apiVersion: "apps/v1", kind: "Deployment", name: "web" }, maxReplicas: 5 },
+};
+const BUDGET = {
+  apiVersion: "policy/v1",
+  kind: "PodDisruptionBudget",
+  metadata: { name: "web" },
+  spec: { maxUnavailable: 1, selector: { matchLabels: { app: "web" } } },
+};
+const FOLLOWERS = [AUTOSCALER, BUDGET];
 
 containerTest(
   "a good deploy, a failed one and a rollback lose no request",
@@ -161,10 +176,10 @@ test("a failure during the drain switches straight back, even with --on-failure 
   gate,
   get,
 }) => {
-  expect((await deploy(shop())).code).toBe(0);
+  expect((await deploy([...shop(), ...FOLLOWERS])).code).toBe(0);
   const { selector } = (await get("Service/web")).spec;
   const running = startDeploy(
-    shop({ version: "v2", gated: true, annotations: { "tiderun.dev/drain": "1h" } }),
+    [...shop({ version: "v2", gated: true, annotations: { "tiderun.dev/drain": "1h" } }), ...FOLLOWERS],
     "--on-failure",
     "keep",
   );
@@ -176,6 +191,45 @@ test("a failure during the drain switches straight back, even with --on-failure 
   expect((await running.exited).code).toBe(1);
   expect(running.events().at(-1).result.problems).toMatchObject([{ code: "switch-failed" }]);
   expect((await get("Service/web")).spec.selector).toEqual(selector);
+  const name = `web-${selector["tiderun.dev/version"]}`;
+  expect((await get("HorizontalPodAutoscaler/web")).spec.scaleTargetRef.name).toBe(name);
+  expect((await get("PodDisruptionBudget/web")).spec.selector.matchLabels).toEqual(selector);
+  const again = await deploy([...shop({ version: "v3", annotations: NO_DRAIN }), ...FOLLOWERS]);
+  expect(again.code, again.stderr).toBe(0);
+});
+
+test("a plain deploy that replaces a hold unties the Service before its pods roll", async ({
+  sandbox,
+  deploy,
+  startDeploy,
+  gate,
+  get,
+}) => {
+  expect((await deploy([deployment(), service()])).code).toBe(0);
+  expect((await deploy(shop({ version: "v2" }), "--no-promote")).result.held).toBe(true);
+  const running = startDeploy([deployment({ version: "v3", gated: true }), service()]);
+  const [pod] = await gate.held();
+  await until(async () => !(await get("Service/web")).spec.selector["pod-template-hash"], { seconds: 30 });
+  expect(await versionsIn(sandbox)).toEqual(["v3"]);
+  await gate.open(pod);
+  expect((await running.exited).code, running.stderr()).toBe(0);
+});
+
+test("with no revision to return to, abort spares the version that has the traffic", async ({
+  sandbox,
+  deploy,
+  startDeploy,
+  tiderun,
+  gate,
+}) => {
+  const first = startDeploy(shop({ gated: true }));
+  const [pod] = await gate.held();
+  first.signal("SIGINT");
+  await first.exited;
+  await gate.open(pod);
+  expect((await deploy(shop({ version: "v2" }), "--no-promote")).result.held).toBe(true);
+  expect((await tiderun(["abort", "app"])).code).toBe(0);
+  expect(await versionsIn(sandbox)).toEqual(["v1"]);
 });
 
 test("Deployments switch together, at the live count, and autoscalers and budgets follow", async ({
@@ -187,25 +241,13 @@ test("Deployments switch together, at the live count, and autoscalers and budget
   list,
   patch,
 }) => {
-  const annotations = { "tiderun.dev/drain": "0s" };
-  const scaleTargetRef = { apiVersion: "apps/v1", kind: "Deployment", name: "web" };
+  const annotations = NO_DRAIN;
   const release = (version: string, gated = false, apiReplicas = 1) => [
     blueGreen({ version, annotations }),
     blueGreen({ name: "api", version, annotations, gated, replicas: apiReplicas }),
     service(),
     service({ name: "api" }),
-    {
-      apiVersion: "autoscaling/v2",
-      kind: "HorizontalPodAutoscaler",
-      metadata: { name: "web" },
-      spec: { scaleTargetRef, maxReplicas: 5 },
-    },
-    {
-      apiVersion: "policy/v1",
-      kind: "PodDisruptionBudget",
-      metadata: { name: "web" },
-      spec: { maxUnavailable: 1, selector: { matchLabels: { app: "web" } } },
-    },
+    ...FOLLOWERS,
   ];
   const pointers = async () => {
     const [web, api, autoscaler, budget] = await Promise.all(

@@ -16,8 +16,9 @@ import type { Change, Removal, Situation } from "../types.ts";
 export type Handover = {
   /** The Deployment that should have the traffic. It has no version when blue-green is being given up. */
   to: Change;
-  /** Its other live versions, and among them the one that has the traffic now. */
+  /** Its other live versions, those among them that have traffic now, and the one that it takes over from. */
   others: Removal[];
+  serving: Removal[];
   from?: Removal;
   /** The Services that will select it, apart from the preview. */
   services: Change[];
@@ -44,15 +45,13 @@ export function selectsPodsOf(selecting: KubeObject | undefined, deployment: Kub
 }
 
 export function handoversOf(changes: readonly Change[], removals: readonly Removal[]): Handover[] {
-  const leaving = groupBy(
-    removals.filter(({ live }) => isKind(live, "Deployment.apps")),
-    ({ live }) => appOf(live),
-  );
+  const deployments = removals.filter(({ live }) => isKind(live, "Deployment.apps"));
+  const leaving = groupBy(deployments, ({ live }) => appOf(live));
   return changes.flatMap((to): Handover[] => {
     if (!isKind(to.body, "Deployment.apps") || to.action === "kept") return [];
-    const others = leaving.get(appOf(to.body)) ?? [];
+    const versions = leaving.get(appOf(to.body)) ?? [];
     const isActive = to.live?.metadata.annotations?.[ACTIVE] === "true";
-    if (others.length === 0 && (isActive || !isVersioned(to.body))) return [];
+    if (versions.length === 0 && (isActive || !isVersioned(to.body))) return [];
 
     const routing = changes.filter(
       ({ body }) => isKind(body, "Service") && body.metadata.annotations?.[PREVIEW_OF] === undefined,
@@ -63,12 +62,19 @@ export function handoversOf(changes: readonly Change[], removals: readonly Remov
       liveServices.length > 0
         ? liveServices.some((service) => selectsPodsOf(service, live))
         : !isActive && (live.metadata.annotations?.[ACTIVE] === "true" || !isVersioned(live));
+    // A Deployment that was renamed is known by the Services that pass from it.
+    const isFormerName = (removal: Removal): boolean =>
+      liveServices.length > 0 &&
+      hasTraffic(removal) &&
+      !changes.some(({ body }) => isKind(body, "Deployment.apps") && appOf(body) === appOf(removal.live));
+    const others = [...versions, ...(isVersioned(to.body) ? deployments.filter(isFormerName) : [])];
+    const serving = others.filter(hasTraffic);
     const followers = changes.filter(({ body }) =>
       targetPathOf(body)
         ? scaleTargetOf(body) === to.key
         : isKind(body, "PodDisruptionBudget.policy") && selectsPodsOf(body, to.body),
     );
-    return [{ to, others, from: others.find(hasTraffic), services, followers }];
+    return [{ to, others, serving, from: serving[0], services, followers }];
   });
 }
 
@@ -118,7 +124,9 @@ export function prepareHandovers(
   const isAutoscaled = autoscaledTest(changes, situation);
   const ready = new Map(handovers.map((handover) => [handover.to, readied(handover, isAutoscaled)]));
   // A version has not left the manifests, so nothing that keeps what has applies to it.
-  const replaced = new Set(handovers.flatMap(({ others }) => others));
+  const replaced = new Set(
+    handovers.flatMap(({ to, others }) => others.filter(({ live }) => appOf(live) === appOf(to.body))),
+  );
 
   const problems = contestedConfig(handovers, changes).flatMap((config): Problem[] => {
     const reader = changes.find(({ body }) => templateOf(body) && configKeysOf(body).includes(config.key));

@@ -22,11 +22,35 @@ function routeOf(services: readonly Change[], deployment: KubeObject, selectorFr
   };
 }
 
-const wasServing = ({ from, others }: Handover): Removal[] =>
-  others.filter((other) => other === from || other.live.metadata.annotations?.[ACTIVE] !== undefined);
+const wasServing = ({ serving, others }: Handover): Removal[] =>
+  others.filter((other) => serving.includes(other) || other.live.metadata.annotations?.[ACTIVE] !== undefined);
+
+function drainSteps(handovers: readonly Handover[], fallback: Route[]): Step[] {
+  const drained = handovers.filter((handover) => wasServing(handover).length > 0);
+  if (drained.length === 0) return [];
+  const drainOf = (handover: Handover): number =>
+    handover.to.settings.drain ?? settingsOf(wasServing(handover)[0]?.live ?? handover.to.body).drain ?? DEFAULT_DRAIN;
+  const changes = drained.filter(({ from }) => from).map(({ to }) => to);
+  return [{ type: "drain", milliseconds: Math.max(...drained.map(drainOf)), changes, fallback }];
+}
+
+function deleteSteps(handovers: readonly Handover[]): Step[] {
+  const removals = handovers.flatMap(({ others }) => others).filter(({ keep }) => !keep);
+  return removals.length > 0 ? [{ type: "delete", removals, withPods: true }] : [];
+}
+
+/**
+ * A plain Deployment that has the traffic has it through Services that are tied to its present pods. So the versions
+ * beside it go first, and its Services are untied as it starts to roll.
+ */
+function staysPlain({ to, from }: Handover): boolean {
+  return !isVersioned(to.body) && to.live !== undefined && from === undefined;
+}
 
 export function switchoverFor(changes: readonly Change[], removals: readonly Removal[], rules: Rules): Switchover {
-  const handovers = handoversOf(changes, removals);
+  const all = handoversOf(changes, removals);
+  const calledOff = all.filter(staysPlain);
+  const handovers = all.filter((handover) => !staysPlain(handover));
   const moving = handovers.filter(
     ({ to, from }) =>
       from !== undefined || (isVersioned(to.body) && to.live?.metadata.annotations?.[ACTIVE] !== "true"),
@@ -37,13 +61,16 @@ export function switchoverFor(changes: readonly Change[], removals: readonly Rem
   const untied = leavingVersions.flatMap(({ services }) => services.filter(({ live }) => live));
   const switched = [
     ...new Set(
-      moving.filter(({ from }) => from ?? isHeld).flatMap(({ services, followers }) => [...services, ...followers]),
+      // With nothing to take over from, only a new Service goes early, since other workloads may need it to start.
+      moving.flatMap(({ from, services, followers }) =>
+        from || isHeld ? [...services, ...followers] : services.filter(({ live }) => live),
+      ),
     ),
   ].filter((change) => !untied.includes(change));
   const late = [...untied, ...contestedConfig(handovers, changes)];
-  const inTheWay = handovers
-    .filter(({ to, from }) => !isVersioned(to.body) || (from && !isVersioned(from.live) && late.length > 0))
-    .flatMap(({ others }) => others);
+  const inTheWay = handovers.filter(
+    ({ to, from }) => !isVersioned(to.body) || (from && !isVersioned(from.live) && late.length > 0),
+  );
 
   const stayWithOld = moving.flatMap(({ to, from, services }) =>
     from
@@ -56,9 +83,6 @@ export function switchoverFor(changes: readonly Change[], removals: readonly Rem
         ]
       : [],
   );
-  const drained = handovers.filter((handover) => wasServing(handover).length > 0);
-  const drainOf = (handover: Handover): number =>
-    handover.to.settings.drain ?? settingsOf(wasServing(handover)[0]?.live ?? handover.to.body).drain ?? DEFAULT_DRAIN;
   const fallback = moving.flatMap(({ to, from, services }) =>
     from ? [{ ...routeOf(services, from.live, "live"), instead: idOf(to.body) }] : [],
   );
@@ -72,26 +96,20 @@ export function switchoverFor(changes: readonly Change[], removals: readonly Rem
     services: services.filter((service) => service.live ?? !untied.includes(service)).map(({ body }) => body),
     instead: from?.id,
   }));
-  const move: Step[] = [
-    { type: "switch", changes: switched.filter(({ write }) => write), routes, fallback },
-    ...(drained.length > 0
-      ? [
-          {
-            type: "drain" as const,
-            milliseconds: Math.max(...drained.map(drainOf)),
-            changes: drained.filter(({ from }) => from).map(({ to }) => to),
-            fallback,
-          },
-        ]
-      : []),
-  ];
+  const move: Step = { type: "switch", changes: switched.filter(({ write }) => write), routes, fallback };
+  const pin: Step = { type: "pin", routes: stayWithOld };
   return {
     postponed: [...switched, ...late],
-    beforeMain: stayWithOld.some(({ services }) => services.length > 0) ? [{ type: "pin", routes: stayWithOld }] : [],
+    beforeMain: [
+      ...drainSteps(calledOff, []),
+      ...deleteSteps(calledOff),
+      ...(stayWithOld.some(({ services }) => services.length > 0) ? [pin] : []),
+    ],
     afterTasks: [
       ...(isHeld ? hold : []),
-      ...(moving.length > 0 ? move : move.slice(1)),
-      ...(inTheWay.length > 0 ? [{ type: "delete" as const, removals: inTheWay, withPods: true }] : []),
+      ...(moving.length > 0 ? [move] : []),
+      ...drainSteps(handovers, fallback),
+      ...deleteSteps(inTheWay),
       ...applySteps("switch", late),
       ...awaitSteps([...switched, ...late]),
     ],
