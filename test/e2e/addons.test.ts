@@ -134,6 +134,58 @@ containerTest("versions that cannot run together take turns, and the old one is 
   expect(await names("Deployment")).toEqual(["store-v2"]);
 });
 
+test("an old version that was stopped by an interrupted pass is still restored", async ({ sandbox, start, gate }) => {
+  const { write, sync, names } = addonsIn(sandbox);
+  const container = { ports: [{ containerPort: 8080, hostPort: 28472 }] };
+  write("agent.yaml", addon("agent-v1", { container }));
+  expect((await sync()).code).toBe(0);
+
+  write("agent.yaml", addon("agent-v2", { container, gated: true }));
+  const running = start(["addons", "sync", "addons"]);
+  await gate.held();
+  running.signal("SIGINT");
+  expect((await running.exited).code, running.stderr()).toBe(130);
+  expect(await names("Deployment")).toEqual(["agent-v2"]);
+
+  write("agent.yaml", addon("agent-v2", { container, gated: true, annotations: { "tiderun.dev/timeout": "1s" } }));
+  const { result, stderr } = await sync();
+  expect(result.addons, stderr).toMatchObject([{ outcome: "timed-out", rollback: "succeeded" }]);
+  expect(await names("Deployment")).toEqual(["agent-v1"]);
+});
+
+test("one add-on may use another's CRD, and a CRD that fails is its own add-on's failure", async ({
+  sandbox,
+  namespace,
+  removeLater,
+  get,
+}) => {
+  const { write, sync } = addonsIn(sandbox);
+  const group = `${namespace}.example.com`;
+  const definition = (plural: string) => {
+    removeLater(`CustomResourceDefinition/${plural}.${group}`);
+    const version = { name: "v1", served: true, storage: true, schema: { openAPIV3Schema: { type: "object" } } };
+    return {
+      apiVersion: "apiextensions.k8s.io/v1",
+      kind: "CustomResourceDefinition",
+      metadata: { name: `${plural}.${group}` },
+      spec: { group, scope: "Namespaced", names: { plural, kind: "Widget" }, versions: [version] },
+    };
+  };
+  write("a.yaml", { apiVersion: `${group}/v1`, kind: "Widget", metadata: { name: "one" } });
+  write("b.yaml", definition("widgets"));
+  const first = await sync();
+  expect(first.code, first.stderr).toBe(0);
+  expect(await get(`${group}/v1/Widget/one`)).toBeDefined();
+
+  // Its kind is taken, so it is never established.
+  write("a.yaml", configMap({ name: "a" }));
+  write("c.yaml", [definition("gadgets"), configMap({ name: "c" })]);
+  const { code, result } = await sync();
+  expect(code).toBe(1);
+  expect(result.addons.map(({ outcome }) => outcome)).toEqual(["succeeded", "succeeded", "failed"]);
+  expect(await get("ConfigMap/c")).toBeUndefined();
+});
+
 test("only what was recorded is pruned, and EnsureExists is only ever created", async ({
   sandbox,
   apply,
@@ -145,6 +197,7 @@ test("only what was recorded is pruned, and EnsureExists is only ever created", 
   const provider = { "kubernetes.io/cluster-service": "true", [MODE]: "Reconcile" };
   await apply([
     labelled(configMap({ name: "providers" }), provider),
+    labelled(addon("heapster-v0", { replicas: 0 }), { [MODE]: "EnsureExists" }),
     labelled(addon("heapster-v1", { replicas: 0 }), provider),
   ]);
   write("heapster.yaml", labelled(addon("heapster-v2"), provider));
@@ -154,11 +207,11 @@ test("only what was recorded is pruned, and EnsureExists is only ever created", 
   expect(first.result.warnings).toContainEqual(
     expect.objectContaining({ code: "unrecorded-addon", message: expect.stringContaining("heapster-v1") }),
   );
-  expect(await names("Deployment")).toEqual(["heapster-v1", "heapster-v2"]);
+  expect(await names("Deployment")).toEqual(["heapster-v0", "heapster-v1", "heapster-v2"]);
 
   await patch("ConfigMap/defaults", { data: { level: "edited" } });
   expect((await sync("--adopt")).code).toBe(0);
-  expect(await names("Deployment")).toEqual(["heapster-v2"]);
+  expect(await names("Deployment")).toEqual(["heapster-v0", "heapster-v2"]);
   expect((await get("ConfigMap/defaults")).data.level).toBe("edited");
 
   await remove("ConfigMap/defaults");

@@ -13,6 +13,7 @@ import { TYPES } from "../../model/resource-type.ts";
 import { type Addon, splitByAddon, withModes } from "../../plan/addons/groups.ts";
 import { areVersions, isAddonWorkload, withPredecessors, withVersionedSelectors } from "../../plan/addons/versions.ts";
 import { markConfig } from "../../plan/config-mark.ts";
+import { reasonToKeep } from "../../plan/removals.ts";
 import { digestOfAll } from "../../plan/revisions.ts";
 import type { Change, Desired, Removal, Rules, Situation } from "../../plan/types.ts";
 import { recordPermissions, type ReleaseSession, storeOf } from "../release/access.ts";
@@ -131,6 +132,10 @@ export async function draftFolder(
       },
     ]);
   }
+  const adopted = (rules.adopt ? strangers : []).map(({ removal }) => ({
+    ...removal,
+    keep: reasonToKeep(removal.live, rules, new Set()),
+  }));
   const digest = digestOfAll(desired);
   const checked = await draftPlan(session, {
     desired,
@@ -140,7 +145,7 @@ export async function draftFolder(
     revision: Number.parseInt(digest.slice(0, 8), 16),
     problems: [...placed.problems, ...problems],
     permissions: willRun ? recordPermissions(session.release) : undefined,
-    reviseRemovals: (removals) => [...removals, ...(rules.adopt ? strangers.map(({ removal }) => removal) : [])],
+    reviseRemovals: (removals) => [...removals, ...adopted],
     mayOverlap: areVersions,
   });
   const changes = await orderVersions(session, checked.changes, checked.removals);

@@ -2,13 +2,14 @@
 import { type GroupResult, runGroup } from "../../engine/run.ts";
 import type { Limits } from "../../engine/runtime.ts";
 import { keyOf } from "../../model/object.ts";
+import { Refusal } from "../../model/problem.ts";
 import type { Entry, RecordedManifest } from "../../model/record.ts";
 import type { Addon } from "../../plan/addons/groups.ts";
 import { reconcile, widen } from "../../plan/inventory.ts";
 import { nextNumber } from "../../plan/revisions.ts";
 import { planGroup } from "../../plan/steps.ts";
 import type { Inventory, Rules } from "../../plan/types.ts";
-import type { NewRevision } from "../../release/store.ts";
+import type { NewRevision, Store } from "../../release/store.ts";
 import type { ReleaseSession } from "../release/access.ts";
 import type { FolderDraft } from "./draft.ts";
 
@@ -17,16 +18,33 @@ export type Ledger = {
   /** Runs an add-on's plan, with its objects on record before the first write. */
   run: (addon: Addon, rules: Rules) => Promise<GroupResult>;
   /** Each object as it was when its add-on was last good, by key. */
-  lastGood: () => Promise<ReadonlyMap<string, RecordedManifest>>;
+  lastGood: ReadonlyMap<string, RecordedManifest>;
   save: (added?: readonly NewRevision[]) => Promise<void>;
 };
 
-export function openLedger(session: ReleaseSession, { store, situation, draft }: FolderDraft, limits: Limits): Ledger {
+/** A pass that was killed may have listed its revision without storing the manifests. */
+async function lastGoodIn(store: Store): Promise<Ledger["lastGood"]> {
+  for (const revision of store.head.revisions.toReversed()) {
+    try {
+      const { manifests } = await store.contentsOf(revision);
+      return new Map(manifests.map((manifest) => [keyOf(manifest.object), manifest]));
+    } catch (error) {
+      if (!(error instanceof Refusal)) throw error;
+    }
+  }
+  return new Map();
+}
+
+/** It reads all that it needs now, since nothing can be read once the pass is interrupted. */
+export async function openLedger(
+  session: ReleaseSession,
+  { store, situation, draft }: FolderDraft,
+  limits: Limits,
+): Promise<Ledger> {
+  const lastGood = await lastGoodIn(store);
   const revision = nextNumber(store.head.revisions);
-  const latest = store.head.revisions.at(-1);
   let inventory: Inventory = new Map([...situation.inventory].filter(([key]) => !draft.forgotten.includes(key)));
   let saving = Promise.resolve();
-  let good: Promise<ReadonlyMap<string, RecordedManifest>> | undefined;
 
   const save: Ledger["save"] = (added) => {
     saving = saving.then(() =>
@@ -66,11 +84,6 @@ export function openLedger(session: ReleaseSession, { store, situation, draft }:
       if (result.complete) amend(addon, ({ digest }) => ({ good: digest }));
       return result;
     },
-    lastGood() {
-      good ??= (latest ? store.contentsOf(latest) : Promise.resolve({ manifests: [] })).then(
-        ({ manifests }) => new Map(manifests.map((manifest) => [keyOf(manifest.object), manifest])),
-      );
-      return good;
-    },
+    lastGood,
   };
 }

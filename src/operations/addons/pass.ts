@@ -6,6 +6,7 @@ import { keyOf } from "../../model/object.ts";
 import type { RecordedManifest } from "../../model/record.ts";
 import type { Outcome, ResourceResult } from "../../model/result.ts";
 import { type Addon, isShared } from "../../plan/addons/groups.ts";
+import { areVersions } from "../../plan/addons/versions.ts";
 import { asRecorded } from "../../plan/prepare.ts";
 import { digestOfAll, nextNumber, summarise } from "../../plan/revisions.ts";
 import type { Rules } from "../../plan/types.ts";
@@ -82,9 +83,13 @@ async function record(
     await ledger.save();
     return revisions.at(-1)?.revision;
   }
-  const earlier = await ledger.lastGood().catch(() => new Map<string, RecordedManifest>());
+  const provenKeys = new Set(proven.map(({ key }) => key));
+  const onTrial = folder.draft.changes.filter(({ key, unproven }) => unproven && !provenKeys.has(key));
+  // An old version that had to be stopped first is still what its successor's failure returns to.
+  const isFallback = ({ object }: RecordedManifest): boolean =>
+    onTrial.some((change) => areVersions(change.object, object));
   const good = new Map([
-    ...[...earlier].filter(([key]) => ledger.inventory().has(key)),
+    ...[...ledger.lastGood].filter(([key, manifest]) => ledger.inventory().has(key) || isFallback(manifest)),
     ...proven.map((change) => [change.key, asRecorded(change)] as const),
   ]);
   const revision = {
@@ -106,22 +111,28 @@ export async function syncPass(
   { rules, limits, skips }: Pass,
 ): Promise<Ending<{ addons: AddonResult[] }>> {
   const folder = await draftFolder(session, manifests, rules, true);
-  const ledger = openLedger(session, folder, limits);
+  const ledger = await openLedger(session, folder, limits);
   const due = folder.addons.filter(({ name, changes }) => !skips?.(name, digestOfAll(changes)));
   const all = due.flatMap(({ changes }) => changes);
   const writes = all.filter(({ action }) => action !== "unchanged" && action !== "kept").length;
   session.emit({ type: "planned", writes, unchanged: all.length - writes });
 
-  const definitions = { name: "", changes: all.filter(isShared), removals: [] };
-  const shared: Synced = { addon: definitions, result: await ledger.run(definitions, rules) };
+  const defined = await Promise.all(
+    due.map(async (whole) => {
+      const addon = { name: whole.name, changes: whole.changes.filter(isShared), removals: [] };
+      return { whole, addon, result: await ledger.run(addon, rules) };
+    }),
+  );
   const own = await Promise.all(
-    due.map(async (addon) => {
-      const rest = { ...addon, changes: addon.changes.filter((change) => !isShared(change)) };
-      return { ...(await syncOne(session, rest, ledger, folder, rules)), digest: digestOfAll(addon.changes) };
+    defined.map(async ({ whole, ...definitions }): Promise<Synced & { digest: string }> => {
+      const digest = digestOfAll(whole.changes);
+      if (definitions.result.outcome !== "succeeded") return { ...definitions, digest };
+      const rest = { ...whole, changes: whole.changes.filter((change) => !isShared(change)) };
+      return { ...(await syncOne(session, rest, ledger, folder, rules)), digest };
     }),
   );
 
-  const synced = [shared, ...own];
+  const synced: Synced[] = [...defined.filter(({ result }) => result.outcome === "succeeded"), ...own];
   const outcome =
     OUTCOMES.find((word) =>
       synced.some(

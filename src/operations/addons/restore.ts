@@ -2,13 +2,11 @@
 import { endingOf } from "../../engine/endings.ts";
 import type { GroupResult } from "../../engine/run.ts";
 import { emptySurvey, fillIn, listIn, lookUp } from "../../engine/survey.ts";
-import { idOf, type KubeObject } from "../../model/object.ts";
-import type { RecordedManifest } from "../../model/record.ts";
+import { idOf } from "../../model/object.ts";
 import { secretValuesOf } from "../../model/redact.ts";
 import { TYPES } from "../../model/resource-type.ts";
+import { formerOf } from "../../plan/addons/former.ts";
 import type { Addon } from "../../plan/addons/groups.ts";
-
-import { manifestOf } from "../../plan/found.ts";
 import type { Rules, Situation } from "../../plan/types.ts";
 import type { ReleaseSession } from "../release/access.ts";
 import { draftPlan } from "../release/draft.ts";
@@ -18,42 +16,26 @@ import type { Ledger } from "./ledger.ts";
 
 export type Restored = Pick<GroupResult, "outcome" | "resources" | "problems">;
 
-async function formerManifests(
-  { name, changes, removals }: Addon,
-  { journal }: GroupResult,
-  ledger: Ledger,
-): Promise<RecordedManifest[]> {
-  const good = await ledger.lastGood();
-  const formerOf = (key: string, found: KubeObject | undefined): RecordedManifest[] => {
-    const manifest = good.get(key) ?? (found && { object: manifestOf(found) });
-    return manifest ? [{ ...manifest, addon: name }] : [];
-  };
-  return [
-    ...changes
-      .filter(({ disown }) => !disown)
-      .flatMap(({ key, live, adopted, unproven }) =>
-        formerOf(key, adopted || !unproven || ledger.inventory().get(key)?.adoptedIn ? live : undefined),
-      ),
-    ...removals.flatMap(({ key, live }) => formerOf(key, journal.dropped.has(key) ? live : undefined)),
-  ];
-}
-
 /** Undefined when the add-on is new, and so has nothing to return to. */
 export async function restoreAddon(
   session: ReleaseSession,
   addon: Addon,
   failure: GroupResult,
   ledger: Ledger,
-  { salt }: Situation,
+  { salt, inventory: before }: Situation,
 ): Promise<Restored | undefined> {
   const rules: Rules = { rollback: "automatic" };
   try {
-    const manifests = await formerManifests(addon, failure, ledger);
+    const { manifests, undone } = formerOf(addon, {
+      good: ledger.lastGood,
+      inventory: before,
+      dropped: failure.journal.dropped,
+    });
     if (manifests.length === 0 && addon.removals.length === 0) return undefined;
     session.redactor.learn(manifests.flatMap(({ object }) => secretValuesOf(object)));
     const { desired } = await place({ ...session, emit: () => {} }, manifests);
-    const wanted = [...desired, ...addon.changes].map(({ object, type }) => ({ id: idOf(object), type }));
-    const keys = new Set([...desired, ...addon.changes].map(({ key }) => key));
+    const wanted = [...desired, ...undone].map(({ object, type }) => ({ id: idOf(object), type }));
+    const keys = new Set([...desired, ...undone].map(({ key }) => key));
     const survey = emptySurvey();
     const [autoscalers] = await Promise.all([
       listIn(

@@ -29,14 +29,22 @@ export function withModes(all: readonly Desired[], live: Live): { desired: Desir
   return { desired, problems };
 }
 
-/** An old version goes with its successor, wherever that is now, and anything else with the add-on that it came from. */
+/**
+ * An old version goes with its successor, wherever that is now, and anything else with the add-on that it came from.
+ * When that add-on has left the folder and another has its objects, it was renamed, and its leftovers wait for that one.
+ */
 export function splitByAddon(changes: readonly Change[], removals: readonly Removal[], inventory: Inventory): Addon[] {
-  const addonOf = (removal: Removal): string =>
-    (
-      changes.find(({ body, predecessors }) => predecessors?.includes(removal) || areVersions(body, removal.live)) ??
-      inventory.get(removal.key)
-    )?.addon ?? "";
   const changed = groupBy(changes, ({ addon = "" }) => addon);
+  const formerOf = ({ key }: Change | Removal): string => inventory.get(key)?.addon ?? "";
+  const successorOf = (removal: Removal): Change | undefined =>
+    changes.find(({ body, predecessors }) => predecessors?.includes(removal) || areVersions(body, removal.live));
+  const moves = [
+    ...changes.map((change) => [formerOf(change), change.addon] as const),
+    ...removals.map((removal) => [formerOf(removal), successorOf(removal)?.addon] as const),
+  ];
+  const heirs = new Map(moves.filter(([former, heir]) => former !== "" && heir && !changed.has(former)));
+  const addonOf = (removal: Removal): string =>
+    successorOf(removal)?.addon ?? heirs.get(formerOf(removal)) ?? formerOf(removal);
   const removed = groupBy(removals, addonOf);
   return [...new Set([...changed.keys(), ...removed.keys()])].map((name) => ({
     name,
