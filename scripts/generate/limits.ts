@@ -29,6 +29,8 @@ export function limitsPage(): string {
     ["Changes that a revision lists", count(constant("plan/revisions.ts", "LISTED_CHANGES"))],
     ["One Secret of a revision. A larger revision takes several", size(constant("release/format.ts", "PART_BYTES"))],
     ["Log lines in a problem", count(constant("engine/evidence.ts", "LOG_LINES"))],
+    ["Characters in one of those lines", count(constant("kube/logs.ts", "MAX_TAIL_LINE"))],
+    ["Characters in a streamed log line", count(constant("kube/logs.ts", "MAX_FOLLOWED_LINE"))],
     ["Events in a problem", count(constant("engine/evidence.ts", "EVENTS"))],
     ["Task logs streamed at once", count(constant("engine/task-logs.ts", "MOST_STREAMS"))],
   ];

@@ -15,7 +15,9 @@ import type { Address, LogOptions } from "./types.ts";
 /** One run of a container. */
 type Run = { podUid?: string; restarts: number; running: boolean };
 
-const MAX_LINE = 16 * 1024;
+const MAX_TAIL_LINE = 16 * 1024;
+/** A task may print its whole result as one line of JSON. */
+const MAX_FOLLOWED_LINE = 2 ** 20;
 const MAX_TAIL_BYTES = 16 * 2 ** 20;
 /** A quiet log is opened again after this long, in case something on the way has dropped it. */
 const QUIET_LOG = 300_000;
@@ -36,7 +38,7 @@ export function tailLog(
   const call = logCall(options, { tailLines: options.lines, previous: options.previous, limitBytes: MAX_TAIL_BYTES });
   const lastOf = (lines: string[]): string[] => lines.slice(Math.max(0, lines.length - options.lines));
   return client.call(call, async ({ body }) => {
-    const splitter = splitLines(MAX_LINE);
+    const splitter = splitLines(MAX_TAIL_LINE);
     let tail: string[] = [];
     for await (const chunk of body) tail = lastOf(tail.concat(splitter.push(chunk)));
     return lastOf(tail.concat(splitter.rest()));
@@ -66,7 +68,7 @@ async function followRun(client: Client, options: LogOptions, onLine: (line: str
     const call = logCall(options, { ...query, timestamps: true, sinceTime: cursor.rewind() });
     const patience = client.hasPings() ? QUIET_LOG : SILENCE_LIMIT;
     return client.call({ ...call, queue: "none", patience }, async ({ body }) => {
-      const splitter = splitLines(MAX_LINE);
+      const splitter = splitLines(MAX_FOLLOWED_LINE);
       try {
         for await (const chunk of body) passOn(splitter.push(chunk));
         return splitter.rest();

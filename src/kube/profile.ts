@@ -78,7 +78,7 @@ function select(config: Kubeconfig, name: string): Selection {
 
 function contextsHint({ contexts, searched }: Kubeconfig): string {
   return contexts.size > 0
-    ? `Pass --context with one of: ${[...contexts.keys()].join(", ")}.`
+    ? `Use one of these contexts: ${[...contexts.keys()].join(", ")}.`
     : `No context is defined in ${searched.join(", ")}. Pass --kubeconfig, or set KUBECONFIG.`;
 }
 

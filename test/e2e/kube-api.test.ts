@@ -195,14 +195,14 @@ test.for([false, true])("a log is followed whole across reconnections (HTTP/1.1:
   proxy.inject({ when: isLog, fault: { stop: "end", after: 150 } });
   const log = { namespace: kit.namespace, pod: "task", container: "task" };
   const lines: string[] = [];
-  const following = cluster.followLog(log, (line) => lines.push(line.replace(/^x{1000,20000}…$/, "cut short")));
+  const following = cluster.followLog(log, (line) => lines.push(line.replace(/x+/, (xs) => `${xs.length} x`)));
   await until(() => proxy.requests.filter(isLog).length > 10);
   await kit.gate.open("task");
   await following;
 
   const hundred = (from: number) => Array.from({ length: 100 }, (_, i) => String(from * 100 + i + 1));
   const numbered = Array.from({ length: 30 }, (_, i) => [...hundred(i), "same", "same"]).flat();
-  expect(lines).toEqual([...numbered, "cut short", "last"]);
+  expect(lines).toEqual([...numbered, "1048576 x…", "last"]);
   expect(await cluster.tailLog({ ...log, lines: 1 })).toEqual(["last"]);
   await expect(cluster.tailLog({ ...log, lines: 1, previous: true })).rejects.toMatchObject({ code: 400 });
 });
