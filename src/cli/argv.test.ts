@@ -40,8 +40,8 @@ describe("flags parse to the operation's options", () => {
     expect(parse(line)).toMatchObject({ args: ["shop"], flags });
   });
 
-  test("a deploy is for real, waits and prunes unless told otherwise", () => {
-    expect(parse("deploy shop").flags).toEqual({ wait: true, prune: true });
+  test("a deploy is for real, waits, promotes and prunes unless told otherwise", () => {
+    expect(parse("deploy shop").flags).toEqual({ wait: true, promote: true, prune: true });
   });
 });
 

@@ -29,12 +29,12 @@ const labelled = (object, labels) => ({ ...object, metadata: { ...object.metadat
 
 function addonsIn({ file, folder, tiderun, list }: Sandbox) {
   return {
-    write(path: string, content) {
+    write: (path: string, content) => {
       mkdirSync(dirname(join(folder, "addons", path)), { recursive: true });
       file(join("addons", path), content);
     },
     drop: (path: string) => rmSync(join(folder, "addons", path), { recursive: true }),
-    async sync(...flags: string[]) {
+    sync: async (...flags: string[]) => {
       const run = await tiderun(["addons", "sync", "addons", "-o", "json", ...flags]);
       return { ...run, result: JSON.parse(run.stdout) };
     },

@@ -230,10 +230,10 @@ test("deployment/NAME takes the old flags", async ({ sandbox, apply, get }) => {
   await apply(web);
   const args = ["rolling-update", "deployment/web", "--image", OTHER_IMAGE];
   expect((await run(sandbox, ...args)).result.problems).toMatchObject([{ hint: expect.stringContaining("web, side") }]);
-  const flags = ["--container", "side", "--image-pull-policy", "Never", "--update-period", "1s", "--timeout", "4m"];
+  const flags = ["--container", "side", "--image-pull-policy", "Always", "--update-period", "1s", "--timeout", "4m"];
   const { code, stderr } = await run(sandbox, ...args, ...flags);
   expect(code, stderr).toBe(0);
-  const containers = [{ image: IMAGE }, { image: OTHER_IMAGE, imagePullPolicy: "Never" }];
+  const containers = [{ image: IMAGE }, { image: OTHER_IMAGE, imagePullPolicy: "Always" }];
   expect((await get("Deployment/web")).spec).toMatchObject({ minReadySeconds: 1, template: { spec: { containers } } });
 });
 
