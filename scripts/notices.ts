@@ -13,9 +13,11 @@ function notice(folder: string): string {
   return [`${name} ${version} (${license})`, ...texts].join("\n\n");
 }
 
-/** The licence of every package that has code in the bundle. */
-export function thirdPartyNotices({ outputs }: Metafile): string {
-  const inputs = Object.values(outputs).flatMap((output) => Object.keys(output.inputs));
+/** The licence of every package that has code in the bundles. */
+export function thirdPartyNotices(bundles: Metafile[]): string {
+  const inputs = bundles
+    .flatMap(({ outputs }) => Object.values(outputs))
+    .flatMap((output) => Object.keys(output.inputs));
   const folders = new Set(inputs.flatMap((input) => PACKAGE_FOLDER.exec(input)?.[0] ?? []));
   const notices = [...folders].toSorted().map((folder) => notice(join(ROOT, folder)));
   return `${["tiderun includes code from these packages.", ...notices].join(`\n\n${"=".repeat(80)}\n`)}\n`;

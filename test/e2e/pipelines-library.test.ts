@@ -2,12 +2,12 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { listen } from "../../rig/daemon.ts";
-import { bundle, ROOT } from "../../scripts/bundle.ts";
+import { bundleLibrary, ROOT } from "../../scripts/bundle.ts";
 import { configMap, containerTest, deployment, expect, IMAGE, job, type Sandbox, test } from "../support/index.ts";
 
 async function install({ file, folder }: Sandbox) {
   file("node_modules/tiderun/package.json", readFileSync(join(ROOT, "package.json"), "utf8"));
-  await bundle(join(folder, "node_modules/tiderun/dist"), { index: "src/index.ts" });
+  await bundleLibrary(join(folder, "node_modules/tiderun/dist"));
 }
 
 async function closedPort() {
