@@ -10,7 +10,7 @@ import type { Change, Group, Rules } from "../plan/types.ts";
 import { checkAll, checkChange, type Checking } from "./check.ts";
 import { lostRunFinder } from "./lost-run.ts";
 import { awaitGone, DELETION_LIMIT, remove } from "./remove.ts";
-import { now, permitOf, type Runtime, sleep } from "./runtime.ts";
+import { beginEach, now, permitOf, type Runtime, sleep } from "./runtime.ts";
 import type { Watcher } from "./watcher.ts";
 import { applyChange, asReplacement, takeOver } from "./write.ts";
 
@@ -115,16 +115,17 @@ async function checkDeferred(applying: Applying, due: readonly Change[]): Promis
   const [later, problems] = await Promise.all([
     journal.stored.size > 0 ? checkAll(runtime, ahead, checking) : { changes: [], problems: [] },
     Promise.all(
-      deferred
-        .filter(({ key }) => dueKeys.has(key))
-        .map(async (change) => {
+      beginEach(
+        deferred.filter(({ key }) => dueKeys.has(key)),
+        async (change) => {
           try {
             latest.set(change.key, await patiently(applying, change, () => checkChange(runtime, change, checking)));
             return [];
           } catch (error) {
             return problemsFrom(error, change, "invalid-manifest");
           }
-        }),
+        },
+      ),
     ),
   ]);
   for (const change of later.changes) latest.set(change.key, change);
@@ -145,7 +146,7 @@ export async function applyStep(applying: Applying, planned: readonly Change[]):
   };
   // Every write is waited for, even after an error, so that nothing of this step lands after a rollback or a pause.
   const outcomes = await Promise.allSettled(
-    planned.map(async ({ key, ...original }) => {
+    beginEach(planned, async ({ key, ...original }) => {
       const change = latest.get(key) ?? { key, ...original };
       try {
         journal.stored.set(key, await write(applying, change, proceed));

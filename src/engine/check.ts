@@ -14,7 +14,7 @@ import { type Conflict, immutableFieldsIn, type Rejection, rejectionProblem } fr
 import { holdsData } from "../plan/removals.ts";
 import { takeoverFor } from "../plan/takeover.ts";
 import type { Change, Removal, Rules } from "../plan/types.ts";
-import { addressOf, type Runtime } from "./runtime.ts";
+import { addressOf, beginEach, type Runtime } from "./runtime.ts";
 import { claimOwnersAmong } from "./survey.ts";
 import { applyChange, asReplacement } from "./write.ts";
 
@@ -130,7 +130,7 @@ export async function checkAll(
   checking: Checking,
 ): Promise<{ changes: Change[]; problems: Problem[] }> {
   const checked = await Promise.all(
-    changes.map(async (change): Promise<{ change: Change; problems?: readonly Problem[] }> => {
+    beginEach(changes, async (change): Promise<{ change: Change; problems?: readonly Problem[] }> => {
       if (!change.write) return { change };
       try {
         return { change: await checkChange(runtime, change, checking) };

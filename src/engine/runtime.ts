@@ -1,5 +1,6 @@
 import { setMaxListeners } from "node:events";
 import { setTimeout } from "node:timers/promises";
+import pLimit from "p-limit";
 import type { Policy } from "../health/types.ts";
 import type { Address, Cluster } from "../kube/types.ts";
 import type { Emit } from "../model/events.ts";
@@ -33,6 +34,14 @@ export function anyOf(...signals: readonly (AbortSignal | undefined)[]): AbortSi
   const signal = AbortSignal.any(signals.filter((one) => one !== undefined));
   setMaxListeners(0, signal);
   return signal;
+}
+
+/** Far more than the writes in flight. It only keeps a huge release from holding every request's state at once. */
+const BEGUN_AT_ONCE = 1000;
+
+export function beginEach<T, R>(items: readonly T[], work: (item: T) => Promise<R>): Promise<R>[] {
+  const limit = pLimit(BEGUN_AT_ONCE);
+  return items.map((item) => limit(work, item));
 }
 
 /** A clock that never goes back. */
