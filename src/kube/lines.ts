@@ -7,13 +7,17 @@ export type LineSplitter = {
   rest: () => string[];
 };
 
+export function cutLine(line: string, maxLength: number): string {
+  return line.length > maxLength ? `${line.slice(0, maxLength)}…` : line;
+}
+
 /** Looks at each byte once. A line longer than `maxLength` is cut there, and ends in an ellipsis. */
 export function splitLines(maxLength = Infinity): LineSplitter {
   const decoder = new StringDecoder();
   let partial = "";
   const extend = (piece: string): string => (partial.length > maxLength ? partial : partial + piece);
   const finish = (line: string): string =>
-    line.length > maxLength ? `${line.slice(0, maxLength)}…` : line.endsWith("\r") ? line.slice(0, -1) : line;
+    line.length <= maxLength && line.endsWith("\r") ? line.slice(0, -1) : cutLine(line, maxLength);
   return {
     push: (chunk) => {
       const lines = decoder.write(chunk).split("\n");

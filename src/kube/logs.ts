@@ -4,7 +4,7 @@ import { TYPES } from "../model/resource-type.ts";
 import { withSignals } from "./abort.ts";
 import { hasCode } from "./api-error.ts";
 import type { Call, Client } from "./client.ts";
-import { splitLines } from "./lines.ts";
+import { cutLine, splitLines } from "./lines.ts";
 import { LinkError, SILENCE_LIMIT } from "./link.ts";
 import { logCursor } from "./log-cursor.ts";
 import { objectPath, withQuery } from "./paths.ts";
@@ -18,6 +18,7 @@ type Run = { podUid?: string; restarts: number; running: boolean };
 const MAX_TAIL_LINE = 16 * 1024;
 /** A task may print its whole result as one line of JSON. */
 const MAX_FOLLOWED_LINE = 2 ** 20;
+const ROOM_FOR_TIMESTAMP = 64;
 const MAX_TAIL_BYTES = 16 * 2 ** 20;
 /** A quiet log is opened again after this long, in case something on the way has dropped it. */
 const QUIET_LOG = 300_000;
@@ -59,7 +60,7 @@ async function followRun(client: Client, options: LogOptions, onLine: (line: str
       const text = cursor.advance(line);
       if (text === undefined) continue;
       idleReadings = 0;
-      onLine(text);
+      onLine(cutLine(text, MAX_FOLLOWED_LINE));
     }
   }
 
@@ -68,7 +69,7 @@ async function followRun(client: Client, options: LogOptions, onLine: (line: str
     const call = logCall(options, { ...query, timestamps: true, sinceTime: cursor.rewind() });
     const patience = client.hasPings() ? QUIET_LOG : SILENCE_LIMIT;
     return client.call({ ...call, queue: "none", patience }, async ({ body }) => {
-      const splitter = splitLines(MAX_FOLLOWED_LINE);
+      const splitter = splitLines(MAX_FOLLOWED_LINE + ROOM_FOR_TIMESTAMP);
       try {
         for await (const chunk of body) passOn(splitter.push(chunk));
         return splitter.rest();
