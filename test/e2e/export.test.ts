@@ -18,6 +18,7 @@ import {
   statefulSet,
   test,
   toYaml,
+  until,
 } from "../support/index.ts";
 
 const namesIn = (yaml: string) => loadAll(yaml).map(({ kind, metadata }: Json) => `${kind}/${metadata.name}`);
@@ -91,7 +92,7 @@ test("what kubectl made comes back as it was written", async ({ kubectl, file, t
   ];
   await kubectl("apply", "-f", file("all.yaml", written));
   await patch("Deployment/web", { spec: { paused: true } });
-  await kubectl("wait", "--for=create", "pvc/disk-db-0", "--timeout=120s");
+  await until(() => get("PersistentVolumeClaim/disk-db-0"));
   expect((await get("Service/web")).spec.ports[0].nodePort).toBeGreaterThan(0);
   const { stdout, stderr } = await tiderun(["export"]);
   expect(stderr).toBe("");

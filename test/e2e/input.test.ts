@@ -42,7 +42,11 @@ test("nulls are stored as kubectl apply stores them", async ({ kubectl, file, ge
     (await loadManifests({ files: [file("ours.yaml", text("ours"))] })).manifests.map(({ object }) => object),
   );
   const essence = ({ metadata, data }) => [metadata.labels, metadata.annotations.a, data];
-  expect(essence(await get("ConfigMap/ours"))).toEqual(essence(await get("ConfigMap/theirs")));
+  const stored = [{ b: "c" }, "", { b: "c" }];
+  expect(essence(await get("ConfigMap/ours"))).toEqual(stored);
+  // kubectl 1.30 stores the null label and key as empty, and until 1.33 a null annotation is lost.
+  const { clientVersion } = JSON.parse(await kubectl("version", "--client", "-o", "json"));
+  if (Number.parseInt(clientVersion.minor, 10) >= 33) expect(essence(await get("ConfigMap/theirs"))).toEqual(stored);
 });
 
 test("a kustomization is built", async ({ file, folder }) => {

@@ -70,7 +70,7 @@ test.for([
   ["a merge patch", (limit) => ({ spec: { revisionHistoryLimit: limit } })],
   ["a JSON Patch", (limit) => [{ op: "replace", path: "/spec/revisionHistoryLimit", value: limit }]],
 ])("%s that loses a race is decided again", async ([, change], { sandbox, onTestFinished }) => {
-  const { cluster, id, apply } = await setUp(sandbox, SET, onTestFinished);
+  const { cluster, id, apply } = await setUp(sandbox, deployment({ replicas: 0 }), onTestFinished);
   await apply({ minReadySeconds: 1 });
   const { object } = await editWorkload(cluster, id, async (live) => {
     await apply({ minReadySeconds: 7 });

@@ -1,4 +1,4 @@
-import { dropServerFields } from "../../manifests/clean.ts";
+import { dropServerFields, resolveNulls } from "../../manifests/clean.ts";
 import { withSortedKeys } from "../../model/json.ts";
 import { idOf, type KubeObject } from "../../model/object.ts";
 import { sameTemplate, templateOf } from "../../model/pod-template.ts";
@@ -14,6 +14,8 @@ export type Preview = Edit & { live: KubeObject; detail?: string };
 function asManifest(object: KubeObject): KubeObject {
   const copy = withSortedKeys(object) as KubeObject;
   dropServerFields(copy);
+  // Older servers give every template a `creationTimestamp: null`.
+  resolveNulls(copy);
   return copy;
 }
 
