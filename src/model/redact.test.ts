@@ -21,6 +21,9 @@ test.each([
   [['say "hi"'], String.raw`value: "say \"hi\""`, 'value: "***"'],
   [["p@ss/word"], "db://u:p%40ss%2Fword@host", "db://u:***@host"],
   [["abcdef", "defghi"], "xabcdefghix", "x***x"],
+  [["correct-horse"], "a cut line: correct-h…", "a cut line: ***…"],
+  [["correct-horse"], "correct-hand, correct-h", "correct-hand, correct-h"],
+  [["correct-horse"], "correct-h, and more…", "correct-h, and more…"],
   [["1"], "1 of 1 ready", "1 of 1 ready"],
 ])("%j in %j", (values, text, masked) => {
   expect(maskFor(...values)(text)).toBe(masked);

@@ -48,12 +48,15 @@ export function createRedactor(): Redactor {
       byStart.set(start, (byStart.get(start) ?? new Set<string>()).add(spelling));
     }
     if (byStart.size === 0) return input;
+    // A line that was cut for its length may end in the first part of a value.
+    const cutAt = input.endsWith("…") ? input.length - 1 : Infinity;
     let output = "";
     let maskedUntil = 0;
     for (let i = 0; i < input.length; i++) {
       const wasMasked = i < maskedUntil;
       for (const spelling of byStart.get(input.slice(i, i + SHORTEST)) ?? []) {
-        if (input.startsWith(spelling, i)) maskedUntil = Math.max(maskedUntil, i + spelling.length);
+        const kept = input.startsWith(spelling, i) ? spelling : spelling.slice(0, cutAt - i);
+        if (input.startsWith(kept, i)) maskedUntil = Math.max(maskedUntil, i + kept.length);
       }
       if (i >= maskedUntil) output += input.charAt(i);
       else if (!wasMasked) output += MASK;
