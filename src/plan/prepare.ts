@@ -51,10 +51,10 @@ function unknownKind(object: KubeObject, discovery: Discovery): Pick<Problem, "m
   const message = `the cluster does not serve ${kind} in ${object.apiVersion}`;
   if (served.length > 0) {
     const forms = served.map((type) => `${type.kind} in ${apiVersionOf(type)}`).join(", ");
-    return {
-      message: `${message}; it serves ${forms}`,
-      hint: "Change apiVersion, and any fields that differ between the versions.",
-    };
+    const hint = served.some((type) => type.kind === kind)
+      ? "Change apiVersion, and any fields that differ between the versions."
+      : "A kind's letter case matters.";
+    return { message: `${message}; it serves ${forms}`, hint };
   }
   if (discovery.brokenGroups.includes(group))
     return { message, hint: `The server behind the API group ${group} does not answer. Check its APIService.` };

@@ -45,6 +45,15 @@ test("all errors are reported together, and nothing is written", async ({ sandbo
     expect(await namesOf(sandbox, kind)).toEqual([]);
 });
 
+test.for([
+  [{ apiVersion: "batch/v9" }, "Change apiVersion"],
+  [{ kind: "job" }, "letter case"],
+  [{ kind: "Jbo" }, "spelling"],
+])("a Job with %j is an unknown kind", async ([mistake, hint], { deploy }) => {
+  const { problems } = await exits(2, deploy({ ...job(), ...mistake }));
+  expect(problems).toMatchObject([{ code: "unknown-kind", hint: expect.stringContaining(hint) }]);
+});
+
 test("--create-namespace creates it, but not for a deploy that is refused", async ({ sandbox, deploy, get }) => {
   const name = `${sandbox.namespace}-new`;
   sandbox.removeLater(`Namespace/${name}`);

@@ -1,5 +1,6 @@
 import {
   claim,
+  containerTest,
   deployment,
   expect,
   job,
@@ -113,6 +114,28 @@ test.for([
 ] as const)("%s: %s ends the wait as timed-out", async ([key, value], { deploy }) => {
   const result = await exits(70, deploy(deployment({ gated: true, annotations: { [key]: value } })));
   expect(result).toMatchObject({ outcome: "timed-out", problems: [{ code: "timeout", object: "Deployment/web" }] });
+});
+
+const NO_SUCH_FOLDER = { volumes: [{ name: "host", hostPath: { path: "/no/such/folder", type: "Directory" } }] };
+
+containerTest.for([
+  [
+    "a probe that fails",
+    { container: { readinessProbe: { tcpSocket: { port: 1 }, periodSeconds: 1 } } },
+    "Readiness probe failed",
+  ],
+  [
+    "a volume that does not mount",
+    { pod: NO_SUCH_FOLDER, container: { volumeMounts: [{ name: "host", mountPath: "/host" }] } },
+    "hostPath type check failed",
+  ],
+] as const)("%s is named while the deploy waits, and is no verdict", async ([, fault, cause], { startDeploy }) => {
+  const running = startDeploy(deployment(fault), "--grace", "0s");
+  await running.printed(cause);
+  running.signal("SIGINT");
+  expect(await exits(130, ended(running))).toMatchObject({
+    resources: [{ state: "waiting", detail: expect.stringContaining(cause) }],
+  });
 });
 
 test("a timeout rolls back a rollout that stands still, but not past a running task", async ({ sandbox, gate }) => {
