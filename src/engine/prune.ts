@@ -1,10 +1,8 @@
-import { ApiError } from "../kube/api-error.ts";
 import { isCustom, isKind, onlyKind } from "../model/kinds.ts";
-import { nameOf } from "../model/object.ts";
 import { TYPES } from "../model/resource-type.ts";
 import { deletionWaves, mayBeInUse, spare, type Usage } from "../plan/removals.ts";
 import type { Removal } from "../plan/types.ts";
-import { awaitGone, remove } from "./remove.ts";
+import { awaitGone, removeAll } from "./remove.ts";
 import type { Runtime } from "./runtime.ts";
 import { listIn } from "./survey.ts";
 
@@ -45,26 +43,12 @@ export async function prune(
   for (const removal of removals) if (removal.keep) onDone(removal);
   const waves = deletionWaves(removals.filter(({ keep }) => !keep));
   for (const [index, wave] of waves.entries()) {
-    const outcomes = await Promise.all(
-      wave.map(async (removal): Promise<Removal> => {
-        try {
-          return (await remove(runtime, removal)) === "spared"
-            ? { ...removal, keep: "someone has claimed it in the meantime" }
-            : removal;
-        } catch (error) {
-          if (!(error instanceof ApiError)) throw error;
-          runtime.emit({
-            type: "warning",
-            warning: { code: "not-pruned", object: nameOf(removal.id), message: error.message },
-          });
-          return { ...removal, keep: "the server refused to delete it" };
-        }
-      }),
-    );
-    outcomes.forEach(onDone);
+    const { handled, refusals } = await removeAll(runtime, wave);
+    for (const warning of refusals) runtime.emit({ type: "warning", warning });
+    handled.forEach(onDone);
 
     const later = waves.slice(index + 1).flat();
-    const finalising = outcomes.filter(({ keep, live }) => !keep && isCustom(live) && live.metadata.finalizers?.length);
+    const finalising = handled.filter(({ keep, live }) => !keep && isCustom(live) && live.metadata.finalizers?.length);
     const stuck = later.length > 0 ? await awaitGone(runtime, finalising, FINALISING) : [];
     if (stuck.length === 0) continue;
     for (const warning of stuck) runtime.emit({ type: "warning", warning });

@@ -1,4 +1,5 @@
 // Deleting: only the very object that was planned for, and only while it still has the same owner.
+import { ApiError } from "../kube/api-error.ts";
 import { settingsOf } from "../model/annotations.ts";
 import { formatDuration } from "../model/duration.ts";
 import { isKind, isTask, isWorkload } from "../model/kinds.ts";
@@ -29,6 +30,28 @@ export async function remove(
     beforeSend: permitOf(runtime),
   });
   return "deleted";
+}
+
+/** `handled` has each removal, with `keep` set if the object stays. `refusals` are the server's reasons for some of those. */
+export async function removeAll(
+  runtime: Runtime,
+  removals: readonly Removal[],
+  withPods = false,
+): Promise<{ handled: Removal[]; refusals: Problem[] }> {
+  const refusals: Problem[] = [];
+  const handled = await Promise.all(
+    removals.map(async (removal): Promise<Removal> => {
+      try {
+        const isSpared = (await remove(runtime, removal, withPods)) === "spared";
+        return isSpared ? { ...removal, keep: "someone has claimed it in the meantime" } : removal;
+      } catch (error) {
+        if (!(error instanceof ApiError)) throw error;
+        refusals.push({ code: "not-pruned", object: nameOf(removal.id), message: error.message });
+        return { ...removal, keep: "the server refused to delete it" };
+      }
+    }),
+  );
+  return { handled, refusals };
 }
 
 function obstacleOf(object: KubeObject): string {

@@ -12,7 +12,7 @@ import { stageOf } from "../plan/stages.ts";
 import type { Change, Removal, Route, Step } from "../plan/types.ts";
 import { type Applying, applyStep } from "./apply-step.ts";
 import { prune, spareInUse } from "./prune.ts";
-import { awaitGone, DELETION_LIMIT, remove } from "./remove.ts";
+import { awaitGone, DELETION_LIMIT, removeAll } from "./remove.ts";
 import type { RunOptions } from "./run.ts";
 import { now } from "./runtime.ts";
 import type { Tracked } from "./target.ts";
@@ -112,9 +112,10 @@ async function runAwait(run: Run, { changes }: StepOf<"await">, isLast: boolean)
 }
 
 async function runDelete(run: Run, { removals, withPods }: StepOf<"delete">): Promise<Verdict> {
-  const outcomes = await Promise.all(removals.map((removal) => remove(run.runtime, removal, withPods)));
-  const deleted = removals.filter((_, index) => outcomes[index] !== "spared");
+  const { handled, refusals } = await removeAll(run.runtime, removals, withPods);
+  const deleted = handled.filter(({ keep }) => !keep);
   for (const removal of deleted) noteRemoval(run, removal);
+  if (refusals.length > 0) return failedBy(refusals);
   return failedBy(await awaitGone(run.runtime, deleted, run.options.limits.timeout ?? DELETION_LIMIT));
 }
 

@@ -97,7 +97,8 @@ export const PROBLEM_CODES = {
   "lock-lost": "Another command took the release's lock.",
   "not-rolled-back": "A failure was left in place, for the reason given.",
   "already-restored": "The revision to go back to was already in place.",
-  "not-pruned": "An object that left the manifests could not be deleted.",
+  "not-pruned":
+    "The server refused a deletion. It is a warning when pruning, and fails `delete` or a deploy that needs the object gone.",
   "deletion-stuck": "An object is still there after its deletion, usually because of a finalizer.",
 
   // rolling-update and controller

@@ -1,10 +1,10 @@
 import { endingOf } from "../engine/endings.ts";
-import { awaitGone, DELETION_LIMIT, remove } from "../engine/remove.ts";
+import { awaitGone, DELETION_LIMIT, removeAll } from "../engine/remove.ts";
 import { removalResult } from "../engine/report.ts";
 import { now } from "../engine/runtime.ts";
 import { isKind } from "../model/kinds.ts";
-import { keyOf } from "../model/object.ts";
-import { type Problem, Refusal, refuseIfAny } from "../model/problem.ts";
+import { keyOf, nameOf } from "../model/object.ts";
+import { Refusal, refuseIfAny } from "../model/problem.ts";
 import type { PlanResult, Result } from "../model/result.ts";
 import { forbiddenProblems, permissionsFor } from "../plan/permissions.ts";
 import { DATA_IS_KEPT, deletionWaves } from "../plan/removals.ts";
@@ -37,20 +37,15 @@ async function deleteWaves(
   waves: readonly Removal[][],
   deadline: number,
   done: Removal[],
-): Promise<Problem[]> {
+): Promise<Pick<Result, "outcome" | "problems">> {
   for (const wave of waves) {
-    const outcomes = await Promise.all(wave.map((removal) => remove(session, removal, true)));
-    const handled = wave.map((removal, index) =>
-      outcomes[index] === "spared" ? { ...removal, keep: "someone has claimed it in the meantime" } : removal,
-    );
+    const { handled, refusals } = await removeAll(session, wave, true);
     const stuck = await awaitGone(
       session,
       handled.filter(({ keep }) => !keep),
       Math.max(0, deadline - now()),
     );
-    for (const removal of handled.filter(
-      ({ live }) => !stuck.some(({ object }) => object === `${live.kind}/${live.metadata.name}`),
-    )) {
+    for (const removal of handled.filter(({ id }) => !stuck.some(({ object }) => object === nameOf(id)))) {
       done.push(removal);
       session.emit({
         type: "applied",
@@ -59,9 +54,10 @@ async function deleteWaves(
         detail: removal.keep,
       });
     }
-    if (stuck.length > 0) return stuck;
+    if (refusals.length > 0) return { outcome: "failed", problems: [...refusals, ...stuck] };
+    if (stuck.length > 0) return { outcome: "timed-out", problems: stuck };
   }
-  return [];
+  return { outcome: "succeeded", problems: [] };
 }
 
 async function deleteLocked(
@@ -85,13 +81,13 @@ async function deleteLocked(
   const done: Removal[] = [];
   const resources = (): Result["resources"] => [...done, ...kept].map(removalResult);
   try {
-    const problems = await deleteWaves(
+    const ending = await deleteWaves(
       session,
       waves.map((wave) => wave.filter((removal) => !isHome(removal))),
       deadline,
       done,
     );
-    if (problems.length > 0) return { outcome: "timed-out", resources: resources(), problems };
+    if (ending.outcome !== "succeeded") return { ...ending, resources: resources() };
     home.push(...waves.flat().filter(isHome));
     // What is kept as data stays on record, so that deleting again with --prune-data can find it.
     const settled = new Set([
@@ -126,12 +122,8 @@ export function deleteRelease(options: DeleteOptions): Promise<Result> {
     );
     if (result.outcome !== "succeeded" || home.length === 0) return result;
     const done: Removal[] = [];
-    const problems = await deleteWaves(session, [home], deadline, done);
-    return {
-      outcome: problems.length > 0 ? "timed-out" : "succeeded",
-      resources: [...(result.resources ?? []), ...done.map(removalResult)],
-      problems,
-    };
+    const ending = await deleteWaves(session, [home], deadline, done);
+    return { ...ending, resources: [...(result.resources ?? []), ...done.map(removalResult)] };
   });
 }
 

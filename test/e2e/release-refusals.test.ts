@@ -1,0 +1,101 @@
+// The server can refuse a write that passed its dry run, and a deletion has no dry run at all.
+import { configMap, deployment, expect, type Json, type Sandbox, service, test, until } from "../support/index.ts";
+import { actionsOf, ask, codesOf, exits, namesOf, passes } from "../support/verdicts.ts";
+
+const settings = (greeting: string) => configMap({ data: { greeting } });
+const extra = (name: string) => configMap({ name });
+const GUARDED = { code: "not-pruned", message: expect.stringContaining("it is guarded") };
+
+/** Admission learns of quotas and policies through watches. */
+const untilRefused = ({ kubectl }: Sandbox, reason: string, ...args: string[]) =>
+  until(() =>
+    kubectl(...args, "--dry-run=server").then(
+      () => false,
+      (error) => error.message.includes(reason),
+    ),
+  );
+
+/** Makes the server refuse to delete an object. Resolves to the way to lift that. */
+async function guard(box: Sandbox, reference: string) {
+  const { namespace } = box;
+  const admission = (kind: string, spec: object): Json => {
+    box.removeLater(`${kind}/${namespace}`);
+    return { apiVersion: "admissionregistration.k8s.io/v1", kind, metadata: { name: namespace }, spec };
+  };
+  await box.apply([
+    admission("ValidatingAdmissionPolicy", {
+      matchConstraints: {
+        resourceRules: [{ apiGroups: [""], apiVersions: ["v1"], operations: ["DELETE"], resources: ["*"] }],
+        objectSelector: { matchLabels: { guard: namespace } },
+      },
+      validations: [{ expression: "false", message: "it is guarded" }],
+    }),
+    admission("ValidatingAdmissionPolicyBinding", { policyName: namespace, validationActions: ["Deny"] }),
+  ]);
+  await box.patch(reference, { metadata: { labels: { guard: namespace } } });
+  await untilRefused(box, "it is guarded", "delete", reference);
+  return () => box.patch(reference, { metadata: { labels: { guard: null } } });
+}
+
+test("a write that is refused after its dry run rolls the others back", async ({ sandbox, apply, deploy, get }) => {
+  await passes(deploy(settings("one")));
+  await until(() => get("ConfigMap/kube-root-ca.crt"));
+  const quota = (configmaps: number) =>
+    apply({ apiVersion: "v1", kind: "ResourceQuota", metadata: { name: "few" }, spec: { hard: { configmaps } } });
+  await quota(2);
+  await untilRefused(sandbox, "exceeded quota", "create", "configmap", "third");
+  // Now there is room for either new ConfigMap, but not for both.
+  await quota(3);
+  await until(() => sandbox.kubectl("create", "configmap", "third", "--dry-run=server").catch(() => false));
+
+  const result = await exits(1, deploy([settings("two"), extra("a"), extra("b")]));
+  expect(result.problems).toMatchObject([{ code: "apply-failed", message: expect.stringContaining("exceeded quota") }]);
+  expect(result.rollback).toMatchObject({ toRevision: 1, outcome: "succeeded" });
+  expect(await namesOf(sandbox, "ConfigMap")).toEqual(["settings"]);
+  expect((await get("ConfigMap/settings")).data).toEqual({ greeting: "one" });
+
+  const again = await passes(ask(sandbox, ["rollback", "app"]));
+  expect([again.restored, codesOf(again.warnings)]).toEqual([1, ["already-restored"]]);
+});
+
+test("what cannot be pruned is kept and named, and goes with a later deploy", async ({ sandbox, deploy }) => {
+  await passes(deploy([settings("one"), extra("old")]));
+  const lift = await guard(sandbox, "ConfigMap/old");
+  const { resources, warnings } = await passes(deploy(settings("one")));
+  expect(actionsOf(resources)["ConfigMap/old"]).toBe("kept");
+  expect(warnings).toMatchObject([GUARDED]);
+  await lift();
+  expect(actionsOf((await passes(deploy(settings("one")))).resources)["ConfigMap/old"]).toBe("pruned");
+});
+
+test("delete fails on what it may not delete, and finishes when run again", async ({ sandbox, deploy }) => {
+  await passes(deploy([settings("one"), extra("last")]));
+  const lift = await guard(sandbox, "ConfigMap/last");
+  const { problems, resources } = await exits(1, ask(sandbox, ["delete", "app", "--yes"]));
+  expect(problems).toMatchObject([{ ...GUARDED, object: "ConfigMap/last" }]);
+  expect(actionsOf(resources)).toEqual({ "ConfigMap/settings": "pruned", "ConfigMap/last": "kept" });
+  await lift();
+  await passes(ask(sandbox, ["delete", "app", "--yes"]));
+  expect([await namesOf(sandbox, "ConfigMap"), await namesOf(sandbox, "Secret")]).toEqual([[], []]);
+});
+
+test("a predecessor that cannot make way fails the deploy, which is rolled back", async ({ sandbox, deploy, get }) => {
+  const web = deployment({ replicas: 0 });
+  const front = (name: string, nodePort?: number) =>
+    service({
+      name,
+      annotations: { "tiderun.dev/replace": "true" },
+      spec: { type: "NodePort", selector: { app: "web" }, ports: [{ port: 80, nodePort }] },
+    });
+  await passes(deploy([web, settings("one"), front("old")]));
+  const { nodePort } = (await get("Service/old")).spec.ports[0];
+  const lift = await guard(sandbox, "Service/old");
+  const result = await exits(1, deploy([web, settings("two"), front("new", nodePort)]));
+  await lift();
+  expect(result).toMatchObject({
+    problems: [{ ...GUARDED, object: "Service/old" }],
+    rollback: { outcome: "succeeded" },
+  });
+  expect(await namesOf(sandbox, "Service")).toEqual(["old"]);
+  expect((await get("ConfigMap/settings")).data).toEqual({ greeting: "one" });
+});
