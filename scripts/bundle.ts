@@ -1,6 +1,8 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { setFlagsFromString } from "node:v8";
 import { build, type BuildOptions, type Metafile, type Plugin } from "esbuild";
+import { bytecodePath, scriptOf } from "../src/cli/bytecode.ts";
 
 export const ROOT = join(import.meta.dirname, "..");
 
@@ -10,13 +12,11 @@ const AS_MODULE: BuildOptions = {
   banner: { js: 'const require = process.getBuiltinModule("node:module").createRequire(import.meta.url);' },
 };
 
-const PROGRAM = "program.cjs";
-
 /** `--help` and `--version` are answered without reading the program. */
 const programApart: Plugin = {
   name: "program-apart",
   setup: (bundler) =>
-    bundler.onResolve({ filter: /^\.\/program\.ts$/ }, () => ({ path: `./${PROGRAM}`, external: true })),
+    bundler.onResolve({ filter: /^\.\/program\.ts$/ }, () => ({ path: join(ROOT, "src/cli/built-program.ts") })),
 };
 
 /** One file loads faster than many small ones. What the source loads with `import()` still runs only when asked for. */
@@ -38,15 +38,29 @@ async function bundle(entry: string, outfile: string, options: BuildOptions): Pr
   return metafile;
 }
 
+function precompile(program: string): void {
+  // V8 would leave each function until its first call. The flag is put back first, since bytecode records the flags.
+  setFlagsFromString("--no-lazy");
+  const script = scriptOf(program);
+  setFlagsFromString("--lazy");
+  writeFileSync(bytecodePath(program), script.createCachedData());
+}
+
 export function bundleLibrary(outdir: string): Promise<Metafile> {
   return bundle("src/index.ts", join(outdir, "index.js"), AS_MODULE);
 }
 
-/** The program is CommonJS and is loaded by `require`, so that a command loads only those of Node's modules that it uses. */
+/** The program is CommonJS, so that a command loads only those of Node's modules that it uses. */
 export async function bundleProgram(outdir: string): Promise<Metafile> {
-  const launcher = { ...AS_MODULE, plugins: [programApart], supported: { "dynamic-import": false } };
-  await bundle("src/cli/main.ts", join(outdir, "cli.js"), launcher);
-  return bundle("src/cli/program.ts", join(outdir, PROGRAM), { format: "cjs" });
+  await bundle("src/cli/main.ts", join(outdir, "cli.js"), { format: "esm", plugins: [programApart] });
+  const program = join(outdir, "program.cjs");
+  // A precompiled script cannot `import()`.
+  const metafile = await bundle("src/cli/program.ts", program, {
+    format: "cjs",
+    supported: { "dynamic-import": false },
+  });
+  precompile(program);
+  return metafile;
 }
 
 /** Builds the command line in a temporary folder, so that runs side by side do not share dist/. Returns its path. */
