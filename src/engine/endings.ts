@@ -1,7 +1,15 @@
-import { ApiError } from "../kube/api-error.ts";
-import { type Problem, ProblemError, Unreachable } from "../model/problem.ts";
+import { ApiError, hasCode } from "../kube/api-error.ts";
+import { type KubeObject, nameOf } from "../model/object.ts";
+import { type Problem, ProblemError, Refusal, Unreachable } from "../model/problem.ts";
 import type { Outcome } from "../model/result.ts";
 import { isDeniedByRole } from "../plan/rejection.ts";
+
+function problemOf(error: ApiError, code: Problem["code"]): Problem {
+  const { message } = error;
+  return isDeniedByRole(error)
+    ? { code: "forbidden", message, hint: "Add that to the account's role." }
+    : { code, message };
+}
 
 /** What an error means for the command. One that is none of the expected kinds is a bug, and is thrown on. */
 export function endingOf(
@@ -16,12 +24,19 @@ export function endingOf(
   if (error instanceof ProblemError)
     return { outcome: hasWritten ? "failed" : "refused", problems: [...error.problems] };
   if (!(error instanceof ApiError)) throw error;
-  const problem: Problem = isDeniedByRole(error)
-    ? { code: "forbidden", message: error.message, hint: "Add that to the account's role." }
-    : { code: "server-error", message: error.message };
   // A read that fails says nothing about the rollout, so it is no ground for a rollback.
   return {
     outcome: hasWritten || error.code >= 500 || error.code === 429 ? "unknown" : "refused",
-    problems: [problem],
+    problems: [problemOf(error, "server-error")],
   };
+}
+
+/** A write that admission turns down has a known end, so it must not be taken for a loss of contact. */
+export async function orRejected<T>(code: Problem["code"], object: KubeObject, write: Promise<T>): Promise<T> {
+  try {
+    return await write;
+  } catch (error) {
+    if (!hasCode(error, 400, 403, 422)) throw error;
+    throw new Refusal({ ...problemOf(error, code), object: nameOf(object) });
+  }
 }

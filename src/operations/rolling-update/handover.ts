@@ -1,9 +1,10 @@
 // Hands a ReplicationController's running pods to a Deployment. Each step can be repeated, and none deletes a pod.
+import { orRejected } from "../../engine/endings.ts";
 import { now, permitOf, sleep } from "../../engine/runtime.ts";
 import { bridgeFor, deploymentFor } from "../../generate/from-replication-controller.ts";
 import { isObserved } from "../../health/conditions.ts";
 import { hasCode, ifAllowed } from "../../kube/api-error.ts";
-import type { Address } from "../../kube/types.ts";
+import type { Address, Cluster } from "../../kube/types.ts";
 import { fieldsAt, withValue } from "../../model/data.ts";
 import { EDIT_MANAGER, RELEASE_MARK } from "../../model/marks.ts";
 import { controllerUidOf, idOf, keyOf, type KubeObject, nameOf, withAnnotations } from "../../model/object.ts";
@@ -106,6 +107,30 @@ async function until(what: string, check: () => Promise<boolean>): Promise<void>
   }
 }
 
+function repoint(cluster: Cluster, { type, object }: Autoscaler, heir: KubeObject, dryRun = false): Promise<unknown> {
+  const target = { apiVersion: heir.apiVersion, kind: heir.kind, name: heir.metadata.name };
+  const patch = { type: "merge", body: withValue({}, targetPathOf(object) ?? [], target) } as const;
+  const write = cluster.patch(addressIn(type, object), patch, { manager: EDIT_MANAGER, dryRun });
+  return orRejected("not-taken-over", object, write);
+}
+
+function orphanPods(cluster: Cluster, controller: KubeObject, dryRun = false): Promise<unknown> {
+  const options = { uid: controller.metadata.uid, propagation: "Orphan", dryRun } as const;
+  const write = cluster.remove(addressIn(TYPES.ReplicationController, controller), options);
+  return orRejected("not-taken-over", controller, write);
+}
+
+/** A handover that stopped halfway would leave the controller without its autoscaler. */
+export async function tryHandover(
+  { cluster }: Session,
+  { deployment, controller, autoscalers }: Handover,
+): Promise<void> {
+  await Promise.all([
+    ...autoscalers.map((autoscaler) => repoint(cluster, autoscaler, deployment, true)),
+    controller && orphanPods(cluster, controller, true),
+  ]);
+}
+
 /** Stores the Deployment. One from an earlier run gets the template and the count that the controller has now. */
 export async function storeHeir(session: Session, { deployment, controller }: Handover): Promise<KubeObject> {
   const options = { manager: EDIT_MANAGER, beforeSend: permitOf(session) };
@@ -129,20 +154,21 @@ export async function movePods(
   { cluster, emit }: Session,
   { deployment, controller, autoscalers }: Handover,
 ): Promise<void> {
-  const options = { manager: EDIT_MANAGER };
-  const { apiVersion, kind } = deployment;
-  const target = { apiVersion, kind, name: deployment.metadata.name };
   // A bridge that would be rejected must be found out while the pods still have their controller.
   await createBridge(true);
-  for (const { type, object } of autoscalers) {
-    const body = withValue({}, targetPathOf(object) ?? [], target);
-    await cluster.patch(addressIn(type, object), { type: "merge", body }, options);
-    emit({ type: "applied", object: idOf(object), action: "updated", detail: `now scales ${nameOf(deployment)}` });
+  for (const autoscaler of autoscalers) {
+    await repoint(cluster, autoscaler, deployment);
+    emit({
+      type: "applied",
+      object: idOf(autoscaler.object),
+      action: "updated",
+      detail: `now scales ${nameOf(deployment)}`,
+    });
   }
   if (controller) {
     const address = addressIn(TYPES.ReplicationController, controller);
     const { uid } = controller.metadata;
-    await cluster.remove(address, { uid, propagation: "Orphan" });
+    await orphanPods(cluster, controller);
     await until(
       `${nameOf(controller)} to let go of its pods`,
       async () => (await cluster.get(address))?.metadata.uid !== uid,
@@ -159,7 +185,8 @@ export async function movePods(
 
   async function createBridge(dryRun: boolean): Promise<KubeObject> {
     const set = bridgeFor(await readWorkload(cluster, idOf(deployment)));
-    await cluster.create(TYPES.ReplicaSet, set, { ...options, dryRun }).catch((error: unknown) => {
+    const write = cluster.create(TYPES.ReplicaSet, set, { manager: EDIT_MANAGER, dryRun });
+    await orRejected("not-taken-over", set, write).catch((error: unknown) => {
       if (!hasCode(error, 409) || error.reason !== "AlreadyExists") throw error;
     });
     return set;

@@ -19,7 +19,15 @@ import { recover } from "../rollout/recover.ts";
 import { operate, type Outcome, type Session, warnOf } from "../session.ts";
 import { limitsOf, millisecondsOf, onFailureOf } from "../validate.ts";
 import { find } from "./find.ts";
-import { type Handover, handoverPermissions, heirOf, movePods, planHandover, storeHeir } from "./handover.ts";
+import {
+  type Handover,
+  handoverPermissions,
+  heirOf,
+  movePods,
+  planHandover,
+  storeHeir,
+  tryHandover,
+} from "./handover.ts";
 import { checkOptions, type RollingUpdateOptions } from "./options.ts";
 import { prepare } from "./prepare.ts";
 import { noteFor, oldRevision, rollbackFor, stepFor, type Update, updated } from "./update.ts";
@@ -96,6 +104,7 @@ async function handOverAndRoll(session: Session, handover: Handover, job: Job): 
   const watching = job.options.wait === false ? [] : watchPermissions({ object: deployment, type: TYPES.Deployment });
   const patching = needs(["patch"], TYPES.Deployment, id.namespace);
   await requirePermissions(session, [...handoverPermissions(handover), ...patching, ...watching]);
+  await tryHandover(session, handover);
   const stored = await storeHeir(session, handover);
   try {
     await movePods(session, { ...handover, deployment: stored });

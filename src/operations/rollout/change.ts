@@ -1,16 +1,15 @@
 // What the commands that write share: checks, a small write to each workload, and the verdict on what follows.
-import { endingOf } from "../../engine/endings.ts";
+import { endingOf, orRejected } from "../../engine/endings.ts";
 import { type Limits, now, permitOf } from "../../engine/runtime.ts";
 import type { Tracked } from "../../engine/target.ts";
 import { createWatcher, type Verdict, type Watcher } from "../../engine/watcher.ts";
 import type { Health } from "../../health/types.ts";
-import { hasCode } from "../../kube/api-error.ts";
 import type { WriteOptions } from "../../kube/types.ts";
 import { settingsOf } from "../../model/annotations.ts";
 import type { ProblemCode } from "../../model/codes.ts";
 import { RELEASE_MARK } from "../../model/marks.ts";
 import { idOf, keyOf, type KubeObject, nameOf } from "../../model/object.ts";
-import { type Problem, Refusal } from "../../model/problem.ts";
+import type { Problem } from "../../model/problem.ts";
 import type { Permission } from "../../model/resource-type.ts";
 import type { Outcome as Ending, ResourceResult } from "../../model/result.ts";
 import { needs, watchPermissions } from "../../plan/permissions.ts";
@@ -59,13 +58,8 @@ function releaseWarning({ live }: Step): Problem[] {
   return [{ code: "release-managed", object: nameOf(live), message, hint }];
 }
 
-async function write({ live, write: send }: Step, options: WriteOptions): Promise<Edit> {
-  try {
-    return await send(options);
-  } catch (error) {
-    if (!hasCode(error, 400, 422)) throw error;
-    throw new Refusal({ code: "invalid-manifest", object: nameOf(live), message: error.message });
-  }
+function write({ live, write: send }: Step, options: WriteOptions): Promise<Edit> {
+  return orRejected("invalid-manifest", live, send(options));
 }
 
 function trackedFor({ live, attempt = "new" }: Step, { object, changed }: Edit, at: number): Tracked {

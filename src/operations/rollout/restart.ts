@@ -1,3 +1,4 @@
+import { orRejected } from "../../engine/endings.ts";
 import { type Limits, permitOf } from "../../engine/runtime.ts";
 import type { Verdict, Watcher } from "../../engine/watcher.ts";
 import { patienceFor } from "../../health/assess.ts";
@@ -49,7 +50,7 @@ async function replacePods(session: Session, watcher: Watcher, { tracked }: Writ
     const look = await lookAt(session, stored, limits.policy);
     const pod = look.current && nextToReplace(look);
     if (!pod) return awaitPods("full");
-    await removePod(session.cluster, pod, { beforeSend: permitOf(session) });
+    await orRejected("apply-failed", pod, removePod(session.cluster, pod, { beforeSend: permitOf(session) }));
     session.emit({ type: "note", message: `deleted ${nameOf(pod)}, since ${nameOf(stored)} updates only on delete` });
     const verdict = await awaitPods({ count: (look.current?.pods.length ?? 0) + 1 });
     if (verdict.outcome !== "succeeded") return verdict;

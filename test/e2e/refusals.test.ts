@@ -1,5 +1,17 @@
 // The server can refuse a write that passed its dry run, and a deletion has no dry run at all.
-import { configMap, deployment, expect, type Json, type Sandbox, service, test, until } from "../support/index.ts";
+import {
+  configMap,
+  deployment,
+  expect,
+  type Json,
+  OTHER_IMAGE,
+  replicationController,
+  type Sandbox,
+  service,
+  statefulSet,
+  test,
+  until,
+} from "../support/index.ts";
 import { actionsOf, ask, codesOf, exits, namesOf, passes } from "../support/verdicts.ts";
 
 const settings = (greeting: string) => configMap({ data: { greeting } });
@@ -98,4 +110,31 @@ test("a predecessor that cannot make way fails the deploy, which is rolled back"
   });
   expect(await namesOf(sandbox, "Service")).toEqual(["old"]);
   expect((await get("ConfigMap/settings")).data).toEqual({ greeting: "one" });
+});
+
+test("a controller that may not be deleted is not handed over, and keeps its autoscaler", async ({ sandbox, get }) => {
+  const scaleTargetRef = { apiVersion: "v1", kind: "ReplicationController", name: "web" };
+  await sandbox.apply([
+    replicationController({ replicas: 0 }),
+    {
+      apiVersion: "autoscaling/v2",
+      kind: "HorizontalPodAutoscaler",
+      metadata: { name: "web" },
+      spec: { maxReplicas: 2, scaleTargetRef },
+    },
+  ]);
+  const lift = await guard(sandbox, "ReplicationController/web");
+  const { problems } = await exits(2, ask(sandbox, ["rolling-update", "web", "--image", OTHER_IMAGE]));
+  await lift();
+  expect(problems).toMatchObject([{ ...GUARDED, code: "not-taken-over", object: "ReplicationController/web" }]);
+  expect(await namesOf(sandbox, "Deployment")).toEqual([]);
+  expect((await get("HorizontalPodAutoscaler/web")).spec.scaleTargetRef).toEqual(scaleTargetRef);
+});
+
+test("a restart fails on a pod that it may not delete", async ({ sandbox, deploy }) => {
+  await passes(deploy(statefulSet({ spec: { updateStrategy: { type: "OnDelete" } } })));
+  const lift = await guard(sandbox, "Pod/db-0");
+  const { problems } = await exits(1, ask(sandbox, ["rollout", "restart", "statefulset/db"]));
+  await lift();
+  expect(problems).toMatchObject([{ ...GUARDED, code: "apply-failed", object: "Pod/db-0" }]);
 });
