@@ -1,5 +1,5 @@
 // Writes one step's changes in parallel, after checking those whose dry run had to wait until now.
-import { ApiError } from "../kube/api-error.ts";
+import { ApiError, hasCode } from "../kube/api-error.ts";
 import { isCustom, isTask } from "../model/kinds.ts";
 import { idOf, type KubeObject } from "../model/object.ts";
 import { placeOf, type Problem, Refusal } from "../model/problem.ts";
@@ -60,8 +60,10 @@ async function write(applying: Applying, change: Change, proceed: () => Promise<
   const { runtime, rules, journal, watcher, sentAt } = applying;
   const { key, live, action, type } = change;
   const findLostRun = isTask(change.object) ? await lostRunFinder(runtime, watcher, change) : undefined;
+  let mayBeStored = false;
   const beforeSend = async (uncertain: boolean): Promise<void> => {
     await proceed();
+    mayBeStored ||= uncertain;
     journal.attempted.add(key);
     if (!uncertain) sentAt.set(key, now());
     const run = uncertain ? await findLostRun?.() : undefined;
@@ -89,6 +91,8 @@ async function write(applying: Applying, change: Change, proceed: () => Promise<
     );
   } catch (error) {
     if (error instanceof AlreadyRan) return error.object;
+    // A rollback must leave it alone, or whatever refused this write would stop that too.
+    if (action === "updated" && !mayBeStored && hasCode(error, 400, 403, 422)) journal.attempted.delete(key);
     throw error;
   }
 }

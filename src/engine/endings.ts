@@ -32,11 +32,15 @@ export function endingOf(
 }
 
 /** A write that admission turns down has a known end, so it must not be taken for a loss of contact. */
+export function rejectionOf(code: Problem["code"], object: KubeObject, error: unknown): Problem {
+  if (!hasCode(error, 400, 403, 422)) throw error;
+  return { ...problemOf(error, code), object: nameOf(object) };
+}
+
 export async function orRejected<T>(code: Problem["code"], object: KubeObject, write: Promise<T>): Promise<T> {
   try {
     return await write;
   } catch (error) {
-    if (!hasCode(error, 400, 403, 422)) throw error;
-    throw new Refusal({ ...problemOf(error, code), object: nameOf(object) });
+    throw new Refusal(rejectionOf(code, object, error));
   }
 }

@@ -139,14 +139,18 @@ async function runPrune(run: Run, step: StepOf<"prune">): Promise<Verdict> {
 async function orSwitchBack(run: Run, verdict: Verdict, fallback: readonly Route[]): Promise<Verdict> {
   const { runtime, group, journal, latest } = run;
   if (verdict.outcome === "succeeded" || fallback.length === 0) return verdict;
-  await pin(runtime, fallback);
-  await markActive(runtime, fallback);
+  const stuck = await pin(runtime, fallback);
+  const unmarked = await markActive(runtime, fallback);
   const written = group.changes.filter(({ key }) => journal.stored.has(key));
   const failed = fallback.flatMap(({ instead }) => (instead && latest.get(keyOf(instead))) ?? []);
-  await Promise.all(failed.map(({ body }) => pointBack(runtime, written, body)));
-  for (const { deployment } of fallback)
+  const astray = await Promise.all(failed.map(({ body }) => pointBack(runtime, written, body)));
+  for (const { deployment } of stuck.length === 0 ? fallback : [])
     runtime.emit({ type: "note", message: `switched back to ${nameOf(deployment)}` });
-  return { ...verdict, holdBack: undefined };
+  const refusals = [...stuck, ...unmarked, ...astray.flat()].map((problem) => ({
+    ...problem,
+    message: `it could not be switched back: ${problem.message}`,
+  }));
+  return { ...verdict, problems: [...verdict.problems, ...refusals], holdBack: undefined };
 }
 
 async function runSwitch(run: Run, { changes, routes, fallback }: StepOf<"switch">): Promise<Verdict> {
@@ -161,17 +165,19 @@ async function runSwitch(run: Run, { changes, routes, fallback }: StepOf<"switch
   run.switchedAt = now();
   const applied = new Set(changes.map(({ key }) => key));
   const moves = routes.filter(({ instead }) => instead);
-  const [verdict] = await Promise.all([
+  const [verdict, unpinned] = await Promise.all([
     runApply(run, changes),
     pin(
       runtime,
       moves.map((route) => ({ ...route, services: route.services.filter((service) => !applied.has(keyOf(service))) })),
     ),
   ]);
-  if (verdict.outcome !== "succeeded") return orSwitchBack(run, verdict, fallback);
+  const refusals = [...verdict.problems, ...unpinned];
+  if (refusals.length > 0) return orSwitchBack(run, failedBy(refusals), fallback);
   const problems = await awaitEndpoints(runtime, moves, async () => (await watcher.wait([])).problems);
   if (problems.length > 0) return orSwitchBack(run, failedBy(problems), fallback);
-  await markActive(runtime, routes);
+  const unmarked = await markActive(runtime, routes);
+  if (unmarked.length > 0) return orSwitchBack(run, failedBy(unmarked), fallback);
   for (const { deployment } of moves)
     runtime.emit({ type: "note", message: `traffic now goes to ${nameOf(deployment)}` });
   return PASSED;
@@ -203,7 +209,7 @@ export async function runStep(run: Run, step: Exclude<Step, { type: "hold" }>, i
     case "prune":
       return runPrune(run, step);
     case "pin":
-      return pin(run.runtime, step.routes).then(() => PASSED);
+      return pin(run.runtime, step.routes).then(failedBy);
     case "switch":
       return runSwitch(run, step);
     case "drain":

@@ -1,15 +1,18 @@
 // Points Services at one Deployment's pods, and sees their endpoints follow.
+import { isDeepStrictEqual } from "node:util";
 import { hasCode } from "../kube/api-error.ts";
+import type { Patch } from "../kube/types.ts";
 import { at, type Fields, fieldsAt, itemsAt, numberAt, textAt, withValue } from "../model/data.ts";
 import { isKind } from "../model/kinds.ts";
 import { ACTIVE, EDIT_MANAGER, TRAFFIC_MANAGER, VERSION } from "../model/marks.ts";
 import { controllerUidOf, idOf, keyOf, type KubeObject, nameOf, type ObjectId } from "../model/object.ts";
 import type { Problem } from "../model/problem.ts";
-import { TYPES } from "../model/resource-type.ts";
+import { type ResourceType, TYPES } from "../model/resource-type.ts";
 import { formatSelector, selectorFromLabels, selectorOf } from "../model/selector.ts";
 import { scaleTargetOf, targetPathOf } from "../plan/autoscalers.ts";
 import { selectsPodsOf, TEMPLATE_HASH } from "../plan/blue-green/handover.ts";
 import type { Change, Route } from "../plan/types.ts";
+import { rejectionOf } from "./endings.ts";
 import { addressOf, now, permitOf, type Runtime, sleep } from "./runtime.ts";
 
 const ENDPOINTS_LIMIT = 60_000;
@@ -37,29 +40,42 @@ async function resolve(runtime: Runtime, route: Route): Promise<{ services: Kube
   return { services, replicas: numberAt(deployment, "spec", "replicas") ?? 1 };
 }
 
+type Edit = { type: ResourceType; object: KubeObject; patch: Patch; manager?: string };
+
+/** A refusal is returned and not thrown, so that the other objects are still put right. */
+async function edit(runtime: Runtime, { type, object, patch, manager = EDIT_MANAGER }: Edit): Promise<Problem[]> {
+  try {
+    await runtime.cluster.patch(addressOf(type, idOf(object)), patch, { manager, beforeSend: permitOf(runtime) });
+    return [];
+  } catch (error) {
+    if (!hasCode(error, 404)) return [rejectionOf("switch-failed", object, error)];
+    // Only a Service has to be there for traffic to flow.
+    return type === TYPES.Service ? [{ code: "switch-failed", object: nameOf(object), message: error.message }] : [];
+  }
+}
+
+async function pinService(runtime: Runtime, service: KubeObject): Promise<Problem[]> {
+  const fields = ["selector", "ports"].filter((field) => at(service, "spec", field) !== undefined);
+  const body = fields.map((field) => ({ op: "add", path: `/spec/${field}`, value: at(service, "spec", field) }));
+  const refusals = await edit(runtime, { type: TYPES.Service, object: service, patch: { type: "json", body } });
+  if (refusals.length === 0) return [];
+  // Admission also refuses a write that changes nothing, as to a Service that never left.
+  const live = await runtime.cluster.get(addressOf(TYPES.Service, idOf(service)), runtime);
+  return fields.every((field) => isDeepStrictEqual(at(live, "spec", field), at(service, "spec", field)))
+    ? []
+    : refusals;
+}
+
 /** It is written as a manual edit, so the next apply of the Service replaces it. */
-export async function pin(runtime: Runtime, routes: readonly Route[]): Promise<void> {
+export async function pin(runtime: Runtime, routes: readonly Route[]): Promise<Problem[]> {
   const resolved = await Promise.all(routes.map((route) => resolve(runtime, route)));
-  await Promise.all(
-    resolved
-      .flatMap(({ services }) => services)
-      .map((service) => {
-        const body = ["selector", "ports"].flatMap((field) => {
-          const value = at(service, "spec", field);
-          return value === undefined ? [] : [{ op: "add", path: `/spec/${field}`, value }];
-        });
-        return runtime.cluster.patch(
-          addressOf(TYPES.Service, idOf(service)),
-          { type: "json", body },
-          { manager: EDIT_MANAGER, beforeSend: permitOf(runtime) },
-        );
-      }),
-  );
+  const services = resolved.flatMap((one) => one.services);
+  return (await Promise.all(services.map((service) => pinService(runtime, service)))).flat();
 }
 
 /** Of these written objects, points the autoscalers and disruption budgets of `failed` back to where they were. */
-export async function pointBack(runtime: Runtime, written: readonly Change[], failed: KubeObject): Promise<void> {
-  const patches = written.flatMap(({ body, live, type }) => {
+export async function pointBack(runtime: Runtime, written: readonly Change[], failed: KubeObject): Promise<Problem[]> {
+  const edits = written.flatMap(({ body, live, type }): Edit[] => {
     const target = targetPathOf(body);
     const follows = target
       ? scaleTargetOf(body) === keyOf(failed)
@@ -67,32 +83,21 @@ export async function pointBack(runtime: Runtime, written: readonly Change[], fa
     const path = target ?? ["spec", "selector"];
     const value = at(live, ...path);
     if (!follows || value === undefined) return [];
-    return runtime.cluster.patch(
-      addressOf(type, idOf(body)),
-      { type: "json", body: [{ op: "add", path: `/${path.join("/")}`, value }] },
-      { manager: EDIT_MANAGER, beforeSend: permitOf(runtime) },
-    );
+    return [{ type, object: body, patch: { type: "json", body: [{ op: "add", path: `/${path.join("/")}`, value }] } }];
   });
-  await Promise.all(patches);
+  return (await Promise.all(edits.map((one) => edit(runtime, one)))).flat();
 }
 
 /** Notes which version has the traffic, for the commands that look one up by its plain name. */
-export async function markActive(runtime: Runtime, routes: readonly Route[]): Promise<void> {
-  const mark = async (id: ObjectId | undefined, value: string): Promise<void> => {
-    const deployment = id && (await runtime.cluster.get(addressOf(TYPES.Deployment, id), runtime));
-    if (!id || !deployment?.metadata.labels?.[VERSION]) return;
-    const body = { metadata: { annotations: { [ACTIVE]: value } } };
-    await runtime.cluster
-      .patch(
-        addressOf(TYPES.Deployment, id),
-        { type: "merge", body },
-        { manager: TRAFFIC_MANAGER, beforeSend: permitOf(runtime) },
-      )
-      .catch((error: unknown) => {
-        if (!hasCode(error, 404)) throw error;
-      });
+export async function markActive(runtime: Runtime, routes: readonly Route[]): Promise<Problem[]> {
+  const mark = async (id: ObjectId | undefined, value: string): Promise<Problem[]> => {
+    const object = id && (await runtime.cluster.get(addressOf(TYPES.Deployment, id), runtime));
+    if (!object?.metadata.labels?.[VERSION]) return [];
+    const patch = { type: "merge", body: { metadata: { annotations: { [ACTIVE]: value } } } } as const;
+    return edit(runtime, { type: TYPES.Deployment, object, patch, manager: TRAFFIC_MANAGER });
   };
-  await Promise.all(routes.flatMap(({ deployment, instead }) => [mark(instead, "draining"), mark(deployment, "true")]));
+  const marks = routes.flatMap(({ deployment, instead }) => [mark(instead, "draining"), mark(deployment, "true")]);
+  return (await Promise.all(marks)).flat();
 }
 
 async function hasFollowed(runtime: Runtime, service: KubeObject, replicas: number): Promise<boolean> {

@@ -7,6 +7,7 @@ const invalid = (...messages: string[]) => ({
   message: "it is invalid",
   causes: messages.map((message) => ({ field: "spec.x", message })),
 });
+const denied = (message: string) => ({ code: 422, message: "it is forbidden", causes: [{ message }] });
 
 test.each([
   [true, invalid('Invalid value: {"matchLabels":{"app":"b"}}: field is immutable')],
@@ -17,6 +18,7 @@ test.each([
   [false, invalid("Invalid value: 1: field is immutable", "Invalid value: -1: must be greater than or equal to 0")],
   [false, invalid('Invalid value: "immutable cache": a valid label must consist of alphanumeric characters')],
   [false, { ...invalid("field is immutable"), code: 409 }],
+  [false, denied("ValidatingAdmissionPolicy 'teams' with binding 'teams' denied request: the team is immutable")],
 ])("an immutable change, and nothing else: %s for %j", (expected, rejection) => {
   expect(immutableFieldsIn(rejection)).toEqual(expected ? ["spec.x"] : []);
 });
@@ -37,4 +39,8 @@ test("the server's quote of a Secret's value is masked, however short", () => {
     "invalid-manifest",
   );
   expect(message).toBe("spec.x: Invalid value: ***: too short");
+});
+
+test("a complaint about no field in particular is given as it is", () => {
+  expect(rejectionProblem({ object: secret() }, denied("not today"), "apply-failed").message).toBe("not today");
 });

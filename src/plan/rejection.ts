@@ -27,7 +27,10 @@ const BYPRODUCT = /`selector` does not match template `labels`|must be '|Require
 
 /** The fields that cannot be changed, when that is all that is wrong. Anything else must never lead to a deletion. */
 export function immutableFieldsIn({ code, causes }: Rejection): string[] {
-  const immutable = causes.filter(({ message = "" }) => IMMUTABLE.test(message.replaceAll(/"(?:\\.|[^"\\])*"/g, "")));
+  // An admission policy's denial names no field, whatever its words are.
+  const immutable = causes.filter(
+    ({ field, message = "" }) => field && IMMUTABLE.test(message.replaceAll(/"(?:\\.|[^"\\])*"/g, "")),
+  );
   const isAll = causes.every((cause) => immutable.includes(cause) || BYPRODUCT.test(cause.message ?? ""));
   return code === 422 && isAll ? [...new Set(immutable.map(({ field = "" }) => field))] : [];
 }
@@ -65,8 +68,8 @@ export function namespaceProblem(namespace: string): Problem {
 const LONGEST_MESSAGE = 1500;
 
 function tidied({ object }: Manifest, { code, message, causes }: Rejection): string {
-  const whole =
-    code === 422 && causes.length > 0 ? causes.map((cause) => `${cause.field}: ${cause.message}`).join("; ") : message;
+  const complaints = causes.map((cause) => [cause.field, cause.message].filter(Boolean).join(": "));
+  const whole = code === 422 && complaints.length > 0 ? complaints.join("; ") : message;
   const text = whole
     .replace(/^.*?failed to create typed patch object \([^)]*\): (errors:\s*)?/s, "")
     .replaceAll("field not declared in schema", "unknown field")

@@ -1,4 +1,5 @@
 // The server can refuse a write that passed its dry run, and a deletion has no dry run at all.
+import { shop, versionsIn } from "../support/blue-green.ts";
 import {
   configMap,
   deployment,
@@ -12,7 +13,7 @@ import {
   test,
   until,
 } from "../support/index.ts";
-import { actionsOf, ask, codesOf, exits, namesOf, passes } from "../support/verdicts.ts";
+import { actionsOf, ask, codesOf, ended, exits, namesOf, passes } from "../support/verdicts.ts";
 
 const settings = (greeting: string) => configMap({ data: { greeting } });
 const extra = (name: string) => configMap({ name });
@@ -27,8 +28,8 @@ const untilRefused = ({ kubectl }: Sandbox, reason: string, ...args: string[]) =
     ),
   );
 
-/** Makes the server refuse to delete an object. Resolves to the way to lift that. */
-async function guard(box: Sandbox, reference: string) {
+/** Makes the server refuse to delete an object, or to change it. Resolves to the way to lift that. */
+async function guard(box: Sandbox, reference: string, operation = "DELETE") {
   const { namespace } = box;
   const admission = (kind: string, spec: object): Json => {
     box.removeLater(`${kind}/${namespace}`);
@@ -37,15 +38,22 @@ async function guard(box: Sandbox, reference: string) {
   await box.apply([
     admission("ValidatingAdmissionPolicy", {
       matchConstraints: {
-        resourceRules: [{ apiGroups: [""], apiVersions: ["v1"], operations: ["DELETE"], resources: ["*"] }],
+        resourceRules: [{ apiGroups: [""], apiVersions: ["v1"], operations: [operation], resources: ["*"] }],
         objectSelector: { matchLabels: { guard: namespace } },
       },
-      validations: [{ expression: "false", message: "it is guarded" }],
+      // The label itself can be put on and taken off.
+      validations: [
+        {
+          expression: "object != null && object.metadata.?labels.?guard != oldObject.metadata.?labels.?guard",
+          message: "it is guarded",
+        },
+      ],
     }),
     admission("ValidatingAdmissionPolicyBinding", { policyName: namespace, validationActions: ["Deny"] }),
   ]);
   await box.patch(reference, { metadata: { labels: { guard: namespace } } });
-  await untilRefused(box, "it is guarded", "delete", reference);
+  const attempt = operation === "DELETE" ? ["delete", reference] : ["annotate", reference, "tried=yes"];
+  await untilRefused(box, "it is guarded", ...attempt);
   return () => box.patch(reference, { metadata: { labels: { guard: null } } });
 }
 
@@ -137,4 +145,63 @@ test("a restart fails on a pod that it may not delete", async ({ sandbox, deploy
   const { problems } = await exits(1, ask(sandbox, ["rollout", "restart", "statefulset/db"]));
   await lift();
   expect(problems).toMatchObject([{ ...GUARDED, code: "apply-failed", object: "Pod/db-0" }]);
+});
+
+test("a switch that one Service refuses is taken back from the other", async ({
+  sandbox,
+  deploy,
+  startDeploy,
+  gate,
+  get,
+}) => {
+  const side = service({ name: "side", spec: { selector: { app: "web" }, ports: [{ port: 80, targetPort: 8080 }] } });
+  // Labelled from the start, so that guarding it is no edit for the rollback to look into.
+  side.metadata.labels = { guard: sandbox.namespace };
+  await passes(deploy([...shop(), side]));
+  const { selector } = (await get("Service/web")).spec;
+  const running = startDeploy([...shop({ version: "v2", gated: true }), side]);
+  const [pod] = await gate.held();
+  const lift = await guard(sandbox, "Service/side", "UPDATE");
+  await gate.open(pod);
+  const result = await exits(1, ended(running));
+  await lift();
+  expect(result).toMatchObject({
+    problems: [
+      {
+        code: "apply-failed",
+        object: "Service/side",
+        message: expect.stringMatching(/^ValidatingAdmissionPolicy .* it is guarded$/),
+      },
+    ],
+    rollback: { outcome: "succeeded" },
+  });
+  for (const name of ["web", "side"]) expect((await get(`Service/${name}`)).spec.selector).toEqual(selector);
+  expect(await versionsIn(sandbox)).toEqual(["v1"]);
+});
+
+test("a Service that cannot be switched back needs a person, and keeps its pods", async ({
+  sandbox,
+  deploy,
+  startDeploy,
+  gate,
+  get,
+}) => {
+  await passes(deploy(shop()));
+  const { selector } = (await get("Service/web")).spec;
+  const running = startDeploy(shop({ version: "v2", gated: true, annotations: { "tiderun.dev/drain": "1h" } }));
+  const [pod] = await gate.held();
+  await gate.open(pod);
+  await running.event(({ type, name }) => type === "stage" && name === "drain");
+  const lift = await guard(sandbox, "Service/web", "UPDATE");
+  await gate.fail(pod);
+  const { problems } = await exits(3, ended(running));
+  expect(problems).toContainEqual(
+    expect.objectContaining({ ...GUARDED, code: "switch-failed", object: "Service/web" }),
+  );
+  expect(await versionsIn(sandbox)).toEqual(expect.arrayContaining(["v1", "v2"]));
+
+  await lift();
+  await passes(ask(sandbox, ["rollback", "app"]));
+  expect((await get("Service/web")).spec.selector).toEqual(selector);
+  expect(await versionsIn(sandbox)).toEqual(["v1"]);
 });
