@@ -40,6 +40,8 @@ export type Target = Tracked & {
   clock?: Clock;
   pods: Pod[];
   isGone?: boolean;
+  /** The last condition of a Job that is gone, as its events tell it. The feed's last copy may be from before that. */
+  ending?: object;
   lookup: Lookup;
   /** When each kind of side request was last begun, or Infinity while one is under way. */
   askedAt: Map<string, number>;
@@ -97,6 +99,7 @@ function refresh(target: Target, judging: Judging): number {
   judging.onRead(uid, target);
   const seen = view.find(target.key, uid);
   if (seen && !isOlder(seen.object, target.object)) target.object = seen.object;
+  if (target.ending) target.object = { ...target.object, status: { conditions: [target.ending] } };
   if (!needsWatching(target.body) || target.isGone || (seen && !seen.deleted)) return Infinity;
   if (seen) target.askedAt.set("itself", target.askedAt.get("itself") === Infinity ? Infinity : 0);
   return ask(target, judging, "itself", async () => {
@@ -105,8 +108,7 @@ function refresh(target: Target, judging: Judging): number {
       target.object = object;
       return;
     }
-    const condition = isKind(target.object, "Job.batch") ? await lastConditionOf(runtime, target.object) : undefined;
-    if (condition) target.object = { ...target.object, status: { conditions: [condition] } };
+    if (isKind(target.object, "Job.batch")) target.ending = await lastConditionOf(runtime, target.object);
     target.isGone = true;
   });
 }

@@ -179,3 +179,24 @@ test.concurrent.for(["open", ...STOPS] as const)(
     expect(result.resources).toMatchObject([{ name: "once", action: "created", state: "ready" }]);
   },
 );
+
+test.concurrent.for(STOPS.flatMap((stop) => [[stop, "open"] as const, [stop, "fail"] as const]))(
+  "a running Job that ends and goes while its watch is down (%s) gets its own verdict (gate: %s)",
+  async ([stop, ending], context) => {
+    const trial = await newTrial(context);
+    const job = stagedJob("before", { name: "once", gated: true, spec: { ttlSecondsAfterFinished: 0 } });
+    const running = trial.startDeploy(job, ...trial.via);
+    const [pod] = await trial.gate.held();
+    await running.event(({ type, detail }) => type === "health" && detail === "running");
+
+    const watches = trial.proxy.hold(({ method }) => method === "GET");
+    trial.proxy.stopStreams(stop);
+    await trial.gate[ending](pod);
+    await until(async () => !(await trial.get("Job/once")));
+    watches.release();
+
+    expect((await running.event("finished")).result).toMatchObject(
+      ending === "open" ? { outcome: "succeeded" } : { outcome: "failed", problems: [{ code: "task-failed" }] },
+    );
+  },
+);
