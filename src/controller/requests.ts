@@ -1,5 +1,5 @@
 // Answering `rollback-to`.
-import { hasCode } from "../kube/api-error.ts";
+import { isRejected } from "../kube/api-error.ts";
 import { settingsOf } from "../model/annotations.ts";
 import { withValue } from "../model/data.ts";
 import { controllerUidOf, idOf } from "../model/object.ts";
@@ -85,7 +85,7 @@ export async function answerRequest(duty: Duty): Promise<void> {
       ? goBack(duty, target, { request: key, notice: { id, ...answer } })
       : decline(answer.reason, answer.message));
   } catch (error) {
-    if (!target || !hasCode(error, 400, 403, 422)) throw error;
+    if (!target || !isRejected(error)) throw error;
     await decline("RollbackFailed", `The rollback to revision ${target.number} was rejected: ${error.message}`);
   }
   await forgetCopies(duty);

@@ -4,7 +4,7 @@ import { now } from "../engine/runtime.ts";
 import type { Tracked } from "../engine/target.ts";
 import { createWatcher, type Verdict } from "../engine/watcher.ts";
 import type { Health } from "../health/types.ts";
-import { hasCode } from "../kube/api-error.ts";
+import { isRejected } from "../kube/api-error.ts";
 import { settingsOf } from "../model/annotations.ts";
 import { idOf, keyOf, nameOf } from "../model/object.ts";
 import type { Problem } from "../model/problem.ts";
@@ -98,7 +98,7 @@ async function actOnFailure(duty: Duty, failure: Problem): Promise<void> {
   try {
     await goBack(duty, target, { from: template, notice: { id, reason: "AutoRollback", message } });
   } catch (error) {
-    if (!hasCode(error, 400, 403, 422)) throw error;
+    if (!isRejected(error)) throw error;
     await leave("RollbackFailed", `The rollback to revision ${target.number} was rejected: ${error.message}`);
   }
 }

@@ -1,5 +1,5 @@
 // Writes one step's changes in parallel, after checking those whose dry run had to wait until now.
-import { ApiError, hasCode } from "../kube/api-error.ts";
+import { ApiError, isRejected } from "../kube/api-error.ts";
 import { isCustom, isTask } from "../model/kinds.ts";
 import { idOf, type KubeObject } from "../model/object.ts";
 import { placeOf, type Problem, Refusal } from "../model/problem.ts";
@@ -92,7 +92,7 @@ async function write(applying: Applying, change: Change, proceed: () => Promise<
   } catch (error) {
     if (error instanceof AlreadyRan) return error.object;
     // A rollback must leave it alone, or whatever refused this write would stop that too.
-    if (action === "updated" && !mayBeStored && hasCode(error, 400, 403, 422)) journal.attempted.delete(key);
+    if (action === "updated" && !mayBeStored && isRejected(error)) journal.attempted.delete(key);
     throw error;
   }
 }

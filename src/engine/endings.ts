@@ -1,14 +1,12 @@
-import { ApiError, hasCode } from "../kube/api-error.ts";
+import { ApiError, isRejected } from "../kube/api-error.ts";
 import { type KubeObject, nameOf } from "../model/object.ts";
 import { type Problem, ProblemError, Refusal, Unreachable } from "../model/problem.ts";
 import type { Outcome } from "../model/result.ts";
-import { isDeniedByRole } from "../plan/rejection.ts";
+import { deniedProblem, isDeniedByRole } from "../plan/rejection.ts";
 
 function problemOf(error: ApiError, code: Problem["code"]): Problem {
   const { message } = error;
-  return isDeniedByRole(error)
-    ? { code: "forbidden", message, hint: "Add that to the account's role." }
-    : { code, message };
+  return isDeniedByRole(error) ? deniedProblem(message) : { code, message };
 }
 
 /** What an error means for the command. One that is none of the expected kinds is a bug, and is thrown on. */
@@ -33,7 +31,7 @@ export function endingOf(
 
 /** A write that admission turns down has a known end, so it must not be taken for a loss of contact. */
 export function rejectionOf(code: Problem["code"], object: KubeObject, error: unknown): Problem {
-  if (!hasCode(error, 400, 403, 422)) throw error;
+  if (!isRejected(error)) throw error;
   return { ...problemOf(error, code), object: nameOf(object) };
 }
 

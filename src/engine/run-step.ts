@@ -144,8 +144,10 @@ async function orSwitchBack(run: Run, verdict: Verdict, fallback: readonly Route
   const written = group.changes.filter(({ key }) => journal.stored.has(key));
   const failed = fallback.flatMap(({ instead }) => (instead && latest.get(keyOf(instead))) ?? []);
   const astray = await Promise.all(failed.map(({ body }) => pointBack(runtime, written, body)));
-  for (const { deployment } of stuck.length === 0 ? fallback : [])
-    runtime.emit({ type: "note", message: `switched back to ${nameOf(deployment)}` });
+  if (stuck.length === 0) {
+    for (const { deployment } of fallback)
+      runtime.emit({ type: "note", message: `switched back to ${nameOf(deployment)}` });
+  }
   const refusals = [...stuck, ...unmarked, ...astray.flat()].map((problem) => ({
     ...problem,
     message: `it could not be switched back: ${problem.message}`,

@@ -21,6 +21,11 @@ export function hasCode(error: unknown, ...codes: readonly number[]): error is A
   return error instanceof ApiError && codes.includes(error.code);
 }
 
+/** Validation, admission or a role turned the request down, so it changed nothing. */
+export function isRejected(error: unknown): error is ApiError {
+  return hasCode(error, 400, 403, 422);
+}
+
 /** For a read that only refines the picture: undefined when it is forbidden, or its type is not served. */
 export async function ifAllowed<T>(read: Promise<T>, ...alsoIgnored: readonly number[]): Promise<T | undefined> {
   try {

@@ -65,6 +65,10 @@ export function namespaceProblem(namespace: string): Problem {
   };
 }
 
+export function deniedProblem(message: string): Problem {
+  return { code: "forbidden", message, hint: "Add that to the account's role." };
+}
+
 const LONGEST_MESSAGE = 1500;
 
 function tidied({ object }: Manifest, { code, message, causes }: Rejection): string {
@@ -86,8 +90,7 @@ export function rejectionProblem(manifest: Manifest, rejection: Rejection, code:
   const namespace = missingNamespaceIn(rejection);
   if (namespace) return { ...namespaceProblem(namespace), ...placeOf(manifest) };
   const message = tidied(manifest, rejection);
-  if (isDeniedByRole(rejection))
-    return { code: "forbidden", ...placeOf(manifest), message, hint: "Add that to the account's role." };
+  if (isDeniedByRole(rejection)) return { ...deniedProblem(message), ...placeOf(manifest) };
   let hint: string | undefined;
   if (message.includes("unknown field")) hint = "Check the field's spelling and indentation.";
   else if (message.includes("expected string")) hint = "Put the value in quotes.";

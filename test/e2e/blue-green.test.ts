@@ -1,4 +1,4 @@
-import { blueGreen, runsOf, shop, versionsIn } from "../support/blue-green.ts";
+import { blueGreen, runsOf, shop, startDrain, versionsIn } from "../support/blue-green.ts";
 import {
   configMap,
   containerTest,
@@ -171,21 +171,14 @@ containerTest(
 );
 
 test("a failure during the drain switches straight back, even with --on-failure keep", async ({
+  sandbox,
   deploy,
-  startDeploy,
   gate,
   get,
 }) => {
   expect((await deploy([...shop(), ...FOLLOWERS])).code).toBe(0);
   const { selector } = (await get("Service/web")).spec;
-  const running = startDeploy(
-    [...shop({ version: "v2", gated: true, annotations: { "tiderun.dev/drain": "1h" } }), ...FOLLOWERS],
-    "--on-failure",
-    "keep",
-  );
-  const [pod] = await gate.held();
-  await gate.open(pod);
-  await running.event(({ type, name }) => type === "stage" && name === "drain");
+  const { running, pod } = await startDrain(sandbox, FOLLOWERS, "--on-failure", "keep");
   expect((await get("Service/web")).spec.selector).not.toEqual(selector);
   await gate.fail(pod);
   expect((await running.exited).code).toBe(1);

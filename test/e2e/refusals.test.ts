@@ -1,5 +1,5 @@
 // The server can refuse a write that passed its dry run, and a deletion has no dry run at all.
-import { shop, versionsIn } from "../support/blue-green.ts";
+import { shop, startDrain, versionsIn } from "../support/blue-green.ts";
 import {
   configMap,
   deployment,
@@ -182,16 +182,12 @@ test("a switch that one Service refuses is taken back from the other", async ({
 test("a Service that cannot be switched back needs a person, and keeps its pods", async ({
   sandbox,
   deploy,
-  startDeploy,
   gate,
   get,
 }) => {
   await passes(deploy(shop()));
   const { selector } = (await get("Service/web")).spec;
-  const running = startDeploy(shop({ version: "v2", gated: true, annotations: { "tiderun.dev/drain": "1h" } }));
-  const [pod] = await gate.held();
-  await gate.open(pod);
-  await running.event(({ type, name }) => type === "stage" && name === "drain");
+  const { running, pod } = await startDrain(sandbox);
   const lift = await guard(sandbox, "Service/web", "UPDATE");
   await gate.fail(pod);
   const { problems } = await exits(3, ended(running));
