@@ -87,20 +87,34 @@ test("installed from `npm pack`, the command deploys and the library loads with 
   await expectWorkingInstall(sandbox, join(source, filename));
 });
 
-test("installed from a git URL, the command deploys and the library loads with its types", async ({ sandbox }) => {
+async function gitUrlOfSource(sandbox: Sandbox) {
   const cwd = copySource(sandbox);
   const env = { GIT_CONFIG_GLOBAL: "/dev/null", GIT_DIR: undefined, GIT_INDEX_FILE: undefined };
   const git = (...args: string[]) => succeeds(sandbox.spawn("git", args, { cwd, env }));
   await git("init");
   await git("add", ".");
   await git("-c", "user.name=test", "-c", "user.email=test@example.com", "commit", "-m", "Snapshot");
+  return `git+${pathToFileURL(cwd).href}`;
+}
 
-  const url = `git+${pathToFileURL(cwd).href}`;
-  await expectWorkingInstall(sandbox, url);
-
+/** Resolves to the installed command. */
+async function installGlobally(sandbox: Sandbox, ...flags: string[]) {
   const prefix = join(sandbox.folder, "global");
-  const install = ["install", "--global", "--prefix", prefix, url];
-  await expect(npm(sandbox, sandbox.folder, ...install)).rejects.toThrow("needs one more flag");
-  await npm(sandbox, sandbox.folder, ...install, "--install-links");
-  expect(await succeeds(sandbox.spawn(join(prefix, "bin/tiderun"), ["--help"]))).toContain("deploy");
+  const url = await gitUrlOfSource(sandbox);
+  await npm(sandbox, sandbox.folder, "install", "--global", "--prefix", prefix, url, ...flags);
+  return join(prefix, "bin/tiderun");
+}
+
+// An install from git fetches the build's tools and builds, so a test has time for only one.
+test("installed from a git URL, the command deploys and the library loads with its types", async ({ sandbox }) => {
+  await expectWorkingInstall(sandbox, await gitUrlOfSource(sandbox));
+});
+
+test("a global install from a git URL names the flag that it lacks", async ({ sandbox }) => {
+  await expect(installGlobally(sandbox)).rejects.toThrow("needs one more flag");
+});
+
+test("a global install from a git URL works with --install-links", async ({ sandbox }) => {
+  const tiderun = await installGlobally(sandbox, "--install-links");
+  expect(await succeeds(sandbox.spawn(tiderun, ["--help"]))).toContain("deploy");
 });
