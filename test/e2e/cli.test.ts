@@ -200,10 +200,15 @@ describe.skipIf(!onPath("tmux"))("in a terminal", () => {
         return screen;
       });
     // A line editor breaks long lines by itself, so only the plain shell gets a narrow window.
-    await tmux("new-session", "-d", "-x", shell === "sh" ? "60" : "200", "-y", "24", shell);
+    await tmux("new-session", "-d", "-x", shell === "sh" ? "60" : "200", "-y", "24", `exec ${shell}`);
+    await tmux("set-option", "-g", "remain-on-exit", "on");
+    const pid = Number(await tmux("display-message", "-p", "#{pane_pid}"));
+    expect(pid).toBeGreaterThan(1);
     try {
       await use({ type: (...keys: string[]) => tmux("send-keys", ...keys), shows });
     } finally {
+      // A shell that is only hung up on saves its history, into a folder that is being removed by then.
+      process.kill(pid, "SIGKILL");
       await tmux("kill-server");
     }
   }
