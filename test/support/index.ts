@@ -54,6 +54,9 @@ const withSandbox = base.extend({
  */
 export const test = withSandbox.concurrent as TestAPI<Fixtures>;
 
+/** The same, for tests that must run one after another. */
+export const serialTest = withSandbox as TestAPI<Fixtures>;
+
 /** The same, for a test that needs containers to really run. On a simulated node it is skipped, and listed. */
 export const containerTest = withSandbox.extend<{ containers: void }>({
   containers: [
