@@ -1,5 +1,5 @@
 import { runInNewContext } from "node:vm";
-import { LIMITS } from "../../src/manifests/limits.ts";
+import { LIMITS } from "../../src/sources/limits.ts";
 import { page, table } from "./markdown.ts";
 import { constantsIn } from "./types.ts";
 
@@ -25,22 +25,22 @@ export function limitsPage(): string {
     depth: ["Levels of nesting", count(LIMITS.depth)],
   };
   const kept = [
-    ["Revisions of a release, besides the last good one", count(constant("plan/revisions.ts", "KEPT_REVISIONS"))],
-    ["Changes that a revision lists", count(constant("plan/revisions.ts", "LISTED_CHANGES"))],
+    ["Revisions of a release, besides the last good one", count(constant("release/revisions.ts", "KEPT_REVISIONS"))],
+    ["Changes that a revision lists", count(constant("release/revisions.ts", "LISTED_CHANGES"))],
     ["One Secret of a revision. A larger revision takes several", size(constant("release/format.ts", "PART_BYTES"))],
-    ["Log lines in a problem", count(constant("engine/evidence.ts", "LOG_LINES"))],
+    ["Log lines in a problem", count(constant("watch/evidence.ts", "LOG_LINES"))],
     ["Characters in one of those lines", count(constant("kube/logs.ts", "MAX_TAIL_LINE"))],
     ["Characters in a streamed log line", count(constant("kube/logs.ts", "MAX_FOLLOWED_LINE"))],
-    ["Events in a problem", count(constant("engine/evidence.ts", "EVENTS"))],
-    ["Task logs streamed at once", count(constant("engine/task-logs.ts", "MOST_STREAMS"))],
+    ["Events in a problem", count(constant("watch/evidence.ts", "EVENTS"))],
+    ["Task logs streamed at once", count(constant("watch/task-logs.ts", "MOST_STREAMS"))],
   ];
   const waits = [
-    ["Another command's lock, with no `--timeout`", time(constant("operations/release/access.ts", "LOCK_PATIENCE"))],
+    ["Another command's lock, with no `--timeout`", time(constant("release/access.ts", "LOCK_PATIENCE"))],
     ["The lock of a command that died", time(constant("release/lock.ts", "LAPSE_SECONDS") * 1000)],
     ["An object that has to go before it is created again", time(constant("engine/remove.ts", "DELETION_LIMIT"))],
     ["A pruned object's finalizers", time(constant("engine/prune.ts", "FINALISING"))],
     ["An admission webhook that does not answer yet", time(constant("engine/apply-step.ts", "WEBHOOK_WAIT"))],
-    ["Endpoints to follow a blue-green switch", time(constant("engine/traffic.ts", "ENDPOINTS_LIMIT"))],
+    ["Endpoints to follow a blue-green switch", time(constant("traffic/service-selector.ts", "ENDPOINTS_LIMIT"))],
   ];
   return page("Limits", "the constants that scripts/generate/limits.ts names", [
     "## Input",

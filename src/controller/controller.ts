@@ -1,12 +1,12 @@
 // The controller's life: check, stand by, lead, and start over when the Lease or contact is lost.
-import { anyOf, type Limits, sleep } from "../engine/runtime.ts";
+import { anyOf, type Limits, sleep } from "../kube/runtime.ts";
 import { hasCode } from "../kube/api-error.ts";
 import { Refusal } from "../model/problem.ts";
 import type { Result } from "../model/result.ts";
-import type { ClusterOptions, VerdictOptions } from "../operations/options.ts";
-import { requirePermissions } from "../operations/rollout/find.ts";
-import { operate, type Session } from "../operations/session.ts";
-import { limitsOf } from "../operations/validate.ts";
+import type { ClusterOptions, VerdictOptions } from "../commands/options.ts";
+import { requirePermissions } from "../commands/rollout/find.ts";
+import { operate, type Session } from "../commands/session.ts";
+import { limitsOf } from "../commands/validate.ts";
 import { acquireLock } from "../release/lock.ts";
 import { lead } from "./lead.ts";
 import { controllerPermissions } from "./permissions.ts";

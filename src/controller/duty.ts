@@ -1,8 +1,8 @@
 // What one step on one workload can read and write.
-import { type Limits, permitOf, type Runtime, sleep } from "../engine/runtime.ts";
+import { type Limits, permitOf, type Runtime, sleep } from "../kube/runtime.ts";
 import { hasCode } from "../kube/api-error.ts";
 import type { WriteOptions } from "../kube/types.ts";
-import { numberAt, withValue } from "../model/data.ts";
+import { numberAt, withValue } from "../util/data.ts";
 import { CONTROLLER_MANAGER, CONTROLLER_STATE, headNameOf, RELEASE_MARK } from "../model/marks.ts";
 import { idOf, type KubeObject } from "../model/object.ts";
 import { TYPES } from "../model/resource-type.ts";

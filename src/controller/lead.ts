@@ -1,5 +1,5 @@
 // What the leader does: follow the three kinds, and keep a worker for each annotated workload.
-import { anyOf } from "../engine/runtime.ts";
+import { anyOf } from "../kube/runtime.ts";
 import type { KubeObject } from "../model/object.ts";
 import type { ResourceType } from "../model/resource-type.ts";
 import { WORKLOAD_TYPES } from "../workloads/workload.ts";

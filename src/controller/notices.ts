@@ -1,5 +1,5 @@
 // The Events that the controller writes on a workload.
-import { digestOf } from "../model/json.ts";
+import { digestOf } from "../util/json.ts";
 import { CONTROLLER_MANAGER } from "../model/marks.ts";
 import type { KubeObject } from "../model/object.ts";
 

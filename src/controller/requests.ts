@@ -1,12 +1,12 @@
 // Answering `rollback-to`.
 import { isRejected } from "../kube/api-error.ts";
 import { settingsOf } from "../model/annotations.ts";
-import { withValue } from "../model/data.ts";
+import { withValue } from "../util/data.ts";
 import { controllerUidOf, idOf } from "../model/object.ts";
 import { sameTemplate, templateOf } from "../model/pod-template.ts";
 import { Refusal } from "../model/problem.ts";
 import { TYPES } from "../model/resource-type.ts";
-import { onceObserved } from "../operations/rollout/look.ts";
+import { onceObserved } from "../watch/snapshot.ts";
 import { listRevisions, type WorkloadRevision } from "../workloads/revisions.ts";
 import { chooseRevision, type UndoChoice } from "../workloads/undo.ts";
 import { listSelected, readWorkload } from "../workloads/workload.ts";

@@ -2,7 +2,7 @@
 import { once } from "node:events";
 import { createServer } from "node:http";
 import { Refusal } from "../model/problem.ts";
-import { badOption } from "../operations/validate.ts";
+import { badOption } from "../commands/validate.ts";
 import { type Reason, REASONS } from "./notices.ts";
 
 type Details = Record<string, string | number | undefined>;

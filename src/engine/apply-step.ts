@@ -5,13 +5,13 @@ import { idOf, type KubeObject } from "../model/object.ts";
 import { placeOf, type Problem, Refusal } from "../model/problem.ts";
 import { deferralTest, isOwnWebhook } from "../plan/deferral.ts";
 import type { Journal } from "../plan/inventory.ts";
-import { isPremature, rejectionProblem } from "../plan/rejection.ts";
+import { isPremature, rejectionProblem } from "../plan/parse-api-error.ts";
 import type { Change, Group, Rules } from "../plan/types.ts";
-import { checkAll, checkChange, type Checking } from "./check.ts";
+import { checkAll, checkChange, type Checking } from "./dry-run.ts";
 import { lostRunFinder } from "./lost-run.ts";
 import { awaitGone, DELETION_LIMIT, remove } from "./remove.ts";
-import { beginEach, now, permitOf, type Runtime, sleep } from "./runtime.ts";
-import type { Watcher } from "./watcher.ts";
+import { beginEach, now, permitOf, type Runtime, sleep } from "../kube/runtime.ts";
+import type { Watcher } from "../watch/watcher.ts";
 import { applyChange, asReplacement, takeOver } from "./write.ts";
 
 export type Applying = {

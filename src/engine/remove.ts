@@ -1,13 +1,13 @@
 // Deleting: only the very object that was planned for, and only while it still has the same owner.
 import { ApiError } from "../kube/api-error.ts";
 import { settingsOf } from "../model/annotations.ts";
-import { formatDuration } from "../model/duration.ts";
+import { formatDuration } from "../util/duration.ts";
 import { isKind, isTask, isWorkload } from "../model/kinds.ts";
 import { PART_OF } from "../model/marks.ts";
 import { type KubeObject, nameOf } from "../model/object.ts";
 import type { Problem } from "../model/problem.ts";
 import type { Removal } from "../plan/types.ts";
-import { addressOf, now, permitOf, type Runtime, sleep } from "./runtime.ts";
+import { addressOf, now, permitOf, type Runtime, sleep } from "../kube/runtime.ts";
 
 export const DELETION_LIMIT = 300_000;
 

@@ -2,7 +2,7 @@
 import type { Context } from "../health/types.ts";
 import { ifAllowed } from "../kube/api-error.ts";
 import { settingsOf } from "../model/annotations.ts";
-import { textAt } from "../model/data.ts";
+import { textAt } from "../util/data.ts";
 import { isCustom, isTask, isWorkload } from "../model/kinds.ts";
 import { keyOf, type KubeObject, nameOf } from "../model/object.ts";
 import type { Problem } from "../model/problem.ts";
@@ -14,10 +14,10 @@ import { type Applying, applyStep } from "./apply-step.ts";
 import { prune, spareInUse } from "./prune.ts";
 import { awaitGone, DELETION_LIMIT, removeAll } from "./remove.ts";
 import type { RunOptions } from "./run.ts";
-import { now } from "./runtime.ts";
-import type { Tracked } from "./target.ts";
-import { awaitEndpoints, markActive, pin, pointBack } from "./traffic.ts";
-import type { Verdict } from "./watcher.ts";
+import { now } from "../kube/runtime.ts";
+import type { Tracked } from "../watch/watch-state.ts";
+import { awaitEndpoints, markActive, pin, pointBack } from "../traffic/service-selector.ts";
+import type { Verdict } from "../watch/watcher.ts";
 
 export type Run = Applying & {
   options: RunOptions;

@@ -1,5 +1,5 @@
 import { settingsOf } from "../model/annotations.ts";
-import { numberAt } from "../model/data.ts";
+import { numberAt } from "../util/data.ts";
 import { CRD, isCustom, isKind, isTask } from "../model/kinds.ts";
 import type { KubeObject } from "../model/object.ts";
 import type { Problem } from "../model/problem.ts";
@@ -16,7 +16,7 @@ import { budgetHealth, quotaHealth } from "./policy-objects.ts";
 import { replicaSetHealth } from "./replica-set.ts";
 import { ingressHealth, serviceHealth } from "./service.ts";
 import { statefulSetHealth } from "./stateful-set.ts";
-import { DEFAULT_POLICY } from "./policy.ts";
+import { DEFAULT_POLICY } from "./defaults.ts";
 import type { Context, Health } from "./types.ts";
 
 type Rule = (context: Context) => Health;

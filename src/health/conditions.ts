@@ -1,4 +1,4 @@
-import { at, itemsAt, numberAt, textAt } from "../model/data.ts";
+import { at, itemsAt, numberAt, textAt } from "../util/data.ts";
 import type { KubeObject } from "../model/object.ts";
 import type { Cause, Health } from "./types.ts";
 

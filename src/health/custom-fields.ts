@@ -1,5 +1,5 @@
 // What a custom resource's status says outside its conditions: phases, flags, errors and counts.
-import { at, type Fields, itemsAt, numberAt, textAt } from "../model/data.ts";
+import { at, type Fields, itemsAt, numberAt, textAt } from "../util/data.ts";
 import { type Severity, signal, type Signal } from "./custom-signal.ts";
 import { FAULT, FINISHED, HELD, NEGATION, UNDER_WAY, wordsOf, WORKING } from "./custom-words.ts";
 

@@ -1,6 +1,6 @@
 // The verdict on a custom resource: by its CRD's krane conditions, or else by the conventions that operators share.
 import { isDeepStrictEqual } from "node:util";
-import { at, fieldsAt, numberAt, textAt } from "../model/data.ts";
+import { at, fieldsAt, numberAt, textAt } from "../util/data.ts";
 import type { KubeObject } from "../model/object.ts";
 import {
   evaluateRolloutConditions,

@@ -1,4 +1,4 @@
-import { at } from "../model/data.ts";
+import { at } from "../util/data.ts";
 import { type DaemonSet, isKind, type Node, type Pod, onlyKind } from "../model/kinds.ts";
 import { REVISION_HASH, sameTemplate } from "../model/pod-template.ts";
 import { holds, isObserved, UNOBSERVED } from "./conditions.ts";

@@ -1,4 +1,4 @@
-import { at } from "../model/data.ts";
+import { at } from "../util/data.ts";
 import { type Job, onlyKind } from "../model/kinds.ts";
 import type { KubeObject } from "../model/object.ts";
 import { failed, holds } from "./conditions.ts";

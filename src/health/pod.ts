@@ -1,5 +1,5 @@
-import { itemsAt, textAt } from "../model/data.ts";
-import { formatDuration } from "../model/duration.ts";
+import { itemsAt, textAt } from "../util/data.ts";
+import { formatDuration } from "../util/duration.ts";
 import { type ClusterEvent, isKind, isTask, type Pod } from "../model/kinds.ts";
 import { conditionOf, failed, holds } from "./conditions.ts";
 import {

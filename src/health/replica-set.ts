@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
-import { type Fields, itemsAt, numberAt } from "../model/data.ts";
+import { type Fields, itemsAt, numberAt } from "../util/data.ts";
 import type { KubeObject } from "../model/object.ts";
 import { holds, isObserved, UNOBSERVED } from "./conditions.ts";
 import { podsOf, rolloutHealth } from "./rollout.ts";

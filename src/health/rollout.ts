@@ -1,6 +1,6 @@
 // The verdict that all workloads share, from the counts and pods that each kind's file works out.
 import type { RequiredRollout } from "../model/annotations.ts";
-import { at, numberAt } from "../model/data.ts";
+import { at, numberAt } from "../util/data.ts";
 import { jsonAnnotation } from "../model/json-annotation.ts";
 import { onlyKind, type Pod } from "../model/kinds.ts";
 import { PAUSED_STRATEGY } from "../model/marks.ts";

@@ -1,4 +1,4 @@
-import { itemsAt } from "../model/data.ts";
+import { itemsAt } from "../util/data.ts";
 import type { Service } from "../model/kinds.ts";
 import type { KubeObject } from "../model/object.ts";
 import { containersOf, podLabelsOf } from "../model/pod-template.ts";

@@ -1,4 +1,4 @@
-import { at } from "../model/data.ts";
+import { at } from "../util/data.ts";
 import type { Pod, StatefulSet } from "../model/kinds.ts";
 import { REVISION_HASH } from "../model/pod-template.ts";
 import { isObserved, UNOBSERVED } from "./conditions.ts";

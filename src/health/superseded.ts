@@ -1,4 +1,4 @@
-import { at, isFields } from "../model/data.ts";
+import { at, isFields } from "../util/data.ts";
 import { isRolling } from "../model/kinds.ts";
 import type { KubeObject } from "../model/object.ts";
 import { RESTARTED_AT, sameTemplate, templateOf } from "../model/pod-template.ts";

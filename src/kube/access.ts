@@ -1,5 +1,5 @@
 // What the account is, and what it may do.
-import { at, type Fields, itemsAt, textAt } from "../model/data.ts";
+import { at, type Fields, itemsAt, textAt } from "../util/data.ts";
 import type { Permission } from "../model/resource-type.ts";
 import { untilAborted } from "./abort.ts";
 import { ifAllowed } from "./api-error.ts";

@@ -1,8 +1,8 @@
 // One call to the API server, from its place in the queue to its last retry.
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Fields } from "../model/data.ts";
+import type { Fields } from "../util/data.ts";
 import type { Emit } from "../model/events.ts";
-import { toJson } from "../model/json.ts";
+import { toJson } from "../util/json.ts";
 import { Unreachable } from "../model/problem.ts";
 import { untilAborted, withSignals } from "./abort.ts";
 import { ApiError } from "./api-error.ts";

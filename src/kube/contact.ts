@@ -1,5 +1,5 @@
 // Whether the server is answering. All calls share this, so that one outage is waited out once and not by each in turn.
-import { formatDuration } from "../model/duration.ts";
+import { formatDuration } from "../util/duration.ts";
 import type { Emit } from "../model/events.ts";
 import { Unreachable } from "../model/problem.ts";
 import { LinkError } from "./link.ts";

@@ -1,5 +1,5 @@
 import { readFile } from "node:fs/promises";
-import { textAt } from "../model/data.ts";
+import { textAt } from "../util/data.ts";
 import { Unreachable } from "../model/problem.ts";
 import { badKubeconfig } from "./kubeconfig.ts";
 import type { ClientCertificate, Profile } from "./profile.ts";

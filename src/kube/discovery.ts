@@ -1,4 +1,4 @@
-import { at, type Fields, itemsAt, textAt } from "../model/data.ts";
+import { at, type Fields, itemsAt, textAt } from "../util/data.ts";
 import { Unreachable } from "../model/problem.ts";
 import type { Discovery, ResourceType } from "../model/resource-type.ts";
 import { untilAborted } from "./abort.ts";

@@ -1,6 +1,6 @@
 // Keeps a view of a collection current: list, watch, resume, and list again when the server cannot resume.
 import { setTimeout as sleep } from "node:timers/promises";
-import { fieldsAt, textAt } from "../model/data.ts";
+import { fieldsAt, textAt } from "../util/data.ts";
 import { withSignals } from "./abort.ts";
 import { hasCode } from "./api-error.ts";
 import type { Client } from "./client.ts";

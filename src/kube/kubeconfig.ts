@@ -5,7 +5,7 @@ import { basename, delimiter, dirname, join, resolve } from "node:path";
 import { getBOMEncoding } from "@exodus/bytes/encoding-lite.js";
 import { CORE_SCHEMA, loadAll, Type, YAMLException } from "js-yaml";
 import * as v from "valibot";
-import { numberAt, textAt } from "../model/data.ts";
+import { numberAt, textAt } from "../util/data.ts";
 import { Refusal } from "../model/problem.ts";
 
 // Merge keys work, as they do for kubectl, and a name that looks like a date stays text.

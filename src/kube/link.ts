@@ -1,6 +1,6 @@
 // What HTTP/2 and HTTP/1.1 have in common, as the rest of this folder sees them.
 import type { IncomingHttpHeaders, OutgoingHttpHeaders } from "node:http";
-import { textAt } from "../model/data.ts";
+import { textAt } from "../util/data.ts";
 
 export type Exchange = {
   method: string;

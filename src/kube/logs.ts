@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { at, itemsAt, numberAt } from "../model/data.ts";
+import { at, itemsAt, numberAt } from "../util/data.ts";
 import { TYPES } from "../model/resource-type.ts";
 import { withSignals } from "./abort.ts";
 import { hasCode } from "./api-error.ts";

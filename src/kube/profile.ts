@@ -3,7 +3,7 @@ import { existsSync } from "node:fs";
 import { readFile } from "node:fs/promises";
 import { isIPv6 } from "node:net";
 import { join } from "node:path";
-import { textAt } from "../model/data.ts";
+import { textAt } from "../util/data.ts";
 import { Refusal } from "../model/problem.ts";
 import {
   badKubeconfig,

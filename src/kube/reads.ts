@@ -1,4 +1,4 @@
-import { type Fields, itemsAt, textAt } from "../model/data.ts";
+import { type Fields, itemsAt, textAt } from "../util/data.ts";
 import type { KubeObject } from "../model/object.ts";
 import { apiVersionOf } from "../model/resource-type.ts";
 import { hasCode } from "./api-error.ts";

@@ -3,8 +3,8 @@ import { STATUS_CODES } from "node:http";
 import { promisify } from "node:util";
 import { gunzip } from "node:zlib";
 import type { Status } from "kubernetes-types/meta/v1.js";
-import { type Fields, isFields } from "../model/data.ts";
-import { fromJson } from "../model/json.ts";
+import { type Fields, isFields } from "../util/data.ts";
+import { fromJson } from "../util/json.ts";
 import { ApiError } from "./api-error.ts";
 import { LinkError, type Reply } from "./link.ts";
 

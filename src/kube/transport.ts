@@ -1,7 +1,7 @@
 // Keeps a link to the server open: one as a rule, and more only while the server's limit on streams is reached.
 import { setImmediate } from "node:timers/promises";
 import { createSecureContext, type SecureContext, TLSSocket } from "node:tls";
-import { textAt } from "../model/data.ts";
+import { textAt } from "../util/data.ts";
 import { onAbort, untilAborted } from "./abort.ts";
 import { dial } from "./dial.ts";
 import { http2Link } from "./http2-link.ts";

@@ -1,5 +1,5 @@
 import { randomInt } from "node:crypto";
-import { textAt } from "../model/data.ts";
+import { textAt } from "../util/data.ts";
 import type { KubeObject } from "../model/object.ts";
 import { hasCode } from "./api-error.ts";
 import type { Call, Client } from "./client.ts";

@@ -1,6 +1,6 @@
 // The annotations that users write: what each means, where it may stand, and how its value is read.
-import { fieldsAt, textAt } from "./data.ts";
-import { DURATION_FORMS, parseDuration } from "./duration.ts";
+import { fieldsAt, textAt } from "../util/data.ts";
+import { DURATION_FORMS, parseDuration } from "../util/duration.ts";
 import { EXPOSE_RULES, type ExposeSettings } from "./expose-annotations.ts";
 import { CRD, isKind, isRolling, isWorkload } from "./kinds.ts";
 import { OWN_ANNOTATIONS } from "./marks.ts";

@@ -1,5 +1,5 @@
 // What an Ingress refers to.
-import { at, itemsAt, numberAt, textAt } from "./data.ts";
+import { at, itemsAt, numberAt, textAt } from "../util/data.ts";
 import type { KubeObject } from "./object.ts";
 
 /** `url` is the host and path, and is absent for the default backend. `port` is a name or a number. */

@@ -1,7 +1,7 @@
 import type * as apps from "kubernetes-types/apps/v1.js";
 import type * as batch from "kubernetes-types/batch/v1.js";
 import type * as core from "kubernetes-types/core/v1.js";
-import { textAt } from "./data.ts";
+import { textAt } from "../util/data.ts";
 import { groupKindOf, groupOf, type KubeObject, type Stored } from "./object.ts";
 
 export type Pod = Stored<core.Pod>;

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
-import { at, type Fields, fieldsAt, isFields, itemsAt, textAt, withValue } from "./data.ts";
+import { at, type Fields, fieldsAt, isFields, itemsAt, textAt, withValue } from "../util/data.ts";
 import { isKind, isWorkload } from "./kinds.ts";
 import type { KubeObject } from "./object.ts";
 

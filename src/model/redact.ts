@@ -1,4 +1,4 @@
-import { fieldsAt } from "./data.ts";
+import { fieldsAt } from "../util/data.ts";
 import type { TiderunEvent } from "./events.ts";
 import { isKind } from "./kinds.ts";
 import type { KubeObject } from "./object.ts";

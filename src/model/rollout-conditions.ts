@@ -1,7 +1,7 @@
 // The conditions by which a CRD tells krane, and us, how to judge its instances.
 import { isDeepStrictEqual } from "node:util";
 import { compile, type JSONValue } from "json-p3";
-import { at, isFields, textAt } from "./data.ts";
+import { at, isFields, textAt } from "../util/data.ts";
 
 export const ROLLOUT_CONDITIONS = "krane.shopify.io/instance-rollout-conditions";
 

@@ -1,4 +1,4 @@
-import { at, type Fields, fieldsAt, groupBy, itemsAt, withValue } from "./data.ts";
+import { at, type Fields, fieldsAt, groupBy, itemsAt, withValue } from "../util/data.ts";
 import { isKind, isWorkload } from "./kinds.ts";
 import type { KubeObject, Manifest } from "./object.ts";
 import { podLabelsOf } from "./pod-template.ts";

@@ -1,5 +1,5 @@
-import { at, fieldsAt, withValue } from "./data.ts";
-import { digestOf } from "./json.ts";
+import { at, fieldsAt, withValue } from "../util/data.ts";
+import { digestOf } from "../util/json.ts";
 
 /** Names a stored pod template. Unlike a revision's number, it stays the same when the template is used again. */
 export function templateDigest(template: unknown): string {

@@ -1,4 +1,4 @@
-import { textAt } from "../model/data.ts";
+import { textAt } from "../util/data.ts";
 import { isKind } from "../model/kinds.ts";
 import { groupOf, keyOf, type KubeObject } from "../model/object.ts";
 import type { Desired, Situation } from "./types.ts";

@@ -1,6 +1,6 @@
 // Decides, for each manifest, whether and what to write. The dry run refines this afterwards.
 import { healthAlone } from "../health/assess.ts";
-import { at, withValue } from "../model/data.ts";
+import { at, withValue } from "../util/data.ts";
 import { GENERATED_FOR } from "../model/expose-annotations.ts";
 import { CRD, isKind, isTask, isWorkload } from "../model/kinds.ts";
 import { applySetIdOf, PART_OF, RELEASE_MARK, RUN_MARK } from "../model/marks.ts";

@@ -1,12 +1,12 @@
 import { structuredPatch } from "diff";
-import { at, fieldsAt, isFields, withValue } from "../model/data.ts";
-import { withSortedKeys } from "../model/json.ts";
+import { at, fieldsAt, isFields, withValue } from "../util/data.ts";
+import { withSortedKeys } from "../util/json.ts";
 import { isKind } from "../model/kinds.ts";
 import { PART_OF, RELEASE_MARK, RUN_MARK } from "../model/marks.ts";
 import type { KubeObject } from "../model/object.ts";
 import { MASK } from "../model/redact.ts";
-import { toYaml } from "../model/yaml-text.ts";
-import { contentOf, manifestOf } from "./found.ts";
+import { toYaml } from "../util/yaml-text.ts";
+import { contentOf, manifestOf } from "./live-to-manifest.ts";
 import type { Change } from "./types.ts";
 
 /** The part of a value that some guide mentions too. This is what keeps the server's defaults out of a diff. */

@@ -1,7 +1,7 @@
 // The sets of fields in `managedFields`: `f:name` is a mapping's key, and `k:{…}` and `v:…` are a list's items.
 import { isDeepStrictEqual } from "node:util";
 import type { ManagedFieldsEntry } from "kubernetes-types/meta/v1.js";
-import { at, type Fields, fieldsAt, isFields } from "../model/data.ts";
+import { at, type Fields, fieldsAt, isFields } from "../util/data.ts";
 
 export type FieldSet = Fields;
 

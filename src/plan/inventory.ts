@@ -1,8 +1,8 @@
 // The record of what a release owns: widened before the first write, and brought up to date after the last.
 import { hash } from "node:crypto";
 import { isComplete } from "../health/assess.ts";
-import { withValue } from "../model/data.ts";
-import { digestOf, toJson } from "../model/json.ts";
+import { withValue } from "../util/data.ts";
+import { digestOf, toJson } from "../util/json.ts";
 import { isKind, isRolling, isTask } from "../model/kinds.ts";
 import { idOf, keyOf, type KubeObject } from "../model/object.ts";
 import { RESTARTED_AT, templateOf } from "../model/pod-template.ts";

@@ -1,8 +1,8 @@
 import type { ManagedFieldsEntry } from "kubernetes-types/meta/v1.js";
-import { at } from "../model/data.ts";
+import { at } from "../util/data.ts";
 import { EDIT_MANAGER } from "../model/marks.ts";
 import { placeOf, type Problem } from "../model/problem.ts";
-import type { Conflict } from "./rejection.ts";
+import type { Conflict } from "./parse-api-error.ts";
 import { isPredecessor } from "./takeover.ts";
 import type { Change } from "./types.ts";
 

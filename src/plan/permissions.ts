@@ -1,5 +1,5 @@
 // What a plan needs to be allowed, beyond the writes that its dry runs have tried.
-import { textAt, uniqueBy } from "../model/data.ts";
+import { textAt, uniqueBy } from "../util/data.ts";
 import { isKind, isTask, isWorkload } from "../model/kinds.ts";
 import type { KubeObject } from "../model/object.ts";
 import type { Problem } from "../model/problem.ts";

@@ -17,7 +17,7 @@ import { PART_OF } from "../model/marks.ts";
 import { keyOf } from "../model/object.ts";
 import { deletionWaves, findRemovals, spare } from "./removals.ts";
 import { planGroup } from "./steps.ts";
-import { wrongInputProblems } from "./succession.ts";
+import { wrongInputProblems } from "./renames.ts";
 import type { Rules, Situation } from "./types.ts";
 
 function removalsOf(situation: Situation, wanted: object[] = [], rules: Rules = {}, claimOwners: string[] = []) {

@@ -1,9 +1,9 @@
 // Puts changes in order.
-import { at, groupBy, itemsAt, textAt } from "../model/data.ts";
+import { at, groupBy, itemsAt, textAt } from "../util/data.ts";
 import { CRD, isCustom, isKind, isWorkload } from "../model/kinds.ts";
 import { groupOf, keyOf, type KubeObject } from "../model/object.ts";
 import { indexByPodLabels } from "../model/selector.ts";
-import { switchoverFor } from "./blue-green/steps.ts";
+import { switchoverFor } from "../strategies/blue-green/steps.ts";
 import { isApiHook, isAwaitedWithMain, stageOf } from "./stages.ts";
 import { applySteps, awaitSteps } from "./step-builders.ts";
 import type { Change, Group, Removal, Rules, Step } from "./types.ts";

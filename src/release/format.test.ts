@@ -4,7 +4,7 @@ import { gzipSync } from "node:zlib";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { named, RELEASE, SEEDED } from "../../test/support/recorded.ts";
-import { fromJson } from "../model/json.ts";
+import { fromJson } from "../util/json.ts";
 import { Refusal } from "../model/problem.ts";
 import { bytesOf, decodeContents, decodeHead, encodeContents, encodeHead } from "./format.ts";
 

@@ -1,7 +1,7 @@
 // The stored format, version 1: gzipped JSON in Secrets. docs/releases.md describes it.
 import { gunzipSync, gzipSync } from "node:zlib";
-import { at, isFields, textAt } from "../model/data.ts";
-import { fromJson, toJson } from "../model/json.ts";
+import { at, isFields, textAt } from "../util/data.ts";
+import { fromJson, toJson } from "../util/json.ts";
 import { applySetIdOf, headNameOf, type ReleaseId } from "../model/marks.ts";
 import { groupKindOf, type KubeObject, nameOf } from "../model/object.ts";
 import { Refusal } from "../model/problem.ts";

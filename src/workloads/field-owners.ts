@@ -1,6 +1,6 @@
 // Who owns one field, according to `managedFields`, and handing it back to them.
 import type { ManagedFieldsEntry } from "kubernetes-types/meta/v1.js";
-import { at, withValue } from "../model/data.ts";
+import { at, withValue } from "../util/data.ts";
 import { EDIT_MANAGER } from "../model/marks.ts";
 import type { KubeObject } from "../model/object.ts";
 import { pathOf, setOf, subtract, union } from "../plan/field-set.ts";

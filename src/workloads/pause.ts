@@ -1,6 +1,6 @@
 // Only a Deployment has a pause of its own. The other two kinds are held by one field of their update strategy.
 import type { CallOptions, Cluster, WriteOptions } from "../kube/types.ts";
-import { at, type Fields, fieldsAt, isFields, itemsAt, numberAt, textAt, withValue } from "../model/data.ts";
+import { at, type Fields, fieldsAt, isFields, itemsAt, numberAt, textAt, withValue } from "../util/data.ts";
 import { jsonAnnotation } from "../model/json-annotation.ts";
 import { isKind, type Pod } from "../model/kinds.ts";
 import { EDIT_MANAGER, PAUSED_STRATEGY } from "../model/marks.ts";

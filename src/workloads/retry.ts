@@ -1,7 +1,7 @@
 // A new attempt at the current revision. Controllers never stop trying, but they back off for minutes.
 import { isReady } from "../health/pod.ts";
 import type { Cluster, WriteOptions } from "../kube/types.ts";
-import { numberAt } from "../model/data.ts";
+import { numberAt } from "../util/data.ts";
 import { isKind, type Pod } from "../model/kinds.ts";
 import { EDIT_MANAGER } from "../model/marks.ts";
 import { idOf, type KubeObject } from "../model/object.ts";

@@ -4,7 +4,7 @@ import { isLeaving, isReady } from "../health/pod.ts";
 import { ifAllowed } from "../kube/api-error.ts";
 import type { CallOptions, Cluster, WriteOptions } from "../kube/types.ts";
 import type { ProblemCode } from "../model/codes.ts";
-import { type Fields, fieldsAt, numberAt, textAt, withValue } from "../model/data.ts";
+import { type Fields, fieldsAt, numberAt, textAt, withValue } from "../util/data.ts";
 import { isKind, type Pod } from "../model/kinds.ts";
 import { EDIT_MANAGER, FAILED_MARK } from "../model/marks.ts";
 import { controllerUidOf, type KubeObject, nameOf } from "../model/object.ts";

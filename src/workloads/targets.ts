@@ -1,7 +1,7 @@
 // Which workloads a command line means.
 import { ifAllowed } from "../kube/api-error.ts";
 import type { CallOptions, Cluster } from "../kube/types.ts";
-import { uniqueBy } from "../model/data.ts";
+import { uniqueBy } from "../util/data.ts";
 import { isRolling } from "../model/kinds.ts";
 import { ACTIVE, VERSION, VERSION_OF } from "../model/marks.ts";
 import { idOf, keyOf, type KubeObject, type Manifest, type ObjectId } from "../model/object.ts";

@@ -1,6 +1,6 @@
 // Giving a workload a new pod template, which starts a rollout.
 import type { Cluster, WriteOptions } from "../kube/types.ts";
-import { type Fields, fieldsAt, textAt, withValue } from "../model/data.ts";
+import { type Fields, fieldsAt, textAt, withValue } from "../util/data.ts";
 import type { KubeObject, ObjectId } from "../model/object.ts";
 import { CHANGE_CAUSE, RESTARTED_AT, sameTemplate, templateOf } from "../model/pod-template.ts";
 import { heldEntirely } from "./pause.ts";

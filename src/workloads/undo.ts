@@ -1,7 +1,7 @@
 // Going back to an earlier revision, worked out here and not by the server.
 import { isReady } from "../health/pod.ts";
 import type { Cluster, WriteOptions } from "../kube/types.ts";
-import { numberAt } from "../model/data.ts";
+import { numberAt } from "../util/data.ts";
 import { idOf, type KubeObject, nameOf } from "../model/object.ts";
 import { sameTemplate, templateOf } from "../model/pod-template.ts";
 import { Refusal } from "../model/problem.ts";

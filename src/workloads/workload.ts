@@ -1,7 +1,7 @@
 // Reading and editing a Deployment, StatefulSet or DaemonSet that someone else may be editing too.
 import { hasCode } from "../kube/api-error.ts";
 import type { Address, CallOptions, Cluster, Patch, WriteOptions } from "../kube/types.ts";
-import { type Fields, withValue } from "../model/data.ts";
+import { type Fields, withValue } from "../util/data.ts";
 import { onlyKind, type Pod } from "../model/kinds.ts";
 import { EDIT_MANAGER } from "../model/marks.ts";
 import { groupKindOf, type KubeObject, nameOf, type ObjectId } from "../model/object.ts";

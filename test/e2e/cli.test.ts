@@ -4,7 +4,7 @@ import { once } from "node:events";
 import { existsSync, readFileSync, symlinkSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { inject } from "vitest";
-import { workloadNames } from "../../src/operations/names.ts";
+import { workloadNames } from "../../src/commands/names.ts";
 import {
   configMap,
   containerTest,

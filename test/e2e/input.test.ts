@@ -1,8 +1,8 @@
 // The loader and the printer, against the real kubectl.
 import fc from "fast-check";
-import { loadManifests } from "../../src/manifests/load.ts";
-import { fromJson } from "../../src/model/json.ts";
-import { toYaml } from "../../src/model/yaml-text.ts";
+import { loadManifests } from "../../src/sources/load.ts";
+import { fromJson } from "../../src/util/json.ts";
+import { toYaml } from "../../src/util/yaml-text.ts";
 import { expect, test } from "../support/index.ts";
 import { trickyValue, yamlOf } from "../support/input.ts";
 

@@ -1,4 +1,4 @@
-import { run } from "../../src/operations/run.ts";
+import { run } from "../../src/commands/run.ts";
 import {
   containerOf,
   containerTest,

@@ -5,7 +5,7 @@ import { dirname, join } from "node:path";
 import { Readable } from "node:stream";
 import fc from "fast-check";
 import { onTestFinished } from "vitest";
-import { type InputOptions, type LoadContext, type Loaded, loadManifests } from "../../src/manifests/load.ts";
+import { type InputOptions, type LoadContext, type Loaded, loadManifests } from "../../src/sources/load.ts";
 
 /** Loads text as stdin. */
 export function loadText(text: string | Buffer, options: InputOptions = {}, context?: LoadContext): Promise<Loaded> {

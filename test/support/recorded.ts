@@ -1,6 +1,6 @@
 // Objects as a cluster reports them, for the tests of the pure folders.
 import type { Json } from "../../rig/api.ts";
-import { DEFAULT_POLICY } from "../../src/health/policy.ts";
+import { DEFAULT_POLICY } from "../../src/health/defaults.ts";
 import type { Context } from "../../src/health/types.ts";
 import { settingsOf } from "../../src/model/annotations.ts";
 import { applySetIdOf, PART_OF } from "../../src/model/marks.ts";
@@ -9,7 +9,7 @@ import { type Discovery, TYPES } from "../../src/model/resource-type.ts";
 import { decideChanges } from "../../src/plan/changes.ts";
 import { markConfig } from "../../src/plan/config-mark.ts";
 import { markGood, reconcile, widen } from "../../src/plan/inventory.ts";
-import { prepare } from "../../src/plan/prepare.ts";
+import { prepare } from "../../src/plan/resolve.ts";
 import type { Change, Desired, Rules, Situation } from "../../src/plan/types.ts";
 
 export const NOW = 1_000_000;

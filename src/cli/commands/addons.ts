@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import type { AddonsOptions } from "../../operations/addons/sync.ts";
+import type { AddonsOptions } from "../../commands/addons/sync.ts";
 import { defineCommand } from "../command.ts";
 import { ROLLBACK_FAILED_EXIT } from "../exit-codes.ts";
 import { flag } from "../flag.ts";
@@ -21,8 +21,8 @@ const EXAMPLES = {
   "Keep them so": "addons sync /etc/kubernetes/addons -n kube-system --every 60s",
 };
 
-const operations = (): Promise<typeof import("../../operations/addons/sync.ts")> =>
-  import("../../operations/addons/sync.ts");
+const operations = (): Promise<typeof import("../../commands/addons/sync.ts")> =>
+  import("../../commands/addons/sync.ts");
 
 export function addonsCommand(): Command {
   const sync = defineCommand("sync", {

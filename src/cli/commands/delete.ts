@@ -1,6 +1,6 @@
 import type { Command } from "commander";
 import type { PlanResult } from "../../model/result.ts";
-import type { DeleteOptions } from "../../operations/options.ts";
+import type { DeleteOptions } from "../../commands/options.ts";
 import { defineCommand } from "../command.ts";
 import { flag } from "../flag.ts";
 import {
@@ -55,7 +55,7 @@ function showDelete(release: string, flags: Flags): Promise<PlanResult | undefin
     subject: `Plan to delete ${release}`,
     readOnly: true,
     operation: async (options) => {
-      const { planDelete } = await import("../../operations/delete.ts");
+      const { planDelete } = await import("../../commands/delete.ts");
       return planDelete({ ...options, release });
     },
     data: (plan) => ({ plan }),
@@ -67,7 +67,7 @@ async function runDelete(release: string, flags: Flags): Promise<void> {
     flags,
     subject: `Deletion of ${release}`,
     operation: async (options) => {
-      const { deleteRelease } = await import("../../operations/delete.ts");
+      const { deleteRelease } = await import("../../commands/delete.ts");
       return deleteRelease({ ...options, release });
     },
     nextSteps: ({ outcome }) => (outcome === "refused" ? [] : [{ purpose: "To go on", words: "again" }]),

@@ -1,7 +1,7 @@
 import type { Command } from "commander";
 import { idOf, nameOf, type ObjectId } from "../../model/object.ts";
 import type { Result } from "../../model/result.ts";
-import type { DeployOptions } from "../../operations/options.ts";
+import type { DeployOptions } from "../../commands/options.ts";
 import { defineCommand } from "../command.ts";
 import { flag } from "../flag.ts";
 import {
@@ -58,7 +58,7 @@ async function runDeploy(release: string, flags: Flags): Promise<void> {
     flags,
     subject: `Deploy of ${release}`,
     operation: async (options) => {
-      const { deploy } = await import("../../operations/deploy.ts");
+      const { deploy } = await import("../../commands/deploy.ts");
       return deploy({ ...options, release, stdin: process.stdin });
     },
     nextSteps: (result) => stepsAfterDeploy(release, result),
@@ -91,7 +91,7 @@ async function listObjects(release: string, flags: Flags): Promise<void> {
     subject: `Dry run of ${release}`,
     readOnly: true,
     operation: async (options): Promise<Result & { objects: ObjectId[] }> => {
-      const { render } = await import("../../operations/render.ts");
+      const { render } = await import("../../commands/render.ts");
       // The manifests hold the values of Secrets, so only their names go on.
       const { manifests, ...result } = await render({ ...options, stdin: process.stdin });
       return { ...result, release, objects: manifests.map(idOf) };

@@ -30,7 +30,7 @@ export function exportCommand(): Command {
         subject: release ? `Export of ${release}` : "Export",
         readOnly: true,
         operation: async (options) => {
-          const { exportManifests } = await import("../../operations/export.ts");
+          const { exportManifests } = await import("../../commands/export.ts");
           return exportManifests({ ...options, release });
         },
         data: ({ manifests, omitted }) => ({ manifests, omitted }),

@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import type { ExposeOptions } from "../../operations/expose.ts";
+import type { ExposeOptions } from "../../commands/expose.ts";
 import { defineCommand } from "../command.ts";
 import { flag } from "../flag.ts";
 import { clusterFlags, type OutputFlags, outputFlags } from "../flags.ts";
@@ -38,7 +38,7 @@ export function exposeCommand(): Command {
         subject: "Generating",
         readOnly: true,
         operation: async (options) => {
-          const { expose } = await import("../../operations/expose.ts");
+          const { expose } = await import("../../commands/expose.ts");
           return expose({ ...options, files, target: targetIn(words), stdin: process.stdin });
         },
         data: manifestsOf,

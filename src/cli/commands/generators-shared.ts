@@ -2,7 +2,7 @@
 import { existsSync } from "node:fs";
 import type { Option } from "commander";
 import { Refusal } from "../../model/problem.ts";
-import type { GeneratorResult } from "../../operations/generators/result.ts";
+import type { GeneratorResult } from "../../commands/generators/result.ts";
 import { flag, group, repeated } from "../flag.ts";
 import { inputFlags } from "../flags.ts";
 import type { Data } from "../run.ts";

@@ -28,7 +28,7 @@ export function historyCommand(): Command {
         subject: `History of ${release}`,
         readOnly: true,
         operation: async (options) => {
-          const { history } = await import("../../operations/history.ts");
+          const { history } = await import("../../commands/history.ts");
           return history({ ...options, release });
         },
         data: ({ revisions, manifests, omitted }) =>

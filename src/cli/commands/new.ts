@@ -1,6 +1,6 @@
 import type { Command } from "commander";
-import type { AppAddress } from "../../generate/addresses.ts";
-import type { NewOptions, NewResult } from "../../operations/new.ts";
+import type { AppAddress } from "../../generators/addresses.ts";
+import type { NewOptions, NewResult } from "../../commands/new.ts";
 import { defineCommand } from "../command.ts";
 import { flag, group, repeated, wholeNumber } from "../flag.ts";
 import {
@@ -57,7 +57,7 @@ export function newCommand(): Command {
         subject: flags.deploy ? `Deploy of ${flags.release ?? flags.name ?? images.join(", ")}` : "Generating",
         readOnly: !flags.deploy,
         operation: async ({ env = [], secrets = [], ...options }) => {
-          const { newApp } = await import("../../operations/new.ts");
+          const { newApp } = await import("../../commands/new.ts");
           return newApp({
             ...options,
             images,

@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import type { PlanOptions } from "../../operations/options.ts";
+import type { PlanOptions } from "../../commands/options.ts";
 import { defineCommand } from "../command.ts";
 import { flag } from "../flag.ts";
 import {
@@ -42,7 +42,7 @@ export async function runPlan(release: string, { exitCode, ...flags }: Flags): P
     subject: `Plan for ${release}`,
     readOnly: true,
     operation: async (options) => {
-      const { plan } = await import("../../operations/plan.ts");
+      const { plan } = await import("../../commands/plan.ts");
       return plan({ ...options, release, stdin: process.stdin });
     },
     data: (plan) => ({ plan }),

@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import type { AbortOptions, PromoteOptions } from "../../operations/options.ts";
+import type { AbortOptions, PromoteOptions } from "../../commands/options.ts";
 import { defineCommand } from "../command.ts";
 import { rollbackExitCode } from "../exit-codes.ts";
 import { allowanceFlags, clusterFlags, onFailureFlag, type OutputFlags, outputFlags, verdictFlags } from "../flags.ts";
@@ -18,7 +18,7 @@ export function promoteCommand(): Command {
       await run({
         flags,
         subject: `Promotion of ${release}`,
-        operation: async (options) => (await import("../../operations/promote.ts")).promote({ ...options, release }),
+        operation: async (options) => (await import("../../commands/promote.ts")).promote({ ...options, release }),
         nextSteps: (result) => stepsAfterDeploy(release, result),
       });
     });
@@ -36,7 +36,7 @@ export function abortCommand(): Command {
       await run({
         flags,
         subject: `Abort of ${release}`,
-        operation: async (options) => (await import("../../operations/promote.ts")).abort({ ...options, release }),
+        operation: async (options) => (await import("../../commands/promote.ts")).abort({ ...options, release }),
         exitCode: rollbackExitCode,
       });
     });

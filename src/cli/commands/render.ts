@@ -20,7 +20,7 @@ export function renderCommand(): Command {
       subject: "Rendering",
       readOnly: true,
       operation: async (options) => {
-        const { render } = await import("../../operations/render.ts");
+        const { render } = await import("../../commands/render.ts");
         return render({ ...options, stdin: process.stdin });
       },
       data: ({ manifests }) => ({ manifests }),

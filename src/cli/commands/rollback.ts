@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import type { RollbackOptions } from "../../operations/options.ts";
+import type { RollbackOptions } from "../../commands/options.ts";
 import { defineCommand } from "../command.ts";
 import { rollbackExitCode } from "../exit-codes.ts";
 import { flag, wholeNumber } from "../flag.ts";
@@ -47,7 +47,7 @@ async function runRollback(release: string, flags: Flags): Promise<void> {
     flags,
     subject: `Rollback of ${release}`,
     operation: async (options) => {
-      const { rollback } = await import("../../operations/rollback.ts");
+      const { rollback } = await import("../../commands/rollback.ts");
       return rollback({ ...options, release });
     },
     exitCode: rollbackExitCode,
@@ -65,7 +65,7 @@ async function showRollback(release: string, flags: Flags): Promise<void> {
     subject: `Plan to roll back ${release}`,
     readOnly: true,
     operation: async (options) => {
-      const { planRollback } = await import("../../operations/rollback.ts");
+      const { planRollback } = await import("../../commands/rollback.ts");
       return planRollback({ ...options, release });
     },
     data: (plan) => (flags.output === "yaml" ? { manifests: plan.manifests, omitted: plan.omitted } : { plan }),

@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import type { RollingUpdateOptions } from "../../operations/rolling-update/rolling-update.ts";
+import type { RollingUpdateOptions } from "../../compat/rolling-update/rolling-update.ts";
 import { defineCommand } from "../command.ts";
 import { flag, group, repeated } from "../flag.ts";
 import { clusterFlags, dryRunFlags, onFailureFlag, type OutputFlags, outputFlags, verdictFlags } from "../flags.ts";
@@ -56,7 +56,7 @@ export function rollingUpdateCommand(): Command {
         subject: flags.dryRun ? `Dry run: ${subject.toLowerCase()}` : subject,
         readOnly: Boolean(flags.dryRun),
         operation: async (options) => {
-          const { rollingUpdate } = await import("../../operations/rolling-update/rolling-update.ts");
+          const { rollingUpdate } = await import("../../compat/rolling-update/rolling-update.ts");
           return rollingUpdate({ ...options, name, newName, stdin: process.stdin });
         },
         data: flags.dryRun

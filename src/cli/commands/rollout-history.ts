@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import type { RolloutRevision } from "../../operations/rollout/history.ts";
+import type { RolloutRevision } from "../../commands/rollout/history.ts";
 import { flag, wholeNumber } from "../flag.ts";
 import { diffSpan, type Line, type Span } from "../print/text.ts";
 import { type Data, run } from "../run.ts";
@@ -66,13 +66,13 @@ export function rolloutHistoryCommand(): Command {
   })
     .argument(...TARGETS)
     .action(async (targets: string[], flags: WorkloadFlags & { revision?: number }) => {
-      const { toYaml } = await import("../../model/yaml-text.ts");
+      const { toYaml } = await import("../../util/yaml-text.ts");
       await run({
         flags,
         subject: `History of ${targetsText(targets, flags)}`,
         readOnly: true,
         operation: async (options) => {
-          const { rolloutHistory } = await import("../../operations/rollout/history.ts");
+          const { rolloutHistory } = await import("../../commands/rollout/history.ts");
           return rolloutHistory({ ...options, targets, stdin: process.stdin });
         },
         data: ({ revisions, revisions: [first] }): Data =>

@@ -1,5 +1,5 @@
 import { type Command, Option } from "commander";
-import type { RolloutUndoOptions } from "../../operations/rollout/undo.ts";
+import type { RolloutUndoOptions } from "../../commands/rollout/undo.ts";
 import { type CommandText, defineCommand } from "../command.ts";
 import { flag, wholeNumber } from "../flag.ts";
 import { verdictFlags } from "../flags.ts";
@@ -38,7 +38,7 @@ function statusCommand(): Command {
         flags,
         subject: `Rollout of ${targetsText(targets, flags)}`,
         operation: async (options) => {
-          const { rolloutStatus } = await import("../../operations/rollout/status.ts");
+          const { rolloutStatus } = await import("../../commands/rollout/status.ts");
           return rolloutStatus({ ...options, targets, watch: !once, stdin: process.stdin });
         },
         nextSteps: stepsAfter,
@@ -65,7 +65,7 @@ function undoCommand(): Command {
     },
   };
   return verb("undo", "Undo", text, async (options: RolloutUndoOptions) =>
-    (await import("../../operations/rollout/undo.ts")).rolloutUndo(options),
+    (await import("../../commands/rollout/undo.ts")).rolloutUndo(options),
   );
 }
 
@@ -77,7 +77,7 @@ function pauseCommand(): Command {
     examples: { "Hold a StatefulSet's update": "rollout pause sts/db -n prod" },
   };
   return verb("pause", "Pause", text, async (options) =>
-    (await import("../../operations/rollout/pause.ts")).rolloutPause(options),
+    (await import("../../commands/rollout/pause.ts")).rolloutPause(options),
   );
 }
 
@@ -87,7 +87,7 @@ function resumeCommand(): Command {
     examples: { "Go on": "rollout resume sts/db -n prod" },
   };
   return verb("resume", "Resume", text, async (options) =>
-    (await import("../../operations/rollout/pause.ts")).rolloutResume(options),
+    (await import("../../commands/rollout/pause.ts")).rolloutResume(options),
   );
 }
 
@@ -101,7 +101,7 @@ function restartCommand(): Command {
     },
   };
   return verb("restart", "Restart", text, async (options) =>
-    (await import("../../operations/rollout/restart.ts")).rolloutRestart(options),
+    (await import("../../commands/rollout/restart.ts")).rolloutRestart(options),
   );
 }
 
@@ -112,7 +112,7 @@ function retryCommand(): Command {
     examples: { "Try again, now that the missing image is pushed": "rollout retry deployment/web -n prod" },
   };
   return verb("retry", "Retry", text, async (options) =>
-    (await import("../../operations/rollout/retry.ts")).rolloutRetry(options),
+    (await import("../../commands/rollout/retry.ts")).rolloutRetry(options),
   );
 }
 

@@ -1,6 +1,6 @@
 import type { Command } from "commander";
 import type { TiderunEvent } from "../../model/events.ts";
-import type { RunOptions } from "../../operations/run.ts";
+import type { RunOptions } from "../../commands/run.ts";
 import { defineCommand } from "../command.ts";
 import { flag, group, nonEmpty, pairs } from "../flag.ts";
 import { clusterFlags, type OutputFlags, outputFlags, timeoutFlag, verdictFlags } from "../flags.ts";
@@ -38,7 +38,7 @@ export function runCommand(): Command {
         subject: `Run of ${from}`,
         operation: async (options) => {
           const [operations, { stdout }, { withoutColors }] = await Promise.all([
-            import("../../operations/run.ts"),
+            import("../../commands/run.ts"),
             import("../print/output.ts"),
             import("../print/text.ts"),
           ]);

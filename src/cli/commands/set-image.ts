@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import type { SetImageOptions } from "../../operations/rollout/set-image.ts";
+import type { SetImageOptions } from "../../commands/rollout/set-image.ts";
 import { defineCommand } from "../command.ts";
 import { flag } from "../flag.ts";
 import { onFailureFlag, verdictFlags } from "../flags.ts";
@@ -38,7 +38,7 @@ function imageCommand(): Command {
         flags,
         command,
         operation: async (options) => {
-          const { setImage } = await import("../../operations/rollout/set-image.ts");
+          const { setImage } = await import("../../commands/rollout/set-image.ts");
           return setImage({ ...options, images });
         },
       });

@@ -1,6 +1,6 @@
 import type { Command } from "commander";
 import { misuse } from "../../model/problem.ts";
-import type { ShardOptions, TrackOptions } from "../../operations/shard.ts";
+import type { ShardOptions, TrackOptions } from "../../commands/shard.ts";
 import { defineCommand } from "../command.ts";
 import { flag, repeated } from "../flag.ts";
 import { clusterFlags, type OutputFlags, outputFlags } from "../flags.ts";
@@ -36,7 +36,7 @@ export function shardCommand(): Command {
         subject: "Sharding",
         readOnly: true,
         operation: async (options) => {
-          const { shard } = await import("../../operations/shard.ts");
+          const { shard } = await import("../../commands/shard.ts");
           const target = targetIn(words.filter((word) => !word.includes("=")));
           const counts = words.filter((word) => word.includes("="));
           return shard({ ...options, files, target, tracks: tracksIn(counts, { image, env }), stdin: process.stdin });

@@ -35,7 +35,7 @@ export function statusCommand(): Command {
     .argument("[release]", "only this release's objects")
     .action(async (release: string | undefined, { output = "text", exitCode, ...flags }: Flags) => {
       const [{ status }, { linesIn, watchPrinter }] = await Promise.all([
-        import("../../operations/status.ts"),
+        import("../../commands/status.ts"),
         import("../print/status-view.ts"),
       ]);
       const view = { verbose: flags.verbose ?? false, allNamespaces: flags.allNamespaces ?? false };

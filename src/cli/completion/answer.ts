@@ -19,7 +19,7 @@ export async function printCompletions(program: Command, words: readonly string[
 }
 
 async function namesFor(placeholder: string, words: readonly string[]): Promise<string[]> {
-  const { contextNames, namespaceNames, releaseNames, workloadNames } = await import("../../operations/names.ts");
+  const { contextNames, namespaceNames, releaseNames, workloadNames } = await import("../../commands/names.ts");
   const earlier = words.slice(0, -1);
   const options = {
     kubeconfig: valueIn(earlier, "--kubeconfig"),

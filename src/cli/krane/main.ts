@@ -1,8 +1,8 @@
 // One krane command line, from its words to its exit code.
 import { ProblemError } from "../../model/problem.ts";
 import type { Result } from "../../model/result.ts";
-import type { KraneDeployOptions } from "../../operations/krane/deploy.ts";
-import type { KraneOptions } from "../../operations/krane/options.ts";
+import type { KraneDeployOptions } from "../../compat/krane/deploy.ts";
+import type { KraneOptions } from "../../compat/krane/options.ts";
 import { isCalledKrane, programName } from "../argv.ts";
 import { SIGNAL_EXIT } from "../exit-codes.ts";
 import { stderr, stdout } from "../print/output.ts";
@@ -37,17 +37,17 @@ function operationFor(parsed: Parsed): Operation {
   if (parsed.command === "restart")
     return onCluster(
       restartOptionsOf(parsed),
-      async () => (await import("../../operations/krane/restart.ts")).kraneRestart,
+      async () => (await import("../../compat/krane/restart.ts")).kraneRestart,
     );
   if (parsed.command === "run")
-    return onCluster(runOptionsOf(parsed), async () => (await import("../../operations/krane/run.ts")).kraneRun);
+    return onCluster(runOptionsOf(parsed), async () => (await import("../../compat/krane/run.ts")).kraneRun);
   if (parsed.command !== "render") {
     const options: KraneDeployOptions = { ...deployOptionsOf(parsed), stdin };
-    return onCluster(options, async () => (await import("../../operations/krane/deploy.ts")).kraneDeploy);
+    return onCluster(options, async () => (await import("../../compat/krane/deploy.ts")).kraneDeploy);
   }
   const options = renderOptionsOf(parsed);
   return async ({ signal, onEvent }) => {
-    const { kraneRender } = await import("../../operations/krane/render.ts");
+    const { kraneRender } = await import("../../compat/krane/render.ts");
     const result = await kraneRender({ ...options, stdin, signal });
     stdout.write(result.text);
     for (const warning of result.warnings) onEvent({ type: "warning", warning });

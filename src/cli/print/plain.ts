@@ -1,5 +1,5 @@
 // Progress for logs: a line for each change, and a heartbeat while nothing changes.
-import { groupBy } from "../../model/data.ts";
+import { groupBy } from "../../util/data.ts";
 import type { TiderunEvent } from "../../model/events.ts";
 import { keyOf, nameOf, type ObjectId } from "../../model/object.ts";
 import { type Board, emptyBoard, type ProgressView, record, type ViewOptions } from "./board.ts";

@@ -39,7 +39,7 @@ async function printData(report: Report, { stdout, stderr }: Outputs): Promise<v
  * terminal or the runner is written as JSON, which is YAML too, and can escape anything.
  */
 export async function manifestsText(manifests: readonly KubeObject[], forRunner: boolean): Promise<string> {
-  const { toYamlDocuments, toYaml } = await import("../../model/yaml-text.ts");
+  const { toYamlDocuments, toYaml } = await import("../../util/yaml-text.ts");
   const isHarmless = (yaml: string): boolean =>
     linesOf(yaml).every((line) => printable(line) === line && (!forRunner || withoutRunnerCommands(line) === line));
   const whole = toYamlDocuments(manifests);

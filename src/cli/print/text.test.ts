@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { loadManifests } from "../../manifests/load.ts";
+import { loadManifests } from "../../sources/load.ts";
 import { wantsColor } from "./output.ts";
 import { manifestsText } from "./report.ts";
 import { aligned, jsonText, renderLine, styled, withoutColors } from "./text.ts";

@@ -1,7 +1,7 @@
 // Printers build lines as data, and only `renderLine` turns them into text. So nothing from a cluster or a file can
 // reach a terminal or a CI runner without being made harmless.
 import { inspect } from "node:util";
-import { toJson } from "../../model/json.ts";
+import { toJson } from "../../util/json.ts";
 
 export type Style = "bold" | "dim" | "red" | "green" | "yellow" | "cyan";
 export type Span = string | { text: string; style: Style };

@@ -1,5 +1,5 @@
 // How objects, states and events read, in every view.
-import { formatDuration } from "../../model/duration.ts";
+import { formatDuration } from "../../util/duration.ts";
 import type { TiderunEvent } from "../../model/events.ts";
 import { nameOf } from "../../model/object.ts";
 import type { Problem } from "../../model/problem.ts";

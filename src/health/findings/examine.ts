@@ -1,5 +1,5 @@
 // All that is wrong with one object.
-import { uniqueBy } from "../../model/data.ts";
+import { uniqueBy } from "../../util/data.ts";
 import { INGRESS } from "../../model/ingress.ts";
 import { isKind, isTask, onlyKind } from "../../model/kinds.ts";
 import { type KubeObject, nameOf } from "../../model/object.ts";

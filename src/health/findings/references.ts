@@ -1,5 +1,5 @@
 // References by name to what does not exist.
-import { at } from "../../model/data.ts";
+import { at } from "../../util/data.ts";
 import { routesOf, tlsSecretsOf } from "../../model/ingress.ts";
 import { isKind } from "../../model/kinds.ts";
 import type { KubeObject } from "../../model/object.ts";

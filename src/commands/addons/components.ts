@@ -1,0 +1,59 @@
+// Splits the plan for a folder into one group for each add-on.
+import { groupBy } from "../../util/data.ts";
+import { placeOf, type Problem } from "../../model/problem.ts";
+import { stageOf } from "../../plan/stages.ts";
+import type { Change, Desired, Inventory, Live, Removal } from "../../plan/types.ts";
+import { areVersions } from "../../strategies/addon-versions.ts";
+
+const MODE = "addonmanager.kubernetes.io/mode";
+
+export type Addon = { name: string; changes: Change[]; removals: Removal[] };
+
+/** An `EnsureExists` object is created without our label and then let go, so nothing can change or prune it. */
+export function withModes(all: readonly Desired[], live: Live): { desired: Desired[]; problems: Problem[] } {
+  const problems: Problem[] = [];
+  const desired = all.map((one) => {
+    const mode = one.object.metadata.labels?.[MODE] ?? "Reconcile";
+    if (mode === "EnsureExists")
+      return live.has(one.key)
+        ? { ...one, disown: true, dormant: "its mode is EnsureExists, and it exists" }
+        : { ...one, disown: true };
+    if (mode !== "Reconcile")
+      problems.push({
+        code: "invalid-manifest",
+        ...placeOf(one),
+        message: `the label ${MODE} is ${JSON.stringify(mode)}, and must be Reconcile or EnsureExists`,
+      });
+    return one;
+  });
+  return { desired, problems };
+}
+
+/**
+ * An old version goes with its successor, wherever that is now, and anything else with the add-on that it came from.
+ * When that add-on has left the folder and another has its objects, it was renamed, and its leftovers wait for that one.
+ */
+export function splitByAddon(changes: readonly Change[], removals: readonly Removal[], inventory: Inventory): Addon[] {
+  const changed = groupBy(changes, ({ addon = "" }) => addon);
+  const formerOf = ({ key }: Change | Removal): string => inventory.get(key)?.addon ?? "";
+  const successorOf = (removal: Removal): Change | undefined =>
+    changes.find(({ body, predecessors }) => predecessors?.includes(removal) || areVersions(body, removal.live));
+  const moves = [
+    ...changes.map((change) => [formerOf(change), change.addon] as const),
+    ...removals.map((removal) => [formerOf(removal), successorOf(removal)?.addon] as const),
+  ];
+  const heirs = new Map(moves.filter(([former, heir]) => former !== "" && heir && !changed.has(former)));
+  const addonOf = (removal: Removal): string =>
+    successorOf(removal)?.addon ?? heirs.get(formerOf(removal)) ?? formerOf(removal);
+  const removed = groupBy(removals, addonOf);
+  return [...new Set([...changed.keys(), ...removed.keys()])].map((name) => ({
+    name,
+    changes: changed.get(name) ?? [],
+    removals: removed.get(name) ?? [],
+  }));
+}
+
+/** One add-on may need another's Namespace or CRD, so all of those go first. */
+export function isShared(change: Change): boolean {
+  return stageOf(change) === "definitions";
+}

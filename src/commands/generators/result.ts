@@ -1,0 +1,31 @@
+// What the generators share: their result, and running with no cluster.
+import { endingOf } from "../../kube/outcome.ts";
+import { anyOf } from "../../kube/runtime.ts";
+import type { Generated } from "../../generators/printed.ts";
+import type { KubeObject } from "../../model/object.ts";
+import type { Problem } from "../../model/problem.ts";
+import type { Result } from "../../model/result.ts";
+import type { ClusterOptions } from "../options.ts";
+
+/** There are no `manifests` unless it succeeded. `omitted` names the Secrets that were left out of them. */
+export type GeneratorResult = Result & { manifests: KubeObject[]; omitted?: string[] };
+
+export type Made = Generated & { warnings?: readonly Problem[]; omitted?: string[] };
+
+/** As `operate`, for work that needs no connection. */
+export async function offline(
+  { signal: given, onEvent }: ClusterOptions,
+  make: (signal: AbortSignal) => Promise<Made>,
+): Promise<GeneratorResult> {
+  const signal = anyOf(given);
+  const empty = { resources: [], problems: [], warnings: [], manifests: [] };
+  try {
+    const { objects, notes, warnings = [], omitted } = await make(signal);
+    for (const message of notes) onEvent?.({ type: "note", message });
+    for (const warning of warnings) onEvent?.({ type: "warning", warning });
+    return { outcome: "succeeded", ...empty, warnings: [...warnings], manifests: objects, omitted };
+  } catch (error) {
+    const { outcome, problems } = endingOf(error, signal, false);
+    return { outcome, ...empty, problems };
+  }
+}

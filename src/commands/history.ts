@@ -1,0 +1,45 @@
+import type { KubeObject } from "../model/object.ts";
+import { Refusal } from "../model/problem.ts";
+import type { StoredRevision } from "../model/record.ts";
+import type { Result, Revision } from "../model/result.ts";
+import type { ReleaseOptions } from "./options.ts";
+import { existingStoreOf, inRelease } from "../release/access.ts";
+import { withoutSecrets } from "./release/preview.ts";
+import { presentHead } from "./release/situation.ts";
+import { operate } from "./session.ts";
+
+export type HistoryOptions = ReleaseOptions & { revision?: number };
+
+/** With `revision`, `manifests` are that revision's, and `omitted` names the Secrets that are left out of them. */
+export type HistoryResult = Result & { revisions: Revision[]; manifests?: KubeObject[]; omitted?: string[] };
+
+export function findRevision(revisions: readonly StoredRevision[], number: number): StoredRevision {
+  const found = revisions.find(({ revision }) => revision === number);
+  if (found) return found;
+  const hint =
+    revisions.length > 0
+      ? `These are kept: ${revisions.map(({ revision }) => revision).join(", ")}.`
+      : "The release has none.";
+  throw new Refusal({ code: "revision-not-found", message: `there is no revision ${number}`, hint });
+}
+
+/** A release's revisions, oldest first. */
+export function history(options: HistoryOptions): Promise<HistoryResult> {
+  return operate<Omit<HistoryResult, keyof Result>>(options, { revisions: [] }, async (plain) => {
+    const session = inRelease(plain, options.release);
+    const store = await existingStoreOf(session);
+    const head = await presentHead(session, store);
+    const revisions = head.revisions.map(({ digest: _digest, parts: _parts, ...revision }) => revision);
+    if (options.revision === undefined) return { outcome: "succeeded", revisions };
+    const { manifests } = await store.contentsOf(findRevision(head.revisions, options.revision));
+    return {
+      outcome: "succeeded",
+      revision: options.revision,
+      revisions,
+      ...withoutSecrets(
+        manifests.map(({ object }) => object),
+        head.generated,
+      ),
+    };
+  });
+}

@@ -1,0 +1,57 @@
+import type { ConnectionOptions } from "../kube/types.ts";
+import type { InputOptions } from "../sources/load.ts";
+import type { TiderunEvent } from "../model/events.ts";
+
+/** Milliseconds, or text such as `90s`, `1h30m` or `PT5M`. */
+export type Duration = number | string;
+
+export type ClusterOptions = ConnectionOptions & {
+  /** Defaults to the context's namespace. */
+  namespace?: string;
+  /** How many of a failed container's last lines a problem has (25). */
+  logLines?: number;
+  signal?: AbortSignal;
+  onEvent?: (event: TiderunEvent) => void;
+};
+
+export type VerdictOptions = {
+  /** False applies and judges nothing. */
+  wait?: boolean;
+  /** A limit on the whole wait. A rollback gets the same again. */
+  timeout?: Duration;
+  maxRestarts?: number;
+  grace?: Duration;
+  settle?: Duration;
+};
+
+export type OnFailure = "rollback" | "pause" | "keep";
+
+export type ReleaseOptions = ClusterOptions & { release: string };
+
+/** What a change to a release is allowed to do. */
+export type Allowances = {
+  /** False keeps what left the manifests. */
+  prune?: boolean;
+  pruneData?: boolean;
+  adopt?: boolean;
+  forceConflicts?: boolean;
+  yes?: boolean;
+};
+
+export type PlanOptions = ReleaseOptions & InputOptions & Allowances & { createNamespace?: boolean };
+
+export type DeployOptions = PlanOptions &
+  VerdictOptions & {
+    onFailure?: OnFailure;
+    message?: string;
+    /** False holds a blue-green deploy before its switch. */
+    promote?: boolean;
+  };
+
+export type PromoteOptions = ReleaseOptions & VerdictOptions & Allowances & { onFailure?: OnFailure };
+
+export type AbortOptions = ReleaseOptions & VerdictOptions;
+
+export type RollbackOptions = ReleaseOptions & VerdictOptions & Allowances & { toRevision?: number; message?: string };
+
+export type DeleteOptions = ReleaseOptions & Pick<Allowances, "pruneData" | "yes"> & Pick<VerdictOptions, "timeout">;

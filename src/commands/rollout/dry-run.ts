@@ -1,0 +1,37 @@
+import { dropServerFields, resolveNulls } from "../../sources/clean.ts";
+import { withSortedKeys } from "../../util/json.ts";
+import { idOf, type KubeObject } from "../../model/object.ts";
+import { sameTemplate, templateOf } from "../../model/pod-template.ts";
+import type { PlannedChange } from "../../model/result.ts";
+import { toYaml } from "../../util/yaml-text.ts";
+import { textDiff } from "../../plan/diff.ts";
+import type { Edit } from "../../workloads/workload.ts";
+import type { Outcome } from "../session.ts";
+import type { RolloutResult } from "./options.ts";
+
+export type Preview = Edit & { live: KubeObject; detail?: string };
+
+function asManifest(object: KubeObject): KubeObject {
+  const copy = withSortedKeys(object) as KubeObject;
+  dropServerFields(copy);
+  // Older servers give every template a `creationTimestamp: null`.
+  resolveNulls(copy);
+  return copy;
+}
+
+export function dryRunOutcome(previews: readonly Preview[]): Outcome<RolloutResult> {
+  const changeOf = ({ live, object, detail }: Preview): PlannedChange => ({
+    ...idOf(live),
+    action: "updated",
+    stage: "main",
+    rolls: !sameTemplate(templateOf(live), templateOf(object)),
+    reason: detail,
+    diff: textDiff(toYaml(asManifest(live)), toYaml(asManifest(object))),
+  });
+  return {
+    outcome: "succeeded",
+    resources: previews.map(({ live, changed }) => ({ ...idOf(live), action: changed ? "updated" : "unchanged" })),
+    changes: previews.filter(({ changed }) => changed).map(changeOf),
+    manifests: previews.map(({ object }) => asManifest(object)),
+  };
+}

@@ -1,0 +1,60 @@
+import { isKind } from "../../model/kinds.ts";
+import { nameOf } from "../../model/object.ts";
+import { type Problem, refuseIfAny } from "../../model/problem.ts";
+import { type Permission, TYPES } from "../../model/resource-type.ts";
+import { needs } from "../../plan/permissions.ts";
+import { planRetry, type Retry, retryWorkload } from "../../workloads/retry.ts";
+import { operate, type Session } from "../session.ts";
+import { limitsOf } from "../validate.ts";
+import { change, type Step } from "./change.ts";
+import { findWorkloads } from "./find.ts";
+import { type Look, lookAt } from "../../watch/snapshot.ts";
+import type { RolloutOptions, RolloutResult } from "./options.ts";
+import { refusePaused } from "./pause.ts";
+
+/** An earlier command may have seen it fail by a limit, such as `--timeout`, that leaves no other trace. */
+function objectionTo({ live, health, failing, current }: Look): Problem[] {
+  if (failing || (health.state === "waiting" && current?.failure)) return [];
+  const target = nameOf(live).toLowerCase();
+  const hint =
+    health.state === "waiting"
+      ? `Wait for its verdict with: tiderun rollout status ${target}`
+      : `To replace its pods anyway, run: tiderun rollout restart ${target}`;
+  return [{ code: "not-failed", object: nameOf(live), message: `its rollout has not failed: ${health.detail}`, hint }];
+}
+
+function describe(retry: Retry, namespace: string | undefined): { detail: string; needs: Permission[] } {
+  if (retry.by === "pods") {
+    const detail = `retried by replacing ${retry.pods.map(nameOf).join(", ")}`;
+    return { detail, needs: needs(["delete"], TYPES.Pod, namespace) };
+  }
+  const verb = retry.by === "wake" ? "patch" : "delete";
+  return {
+    detail: retry.by === "wake" ? "retried by waking its controller" : `retried by replacing ${nameOf(retry.owner)}`,
+    needs: isKind(retry.owner, "ReplicaSet.apps") ? needs([verb], TYPES.ReplicaSet, namespace) : [],
+  };
+}
+
+function stepFor({ cluster }: Session, { live, revisions }: Look): Step {
+  const retry = planRetry(live, revisions);
+  const edit = { object: live, changed: true };
+  return {
+    live,
+    write: (options) => retryWorkload(cluster, retry, options).then(() => edit),
+    preview: () => edit,
+    attempt: "again",
+    ...describe(retry, live.metadata.namespace),
+  };
+}
+
+/** Gives each failed rollout a new attempt under the same revision, and waits for the verdict. Ready pods stay. */
+export function rolloutRetry(options: RolloutOptions): Promise<RolloutResult> {
+  return operate<Partial<RolloutResult>>(options, {}, async (session) => {
+    const limits = { ...limitsOf(options), waitForAll: true };
+    const workloads = await findWorkloads(session, options);
+    refusePaused(workloads, "retried");
+    const looks = await Promise.all(workloads.map((live) => lookAt(session, live, limits.policy)));
+    refuseIfAny(looks.flatMap(objectionTo));
+    return change(session, options, { steps: looks.map((look) => stepFor(session, look)), limits });
+  });
+}

@@ -1,0 +1,127 @@
+import { anyOf, type Limits } from "../../kube/runtime.ts";
+import { createTarget, diagnose, problemOf, type Tracked } from "../../watch/watch-state.ts";
+import { createWatcher } from "../../watch/watcher.ts";
+import { patienceFor } from "../../health/assess.ts";
+import type { Cause, Health } from "../../health/types.ts";
+import { settingsOf } from "../../model/annotations.ts";
+import { idOf, keyOf, type KubeObject, nameOf } from "../../model/object.ts";
+import { sameTemplate, templateOf } from "../../model/pod-template.ts";
+import type { Problem } from "../../model/problem.ts";
+import type { ResourceResult, Result } from "../../model/result.ts";
+import { watchPermissions } from "../../plan/permissions.ts";
+import { listRevisions, revisionNumbered } from "../../workloads/revisions.ts";
+import { readWorkload } from "../../workloads/workload.ts";
+import type { VerdictOptions } from "../options.ts";
+import { operate, type Outcome, type Session, warnOf } from "../session.ts";
+import { limitsOf } from "../validate.ts";
+import { checkRevision, findWorkloads, requirePermissions, subjectOf } from "./find.ts";
+import { lookAt, onceObserved } from "../../watch/snapshot.ts";
+import type { WorkloadOptions } from "./options.ts";
+
+export type RolloutStatusOptions = WorkloadOptions &
+  Omit<VerdictOptions, "wait"> & {
+    /** False looks once. A rollout that is still under way is then `timed-out`. */
+    watch?: boolean;
+    /** Fail unless this revision is, and stays, the current one. */
+    revision?: number;
+  };
+
+function trackedFor(live: KubeObject): Tracked {
+  return { ...subjectOf(live), stored: live, settings: settingsOf(live), passive: true };
+}
+
+function resourceOf(live: KubeObject, health: Health | undefined): ResourceResult {
+  return { ...idOf(live), action: "unchanged", state: health?.state ?? "waiting", detail: health?.detail };
+}
+
+async function lookOnce(session: Session, workloads: readonly KubeObject[], { policy }: Limits): Promise<Outcome> {
+  const looks = await Promise.all(workloads.map((live) => lookAt(session, live, policy)));
+  const problems: Problem[] = [];
+  for (const { live, health } of looks) {
+    const { state, detail, progress, cause, warnings = [] } = health;
+    const tracked = trackedFor(live);
+    session.emit({ type: "health", object: idOf(live), state, detail, progress });
+    const unfinished: Cause = { ...cause, code: "timeout", message: `its rollout has not finished: ${detail}` };
+    const fault = state === "waiting" ? unfinished : state === "failed" ? cause : undefined;
+    if (fault) problems.push(await diagnose(createTarget(tracked), fault, session));
+    else
+      warnOf(
+        session,
+        [...warnings, ...(cause ? [cause] : [])].map((warning) => problemOf(tracked, warning)),
+      );
+  }
+  const outcome =
+    problems.length === 0 ? "succeeded" : problems.every(({ code }) => code === "timeout") ? "timed-out" : "failed";
+  return { outcome, problems, resources: looks.map(({ live, health }) => resourceOf(live, health)) };
+}
+
+async function watch(session: Session, workloads: readonly KubeObject[], limits: Limits): Promise<Outcome> {
+  const tracked = workloads.map(trackedFor);
+  await requirePermissions(
+    session,
+    tracked.flatMap(({ body, type }) => watchPermissions({ object: body, type })),
+  );
+  const watcher = createWatcher(session, limits);
+  try {
+    const { outcome, problems } = await watcher.wait(tracked);
+    return { outcome, problems, resources: workloads.map((live) => resourceOf(live, watcher.healthOf(keyOf(live)))) };
+  } finally {
+    watcher.close();
+  }
+}
+
+function superseded(live: KubeObject, revision: number): Outcome {
+  const message = `revision ${revision} has been replaced by another`;
+  const hint = `See which with: tiderun rollout history ${nameOf(live).toLowerCase()}`;
+  return {
+    outcome: "failed",
+    resources: [resourceOf(live, { state: "failed", detail: message })],
+    problems: [{ code: "superseded", object: nameOf(live), message, hint }],
+  };
+}
+
+/** Ends the watch as soon as the workload gets another template. */
+async function watchRevision(session: Session, live: KubeObject, revision: number, limits: Limits): Promise<Outcome> {
+  const over = new AbortController();
+  const signal = anyOf(session.signal, over.signal);
+  const isReplaced = (seen: KubeObject): boolean => !sameTemplate(templateOf(seen), templateOf(live));
+  const check = (seen: KubeObject | undefined): void => {
+    if (seen && isReplaced(seen)) over.abort();
+  };
+  const { namespace, name } = live.metadata;
+  const collection = { type: subjectOf(live).type, namespace, fieldSelector: `metadata.name=${name}` };
+  // The watcher follows the same object, and reports whatever stops this.
+  session.cluster
+    .follow(collection, { onList: ([seen]) => check(seen), onChange: check }, signal)
+    .catch(() => undefined);
+  try {
+    const outcome = await watch({ ...session, signal }, [live], limits);
+    if (outcome.outcome !== "succeeded") return outcome;
+    return isReplaced(await readWorkload(session.cluster, idOf(live), session)) ? superseded(live, revision) : outcome;
+  } catch (error) {
+    if (!over.signal.aborted || session.signal.aborted) throw error;
+    return superseded(live, revision);
+  } finally {
+    over.abort();
+  }
+}
+
+/** Waits for the verdict on each workload's rollout, whoever started it. It writes nothing. */
+export function rolloutStatus(options: RolloutStatusOptions): Promise<Result> {
+  return operate(options, {}, async (session) => {
+    const { revision } = options;
+    const limits = { ...limitsOf(options), waitForAll: true };
+    const workloads = await findWorkloads(session, options);
+    checkRevision("--revision", revision, workloads);
+    const [first] = workloads;
+    if (!revision || !first) return (options.watch === false ? lookOnce : watch)(session, workloads, limits);
+
+    // A template that was written a moment ago has no number yet.
+    const live = await onceObserved(session, first, limits.timeout ?? patienceFor(first));
+    const revisions = await listRevisions(session.cluster, live, session);
+    if (!revisionNumbered(live, revisions, revision).current) return superseded(live, revision);
+    const outcome =
+      options.watch === false ? lookOnce(session, [live], limits) : watchRevision(session, live, revision, limits);
+    return { ...(await outcome), revision };
+  });
+}

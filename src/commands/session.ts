@@ -1,0 +1,75 @@
+// What every operation on a cluster shares: the connection, masked events, and errors turned into results.
+import { endingOf } from "../kube/outcome.ts";
+import { anyOf, type Runtime } from "../kube/runtime.ts";
+import { connect } from "../kube/connect.ts";
+import type { Cluster } from "../kube/types.ts";
+import type { Emit } from "../model/events.ts";
+import type { Problem } from "../model/problem.ts";
+import { createRedactor, redactEvent, redactResult } from "../model/redact.ts";
+import type { Result } from "../model/result.ts";
+import type { ClusterOptions } from "./options.ts";
+import { checkName } from "./validate.ts";
+
+export type Session = Runtime & { namespace: string };
+
+/** A result without what the session fills in. */
+export type Outcome<Extra = unknown> = Pick<Result, "outcome"> & Partial<Omit<Result, "warnings">> & Partial<Extra>;
+
+/**
+ * Runs `body` with a connection, and resolves to its result, whose `warnings` are the warning events. A `Refusal`,
+ * an `Unreachable`, an `ApiError` or an abort becomes a result too, with `blank` for the operation's own fields.
+ */
+export async function operate<Extra extends object>(
+  options: ClusterOptions & { release?: string },
+  blank: Extra,
+  body: (session: Session) => Promise<Outcome<Extra>>,
+): Promise<Result & Extra> {
+  const { release, onEvent } = options;
+  const signal = anyOf(options.signal);
+  const redactor = createRedactor();
+  const warnings = new Map<string, Problem>();
+  const emit: Emit = (event) => {
+    if (event.type === "warning") {
+      const { code, object, source, message } = event.warning;
+      const identity = [code, object, source, message].join("\n");
+      if (warnings.has(identity)) return;
+      warnings.set(identity, event.warning);
+    }
+    onEvent?.(redactEvent(event, redactor.text));
+  };
+
+  let cluster: Cluster | undefined;
+  let { namespace } = options;
+  let outcome: Outcome<Extra> | Outcome;
+  try {
+    if (release !== undefined) checkName("release", release);
+    if (namespace !== undefined) checkName("namespace", namespace);
+    cluster = await connect({ ...options, emit });
+    namespace ??= cluster.defaultNamespace;
+    emit({ type: "started", context: cluster.context, namespace, release });
+    outcome = await body({ cluster, emit, signal, redactor, namespace, logLines: options.logLines });
+  } catch (error) {
+    outcome = endingOf(error, signal, false);
+  } finally {
+    cluster?.close();
+  }
+  const { outcome: word, revision, ...rest } = outcome;
+  const whole = {
+    outcome: word,
+    release,
+    namespace,
+    revision,
+    resources: [],
+    problems: [],
+    warnings: [...warnings.values()],
+    ...blank,
+    ...rest,
+  };
+  const result = redactResult<Result & Extra>(whole, redactor.text);
+  onEvent?.({ type: "finished", result });
+  return result;
+}
+
+export function warnOf({ emit }: Runtime, warnings: readonly Problem[]): void {
+  for (const warning of warnings) emit({ type: "warning", warning });
+}

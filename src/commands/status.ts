@@ -1,0 +1,99 @@
+import { isDeepStrictEqual } from "node:util";
+import { now, sleep } from "../kube/runtime.ts";
+import { hasCode } from "../kube/api-error.ts";
+import { Refusal } from "../model/problem.ts";
+import { createRedactor } from "../model/redact.ts";
+import { TYPES } from "../model/resource-type.ts";
+import type { Result } from "../model/result.ts";
+import type { StatusReport } from "../model/status-report.ts";
+import type { ClusterOptions } from "./options.ts";
+import { operate, type Session } from "./session.ts";
+import { listReader, type Reader, watchReader } from "./status/readers.ts";
+import { reportOf } from "./status/report.ts";
+import { type Scope, survey } from "./status/survey.ts";
+
+export type StatusOptions = ClusterOptions & {
+  release?: string;
+  allNamespaces?: boolean;
+  /** Keeps watching until `signal` aborts. The first report, and each that differs from the last, is a `status` event. */
+  watch?: boolean;
+};
+
+/** Its `outcome` says whether the cluster could be read. What is wrong there is in `findings`. */
+export type StatusResult = Result & StatusReport;
+
+const BLANK: StatusReport = {
+  releases: [],
+  tree: { exposed: [], jobs: [], unexposed: [], others: [] },
+  findings: [],
+  unlisted: [],
+};
+/** A rollout changes many objects at once, and they make one report. */
+const GATHER_FOR = 250;
+/** Time alone changes a report too, as when a restart stops being recent. */
+const REFRESH_EVERY = 10_000;
+
+/** Otherwise a mistyped namespace would look like a healthy one. */
+async function checkNamespace({ cluster, namespace, signal }: Session): Promise<void> {
+  try {
+    if (await cluster.get({ type: TYPES.Namespace, name: namespace }, { signal })) return;
+  } catch (error) {
+    if (hasCode(error, 403)) return;
+    throw error;
+  }
+  const message = `the namespace ${namespace} does not exist`;
+  throw new Refusal({ code: "namespace-missing", message, hint: "Check -n and --context." });
+}
+
+async function look(session: Session, read: Reader, scope: Scope, isFirst: boolean): Promise<StatusReport> {
+  const seen = await survey(session, read, scope);
+  const place = scope.namespace ? `the namespace ${scope.namespace}` : "all namespaces";
+  if (!["Pod", "Deployment", "Service"].some((kind) => seen.isListed(kind, scope.namespace))) {
+    const message = `this account may not list these in ${place}: ${seen.unlisted.join(", ")}`;
+    throw new Refusal({ code: "forbidden", message, hint: "The cluster role view is enough for a status." });
+  }
+  // One for each report, so that a long watch does not pile up values.
+  const report = reportOf(seen, scope, createRedactor());
+  if (isFirst && scope.namespace && seen.objects.length === 0) await checkNamespace(session);
+  if (isFirst && scope.release && report.releases.length === 0) {
+    const message = `there is no release ${scope.release} in ${place}`;
+    throw new Refusal({ code: "release-not-found", message, hint: "Leave the name out to see what is there." });
+  }
+  return report;
+}
+
+/** Resolves to the last report once the signal aborts. */
+async function keepWatching(session: Session, scope: Scope): Promise<StatusReport> {
+  let dueAt = 0;
+  const read = watchReader(session, () => (dueAt = 0));
+  let last: StatusReport | undefined;
+  try {
+    for (;;) {
+      if (dueAt <= now()) {
+        dueAt = now() + REFRESH_EVERY;
+        const report = await look(session, read, scope, last === undefined);
+        if (!isDeepStrictEqual(report, last)) session.emit({ type: "status", report });
+        last = report;
+      }
+      await sleep(GATHER_FOR, session.signal);
+    }
+  } catch (error) {
+    if (last && session.signal.aborted) return last;
+    throw error;
+  }
+}
+
+/** How a release, a namespace or the cluster fits together, and what is wrong in it. It only reads. */
+export function status(options: StatusOptions = {}): Promise<StatusResult> {
+  const { release, allNamespaces, watch } = options;
+  return operate<StatusReport>(options, BLANK, async (session) => {
+    if (allNamespaces && release !== undefined) {
+      const hint = "Name its namespace with -n, or leave the release out.";
+      throw new Refusal({ code: "usage", message: "a release is in one namespace, so it does not go with -A", hint });
+    }
+    const scope = { release, namespace: allNamespaces ? undefined : session.namespace };
+    const { namespace } = scope;
+    if (watch) return { outcome: "interrupted", namespace, ...(await keepWatching(session, scope)) };
+    return { outcome: "succeeded", namespace, ...(await look(session, listReader(session), scope, true)) };
+  });
+}

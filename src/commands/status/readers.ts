@@ -1,0 +1,37 @@
+// Two ways to get at a collection: one list, or a watch that keeps its first list current.
+import { type Feed, openFeed } from "../../watch/informer.ts";
+import type { Runtime } from "../../kube/runtime.ts";
+import { hasCode, ifAllowed } from "../../kube/api-error.ts";
+import type { Collection } from "../../kube/types.ts";
+import type { KubeObject } from "../../model/object.ts";
+
+/** Resolves to undefined for a collection that may not be listed. */
+export type Reader = (collection: Collection) => Promise<KubeObject[] | undefined>;
+
+export function listReader({ cluster, signal }: Runtime): Reader {
+  return (collection) => ifAllowed(cluster.list(collection, { signal }));
+}
+
+/** A collection that the account may list and not watch is listed anew for each read. */
+export function watchReader(runtime: Runtime, onChange: () => void): Reader {
+  const feeds = new Map<string, { feed: Feed; ended?: { error: unknown } }>();
+  return async (collection) => {
+    const key = JSON.stringify(collection);
+    const entry = feeds.get(key) ?? {
+      feed: openFeed(runtime.cluster, collection, runtime.signal, {
+        onChange,
+        onTrust: onChange,
+        onError(error) {
+          entry.ended = { error };
+          onChange();
+        },
+      }),
+    };
+    feeds.set(key, entry);
+    await entry.feed.listed;
+    runtime.signal.throwIfAborted();
+    if (!entry.ended) return [...entry.feed.objects.values()];
+    if (!hasCode(entry.ended.error, 403, 404, 405)) throw entry.ended.error;
+    return listReader(runtime)(collection);
+  };
+}

@@ -1,0 +1,95 @@
+// What releases' records, locks and marks say about them.
+import type { Scene } from "../../health/findings/scene.ts";
+import { isHeldByPause } from "../../health/rollout.ts";
+import { at, groupBy, textAt } from "../../util/data.ts";
+import { isCustom, isKind, isRolling } from "../../model/kinds.ts";
+import { headNameOf, RELEASE_MARK, type ReleaseId } from "../../model/marks.ts";
+import { controllerUidOf, type KubeObject, nameOf } from "../../model/object.ts";
+import { type Problem, Refusal } from "../../model/problem.ts";
+import type { Head } from "../../model/record.ts";
+import { decodeHead, RECORD_LABEL, RELEASE_LABEL } from "../../release/format.ts";
+import { holderOf } from "../../release/lock.ts";
+import type { Finding, ReleaseStatus } from "../../model/status-report.ts";
+
+export type ReleaseRecord = { id: ReleaseId; head?: Head; damage?: Problem };
+
+/** Far past a lock's lapse, to allow for clocks that differ. */
+const STALE_AFTER = 60_000;
+
+export function recordsIn(objects: readonly KubeObject[]): ReleaseRecord[] {
+  return objects
+    .filter((object) => isKind(object, "Secret") && object.metadata.labels?.[RECORD_LABEL] === "head")
+    .map((secret) => {
+      const id = { name: secret.metadata.labels?.[RELEASE_LABEL] ?? "", namespace: secret.metadata.namespace ?? "" };
+      try {
+        return { id, head: decodeHead(secret) };
+      } catch (error) {
+        if (!(error instanceof Refusal)) throw error;
+        return { id, damage: error.problems[0] };
+      }
+    });
+}
+
+export const markFor = ({ namespace, name }: ReleaseId): string => `${namespace}/${name}`;
+
+export const releaseMarkOf = ({ metadata }: KubeObject): string | undefined => metadata.annotations?.[RELEASE_MARK];
+
+function lockOf({ name, namespace }: ReleaseId, scene: Scene): ReleaseStatus["lock"] {
+  const lease = scene.find({ group: "coordination.k8s.io", kind: "Lease", namespace, name: headNameOf(name) });
+  const holder = holderOf(lease);
+  const stale = scene.now - Date.parse(textAt(lease, "spec", "renewTime") ?? "") > STALE_AFTER;
+  return holder === undefined ? undefined : { holder, stale };
+}
+
+/** An account that may not list Secrets sees no record, and still knows a release by its objects' marks. */
+export function releasesOf(
+  records: readonly ReleaseRecord[],
+  shown: readonly KubeObject[],
+  scene: Scene,
+): ReleaseStatus[] {
+  const members = groupBy(
+    shown.filter((object) => !controllerUidOf(object)),
+    releaseMarkOf,
+  );
+  const heads = new Map(records.map(({ id, head }) => [markFor(id), head]));
+  const marks = new Set([...heads.keys(), ...members.keys()].filter((mark) => mark !== undefined));
+  return [...marks].toSorted().map((mark) => {
+    const [namespace = "", name = ""] = mark.split("/");
+    const last = heads.get(mark)?.revisions.at(-1);
+    return {
+      name,
+      namespace,
+      latest: last && { revision: last.revision, outcome: last.outcome, time: last.time, rollback: last.rollback },
+      held: last?.outcome === "held",
+      paused: (members.get(mark) ?? [])
+        .filter((object) => isRolling(object) && (at(object, "spec", "paused") === true || isHeldByPause(object)))
+        .map(nameOf),
+      lock: lockOf({ name, namespace }, scene),
+    };
+  });
+}
+
+export function recordFindings({ id, head, damage }: ReleaseRecord, scene: Scene): Finding[] {
+  if (damage) {
+    const { code, object = "", message, hint = "" } = damage;
+    return [{ severity: "error", code, object, namespace: id.namespace, message, hint }];
+  }
+  // A command that is at work deletes objects before it records that, and finished tasks are cleaned up.
+  if (lockOf(id, scene)?.stale === false) return [];
+  return (head?.inventory ?? [])
+    .filter(({ uid, kind }) => uid !== undefined && kind !== "Job" && kind !== "Pod")
+    .filter((entry) => scene.isListed(entry.kind, entry.namespace) && isUsualGroup(entry.group) && !scene.find(entry))
+    .map((entry) => ({
+      severity: "warning",
+      code: "object-missing",
+      object: nameOf(entry),
+      namespace: entry.namespace,
+      message: `the release ${id.name} deployed it, and it is gone`,
+      hint: "Deploy again to bring it back, or take it out of the manifests.",
+    }));
+}
+
+/** A custom kind may share its name with one that was listed. */
+function isUsualGroup(group: string): boolean {
+  return !isCustom({ apiVersion: `${group}/v1`, kind: "", metadata: { name: "" } });
+}

@@ -1,0 +1,135 @@
+// Reads all that a status needs, with one list for each kind.
+import { now } from "../../kube/runtime.ts";
+import { hasHealthRule } from "../../health/assess.ts";
+import type { Snapshot } from "../../health/findings/scene.ts";
+import type { Context } from "../../health/types.ts";
+import type { Collection } from "../../kube/types.ts";
+import { uniqueBy } from "../../util/data.ts";
+import { isCustom, isKind } from "../../model/kinds.ts";
+import { PART_OF } from "../../model/marks.ts";
+import { groupKindOf, keyOf, type KubeObject } from "../../model/object.ts";
+import { apiVersionOf, type ResourceType, TYPES, versionsOf } from "../../model/resource-type.ts";
+import { RECORD_LABEL } from "../../release/format.ts";
+import type { Session } from "../session.ts";
+import type { Reader } from "./readers.ts";
+import { type ReleaseRecord, recordsIn } from "./releases.ts";
+
+/** With no `namespace`, the whole cluster. */
+export type Scope = { namespace?: string; release?: string };
+
+export type Survey = Snapshot & { records: ReleaseRecord[]; unlisted: string[] };
+
+const BUDGET_TYPE = { group: "policy", version: "v1", kind: "PodDisruptionBudget", plural: "poddisruptionbudgets" };
+
+/** Leaves out the bulky records of past revisions, ours and Helm's, which no pod refers to. */
+export const SECRETS: Collection = {
+  type: TYPES.Secret,
+  labelSelector: `${RECORD_LABEL}!=contents`,
+  fieldSelector: "type!=helm.sh/release.v1",
+};
+
+/** Most events are these, and no verdict reads them. */
+const ROUTINE = [
+  "Scheduled",
+  "Pulling",
+  "Pulled",
+  "Created",
+  "Started",
+  "Killing",
+  "SuccessfulCreate",
+  "SuccessfulDelete",
+];
+
+const COLLECTIONS: readonly Collection[] = [
+  ...[
+    TYPES.Ingress,
+    TYPES.Service,
+    TYPES.Deployment,
+    TYPES.StatefulSet,
+    TYPES.DaemonSet,
+    TYPES.ReplicaSet,
+    TYPES.ReplicationController,
+    TYPES.ControllerRevision,
+    TYPES.Job,
+    TYPES.CronJob,
+    TYPES.Pod,
+    TYPES.PersistentVolumeClaim,
+    TYPES.HorizontalPodAutoscaler,
+    BUDGET_TYPE,
+    TYPES.ConfigMap,
+    TYPES.Lease,
+  ].map((type) => ({ type })),
+  SECRETS,
+  { type: TYPES.ServiceAccount, metadataOnly: true },
+  { type: TYPES.Event, fieldSelector: ROUTINE.map((reason) => `reason!=${reason}`).join() },
+];
+
+const USUAL_KINDS = new Set(COLLECTIONS.map(({ type }) => groupKindOf(type)));
+
+const blankOf = (type: ResourceType): KubeObject => ({
+  apiVersion: apiVersionOf(type),
+  kind: type.kind,
+  metadata: { name: "" },
+});
+
+export async function survey(session: Session, read: Reader, scope: Scope): Promise<Survey> {
+  const objects: KubeObject[][] = [];
+  const listed = new Set<string>();
+  const unlisted = new Set<string>();
+  const gather = async (collections: readonly Collection[]): Promise<void> => {
+    const lists = await Promise.all(collections.map(read));
+    for (const [index, { type, namespace, labelSelector }] of collections.entries()) {
+      const items = lists[index];
+      objects.push(items ?? []);
+      if (!items) unlisted.add(type.kind);
+      else if (labelSelector !== PART_OF) listed.add(`${type.kind}/${namespace ?? ""}`);
+    }
+  };
+  const usualIn = (namespace: string | undefined): Collection[] => COLLECTIONS.map((one) => ({ ...one, namespace }));
+  await gather(usualIn(scope.namespace));
+
+  // Only a release's record tells which other namespaces and kinds it reaches.
+  const records = recordsIn(objects.flat()).filter(({ id }) => (scope.release ?? id.name) === id.name);
+  const entries = records.flatMap(({ head }) => head?.inventory ?? []);
+  const elsewhere = new Set(
+    entries.flatMap(({ namespace }) =>
+      scope.release && namespace && namespace !== scope.namespace ? [namespace] : [],
+    ),
+  );
+  const unusual = entries.filter((entry) => !USUAL_KINDS.has(groupKindOf(entry)));
+  const discovery = unusual.length > 0 ? await session.cluster.discover(session) : { types: [], brokenGroups: [] };
+  const judged = uniqueBy(unusual, (entry) => `${groupKindOf(entry)}/${scope.namespace && entry.namespace}`).flatMap(
+    (entry) =>
+      versionsOf(discovery, entry)
+        .slice(0, 1)
+        .filter((type) => hasHealthRule(blankOf(type)))
+        .map((type) => ({ type, namespace: scope.namespace && entry.namespace, labelSelector: PART_OF })),
+  );
+
+  const definitions = new Map<string, Context["definition"]>();
+  const define = async (type: ResourceType): Promise<void> => {
+    const fieldSelector = `metadata.name=${type.plural}.${type.group}`;
+    const [crd] = (await read({ type: TYPES.CustomResourceDefinition, fieldSelector })) ?? [];
+    definitions.set(groupKindOf(type), { crd, hasStatus: type.subresources?.includes("status") ?? false });
+  };
+  const hasDaemons = objects.flat().some((object) => isKind(object, "DaemonSet.apps"));
+  const [nodes] = await Promise.all([
+    // Few accounts may list nodes, and they only excuse a DaemonSet's pods, so a refusal is not worth a mention.
+    hasDaemons ? read({ type: TYPES.Node }) : undefined,
+    gather([...[...elsewhere].flatMap(usualIn), ...judged]),
+    ...[...new Set(judged.map(({ type }) => type))].filter((type) => isCustom(blankOf(type))).map(define),
+  ]);
+
+  // Watches deliver in any order, and the report must not depend on it.
+  const sorted = [...objects.flat(), ...(nodes ?? [])]
+    .map((object) => ({ object, key: keyOf(object) }))
+    .toSorted((a, b) => (a.key < b.key ? -1 : 1));
+  return {
+    now: now(),
+    objects: sorted.map(({ object }) => object),
+    isListed: (kind, namespace = "") => listed.has(`${kind}/${namespace}`) || listed.has(`${kind}/`),
+    definitionOf: (custom) => definitions.get(groupKindOf(custom)),
+    records,
+    unlisted: [...unlisted].toSorted(),
+  };
+}

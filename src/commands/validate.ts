@@ -1,0 +1,49 @@
+// Options, checked and given their defaults.
+import type { Limits } from "../kube/runtime.ts";
+import { DEFAULT_POLICY } from "../health/defaults.ts";
+import { DURATION_FORMS, parseDuration } from "../util/duration.ts";
+import { Refusal } from "../model/problem.ts";
+import type { Rules } from "../plan/types.ts";
+import type { Duration, OnFailure, VerdictOptions } from "./options.ts";
+
+export function badOption(what: string, value: unknown, valid: string): Refusal {
+  return new Refusal({ code: "usage", message: `${what} is ${JSON.stringify(value)}, and must be ${valid}` });
+}
+
+export function checkName(what: string, name: string): void {
+  if (!/^[a-z\d]([a-z\d-]{0,61}[a-z\d])?$/.test(name)) {
+    throw badOption(`the ${what}'s name`, name, "at most 63 lower-case letters, digits and inner hyphens");
+  }
+}
+
+export function millisecondsOf(flag: string, duration: Duration | undefined): number | undefined {
+  if (duration === undefined) return undefined;
+  const milliseconds = typeof duration === "string" ? parseDuration(duration) : duration;
+  if (milliseconds === undefined || !(milliseconds >= 0)) throw badOption(flag, duration, DURATION_FORMS);
+  return milliseconds;
+}
+
+export function limitsOf({ timeout, grace, settle, maxRestarts = DEFAULT_POLICY.maxRestarts }: VerdictOptions): Limits {
+  if (!Number.isInteger(maxRestarts) || maxRestarts < 0)
+    throw badOption("--max-restarts", maxRestarts, "a whole number, 0 or more");
+  return {
+    policy: {
+      maxRestarts,
+      settle: millisecondsOf("--settle", settle) ?? DEFAULT_POLICY.settle,
+      settleAll: settle !== undefined,
+    },
+    grace: millisecondsOf("--grace", grace),
+    // As with kubectl, zero is no limit.
+    timeout: millisecondsOf("--timeout", timeout) || undefined,
+  };
+}
+
+export function onFailureOf(onFailure: OnFailure = "rollback"): OnFailure {
+  if (!["rollback", "pause", "keep"].includes(onFailure))
+    throw badOption("--on-failure", onFailure, "rollback, pause or keep");
+  return onFailure;
+}
+
+export function rulesOf({ wait, prune, pruneData, adopt, forceConflicts, yes, promote }: Rules): Rules {
+  return { wait, prune, pruneData, adopt, forceConflicts, yes, promote };
+}

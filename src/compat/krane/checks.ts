@@ -1,0 +1,73 @@
+// What krane refuses before it writes, beyond what every deploy does.
+import { fieldsAt } from "../../util/data.ts";
+import { isKind, isTask } from "../../model/kinds.ts";
+import type { KubeObject, Manifest } from "../../model/object.ts";
+import { placeOf, type Problem } from "../../model/problem.ts";
+import { checkRolloutConditions, ROLLOUT_CONDITIONS } from "../../model/rollout-conditions.ts";
+import { formatSelector, matches, selectorFromLabels } from "../../model/selector.ts";
+import type { Desired, Live } from "../../plan/types.ts";
+
+export type Labels = Readonly<Record<string, string>>;
+
+/** The live CRD of each custom resource, by the resource's key. */
+export type Definitions = ReadonlyMap<string, KubeObject>;
+
+export function selectorText(labels: Labels): string {
+  return formatSelector(selectorFromLabels(labels));
+}
+
+export function hasLabels({ object }: Manifest, labels: Labels): boolean {
+  return matches(selectorFromLabels(labels), fieldsAt(object, "metadata", "labels"));
+}
+
+export function selectorProblems(manifests: readonly Manifest[], selector: Labels): Problem[] {
+  return manifests
+    .filter((manifest) => !hasLabels(manifest, selector))
+    .map((manifest) => ({
+      code: "selector-mismatch",
+      ...placeOf(manifest),
+      message: `its labels do not include ${selectorText(selector)}`,
+      hint: "Add them, or leave such objects out with --selector-as-filter.",
+    }));
+}
+
+/** `namespace` is absent for global-deploy. */
+export function scopeProblems(desired: readonly Desired[], namespace: string | undefined): Problem[] {
+  return desired.flatMap((one): Problem[] => {
+    const own = one.object.metadata.namespace;
+    if (own === namespace) return [];
+    const wrong = (message: string, hint: string): Problem[] => [
+      { code: "wrong-scope", ...placeOf(one), message, hint },
+    ];
+    if (own === undefined) return wrong("it is cluster-scoped", "Deploy it with global-deploy.");
+    if (namespace === undefined) return wrong("it is namespaced", "Deploy it with deploy.");
+    return wrong(`its namespace is ${own}, and this deploy is to ${namespace}`, "Remove metadata.namespace.");
+  });
+}
+
+export function releaseOnlyProblems(desired: readonly Desired[]): Problem[] {
+  return desired
+    .filter(({ settings }) => settings.strategy === "blue-green")
+    .map((one) => ({
+      code: "invalid-annotation",
+      ...placeOf(one),
+      message: "tiderun.dev/strategy: blue-green needs a release, and a krane deploy keeps none",
+      hint: "Use tiderun deploy, or remove the annotation.",
+    }));
+}
+
+export function liveProblems(desired: readonly Desired[], live: Live, definitions: Definitions): Problem[] {
+  return desired.flatMap((one): Problem[] => {
+    const { key, object, settings } = one;
+    if (isKind(object, "Pod") && isTask(object) && live.has(key) && settings.deployMethod !== "replace-force") {
+      const message = "a Pod of this name exists already, and a bare Pod runs only once";
+      const hint = "Name it anew for each deploy, with generateName or deployment_id.";
+      return [{ code: "pod-exists", ...placeOf(one), message, hint }];
+    }
+    const crd = definitions.get(key)?.metadata;
+    const conditions = crd?.annotations?.[ROLLOUT_CONDITIONS];
+    const fault = conditions === undefined ? undefined : checkRolloutConditions(conditions);
+    const message = `${ROLLOUT_CONDITIONS} on its CRD, ${crd?.name}, is not valid: ${fault}`;
+    return fault ? [{ code: "invalid-annotation", ...placeOf(one), message }] : [];
+  });
+}

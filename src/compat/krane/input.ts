@@ -1,0 +1,78 @@
+// A krane deploy's manifests: read, filtered, placed and checked.
+import { withLabels } from "../../model/object.ts";
+import { type Problem, Refusal, refuseIfAny } from "../../model/problem.ts";
+import type { RecordedManifest } from "../../model/record.ts";
+import {
+  hasLabels,
+  type Labels,
+  releaseOnlyProblems,
+  scopeProblems,
+  selectorProblems,
+  selectorText,
+} from "./checks.ts";
+import type { Desired } from "../../plan/types.ts";
+import { loadInput, place } from "../../commands/release/input.ts";
+import { type Session, warnOf } from "../../commands/session.ts";
+import { type FileOptions, isEjson, isErb, listFiles } from "./files.ts";
+
+export type InputRequest = FileOptions & {
+  /** Cluster-scoped objects, in place of one namespace's. */
+  global?: boolean;
+  selector?: Labels;
+  selectorAsFilter?: boolean;
+};
+
+export type KraneInput = { desired: Desired[]; problems: Problem[] };
+
+export async function filesToDeploy(session: Session, request: InputRequest): Promise<string[]> {
+  const files = await listFiles(request);
+  const hint = "Pipe the output of render to -f -.";
+  refuseIfAny(
+    files.filter(isErb).map((source) => ({ code: "usage", source, message: "A deploy does not render ERB", hint })),
+  );
+  if (!request.global) return files;
+  const message = "The file is left out, as Secrets are not cluster-scoped";
+  warnOf(
+    session,
+    files.filter(isEjson).map((source) => ({ code: "ignored-input", source, message })),
+  );
+  return files.filter((file) => !isEjson(file));
+}
+
+/** Nobody can label a Secret in secrets.ejson, so it gets the selector's labels. */
+function labelled(manifest: RecordedManifest, selector: Labels): RecordedManifest {
+  const { object, source = "" } = manifest;
+  if (!isEjson(source.replace(/:\d+$/, ""))) return manifest;
+  return { ...manifest, object: withLabels(object, { ...selector, ...object.metadata.labels }) };
+}
+
+/** Input with no objects is refused, except by global-deploy, for which there is then nothing to do. */
+export async function loadKraneInput(
+  session: Session,
+  files: readonly string[],
+  { stdin, global, selector = {}, selectorAsFilter }: InputRequest,
+): Promise<KraneInput> {
+  const loaded = await loadInput(session, { files, stdin });
+  if (loaded.manifests.length === 0) {
+    if (global && loaded.problems.every(({ code }) => code === "no-objects")) return { desired: [], problems: [] };
+    throw new Refusal(
+      loaded.problems.length > 0 ? loaded.problems : { code: "no-objects", message: "There is nothing to deploy" },
+    );
+  }
+  const all = loaded.manifests.map((manifest) => labelled(manifest, selector));
+  const chosen = selectorAsFilter ? all.filter((manifest) => hasLabels(manifest, selector)) : all;
+  if (chosen.length === 0) {
+    const message = `No object has the labels ${selectorText(selector)}`;
+    throw new Refusal(loaded.problems, { code: "selector-mismatch", message });
+  }
+  const { desired, problems } = await place(session, chosen);
+  const own = [
+    ...scopeProblems(desired, global ? undefined : session.namespace),
+    ...selectorProblems(desired, selector),
+    ...releaseOnlyProblems(desired),
+  ];
+  const found = [...loaded.problems, ...problems, ...own];
+  // Objects in the wrong place are not even dry-run.
+  if (own.length > 0) throw new Refusal(found);
+  return { desired, problems: found };
+}

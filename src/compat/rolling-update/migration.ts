@@ -1,0 +1,194 @@
+// Hands a ReplicationController's running pods to a Deployment. Each step can be repeated, and none deletes a pod.
+import { orRejected } from "../../kube/outcome.ts";
+import { now, permitOf, sleep } from "../../kube/runtime.ts";
+import { bridgeFor, deploymentFor } from "./from-replication-controller.ts";
+import { isObserved } from "../../health/conditions.ts";
+import { hasCode, ifAllowed } from "../../kube/api-error.ts";
+import type { Address, Cluster } from "../../kube/types.ts";
+import { fieldsAt, withValue } from "../../util/data.ts";
+import { EDIT_MANAGER, RELEASE_MARK } from "../../model/marks.ts";
+import { controllerUidOf, idOf, keyOf, type KubeObject, nameOf, withAnnotations } from "../../model/object.ts";
+import { CHANGE_CAUSE } from "../../model/pod-template.ts";
+import { Refusal, Unreachable } from "../../model/problem.ts";
+import { type Permission, type ResourceType, TYPES, versionsOf } from "../../model/resource-type.ts";
+import { scaleTargetOf, targetPathOf } from "../../plan/autoscalers.ts";
+import { needs } from "../../plan/permissions.ts";
+import { listRevisions } from "../../workloads/revisions.ts";
+import { editWorkload, listSelected, readWorkload } from "../../workloads/workload.ts";
+import { type Session, warnOf } from "../../commands/session.ts";
+import { noteOf, withNote } from "./note.ts";
+
+export type Autoscaler = { type: ResourceType; object: KubeObject };
+
+/** `deployment` is not stored yet when it has no UID. Without `controller`, that is already gone. */
+export type Handover = { deployment: KubeObject; controller?: KubeObject; autoscalers: Autoscaler[] };
+
+const AUTOSCALERS = [
+  { group: "autoscaling", kind: "HorizontalPodAutoscaler" },
+  { group: "autoscaling.k8s.io", kind: "VerticalPodAutoscaler" },
+  { group: "keda.sh", kind: "ScaledObject" },
+];
+const PATIENCE = 120_000;
+const POLL = 100;
+
+export function heirOf(controller: KubeObject, name: string): KubeObject {
+  const { name: old, uid = "" } = controller.metadata;
+  const heir = withAnnotations(deploymentFor(controller, name), {
+    [CHANGE_CAUSE]: `taken over from ${nameOf(controller)}`,
+  });
+  return withNote(heir, { names: [old], handover: { name: old, uid } });
+}
+
+async function autoscalersOf(session: Session, name: string): Promise<Autoscaler[]> {
+  const { cluster, namespace } = session;
+  const discovery = await cluster.discover(session);
+  const controller = keyOf({ group: "", kind: "ReplicationController", namespace, name });
+  const lists = AUTOSCALERS.flatMap((kind) => versionsOf(discovery, kind).slice(0, 1)).map(async (type) => {
+    const all = await ifAllowed(cluster.list({ type, namespace }, session));
+    const message = `this account may not list ${type.plural}, so any that name the ReplicationController still will`;
+    if (!all) warnOf(session, [{ code: "not-taken-over", message }]);
+    return (all ?? []).filter((object) => scaleTargetOf(object) === controller).map((object) => ({ type, object }));
+  });
+  return (await Promise.all(lists)).flat();
+}
+
+async function checkController(session: Session, controller: KubeObject): Promise<void> {
+  const refuse = (message: string, hint: string): Refusal =>
+    new Refusal({ code: "not-taken-over", object: nameOf(controller), message, hint });
+  const owner = controller.metadata.ownerReferences?.find((reference) => reference.controller);
+  if (owner)
+    throw refuse(`it belongs to ${owner.kind}/${owner.name}, which would create it again`, "Update that instead.");
+  if (controller.metadata.annotations?.[RELEASE_MARK]) {
+    const hint = "Put a Deployment in its place in the manifests, and deploy them.";
+    throw refuse("it belongs to a release, whose next deploy would create it again", hint);
+  }
+  const sets = await listSelected(session.cluster, controller, TYPES.ReplicaSet, session);
+  const stray = sets.find((set) => controllerUidOf(set) === undefined);
+  if (stray) {
+    const hint = "Change that ReplicaSet's labels, or delete it.";
+    throw refuse(`a Deployment with its selector would also adopt ${nameOf(stray)}, and scale it to nothing`, hint);
+  }
+}
+
+/** Undefined when the Deployment has its pods. It writes nothing. */
+export async function planHandover(
+  session: Session,
+  deployment: KubeObject,
+  controller: KubeObject | undefined,
+): Promise<Handover | undefined> {
+  const { handover } = noteOf(deployment);
+  if (!handover) return undefined;
+  if (controller?.metadata.deletionTimestamp && !deployment.metadata.uid) {
+    throw new Refusal({ code: "not-taken-over", object: nameOf(controller), message: "it is being deleted" });
+  }
+  if (controller) await checkController(session, controller);
+  return { deployment, controller, autoscalers: await autoscalersOf(session, handover.name) };
+}
+
+export function handoverPermissions({ deployment, controller, autoscalers }: Handover): Permission[] {
+  const { namespace, uid } = deployment.metadata;
+  return [
+    ...needs(uid ? [] : ["create"], TYPES.Deployment, namespace),
+    ...needs(controller ? ["delete"] : [], TYPES.ReplicationController, namespace),
+    ...needs(["get", "create"], TYPES.ReplicaSet, namespace),
+    ...autoscalers.flatMap(({ type }) => needs(["patch"], type, namespace)),
+  ];
+}
+
+function addressIn(type: ResourceType, { metadata: { namespace, name } }: KubeObject): Address {
+  return { type, namespace, name };
+}
+
+async function until(what: string, check: () => Promise<boolean>): Promise<void> {
+  for (const deadline = now() + PATIENCE; !(await check()); await sleep(POLL)) {
+    if (now() < deadline) continue;
+    const hint = "The pods keep running. Check the cluster's controller manager, then run the command again.";
+    throw new Unreachable({ code: "not-taken-over", message: `gave up waiting for ${what}`, hint });
+  }
+}
+
+function repoint(cluster: Cluster, { type, object }: Autoscaler, heir: KubeObject, dryRun = false): Promise<unknown> {
+  const target = { apiVersion: heir.apiVersion, kind: heir.kind, name: heir.metadata.name };
+  const patch = { type: "merge", body: withValue({}, targetPathOf(object) ?? [], target) } as const;
+  const write = cluster.patch(addressIn(type, object), patch, { manager: EDIT_MANAGER, dryRun });
+  return orRejected("not-taken-over", object, write);
+}
+
+function orphanPods(cluster: Cluster, controller: KubeObject, dryRun = false): Promise<unknown> {
+  const options = { uid: controller.metadata.uid, propagation: "Orphan", dryRun } as const;
+  const write = cluster.remove(addressIn(TYPES.ReplicationController, controller), options);
+  return orRejected("not-taken-over", controller, write);
+}
+
+/** A handover that stopped halfway would leave the controller without its autoscaler. */
+export async function tryHandover(
+  { cluster }: Session,
+  { deployment, controller, autoscalers }: Handover,
+): Promise<void> {
+  await Promise.all([
+    ...autoscalers.map((autoscaler) => repoint(cluster, autoscaler, deployment, true)),
+    controller && orphanPods(cluster, controller, true),
+  ]);
+}
+
+/** Stores the Deployment. One from an earlier run gets the template and the count that the controller has now. */
+export async function storeHeir(session: Session, { deployment, controller }: Handover): Promise<KubeObject> {
+  const options = { manager: EDIT_MANAGER, beforeSend: permitOf(session) };
+  if (!deployment.metadata.uid) {
+    const created = await session.cluster.create(TYPES.Deployment, deployment, options);
+    const detail = `paused, for the pods of ${nameOf(controller ?? deployment)}`;
+    session.emit({ type: "applied", object: idOf(created), action: "created", detail });
+    return created;
+  }
+  if (!controller) return deployment;
+  const steps = ["replicas", "template"].map((field) => ({
+    op: "replace",
+    path: `/spec/${field}`,
+    value: fieldsAt(controller, "spec")[field],
+  }));
+  return (await editWorkload(session.cluster, idOf(deployment), () => steps, options)).object;
+}
+
+/** From the controller's deletion until the bridge exists, nothing would replace a pod. So no signal stops this. */
+export async function movePods(
+  { cluster, emit }: Session,
+  { deployment, controller, autoscalers }: Handover,
+): Promise<void> {
+  // A bridge that would be rejected must be found out while the pods still have their controller.
+  await createBridge(true);
+  for (const autoscaler of autoscalers) {
+    await repoint(cluster, autoscaler, deployment);
+    emit({
+      type: "applied",
+      object: idOf(autoscaler.object),
+      action: "updated",
+      detail: `now scales ${nameOf(deployment)}`,
+    });
+  }
+  if (controller) {
+    const address = addressIn(TYPES.ReplicationController, controller);
+    const { uid } = controller.metadata;
+    await orphanPods(cluster, controller);
+    await until(
+      `${nameOf(controller)} to let go of its pods`,
+      async () => (await cluster.get(address))?.metadata.uid !== uid,
+    );
+    emit({ type: "applied", object: idOf(controller), action: "pruned", detail: "its pods keep running" });
+  }
+  const bridge = await createBridge(false);
+  // It gets a number only while it has the Deployment's template.
+  await until(`${nameOf(bridge)} to become revision 1`, async () => {
+    const set = await cluster.get(addressIn(TYPES.ReplicaSet, bridge));
+    return set !== undefined && isObserved(set) && (await listRevisions(cluster, deployment)).length > 0;
+  });
+  emit({ type: "note", message: `${nameOf(bridge)} has the running pods, as revision 1 of ${nameOf(deployment)}` });
+
+  async function createBridge(dryRun: boolean): Promise<KubeObject> {
+    const set = bridgeFor(await readWorkload(cluster, idOf(deployment)));
+    const write = cluster.create(TYPES.ReplicaSet, set, { manager: EDIT_MANAGER, dryRun });
+    await orRejected("not-taken-over", set, write).catch((error: unknown) => {
+      if (!hasCode(error, 409) || error.reason !== "AlreadyExists") throw error;
+    });
+    return set;
+  }
+}

@@ -1,0 +1,84 @@
+// Works out and checks the update, before anything is written.
+import { hasCode, ifAllowed } from "../../kube/api-error.ts";
+import { type Fields, fieldsAt, numberAt, withValue } from "../../util/data.ts";
+import { EDIT_MANAGER } from "../../model/marks.ts";
+import { controllerUidOf, type KubeObject, type Manifest, nameOf } from "../../model/object.ts";
+import { containersOf } from "../../model/pod-template.ts";
+import { placeOf, type Problem, Refusal } from "../../model/problem.ts";
+import { TYPES } from "../../model/resource-type.ts";
+import { currentDigest, templateDigest } from "../../model/template-digest.ts";
+import { listPods } from "../../workloads/workload.ts";
+import { type Session, warnOf } from "../../commands/session.ts";
+import type { Handover } from "./migration.ts";
+import { noteOf } from "./note.ts";
+import type { RollingUpdateOptions } from "./options.ts";
+import { type Update, updated, writeUpdate } from "./update.ts";
+import { fromFile, trafficWarnings, withImage } from "./wanted.ts";
+
+export type Wish = { options: RollingUpdateOptions; file?: Manifest; handover?: Handover; minReadySeconds?: number };
+
+/** The template as the server would store it, so that it can be compared with stored ones. */
+async function tryOut(session: Session, deployment: KubeObject, update: Update, file?: Manifest): Promise<Fields> {
+  const options = { dryRun: true, manager: EDIT_MANAGER, signal: session.signal };
+  try {
+    const stored = deployment.metadata.uid
+      ? (await writeUpdate(session, deployment, update, options)).object
+      : await session.cluster.create(TYPES.Deployment, updated(deployment, update), options);
+    return fieldsAt(stored, "spec", "template");
+  } catch (error) {
+    if (!hasCode(error, 400, 422)) throw error;
+    throw new Refusal({ code: "invalid-manifest", ...placeOf(file ?? { object: deployment }), message: error.message });
+  }
+}
+
+/** Editing a ReplicationController replaces no pod, and a Deployment would take such pods to be up to date. */
+async function refuseStalePods(session: Session, controller: KubeObject): Promise<void> {
+  const imagesOf = (object: KubeObject): unknown[] => containersOf(object).map(({ image }) => image);
+  const stale = (await listPods(session.cluster, controller, session))
+    .filter((pod) => controllerUidOf(pod) === controller.metadata.uid)
+    .find((pod) => imagesOf(controller).some((image) => !imagesOf(pod).includes(image)));
+  if (!stale) return;
+  throw new Refusal({
+    code: "not-taken-over",
+    object: nameOf(controller),
+    message: `it already has that template, but ${nameOf(stale)} runs another image, and would not be replaced`,
+    hint: "Set its template back to the image that is running, then run the command again.",
+  });
+}
+
+function fileWarnings(deployment: KubeObject, file: Manifest, isHandover: boolean): Problem[] {
+  const replicas = numberAt(file.object, "spec", "replicas");
+  if (isHandover || replicas === undefined || replicas === numberAt(deployment, "spec", "replicas")) return [];
+  const message = `its replicas are left out, because ${nameOf(deployment)} exists and only gets the template`;
+  return [{ code: "ignored-input", ...placeOf(file), message }];
+}
+
+export async function prepare(session: Session, heir: KubeObject, wish: Wish): Promise<Update> {
+  const { options, file, handover, minReadySeconds } = wish;
+  const controller = handover?.controller;
+  // The controller may have been edited since an earlier run made the Deployment.
+  const before = withValue(heir, ["spec", "template"], fieldsAt(controller ?? heir, "spec", "template"));
+  const { template, warnings } = file ? fromFile(before, file) : { template: withImage(before, options), warnings: [] };
+  const update: Update = {
+    template,
+    changeCause: `tiderun rolling-update ${file ? `to ${nameOf(file.object)}` : `--image ${options.image}`}`,
+    replicas: handover && numberAt(file?.object, "spec", "replicas"),
+    minReadySeconds,
+  };
+  if (options.dryRun !== "client") update.template = await tryOut(session, heir, update, file);
+  warnOf(session, [...warnings, ...(file ? fileWarnings(heir, file, handover !== undefined) : [])]);
+
+  const wanted = templateDigest(update.template);
+  if (wanted !== currentDigest(before)) {
+    const services = await ifAllowed(
+      session.cluster.list({ type: TYPES.Service, namespace: session.namespace }, session),
+    );
+    warnOf(session, trafficWarnings(before, updated(before, update), services ?? []));
+  } else if (noteOf(heir).to !== wanted) {
+    if (controller) await refuseStalePods(session, controller);
+    const hint = `To replace them all the same: tiderun rollout restart ${nameOf(heir).toLowerCase()}`;
+    const message = "it already has this template, so no pod is replaced";
+    warnOf(session, [{ code: "template-unchanged", object: nameOf(heir), message, hint }]);
+  }
+  return update;
+}

@@ -1,0 +1,147 @@
+// The dry run of each change. It finds what the server would reject, and what would turn out to change nothing.
+import { isDeepStrictEqual } from "node:util";
+import { ApiError, hasCode } from "../kube/api-error.ts";
+import { isKind, isTask } from "../model/kinds.ts";
+import { MANAGER } from "../model/marks.ts";
+import { idOf, type KubeObject } from "../model/object.ts";
+import { placeOf, type Problem, Refusal } from "../model/problem.ts";
+import { clashesOf, mayReplace, resolveClashes } from "../plan/exclusive-resources.ts";
+import { isOwnWebhook } from "../plan/deferral.ts";
+import { contentOf } from "../plan/live-to-manifest.ts";
+import { overrideWarnings } from "../plan/overrides.ts";
+import { projectionPatch } from "../plan/predict-apply.ts";
+import { type Conflict, immutableFieldsIn, type Rejection, rejectionProblem } from "../plan/parse-api-error.ts";
+import { holdsData } from "../plan/removals.ts";
+import { takeoverFor } from "../plan/takeover.ts";
+import type { Change, Removal, Rules } from "../plan/types.ts";
+import { addressOf, beginEach, type Runtime } from "../kube/runtime.ts";
+import { claimOwnersAmong } from "./read.ts";
+import { applyChange, asReplacement } from "./write.ts";
+
+export type Checking = {
+  rules: Rules;
+  /** All of the group's changes and removals. */
+  changes: readonly Change[];
+  removals: readonly Removal[];
+  mayDefer: (change: Change, rejection: Rejection) => boolean;
+};
+
+/** The server validates a new object before it notices that the name, the ports and the quota are taken by the old. */
+async function checkReplacement(runtime: Runtime, change: Change): Promise<Change> {
+  try {
+    await runtime.cluster.create(change.type, asReplacement(change).body, {
+      dryRun: true,
+      manager: MANAGER,
+      signal: runtime.signal,
+    });
+  } catch (error) {
+    const isTaken =
+      error instanceof ApiError && (error.code === 409 || /already allocated|exceeded quota/.test(error.message));
+    if (!isTaken) throw error;
+  }
+  return { ...change, action: "replaced", deferred: false };
+}
+
+async function resolveImmutable(
+  runtime: Runtime,
+  change: Change,
+  live: KubeObject,
+  fields: readonly string[],
+  rules: Rules,
+): Promise<Change> {
+  const what = `${fields.join(", ")} cannot be changed in place`;
+  const refusal = (hint: string): Refusal =>
+    new Refusal({ code: "immutable-field", ...placeOf(change), message: what, hint });
+  if (!isTask(live) && !mayReplace(change, rules, live)) {
+    throw refusal(
+      'Undo that change, give the object a new name, or annotate it with tiderun.dev/replace: "true" to have it deleted and created again.',
+    );
+  }
+  if (
+    holdsData(live, await claimOwnersAmong(runtime, [live])) &&
+    (!rules.pruneData || rules.rollback === "automatic")
+  ) {
+    throw refusal("Replacing it would delete data. If that is what you mean, add --prune-data.");
+  }
+  return checkReplacement(runtime, { ...change, reason: what });
+}
+
+async function dryRun(runtime: Runtime, change: Change, rules: Rules): Promise<Change> {
+  if (change.action === "replaced") return checkReplacement(runtime, change);
+  const { live, body, type, keepReplicas } = change;
+  const options = { dryRun: true, signal: runtime.signal };
+  const takeover = live && takeoverFor(live, body, keepReplicas);
+  let overridden: Conflict[] = [];
+  const applied = applyChange(runtime, change, rules, options, (conflicts) => (overridden = conflicts));
+  if (!live) return applied.then(() => ({ ...change, deferred: false }));
+
+  let preview: KubeObject;
+  try {
+    if (takeover) {
+      // The apply still shows conflicts and unknown fields, but its result would have what the takeover removes.
+      await applied.catch((error: unknown) => {
+        if (!hasCode(error, 422)) throw error;
+      });
+      const patch = { type: "json" as const, body: projectionPatch(live, body, takeover) };
+      preview = await runtime.cluster.patch(addressOf(type, idOf(body)), patch, { ...options, manager: MANAGER });
+    } else preview = await applied;
+  } catch (error) {
+    const fields = error instanceof ApiError ? immutableFieldsIn(error) : [];
+    if (fields.length === 0) throw error;
+    return resolveImmutable(runtime, change, live, fields, rules);
+  }
+
+  if (!isDeepStrictEqual(contentOf(preview), contentOf(live))) {
+    for (const warning of overrideWarnings(change, overridden, takeover?.from ?? []))
+      runtime.emit({ type: "warning", warning });
+    return { ...change, preview, deferred: false };
+  }
+  const owners = ({ metadata }: KubeObject): unknown =>
+    metadata.managedFields?.filter(({ manager }) => manager === MANAGER).map(({ fieldsV1 }) => fieldsV1);
+  // Applying to a finished task could bring it back, if it is cleaned up in between.
+  const write =
+    !isTask(live) &&
+    (takeover !== undefined || change.disown === true || !isDeepStrictEqual(owners(preview), owners(live)));
+  return { ...change, action: "unchanged", write, deferred: false };
+}
+
+/** Rejects with the server's own error where the object may only be early. */
+export async function checkChange(runtime: Runtime, change: Change, { rules, removals }: Checking): Promise<Change> {
+  const clashes = change.predecessors ? [] : clashesOf(change, removals);
+  const clashed = (): Change => {
+    const resolved = resolveClashes(change, clashes, rules);
+    if ("code" in resolved) throw new Refusal(resolved);
+    return resolved;
+  };
+  if (clashes.length > 0 && isKind(change.object, "Service")) return clashed();
+  try {
+    return await dryRun(runtime, change, rules);
+  } catch (error) {
+    // Two Ingresses may share a host unless the controller's admission webhook objects.
+    if (clashes.length > 0 && error instanceof ApiError && /denied/.test(error.message)) return clashed();
+    throw error;
+  }
+}
+
+/** Every problem is gathered, so that all can be reported together. */
+export async function checkAll(
+  runtime: Runtime,
+  changes: readonly Change[],
+  checking: Checking,
+): Promise<{ changes: Change[]; problems: Problem[] }> {
+  const checked = await Promise.all(
+    beginEach(changes, async (change): Promise<{ change: Change; problems?: readonly Problem[] }> => {
+      if (!change.write) return { change };
+      try {
+        return { change: await checkChange(runtime, change, checking) };
+      } catch (error) {
+        if (error instanceof Refusal) return { change, problems: error.problems };
+        if (!(error instanceof ApiError)) throw error;
+        if (checking.mayDefer(change, error) || isOwnWebhook(error, checking.changes))
+          return { change: { ...change, deferred: true } };
+        return { change, problems: [rejectionProblem(change, error, "invalid-manifest")] };
+      }
+    }),
+  );
+  return { changes: checked.map(({ change }) => change), problems: checked.flatMap(({ problems = [] }) => problems) };
+}

@@ -1,0 +1,106 @@
+// Requests to a registry and to the hosts that it sends us to.
+import http, { type IncomingHttpHeaders, type IncomingMessage } from "node:http";
+import https from "node:https";
+import { getProxyForUrl } from "proxy-from-env";
+import { textAt } from "../../util/data.ts";
+import { Refusal } from "../../model/problem.ts";
+
+export type Request = { url: URL; accept?: string; authorization?: string; form?: URLSearchParams };
+
+/** `url` is where the answer came from, after any redirects. */
+export type Reply = { url: URL; status: number; headers: IncomingHttpHeaders; body: Buffer };
+
+const MOST_REDIRECTS = 5;
+const MOST_BYTES = 8 * 1024 * 1024;
+const TIMEOUT = 20_000;
+
+export function isLoopback({ hostname }: URL): boolean {
+  return hostname === "localhost" || hostname === "[::1]" || /^127(\.\d+){3}$/.test(hostname);
+}
+
+/** Only a registry on this machine may use plain HTTP, and only to this machine. */
+export function isAllowed(url: URL, registry: URL): boolean {
+  return url.protocol === "https:" || (url.protocol === "http:" && isLoopback(url) && isLoopback(registry));
+}
+
+export function badAnswer(message: string): Refusal {
+  return new Refusal({ code: "registry-error", message });
+}
+
+async function agentFor(url: URL): Promise<http.Agent | false> {
+  const proxy = isLoopback(url) ? "" : getProxyForUrl(url.href);
+  if (!proxy) return false;
+  if (proxy.startsWith("socks")) return new (await import("socks-proxy-agent")).SocksProxyAgent(proxy);
+  return new (await import("https-proxy-agent")).HttpsProxyAgent(proxy);
+}
+
+async function exchange({ url, accept, authorization, form }: Request, signal: AbortSignal): Promise<Reply> {
+  const headers = {
+    "user-agent": "tiderun",
+    ...(accept && { accept }),
+    ...(authorization && { authorization }),
+    ...(form && { "content-type": "application/x-www-form-urlencoded" }),
+  };
+  const options = { method: form ? "POST" : "GET", headers, signal, agent: await agentFor(url) };
+  const reply = await new Promise<IncomingMessage>((resolve, reject) => {
+    (url.protocol === "https:" ? https : http).request(url, options, resolve).on("error", reject).end(form?.toString());
+  });
+  const chunks: Buffer[] = [];
+  let size = 0;
+  for await (const chunk of reply as AsyncIterable<Buffer>) {
+    size += chunk.length;
+    if (size > MOST_BYTES) throw badAnswer(`${url.host} answered with more than ${MOST_BYTES / 2 ** 20} MiB`);
+    chunks.push(chunk);
+  }
+  return { url, status: reply.statusCode ?? 0, headers: reply.headers, body: Buffer.concat(chunks) };
+}
+
+/** The server answered our TLS greeting with something that is not TLS. */
+export class NotTls extends Refusal {}
+
+async function attempt(request: Request, signal: AbortSignal | undefined): Promise<Reply> {
+  const deadline = AbortSignal.timeout(TIMEOUT);
+  try {
+    return await exchange(request, AbortSignal.any([deadline, ...(signal ? [signal] : [])]));
+  } catch (error) {
+    signal?.throwIfAborted();
+    if (error instanceof Refusal) throw error;
+    const { host } = request.url;
+    const [code, cause = ""] = [textAt(error, "code"), textAt(error, "message")];
+    if (code === "EPROTO" && /wrong version number|packet length too long/.test(cause)) {
+      const message = `${host} does not speak TLS, and plain HTTP is only for a registry on this machine`;
+      throw new NotTls({ code: "registry-unreachable", message });
+    }
+    const reason = deadline.aborted ? `no answer in ${TIMEOUT / 1000}s` : cause || code;
+    const advice = /CERT|VERIFY/.test(code ?? "") ? ". To trust a private CA, set NODE_EXTRA_CA_CERTS" : "";
+    throw new Refusal({ code: "registry-unreachable", message: `${host} cannot be reached: ${reason}${advice}` });
+  }
+}
+
+/** Follows redirects. Once one leaves the origin, the credentials stay behind. */
+export async function send(first: Request, registry: URL, signal?: AbortSignal): Promise<Reply> {
+  let request = first;
+  for (let redirects = 0; redirects <= MOST_REDIRECTS; redirects++) {
+    const { url, accept } = request;
+    if (!isAllowed(url, registry)) {
+      const message = `${registry.host} points to ${url.protocol}//${url.host}, and plain HTTP is only for this machine`;
+      throw new Refusal({ code: "registry-unreachable", message });
+    }
+    const reply = await attempt(request, signal);
+    const { location } = reply.headers;
+    if (![301, 302, 303, 307, 308].includes(reply.status) || !location || !URL.canParse(location, url.href))
+      return reply;
+    const next = new URL(location, url);
+    request = next.origin === url.origin ? { ...request, url: next } : { url: next, accept };
+  }
+  throw badAnswer(`${registry.host} redirects more than ${MOST_REDIRECTS} times`);
+}
+
+/** Undefined for text that is not JSON. The parser's message is dropped, because it quotes what may be a password. */
+export function jsonIn(text: string | Buffer): unknown {
+  try {
+    return JSON.parse(text.toString());
+  } catch {
+    return undefined;
+  }
+}

@@ -1,0 +1,106 @@
+// Turns waiting into a verdict as time passes: grace periods, progress deadlines and timeouts.
+import { formatDuration } from "../util/duration.ts";
+import type { Progress } from "../model/events.ts";
+import type { Cause, Health } from "./types.ts";
+
+export type Clock = {
+  startedAt: number;
+  progressAt: number;
+  /** The best counts so far. Pods that flap between ready and not make no progress. */
+  best?: Pick<Progress, "ready" | "updated" | "old">;
+  /** For an object with no counts, each new thing that it says is progress, up to a point. */
+  said: readonly string[];
+  gainedAt?: number;
+  stall?: { on: string; since: number };
+  fallbackSince?: number;
+};
+
+export type Deadlines = {
+  grace: number;
+  /** How long it may make no progress. */
+  patience: number;
+  /** Its own timeout, which replaces that. */
+  timeout?: number;
+};
+
+const MOST_SAYINGS = 50;
+/** The controller's own deadline should speak first. */
+const SLACK = 2000;
+
+export function startClock(now: number): Clock {
+  return { startedAt: now, progressAt: now, said: [] };
+}
+
+export function advance(
+  clock: Clock,
+  { state, detail, progress, stalled, cause, fallback }: Health,
+  now: number,
+): Clock {
+  const { best } = clock;
+  const gained = best !== undefined && progress !== undefined && progress.ready > best.ready;
+  const moved = progress
+    ? gained || (best !== undefined && (progress.updated > best.updated || progress.old < best.old))
+    : !best && clock.said.length < MOST_SAYINGS && !clock.said.includes(detail);
+  const on = stalled ? `${cause?.code} ${cause?.lack?.name}` : undefined;
+  return {
+    startedAt: state === "waiting" ? clock.startedAt : now,
+    progressAt: moved || state !== "waiting" ? now : clock.progressAt,
+    best: progress
+      ? {
+          ready: Math.max(progress.ready, best?.ready ?? 0),
+          updated: Math.max(progress.updated, best?.updated ?? 0),
+          old: Math.min(progress.old, best?.old ?? Infinity),
+        }
+      : best,
+    said: moved && !progress ? [...clock.said, detail] : clock.said,
+    gainedAt: gained ? now : clock.gainedAt,
+    stall: on === undefined ? undefined : { on, since: clock.stall?.on === on && !gained ? clock.stall.since : now },
+    fallbackSince: fallback && (clock.fallbackSince ?? now),
+  };
+}
+
+function ended(health: Health, cause: Cause): Health {
+  return { state: "failed", detail: cause.message, progress: health.progress, cause };
+}
+
+/** What a wait comes to when its time is up. */
+export function timedOut(health: Health, limit: string): Health {
+  if (health.fallback) return health.fallback.health;
+  const hint = health.cause?.hint ?? "If it only needs longer, raise the timeout.";
+  return ended(health, {
+    ...health.cause,
+    code: "timeout",
+    message: `no verdict within ${limit}: ${health.detail}`,
+    hint,
+  });
+}
+
+/** The last look at what a stall lacks. While it is there, or about to be, the grace period does not run. */
+export type Lookup = { healingAt?: number; lackingAt?: number };
+
+export function withDeadlines(health: Health, clock: Clock, deadlines: Deadlines, lookup: Lookup, now: number): Health {
+  if (health.state !== "waiting") return health;
+  const { grace, patience, timeout } = deadlines;
+  const { cause, fallback } = health;
+  const dues = [health.recheckAt ?? Infinity];
+
+  if (fallback) {
+    const due = (clock.fallbackSince ?? now) + fallback.after;
+    return due <= now ? fallback.health : { ...health, recheckAt: Math.min(due, ...dues) };
+  }
+  if (clock.stall && cause) {
+    const due = Math.max(clock.stall.since, lookup.healingAt ?? 0) + grace;
+    if (due <= now && (!cause.lack || (lookup.lackingAt ?? 0) > due)) return ended(health, cause);
+    if (due > now) dues.push(due);
+  }
+  const due = timeout === undefined ? clock.progressAt + patience + SLACK : clock.startedAt + timeout;
+  if (due > now) return { ...health, recheckAt: Math.min(due, ...dues) };
+  if (timeout !== undefined) return timedOut(health, `its timeout of ${formatDuration(timeout)}`);
+  const hint = cause?.hint ?? "If it only needs longer, give it a tiderun.dev/timeout annotation.";
+  return ended(health, {
+    ...cause,
+    code: "progress-deadline",
+    message: `no progress for ${formatDuration(patience)}: ${health.detail}`,
+    hint,
+  });
+}

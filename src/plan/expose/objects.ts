@@ -1,0 +1,140 @@
+// The Service and the Ingress in front of a workload.
+import type { Fields } from "../../util/data.ts";
+import type { PortRequest, ServiceType } from "../../model/exposure.ts";
+import { isKind } from "../../model/kinds.ts";
+import { FAILED_MARK, PART_OF, VERSION, VERSION_OF } from "../../model/marks.ts";
+import { type KubeObject, nameOf } from "../../model/object.ts";
+import { podLabelsOf, REVISION_HASH } from "../../model/pod-template.ts";
+import { Refusal } from "../../model/problem.ts";
+import { selectorOf } from "../../model/selector.ts";
+import { listPorts, portsIn, servicePortsFor } from "./ports.ts";
+import { filled, type Generated } from "../../generators/printed.ts";
+
+export type Exposure = {
+  name?: string;
+  ports?: readonly PortRequest[];
+  allPorts?: boolean;
+  type?: ServiceType;
+  host?: string;
+  tlsSecret?: string;
+  ingressClass?: string;
+};
+
+export const TRACK = "track";
+
+/** Labels that differ between the versions and tracks of one app, or that the cluster adds. */
+const PASSING_LABELS = new Set([
+  TRACK,
+  "version",
+  "app.kubernetes.io/version",
+  "helm.sh/chart",
+  "pod-template-hash",
+  "rollouts-pod-template-hash",
+  REVISION_HASH,
+  "pod-template-generation",
+  "topology.kubernetes.io/region",
+  "topology.kubernetes.io/zone",
+  VERSION,
+  FAILED_MARK,
+  PART_OF,
+]);
+
+function isLasting([key, value]: [string, unknown]): boolean {
+  // kubectl's rolling-update put a hash there. Other tools put the app's name.
+  return !PASSING_LABELS.has(key) && !(key === "deployment" && /^[\da-f]{32}(-orig)?$/.test(String(value)));
+}
+
+/** The lasting labels by which the workload knows its pods or, if there are none, the pods' other lasting labels. */
+function serviceSelectorFor(workload: KubeObject): Fields {
+  const lasting = Object.entries(podLabelsOf(workload)).filter(isLasting);
+  const keys = new Set(selectorOf(workload)?.map(({ key }) => key));
+  const selecting = lasting.filter(([key]) => keys.has(key));
+  if (lasting.length > 0) return Object.fromEntries(selecting.length > 0 ? selecting : lasting);
+  throw new Refusal({
+    code: "not-exposable",
+    object: nameOf(workload),
+    message: "its pods have no label for a Service to select, version and track labels aside",
+    hint: `Label them, as with app: ${workload.metadata.name}.`,
+  });
+}
+
+export function isServiceName(name: string): boolean {
+  return /^[a-z]([a-z\d-]{0,61}[a-z\d])?$/.test(name);
+}
+
+function serviceNameFor(workload: KubeObject): string {
+  const name = (workload.metadata.annotations?.[VERSION_OF] ?? workload.metadata.name).replaceAll(".", "-");
+  if (isServiceName(name)) return name;
+  throw new Refusal({
+    code: "not-exposable",
+    object: nameOf(workload),
+    message: "a Service cannot have its name, as a Service's starts with a letter and has at most 63 characters",
+    hint: "Give the Service another name, with expose --name.",
+  });
+}
+
+function ingressFor(
+  service: KubeObject,
+  number: number,
+  { name, host, tlsSecret, ingressClass }: Exposure,
+): KubeObject {
+  const { namespace } = service.metadata;
+  const backend = { service: { name: service.metadata.name, port: { number } } };
+  return {
+    apiVersion: "networking.k8s.io/v1",
+    kind: "Ingress",
+    metadata: { name: name ?? service.metadata.name, ...filled({ namespace }) },
+    spec: filled({
+      ingressClassName: ingressClass,
+      tls: tlsSecret && [{ hosts: [host], secretName: tlsSecret }],
+      rules: [{ host, http: { paths: [{ path: "/", pathType: "Prefix", backend }] } }],
+    }),
+  };
+}
+
+/** An Ingress to the port that was asked for, or else to the first that can carry HTTP. */
+function exposeService(service: KubeObject, exposure: Exposure): Generated {
+  const [request] = exposure.ports ?? [];
+  const wanted = request?.port ?? request?.target;
+  const ports = portsIn(service.spec, "port");
+  const usable = ports.filter(({ protocol }) => protocol === "TCP");
+  const port = usable.find(({ number, name }) => wanted === undefined || number === wanted || name === wanted);
+  if (!port) {
+    throw new Refusal({
+      code: "no-port",
+      object: nameOf(service),
+      message: `it has no TCP port${wanted === undefined ? "" : ` ${wanted}`} for an Ingress to lead to`,
+      ...(ports.length > 0 && { hint: `Its ports are ${listPorts(ports)}.` }),
+    });
+  }
+  const others = wanted === undefined ? usable.slice(1) : [];
+  const note = `The Ingress leads to port ${port.number} of ${nameOf(service)}, and not to ${listPorts(others)}.`;
+  return { objects: [ingressFor(service, port.number, exposure)], notes: others.length > 0 ? [note] : [] };
+}
+
+function exposeWorkload(workload: KubeObject, exposure: Exposure): Generated {
+  const { ports: requests = [], allPorts = false, type } = exposure;
+  const selector = serviceSelectorFor(workload);
+  const { ports, others } = servicePortsFor(workload, requests, allPorts);
+  const service = {
+    apiVersion: "v1",
+    kind: "Service",
+    metadata: {
+      name: exposure.name ?? serviceNameFor(workload),
+      ...filled({ namespace: workload.metadata.namespace }),
+    },
+    spec: filled({ type: type === "ClusterIP" ? undefined : type, selector, ports }),
+  };
+  const exposed = ports[0]?.port;
+  const note = `${nameOf(service)} exposes port ${String(exposed)}, and not ${listPorts(others)}. Choose with --port, or take all with --all-ports.`;
+  const ingress = exposure.host === undefined ? undefined : exposeService(service, { ...exposure, ports: [] });
+  return {
+    objects: [service, ...(ingress?.objects ?? [])],
+    notes: [...(others.length > 0 ? [note] : []), ...(ingress?.notes ?? [])],
+  };
+}
+
+/** For a workload or a Pod, a Service and, with a host, an Ingress. For a Service, the Ingress alone. */
+export function exposeObject(object: KubeObject, exposure: Exposure): Generated {
+  return isKind(object, "Service") ? exposeService(object, exposure) : exposeWorkload(object, exposure);
+}

@@ -1,0 +1,82 @@
+// Getting at a release: its lock and its records.
+import { anyOf } from "../kube/runtime.ts";
+import { hasCode } from "../kube/api-error.ts";
+import { headNameOf, type ReleaseId } from "../model/marks.ts";
+import { Refusal } from "../model/problem.ts";
+import { type Permission, TYPES } from "../model/resource-type.ts";
+import { needs } from "../plan/permissions.ts";
+import { missingNamespaceIn, namespaceProblem } from "../plan/parse-api-error.ts";
+import { acquireLock } from "./lock.ts";
+import { openStore, type Store } from "./store.ts";
+import type { Session } from "../commands/session.ts";
+
+const LOCK_PATIENCE = 600_000;
+
+export type ReleaseSession = Session & { release: ReleaseId };
+
+export function inRelease(session: Session, name: string): ReleaseSession {
+  return { ...session, release: { name, namespace: session.namespace } };
+}
+
+/** `body` gets a session whose writes are guarded by the lock, and whose signal also aborts when that is lost. */
+export async function withLock<T>(
+  session: ReleaseSession,
+  purpose: string,
+  timeout: number | undefined,
+  body: (locked: ReleaseSession) => Promise<T>,
+): Promise<T> {
+  const { cluster, emit, signal, release } = session;
+  const lock = await acquireLock(cluster, {
+    namespace: release.namespace,
+    name: headNameOf(release.name),
+    purpose: `tiderun ${purpose}`,
+    patience: timeout ?? LOCK_PATIENCE,
+    onWait: (holder) => emit({ type: "lock-waiting", holder }),
+    signal,
+  }).catch((error: unknown) => {
+    throw hasCode(error, 404) && missingNamespaceIn(error) ? new Refusal(namespaceProblem(release.namespace)) : error;
+  });
+  try {
+    return await body({ ...session, guard: lock.guard, signal: anyOf(signal, lock.lost) });
+  } catch (error) {
+    throw lock.lost.aborted ? lock.lost.reason : error;
+  } finally {
+    await lock.release();
+  }
+}
+
+/** `purpose` refuses the record of the other kind, which would be misread as a list of things to prune. */
+export async function storeOf(
+  { cluster, release, signal, guard }: ReleaseSession,
+  purpose?: "release" | "addons",
+): Promise<Store> {
+  const store = await openStore(cluster, release, { signal, beforeSend: async () => guard?.() });
+  if (!purpose || !store.exists || purpose === (store.head.role ?? "release")) return store;
+  const message = `${release.name} is ${purpose === "addons" ? "an ordinary release" : "the record of tiderun addons sync"}`;
+  throw new Refusal({
+    code: "usage",
+    message,
+    hint:
+      purpose === "addons"
+        ? "Choose another name with --release."
+        : "Choose another name, or change the add-ons' folder.",
+  });
+}
+
+export async function existingStoreOf(session: ReleaseSession, purpose?: "release"): Promise<Store> {
+  const store = await storeOf(session, purpose);
+  if (store.exists) return store;
+  const { name, namespace } = session.release;
+  throw new Refusal({
+    code: "release-not-found",
+    message: `there is no release ${name} in the namespace ${namespace}`,
+    hint: "Check the name, -n and --context.",
+  });
+}
+
+export function recordPermissions({ namespace }: ReleaseId): Permission[] {
+  return [
+    ...needs(["get", "create", "update", "patch", "delete"], TYPES.Secret, namespace),
+    ...needs(["get", "create", "update", "delete"], TYPES.Lease, namespace),
+  ];
+}

@@ -1,0 +1,95 @@
+// The list of a release's revisions: which one is live, which to go back to, and which to keep.
+import { digestOf } from "../util/json.ts";
+import { nameOf } from "../model/object.ts";
+import type { StoredRevision } from "../model/record.ts";
+import type { Change, Desired, Removal } from "../plan/types.ts";
+
+const KEPT_REVISIONS = 10;
+const LISTED_CHANGES = 20;
+
+export function digestOfAll(desired: readonly Desired[]): string {
+  return digestOf(
+    desired
+      .filter(({ disown }) => !disown)
+      .map(({ digest }) => digest)
+      .toSorted()
+      .join(),
+  );
+}
+
+export function lastGood(revisions: readonly StoredRevision[]): StoredRevision | undefined {
+  return revisions.findLast(({ good }) => good);
+}
+
+export function nextNumber(revisions: readonly StoredRevision[]): number {
+  return (revisions.at(-1)?.revision ?? 0) + 1;
+}
+
+export function isUnfinished({ outcome }: StoredRevision): boolean {
+  return ["deploying", "interrupted", "unknown", "held"].includes(outcome);
+}
+
+/** The revision whose manifests were applied last. */
+export function currentOf(revisions: readonly StoredRevision[]): StoredRevision | undefined {
+  const latest = revisions.at(-1);
+  if (!latest?.rollback) return latest;
+  return latest.rollback.outcome === "succeeded"
+    ? revisions.find(({ revision }) => revision === latest.rollback?.toRevision)
+    : undefined;
+}
+
+/** Each rollback moves a place back through the history, so a second one never returns to what the first abandoned. */
+export function rollbackTarget(revisions: readonly StoredRevision[]): StoredRevision | undefined {
+  const latest = revisions.at(-1);
+  if (!latest) return undefined;
+  const byNumber = (number: number): StoredRevision | undefined =>
+    revisions.find(({ revision }) => revision === number);
+  const originOf = (revision: StoredRevision): number => {
+    const restored = revision.restores === undefined ? undefined : byNumber(revision.restores);
+    return restored ? originOf(restored) : (revision.restores ?? revision.revision);
+  };
+  if (latest.restores !== undefined && isUnfinished(latest)) return byNumber(latest.restores);
+
+  const wasAbandoned = ({ revision }: StoredRevision): boolean =>
+    revisions.some(
+      (later) =>
+        later.restores !== undefined &&
+        later.revision > revision &&
+        later.revision <= originOf(latest) &&
+        originOf(later) < revision,
+    );
+  return revisions.findLast(
+    (candidate) =>
+      candidate.good &&
+      candidate.revision < originOf(latest) &&
+      !(latest.good && candidate.digest === latest.digest) &&
+      !wasAbandoned(candidate),
+  );
+}
+
+/** A new revision ends a hold, and shows that whoever left one `deploying` is dead. */
+export function superseded(revisions: readonly StoredRevision[]): StoredRevision[] {
+  const ends: Partial<Record<StoredRevision["outcome"], StoredRevision["outcome"]>> = {
+    held: "aborted",
+    deploying: "interrupted",
+  };
+  return revisions.map((revision) => ({ ...revision, outcome: ends[revision.outcome] ?? revision.outcome }));
+}
+
+/** The last ten, and always the last good one. */
+export function retained(revisions: readonly StoredRevision[]): StoredRevision[] {
+  const good = lastGood(revisions);
+  return revisions.filter((revision, index) => index >= revisions.length - KEPT_REVISIONS || revision === good);
+}
+
+export function summarise(changes: readonly Change[], removals: readonly Removal[]): string[] {
+  const lines = [
+    ...changes
+      .filter(({ action }) => action !== "unchanged" && action !== "kept")
+      .map(({ action, object }) => `${action} ${nameOf(object)}`),
+    ...removals.filter(({ keep }) => !keep).map(({ id }) => `removed ${nameOf(id)}`),
+  ];
+  return lines.length > LISTED_CHANGES
+    ? [...lines.slice(0, LISTED_CHANGES), `and ${lines.length - LISTED_CHANGES} more`]
+    : lines;
+}

@@ -1,0 +1,110 @@
+// Files, folders, stdin and objects written in code, to manifests that are ready to plan.
+import { EXPOSE } from "../model/expose-annotations.ts";
+import { idOf, keyOf, type Manifest } from "../model/object.ts";
+import { placeOf, type Problem, Refusal } from "../model/problem.ts";
+import { isIdleHook } from "../plan/helm-hooks.ts";
+import { dropServerFields, resolveNulls } from "./clean.ts";
+import { dropRepeatedEnv } from "./env.ts";
+import { setImages } from "./images.ts";
+import { noUsage } from "./limits.ts";
+import { flatten, identify, isTemplate } from "./objects.ts";
+import { checkRollbackRequests, upgradeVersion } from "./old-versions.ts";
+import type { InputOptions, LoadContext, Loaded } from "./options.ts";
+import { emptyReport, type Report } from "./report.ts";
+import { type Loading, readSources } from "./sources.ts";
+import { checkStrings } from "./strings.ts";
+import type { Document } from "./yaml.ts";
+
+export type { InputOptions, LoadContext, Loaded } from "./options.ts";
+
+/** Opens Lists and Templates, either of which may hold the other. */
+async function expand(
+  read: readonly Document[],
+  loading: Loading,
+): Promise<Pick<Loaded, "generated"> & { documents: Document[] }> {
+  const { options, usage, report } = loading;
+  const openLists = (lists: readonly Document[]): Document[] => lists.flatMap((list) => flatten(list, usage, report));
+  const documents = openLists(read);
+  const hasParameters = Object.keys(options.parameters ?? {}).length > 0 || Boolean(options.parameterFiles?.length);
+  if (!hasParameters && !documents.some(({ value }) => isTemplate(value))) return { documents, generated: {} };
+  const { processTemplates } = await import("./openshift/template.ts");
+  const processed = await processTemplates(documents, loading);
+  return { ...processed, documents: openLists(processed.documents) };
+}
+
+function toManifest(document: Document, report: Report): Manifest | undefined {
+  resolveNulls(document.value);
+  const object = identify(document, report);
+  if (!object) return undefined;
+  const manifest = { object, source: document.template ?? document.source };
+  upgradeVersion(manifest, report);
+  dropServerFields(object);
+  for (const problem of [...checkStrings(manifest), ...checkRollbackRequests(manifest)]) report.problems.push(problem);
+  dropRepeatedEnv(manifest, report);
+  return manifest;
+}
+
+function toManifests(documents: readonly Document[], { options, context, report }: Loading): Manifest[] {
+  const all: Manifest[] = [];
+  const sound: Manifest[] = [];
+  const firstSources = new Map<string, string>();
+  const isComplete = report.problems.length === 0;
+  for (const document of documents) {
+    const earlier = report.problems.length;
+    const manifest = toManifest(document, report);
+    if (!manifest) continue;
+    const key = keyOf({ namespace: context.namespace, ...idOf(manifest.object) });
+    // A hook that is left out of a deploy may share its name with an ordinary object.
+    const isCounted = manifest.object.metadata.name !== "" && !isIdleHook(manifest);
+    const first = isCounted ? firstSources.get(key) : undefined;
+    if (first !== undefined) {
+      const message = `The same object is at both ${first} and ${document.source}`;
+      report.problems.push({ code: "duplicate-object", ...placeOf(manifest), message, hint: "Remove or rename one." });
+    } else if (isCounted) firstSources.set(key, document.source);
+    all.push(manifest);
+    if (report.problems.length === earlier) sound.push(manifest);
+  }
+  // A container that seems to be missing may be in a document that could not be read.
+  const sawAll = isComplete && all.length === documents.length;
+  report.problems.push(...setImages(all, options.images ?? {}).filter(({ code }) => sawAll || code === "usage"));
+  return sound;
+}
+
+/** Adds the Services and Ingresses that annotations ask for. */
+async function addExposed(manifests: Manifest[], { context, report }: Loading): Promise<Manifest[]> {
+  const asks = ({ object }: Manifest): boolean =>
+    Object.keys(object.metadata.annotations ?? {}).some((key) => key.startsWith(EXPOSE));
+  if (!manifests.some(asks)) return manifests;
+  const { withExposed } = await import("../plan/expose/annotated.ts");
+  const exposed = withExposed(manifests, context.namespace);
+  report.problems.push(...exposed.problems);
+  report.warnings.push(...exposed.warnings);
+  return exposed.manifests;
+}
+
+function noObjects({ files = [], kustomize = [], objects }: InputOptions): Problem {
+  const given = [...files, ...kustomize];
+  const hint = given.length === 0 && !objects ? { hint: "Name a file or a folder with -f." } : {};
+  const source = given.length > 0 ? { source: given.join(", ") } : {};
+  return { code: "no-objects", ...source, message: "There are no objects in the input", ...hint };
+}
+
+/** Bad input is never thrown: every problem is returned, beside the manifests that did load. */
+export async function loadManifests(options: InputOptions, context: LoadContext = {}): Promise<Loaded> {
+  const loading = { options, context, usage: noUsage(), report: emptyReport(), pausedAt: 0 };
+  const { report } = loading;
+  try {
+    const { documents, generated } = await expand(await readSources(loading), loading);
+    const manifests = await addExposed(toManifests(documents, loading), loading);
+    if (manifests.length === 0 && report.problems.length === 0) report.problems.push(noObjects(options));
+    return { manifests, ...report, generated };
+  } catch (error) {
+    if (!(error instanceof Refusal)) throw error;
+    return {
+      manifests: [],
+      warnings: report.warnings,
+      problems: [...report.problems, ...error.problems],
+      generated: {},
+    };
+  }
+}

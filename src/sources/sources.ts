@@ -1,0 +1,145 @@
+// Everything that the options point at, as documents.
+import { basename, relative, resolve, sep } from "node:path";
+import { setImmediate } from "node:timers/promises";
+import { uniqueBy } from "../util/data.ts";
+import { Refusal } from "../model/problem.ts";
+import { isFolder, isManifestFile, listFolder } from "./folder.ts";
+import { spend, type Usage } from "./limits.ts";
+import type { InputOptions, LoadContext } from "./options.ts";
+import { noteRefusal, type Report } from "./report.ts";
+import { readStream, readText } from "./text.ts";
+import { freshTree } from "./tree.ts";
+import { type Document, documentsIn } from "./yaml.ts";
+
+/** One load in progress. */
+export type Loading = { options: InputOptions; context: LoadContext; usage: Usage; report: Report; pausedAt: number };
+
+const STDIN = "-";
+const LONGEST_STRETCH_MS = 5;
+
+/** Pauses now and then, so that signals are heard and the connection to the cluster is made meanwhile. */
+async function readDocuments(text: string, name: string, loading: Loading): Promise<Document[]> {
+  const documents: Document[] = [];
+  for (const document of documentsIn(text, name, loading.usage, loading.report)) {
+    documents.push(document);
+    if (performance.now() - loading.pausedAt < LONGEST_STRETCH_MS) continue;
+    await setImmediate();
+    loading.context.signal?.throwIfAborted();
+    loading.pausedAt = performance.now();
+  }
+  return documents;
+}
+
+async function orNothing<T>(report: Report, read: () => T[] | Promise<T[]>): Promise<T[]> {
+  try {
+    return await read();
+  } catch (error) {
+    noteRefusal(report, error);
+    return [];
+  }
+}
+
+/** The files that a `-f` stands for. */
+export async function filesAt(path: string, { recursive, partialsDir }: InputOptions): Promise<string[]> {
+  if (path === "") throw new Refusal({ code: "usage", message: "A file's name is empty" });
+  if (path === STDIN || !(await isFolder(path))) return [path];
+  const isPartial = (file: string): boolean => {
+    const folders = relative(path, file).split(sep).slice(0, -1);
+    const isInPartialsDir = partialsDir !== undefined && resolve(file).startsWith(resolve(partialsDir) + sep);
+    return folders.includes("partials") || (folders.length > 0 && isInPartialsDir);
+  };
+  const accept = (file: string): boolean =>
+    isManifestFile(file) || basename(file) === "secrets.ejson" || (/\.ya?ml\.erb$/i.test(file) && !isPartial(file));
+  const files = await listFolder(path, { recursive, accept });
+  if (files.length > 0) return files;
+  const message = "There are no objects here: the folder has no .yaml, .yml or .json file";
+  const hint = recursive ? {} : { hint: "The folders inside it are read only with -R." };
+  throw new Refusal({ code: "no-objects", source: path, message, ...hint });
+}
+
+/** What another program printed. Empty output is refused even beside other files, lest a deploy prune what is missing. */
+async function readOutput(text: string, source: string, loading: Loading): Promise<Document[]> {
+  const { report } = loading;
+  const earlier = report.problems.length;
+  const documents = await readDocuments(text, source, loading);
+  if (documents.length > 0 || report.problems.length > earlier) return documents;
+  const hint = "Check the command that should have printed them.";
+  throw new Refusal({ code: "no-objects", source, message: "There are no objects in the input", hint });
+}
+
+async function readStdin(loading: Loading): Promise<Document[]> {
+  const { options, context } = loading;
+  if (!options.stdin) throw new Refusal({ code: "usage", message: 'The file "-" needs the option stdin' });
+  return readOutput(await readStream(options.stdin, "stdin", context.signal), "stdin", loading);
+}
+
+async function readEjson(path: string, { context, usage, report }: Loading): Promise<Document[]> {
+  const text = await readText(path, context.signal);
+  if (!context.ejsonKeys) {
+    const message = "The file is left out, as the key that decrypts it is in the cluster";
+    const hint = "If this output is deployed, give the file to that deploy too, or its Secrets will be pruned.";
+    report.warnings.push({ code: "ignored-input", source: path, message, hint });
+    return [];
+  }
+  const { decryptSecrets } = await import("./ejson.ts");
+  const earlier = report.problems.length;
+  const [document = { value: undefined, source: path }, second] = documentsIn(text, path, usage, report);
+  if (second)
+    throw new Refusal({ code: "invalid-ejson", source: second.source, message: "A second document starts here" });
+  return report.problems.length > earlier ? [] : decryptSecrets(document, context.ejsonKeys, report);
+}
+
+async function readErb(paths: readonly string[], { options, context, usage, report }: Loading): Promise<Document[]> {
+  const { renderErb } = await import("./erb/render.ts");
+  const { signal } = context;
+  const templates = [];
+  for (const name of paths) {
+    templates.push(...(await orNothing(report, async () => [{ name, text: await readText(name, signal) }])));
+  }
+  return (await renderErb(templates, { ...options, signal })).flatMap((rendered) => {
+    if ("text" in rendered) return [...documentsIn(rendered.text, `${rendered.name} (rendered)`, usage, report)];
+    report.problems.push(rendered.problem);
+    return [];
+  });
+}
+
+async function readKustomization(folder: string, loading: Loading): Promise<Document[]> {
+  const { buildKustomization } = await import("./kustomize.ts");
+  return readOutput(await buildKustomization(folder, loading.context.signal), `${folder} (built)`, loading);
+}
+
+async function readFile(path: string, loading: Loading): Promise<Document[]> {
+  if (path === STDIN) return readStdin(loading);
+  if (/\.ejson$/i.test(path)) return readEjson(path, loading);
+  return readDocuments(await readText(path, loading.context.signal), path, loading);
+}
+
+function isErb(path: string): boolean {
+  return /\.erb$/i.test(path);
+}
+
+export async function readSources(loading: Loading): Promise<Document[]> {
+  const { options, context, usage, report } = loading;
+  const listed: string[][] = [];
+  for (const path of options.files ?? []) listed.push(await orNothing(report, () => filesAt(path, options)));
+  const paths = uniqueBy(listed.flat(), (path) => (path === STDIN ? path : resolve(path)));
+  const erbPaths = paths.filter(isErb);
+  const folders = uniqueBy(options.kustomize ?? [], (folder) => resolve(folder));
+  spend(usage, "objects", options.objects?.length ?? 0, "objects");
+
+  const readers = [
+    ...paths.filter((path) => !isErb(path)).map((path) => () => readFile(path, loading)),
+    ...(erbPaths.length > 0 ? [() => readErb(erbPaths, loading)] : []),
+    ...folders.map((folder) => () => readKustomization(folder, loading)),
+    ...(options.objects ?? []).map((object, index) => (): Document[] => {
+      const source = `objects[${index}]`;
+      return [{ value: freshTree(object, source, usage), source }];
+    }),
+  ];
+  const documents: Document[][] = [];
+  for (const read of readers) {
+    context.signal?.throwIfAborted();
+    documents.push(await orNothing(report, read));
+  }
+  return documents.flat();
+}

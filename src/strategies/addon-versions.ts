@@ -1,0 +1,96 @@
+// An add-on's workload may carry a version in its name, and another version of it is its predecessor.
+import { at, itemsAt } from "../util/data.ts";
+import { isKind } from "../model/kinds.ts";
+import { keyOf, type KubeObject, nameOf } from "../model/object.ts";
+import { containersOf, podLabelsOf, referencesOf, templateOf } from "../model/pod-template.ts";
+import { placeOf, type Problem } from "../model/problem.ts";
+import { selectorOf } from "../model/selector.ts";
+import { describe } from "../plan/resolve.ts";
+import type { Change, Desired, Live, Removal } from "../plan/types.ts";
+import { withVersionLabel } from "./version-label.ts";
+
+/** `v11`, or anything that starts like `1.2` or `v1.2`. A bare number is more often an index than a version. */
+const TRAILING_VERSION = /^(.+?)-(v\d+(?:-?(?:alpha|beta|rc)\d*)?|v?\d+\.\d[\w.-]*)$/;
+
+export function isAddonWorkload(object: KubeObject): boolean {
+  return isKind(object, "Deployment.apps", "DaemonSet.apps", "ReplicationController");
+}
+
+export function parseName({ metadata: { name, labels } }: KubeObject): { base: string; version?: string } {
+  const labelled = labels?.version;
+  if (labelled && name.endsWith(`-${labelled}`))
+    return { base: name.slice(0, -labelled.length - 1), version: labelled };
+  const [, base = name, version] = TRAILING_VERSION.exec(name) ?? [];
+  return { base, version };
+}
+
+/** Whether they are different versions of one workload. The kind may differ too. */
+export function areVersions(a: KubeObject, b: KubeObject): boolean {
+  return (
+    isAddonWorkload(a) &&
+    isAddonWorkload(b) &&
+    keyOf(a) !== keyOf(b) &&
+    a.metadata.namespace === b.metadata.namespace &&
+    parseName(a).base === parseName(b).base
+  );
+}
+
+const selectsVersion = (workload: KubeObject, version: string): boolean =>
+  selectorOf(workload)?.some(({ values }) => values.includes(version)) ?? false;
+
+/** A workload that is already running without the version in its selector stays so, since a selector cannot change. */
+export function withVersionedSelectors(
+  all: readonly Desired[],
+  live: Live,
+): { desired: Desired[]; warnings: Problem[] } {
+  const warnings: Problem[] = [];
+  const desired = all.map((one) => {
+    const { version } = isAddonWorkload(one.object) ? parseName(one.object) : {};
+    const running = live.get(one.key);
+    if (!version || selectsVersion(one.object, version) || (running && !selectsVersion(running, version))) return one;
+    const label = (podLabelsOf(one.object).version ?? version) === version ? "version" : "tiderun.dev/addon-version";
+    if (!running) {
+      const message = `its selector lacks its version, so ${label}: ${version} is added to the selector and the pods' labels`;
+      warnings.push({ code: "addon-version", ...placeOf(one), message, hint: "Add it to the manifest." });
+    }
+    return describe({ ...one, object: withVersionLabel(one.object, label, version) }, one.type);
+  });
+  return { desired, warnings };
+}
+
+function exclusivesOf(workload: KubeObject, live: Live): string[] {
+  const onHost = at(templateOf(workload), "spec", "hostNetwork") === true;
+  const ports = containersOf(workload)
+    .flatMap((container) => itemsAt(container, "ports"))
+    .flatMap(({ hostPort, containerPort, protocol = "TCP" }) => {
+      const port = onHost ? containerPort : hostPort;
+      return typeof port === "number" && port > 0 ? [`host port ${port}/${String(protocol)}`] : [];
+    });
+  const claims = referencesOf(workload).flatMap(({ kind, name }) => {
+    const modes = at(
+      live.get(keyOf({ group: "", kind, namespace: workload.metadata.namespace, name })),
+      "spec",
+      "accessModes",
+    );
+    const isShared = Array.isArray(modes) && modes.some((mode) => String(mode).endsWith("Many"));
+    return kind === "PersistentVolumeClaim" && !isShared ? [`the single-writer claim ${name}`] : [];
+  });
+  return [...ports, ...claims];
+}
+
+/** Where two versions cannot run together, the old one is stopped first. `live` has the claims that they use. */
+export function withPredecessors(change: Change, removals: readonly Removal[], live: Live): Change {
+  if (!change.write || !isAddonWorkload(change.body)) return change;
+  const needed = exclusivesOf(change.body, live);
+  const blocking = removals.flatMap((removal) => {
+    const over =
+      !removal.keep &&
+      areVersions(change.body, removal.live) &&
+      exclusivesOf(removal.live, live).find((held) => needed.includes(held));
+    return over ? [{ removal, over }] : [];
+  });
+  const [first] = blocking;
+  if (!first) return change;
+  const reason = `both versions need ${first.over}, so ${nameOf(first.removal.id)} is stopped first, and restored on failure`;
+  return { ...change, reason, predecessors: blocking.map(({ removal }) => removal) };
+}

@@ -1,0 +1,194 @@
+// Works out, from the live objects alone, where traffic is and where it should go. So any command can go on from
+// wherever another stopped.
+import { at, groupBy, numberAt, withValue } from "../../util/data.ts";
+import { isKind } from "../../model/kinds.ts";
+import { ACTIVE, PREVIEW_OF, VERSION, VERSION_OF } from "../../model/marks.ts";
+import { keyOf, type KubeObject, nameOf } from "../../model/object.ts";
+import { podLabelsOf, templateOf } from "../../model/pod-template.ts";
+import { placeOf, type Problem } from "../../model/problem.ts";
+import { matches, selectorOf } from "../../model/selector.ts";
+import { autoscaledTest, scaleTargetOf, targetPathOf } from "../../plan/autoscalers.ts";
+import { configContentOf, configKeysOf } from "../../plan/config-mark.ts";
+import { setOf } from "../../plan/field-set.ts";
+import { isOurApply } from "../../plan/takeover.ts";
+import type { Change, Removal, Situation } from "../../plan/types.ts";
+
+export type Handover = {
+  /** The Deployment that should have the traffic. It has no version when blue-green is being given up. */
+  to: Change;
+  /** Its other live versions, those among them that have traffic now, and the one that it takes over from. */
+  others: Removal[];
+  serving: Removal[];
+  from?: Removal;
+  /** The Services that will select it, apart from the preview. */
+  services: Change[];
+  /** Autoscalers and disruption budgets. */
+  followers: Change[];
+};
+
+export const TEMPLATE_HASH = "pod-template-hash";
+
+export function isVersioned({ metadata }: KubeObject): boolean {
+  return metadata.annotations?.[VERSION_OF] !== undefined;
+}
+
+function appOf({ metadata }: KubeObject): string {
+  return `${metadata.namespace}/${metadata.annotations?.[VERSION_OF] ?? metadata.name}`;
+}
+
+export function selectsPodsOf(selecting: KubeObject | undefined, deployment: KubeObject): boolean {
+  if (!selecting || selecting.metadata.namespace !== deployment.metadata.namespace) return false;
+  const selector = selectorOf(selecting);
+  const rest = selector?.filter(({ key }) => key !== TEMPLATE_HASH);
+  // Only a Deployment with no version is ever singled out by its ReplicaSet's hash.
+  return matches(rest, podLabelsOf(deployment)) && !(rest?.length !== selector?.length && isVersioned(deployment));
+}
+
+export function handoversOf(changes: readonly Change[], removals: readonly Removal[]): Handover[] {
+  const deployments = removals.filter(({ live }) => isKind(live, "Deployment.apps"));
+  const leaving = groupBy(deployments, ({ live }) => appOf(live));
+  return changes.flatMap((to): Handover[] => {
+    if (!isKind(to.body, "Deployment.apps") || to.action === "kept") return [];
+    const versions = leaving.get(appOf(to.body)) ?? [];
+    const isActive = to.live?.metadata.annotations?.[ACTIVE] === "true";
+    if (versions.length === 0 && (isActive || !isVersioned(to.body))) return [];
+
+    const routing = changes.filter(
+      ({ body }) => isKind(body, "Service") && body.metadata.annotations?.[PREVIEW_OF] === undefined,
+    );
+    const services = routing.filter(({ body }) => selectsPodsOf(body, to.body));
+    const liveServices = services.flatMap(({ live }) => live ?? []);
+    const hasTraffic = ({ live }: Removal): boolean =>
+      liveServices.length > 0
+        ? liveServices.some((service) => selectsPodsOf(service, live))
+        : !isActive && (live.metadata.annotations?.[ACTIVE] === "true" || !isVersioned(live));
+    // A Deployment that was renamed is known by the Services that pass from it.
+    const isFormerName = (removal: Removal): boolean =>
+      liveServices.length > 0 &&
+      hasTraffic(removal) &&
+      !changes.some(({ body }) => isKind(body, "Deployment.apps") && appOf(body) === appOf(removal.live));
+    const others = [...versions, ...(isVersioned(to.body) ? deployments.filter(isFormerName) : [])];
+    const serving = others.filter(hasTraffic);
+    const followers = changes.filter(({ body }) =>
+      targetPathOf(body)
+        ? scaleTargetOf(body) === to.key
+        : isKind(body, "PodDisruptionBudget.policy") && selectsPodsOf(body, to.body),
+    );
+    return [{ to, others, serving, from: serving[0], services, followers }];
+  });
+}
+
+/** The new version must stand complete, at the size of the one whose traffic it takes. */
+function readied({ to, from }: Handover, isAutoscaled: (workload: KubeObject) => boolean): Change {
+  if (!from) return to;
+  const complete: Change = { ...to, unproven: true, settings: { ...to.settings, requiredRollout: "full", wait: true } };
+  const count = numberAt(from.live, "spec", "replicas");
+  const declared = at(to.object, "spec", "replicas");
+  const isOursToSet = declared !== undefined && !isAutoscaled(to.object);
+  const wasAsApplied = from.live.metadata.managedFields?.some(
+    (entry) => isOurApply(entry) && at(setOf(entry), "f:spec", "f:replicas"),
+  );
+  if (isOursToSet && wasAsApplied) return complete;
+  return {
+    ...complete,
+    body: withValue(to.body, ["spec", "replicas"], count),
+    keepReplicas: false,
+    // A count that was set by hand carries the switch, and then gives way to the manifest's at the next deploy.
+    digest: isOursToSet && declared !== count ? `${to.digest}, scaled` : to.digest,
+    ...(to.live && numberAt(to.live, "spec", "replicas") !== count && { action: "updated", write: true }),
+  };
+}
+
+/** Config that the serving Deployment still reads under its plain name, and that would change. */
+export function contestedConfig(handovers: readonly Handover[], changes: readonly Change[]): Change[] {
+  const read = new Set(
+    handovers.flatMap(({ to, from }) =>
+      from && !isVersioned(from.live) && to.settings.restartOnConfig !== false ? configKeysOf(from.live) : [],
+    ),
+  );
+  return changes.filter(
+    ({ key, write, live, body }) => write && live && read.has(key) && configContentOf(live) !== configContentOf(body),
+  );
+}
+
+export type Prepared = { changes: Change[]; removals: Removal[]; problems: Problem[] };
+
+/** Adjusts a plan for its handovers, before the dry run. */
+export function prepareHandovers(
+  changes: readonly Change[],
+  removals: readonly Removal[],
+  situation: Situation,
+): Prepared {
+  const handovers = handoversOf(changes, removals);
+  if (handovers.length === 0) return { changes: [...changes], removals: [...removals], problems: [] };
+  const isAutoscaled = autoscaledTest(changes, situation);
+  const ready = new Map(handovers.map((handover) => [handover.to, readied(handover, isAutoscaled)]));
+  // A version has not left the manifests, so nothing that keeps what has applies to it.
+  const replaced = new Set(
+    handovers.flatMap(({ to, others }) => others.filter(({ live }) => appOf(live) === appOf(to.body))),
+  );
+
+  const problems = contestedConfig(handovers, changes).flatMap((config): Problem[] => {
+    const reader = changes.find(({ body }) => templateOf(body) && configKeysOf(body).includes(config.key));
+    if (!reader) return [];
+    const message = `${nameOf(reader.body)} needs this change now, but it would also reach the pods that still serve, which have no copy of their own yet`;
+    return [
+      {
+        code: "early-traffic",
+        ...placeOf(config),
+        message,
+        hint: "Turn blue-green on in one deploy, and change this in the next.",
+      },
+    ];
+  });
+  return {
+    changes: changes.map((change) => ready.get(change) ?? change),
+    removals: removals.map((removal) => (replaced.has(removal) ? { ...removal, keep: undefined } : removal)),
+    problems,
+  };
+}
+
+/** `present` are the live Services, autoscalers and Deployments of the namespaces concerned. */
+export function checkOutsiders(
+  handovers: readonly Handover[],
+  changes: readonly Change[],
+  present: readonly KubeObject[],
+): { problems: Problem[]; warnings: Problem[] } {
+  const known = new Set([...changes, ...handovers.flatMap(({ others }) => others)].map(({ key }) => key));
+  const found = { problems: [] as Problem[], warnings: [] as Problem[] };
+  for (const { to, others } of handovers) {
+    const plainName = to.body.metadata.annotations?.[VERSION_OF] ?? "";
+    const names = [
+      keyOf({ group: "apps", kind: "Deployment", namespace: to.body.metadata.namespace, name: plainName }),
+      ...others.map(({ key }) => key),
+    ];
+    for (const outsider of present.filter((object) => !known.has(keyOf(object)))) {
+      const place = placeOf(to);
+      if (
+        isKind(outsider, "Service") &&
+        selectsPodsOf(outsider, to.body) &&
+        outsider.metadata.annotations?.[PREVIEW_OF] === undefined
+      ) {
+        const message = `${nameOf(outsider)} is not in the manifests, and would send traffic to the new version before it is verified`;
+        found.problems.push({
+          code: "early-traffic",
+          ...place,
+          message,
+          hint: "Add that Service to the manifests, or delete it.",
+        });
+      } else if (keyOf(outsider) === names[0] && outsider.metadata.labels?.[VERSION] === undefined) {
+        const message = `${nameOf(outsider)} is running, and is not yet part of the release`;
+        found.problems.push({
+          code: "early-traffic",
+          ...place,
+          message,
+          hint: "Deploy once without tiderun.dev/strategy to take it over, then add the annotation.",
+        });
+      } else if (targetPathOf(outsider) && names.includes(scaleTargetOf(outsider))) {
+        const message = `${nameOf(outsider)} is not in the manifests, so it will not follow the new version`;
+        found.warnings.push({ code: "autoscaler-inactive", ...place, message, hint: "Add it to the manifests." });
+      }
+    }
+  }
+  return found;
+}

@@ -1,0 +1,149 @@
+// What the watcher can see: the feeds that some objects' verdicts need, shared between them.
+import type { Surroundings } from "../health/types.ts";
+import { hasCode } from "../kube/api-error.ts";
+import type { Collection } from "../kube/types.ts";
+import { groupBy, numberAt } from "../util/data.ts";
+import { isKind, type Node, onlyKind } from "../model/kinds.ts";
+import { PART_OF } from "../model/marks.ts";
+import { keyOf, type KubeObject } from "../model/object.ts";
+import { REVISION_NUMBER } from "../model/pod-template.ts";
+import { type ResourceType, TYPES } from "../model/resource-type.ts";
+import { childTypesOf, needsWatching } from "../plan/permissions.ts";
+import { scopesFor } from "./scope.ts";
+import { type Feed, openFeed, parentOf } from "./informer.ts";
+import { createPodHistory } from "./pod-history.ts";
+import { now, type Runtime } from "../kube/runtime.ts";
+
+export type Subject = { body: KubeObject; type: ResourceType };
+
+export type View = {
+  /** Opens the feeds that these need, and resolves once each has its first list. */
+  cover: (subjects: readonly Subject[]) => Promise<void>;
+  /** The subject's latest state under this UID, and whether that was its last. Undefined until its feed shows it. */
+  find: (key: string, uid: string) => { object: KubeObject; deleted: boolean } | undefined;
+  /** Objects with the subject's name that were seen to be deleted. */
+  departed: (key: string) => KubeObject[];
+  /** `onRead` gets each UID whose change could alter what was read. */
+  surroundings: (key: string, writtenAt: number | undefined, onRead: (uid: string) => void) => Surroundings;
+  /** From when every feed can be believed. */
+  trustedFrom: () => number;
+};
+
+export type ViewHandlers = { onChange: (uid?: string) => void; onError: (error: unknown) => void };
+
+const NODES = "nodes";
+const revisionOf = ({ metadata }: KubeObject): number => Number(metadata.annotations?.[REVISION_NUMBER] ?? 0);
+
+export function createView({ cluster, emit, signal }: Runtime, handlers: ViewHandlers): View {
+  const feeds = new Map<string, Feed>();
+  const covered = new Map<string, { own: Feed; children: Feed[] }>();
+  const gone = new Map<string, KubeObject[]>();
+  const history = createPodHistory();
+  const nodes = { initial: new Map<string, Node>(), late: new Map<string, Node>() };
+
+  function reportScaling(feed: Feed, set: KubeObject, previous: KubeObject | undefined): void {
+    const owner = set.metadata.ownerReferences?.find(({ controller }) => controller);
+    const object = { group: "apps", kind: "Deployment", namespace: set.metadata.namespace, name: owner?.name ?? "" };
+    const [from = 0, to = 0] = [previous, set].map((state) => numberAt(state, "spec", "replicas"));
+    if (from === to || owner?.kind !== "Deployment" || !covered.get(keyOf(object))?.children.includes(feed)) return;
+    const current = [...(feed.byParent.get(owner.uid)?.values() ?? [])].every(
+      (other) => revisionOf(other) <= revisionOf(set),
+    );
+    emit({ type: "scaled", object, replicaSet: set.metadata.name, current, from, to });
+  }
+
+  function feedOf(collection: Collection, optional = false): Feed {
+    const name = JSON.stringify(collection);
+    const feed: Feed =
+      feeds.get(name) ??
+      openFeed(cluster, collection, signal, {
+        onChange(object, { previous, deleted, initial }) {
+          if (isKind(object, "Pod")) {
+            if (deleted) history.forget(object);
+            else history.observe(object, now(), initial);
+          } else if (isKind(object, "Node")) {
+            (initial || nodes.initial.has(object.metadata.name) ? nodes.initial : nodes.late).set(
+              object.metadata.name,
+              object,
+            );
+            handlers.onChange(NODES);
+          } else if (isKind(object, "ReplicaSet.apps") && !initial && !deleted) reportScaling(feed, object, previous);
+          if (deleted && covered.get(keyOf(object))?.own === feed)
+            gone.set(keyOf(object), [...(gone.get(keyOf(object)) ?? []), object]);
+          for (const uid of [object.metadata.uid, parentOf(object), previous && parentOf(previous)])
+            if (uid) handlers.onChange(uid);
+        },
+        onTrust: handlers.onChange,
+        onError(error) {
+          if (optional && hasCode(error, 403, 404)) feed.trustedFrom = 0;
+          else handlers.onError(error);
+        },
+      });
+    feeds.set(name, feed);
+    return feed;
+  }
+
+  function open(subjects: readonly Subject[]): void {
+    const ofKind = groupBy(subjects, ({ type }) => type);
+    const scopes = scopesFor(subjects.map(({ body }) => body).filter((body) => childTypesOf(body).length > 0));
+    for (const { body, type } of subjects) {
+      const { namespace, name, labels } = body.metadata;
+      const set = labels?.[PART_OF];
+      const filter =
+        ofKind.get(type)?.length === 1
+          ? { fieldSelector: `metadata.name=${name}` }
+          : { labelSelector: set && `${PART_OF}=${set}` };
+      const own = feedOf({ type, namespace, ...filter });
+      const children = childTypesOf(body).map((child) =>
+        feedOf({ type: child, namespace, labelSelector: scopes.get(body) }),
+      );
+      covered.set(keyOf(body), {
+        own,
+        children: isKind(body, "DaemonSet.apps") ? [...children, feedOf({ type: TYPES.Node }, true)] : children,
+      });
+    }
+  }
+
+  return {
+    async cover(subjects) {
+      const fresh = subjects.filter(({ body }) => needsWatching(body) && !covered.has(keyOf(body)));
+      for (const inNamespace of groupBy(fresh, ({ body }) => body.metadata.namespace).values()) open(inNamespace);
+      const needed = subjects
+        .flatMap(({ body }) => covered.get(keyOf(body)) ?? [])
+        .flatMap(({ own, children }) => [own, ...children]);
+      await Promise.all([...new Set(needed)].map(({ listed }) => listed));
+    },
+    find(key, uid) {
+      const present = covered.get(key)?.own.objects.get(uid);
+      const object = present ?? gone.get(key)?.findLast(({ metadata }) => metadata.uid === uid);
+      return object && { object, deleted: !present };
+    },
+    departed: (key) => gone.get(key) ?? [],
+    surroundings(key, writtenAt, onRead) {
+      const under = (from: readonly Feed[], { metadata: { uid = "" } }: KubeObject): KubeObject[] => {
+        onRead(uid);
+        return from.flatMap(({ byParent }) => [...(byParent.get(uid)?.values() ?? [])]);
+      };
+      return {
+        childrenOf(owner) {
+          if (isKind(owner, "DaemonSet.apps")) onRead(NODES);
+          return under(covered.get(key)?.children ?? [], owner);
+        },
+        eventsOf(object) {
+          // The feed is opened by the first question, so a rollout with nothing to explain never needs it.
+          const fieldSelector = isKind(object, "PersistentVolumeClaim")
+            ? "involvedObject.kind=PersistentVolumeClaim"
+            : "type=Warning";
+          const feed = feedOf({ type: TYPES.Event, namespace: object.metadata.namespace, fieldSelector }, true);
+          return onlyKind(under([feed], object), "Event").toSorted(
+            (a, b) => Number(a.metadata.resourceVersion) - Number(b.metadata.resourceVersion),
+          );
+        },
+        historyOf: (pod, container) => history.of(pod, container, writtenAt),
+        nodes: nodes.initial,
+        lateNodes: nodes.late,
+      };
+    },
+    trustedFrom: () => Math.max(0, ...[...feeds.values()].map((feed) => feed.trustedFrom)),
+  };
+}

@@ -1,0 +1,81 @@
+// A workload as it is at this moment, judged by the same rules as a watched one.
+import { createPodHistory } from "./pod-history.ts";
+import { now, type Runtime, sleep } from "../kube/runtime.ts";
+import { healthOf, patienceFor } from "../health/assess.ts";
+import { isObserved } from "../health/conditions.ts";
+import { isReady } from "../health/pod.ts";
+import type { Health, Policy, Surroundings } from "../health/types.ts";
+import { ifAllowed } from "../kube/api-error.ts";
+import { settingsOf } from "../model/annotations.ts";
+import type { ProblemCode } from "../model/codes.ts";
+import { isKind, type Node, onlyKind } from "../model/kinds.ts";
+import { controllerUidOf, idOf, type KubeObject } from "../model/object.ts";
+import { TYPES } from "../model/resource-type.ts";
+import { resumed } from "../workloads/pause.ts";
+import { recordTypeOf, revisionsFrom, type WorkloadRevision } from "../workloads/revisions.ts";
+import { listPods, listSelected, readWorkload } from "../workloads/workload.ts";
+
+export type Look = {
+  live: KubeObject;
+  revisions: WorkloadRevision[];
+  current?: WorkloadRevision;
+  health: Health;
+  /** What the current revision is failing with, paused or not. */
+  failing?: ProblemCode;
+  nodes?: ReadonlyMap<string, Node>;
+};
+
+/** With nobody watching there is no clock, so a pod's age stands in for the time without progress. */
+function failingCode(
+  health: Health,
+  workload: KubeObject,
+  current: WorkloadRevision | undefined,
+): ProblemCode | undefined {
+  if (health.state === "failed" || health.stalled) return health.cause?.code;
+  if (health.state !== "waiting" || !current?.pods.length || current.pods.some(isReady)) return undefined;
+  const born = Math.max(...current.pods.map(({ metadata }) => Date.parse(metadata.creationTimestamp ?? "")));
+  return Date.now() - born > (settingsOf(workload).timeout ?? patienceFor(workload)) ? "progress-deadline" : undefined;
+}
+
+export async function lookAt(runtime: Runtime, live: KubeObject, policy: Policy): Promise<Look> {
+  const { cluster } = runtime;
+  const warnings = { type: TYPES.Event, namespace: live.metadata.namespace, fieldSelector: "type=Warning" };
+  const [records, pods, events = [], nodeList] = await Promise.all([
+    listSelected(cluster, live, recordTypeOf(live), runtime),
+    ifAllowed(listPods(cluster, live, runtime)),
+    ifAllowed(cluster.list(warnings, runtime)),
+    isKind(live, "DaemonSet.apps") ? ifAllowed(cluster.list({ type: TYPES.Node }, runtime)) : undefined,
+  ]);
+  const history = createPodHistory();
+  for (const pod of pods ?? []) history.observe(pod, now(), true);
+  const nodes = nodeList && new Map(onlyKind(nodeList, "Node").map((node) => [node.metadata.name, node]));
+  const surroundings: Surroundings | undefined = pods && {
+    childrenOf: ({ metadata }) => [...records, ...pods].filter((child) => controllerUidOf(child) === metadata.uid),
+    eventsOf: ({ metadata }) =>
+      onlyKind(events, "Event")
+        .filter(({ involvedObject }) => involvedObject.uid === metadata.uid)
+        .toSorted((a, b) => Number(a.metadata.resourceVersion) - Number(b.metadata.resourceVersion)),
+    historyOf: (pod, container) => history.of(pod, container, undefined),
+    nodes,
+  };
+  const context = { now: now(), policy, settings: settingsOf(live), surroundings };
+  const revisions = revisionsFrom(live, records, pods ?? []);
+  const current = revisions.find((revision) => revision.current);
+  // A rollout that was allowed to pass early, or that is held, can still be failing.
+  const inFull = healthOf(resumed(live), { ...context, settings: { requiredRollout: "full" } });
+  const failing = failingCode(inFull, live, current);
+  return { live, revisions, current, health: healthOf(live, context), failing, nodes };
+}
+
+const POLL = 100;
+
+/** The workload once its controller has seen its present spec, or as it is when the time is up. */
+export async function onceObserved(runtime: Runtime, workload: KubeObject, limit: number): Promise<KubeObject> {
+  const deadline = now() + limit;
+  let live = workload;
+  for (let pause = POLL; !isObserved(live) && now() < deadline; pause = Math.min(pause * 2, 20 * POLL)) {
+    await sleep(pause, runtime.signal);
+    live = await readWorkload(runtime.cluster, idOf(workload), runtime);
+  }
+  return live;
+}
