@@ -1,4 +1,4 @@
-import { endingOf } from "../kube/outcome.ts";
+import { outcomeOfError } from "../kube/outcome.ts";
 import { awaitGone, DELETION_LIMIT, removeAll } from "../engine/remove.ts";
 import { removalResult } from "../engine/report.ts";
 import { now } from "../kube/runtime.ts";
@@ -15,8 +15,8 @@ import { existingStoreOf, inRelease, recordPermissions, type ReleaseSession, wit
 import { removalsOf } from "./release/draft.ts";
 import { plannedRemoval } from "./release/preview.ts";
 import { surveyRelease } from "./release/situation.ts";
-import { operate, type Outcome, type Session } from "./session.ts";
-import { limitsOf } from "./validate.ts";
+import { operate, type PartialResult, type Session } from "./session.ts";
+import { waitOptionsOf } from "./validate.ts";
 
 type Deletion = { store: Store; waves: Removal[][]; kept: Removal[]; forgotten: string[] };
 
@@ -65,7 +65,7 @@ async function deleteLocked(
   options: DeleteOptions,
   deadline: number,
   home: Removal[],
-): Promise<Outcome> {
+): Promise<PartialResult> {
   const { store, waves, kept, forgotten } = await draftDeletion(session, options);
   refuseIfAny(
     forbiddenProblems(
@@ -98,7 +98,7 @@ async function deleteLocked(
     await (inventory.length > 0 ? store.save({ ...store.head, revisions: [], inventory }) : store.erase());
     return { outcome: "succeeded", resources: resources() };
   } catch (error) {
-    return { ...endingOf(error, session.signal, true), resources: resources() };
+    return { ...outcomeOfError(error, session.signal, true), resources: resources() };
   }
 }
 
@@ -106,7 +106,7 @@ async function deleteLocked(
 export function deleteRelease(options: DeleteOptions): Promise<Result> {
   return operate(options, {}, async (plain) => {
     const session = inRelease(plain, options.release);
-    const { timeout } = limitsOf(options);
+    const { timeout } = waitOptionsOf(options);
     if (!options.yes) {
       const count = (await draftDeletion(session, options)).waves.flat().length;
       throw new Refusal({

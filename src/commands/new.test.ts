@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { literally } from "../generators/printed.ts";
+import { literally } from "../plan/expose/printed.ts";
 import { toYamlDocuments } from "../util/yaml-text.ts";
 import { newApp, type NewOptions } from "./new.ts";
 

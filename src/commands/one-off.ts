@@ -1,11 +1,11 @@
 // Creates a one-off pod and follows it to its end.
-import { endingOf } from "../kube/outcome.ts";
-import { type Limits, now, permitOf } from "../kube/runtime.ts";
+import { outcomeOfError } from "../kube/outcome.ts";
+import { type WaitOptions, now, beforeWrite } from "../kube/runtime.ts";
 import { createWatcher } from "../watch/watcher.ts";
 import { containersIn } from "../health/container.ts";
 import { hasCode } from "../kube/api-error.ts";
 import type { Cluster } from "../kube/types.ts";
-import { type Settings, settingsOf } from "../model/annotations.ts";
+import { type ObjectSettings, settingsOf } from "../model/annotations.ts";
 import { isKind } from "../model/kinds.ts";
 import { MANAGER } from "../model/marks.ts";
 import { idOf, keyOf, type KubeObject, nameOf } from "../model/object.ts";
@@ -27,7 +27,7 @@ export type OneOff = Pick<Result, "outcome" | "problems" | "resources"> & {
   isLogWhole: boolean;
 };
 
-export type OneOffOptions = { limits: Limits; wait?: boolean; defaults?: Settings };
+export type OneOffOptions = { limits: WaitOptions; wait?: boolean; defaults?: ObjectSettings };
 
 export async function readSource(session: Session, type: ResourceType, name: string): Promise<KubeObject> {
   const { cluster, namespace } = session;
@@ -57,7 +57,7 @@ function trackingLogs(cluster: Cluster, streams: Map<string, Promise<boolean>>):
 async function create(session: Session, pod: KubeObject): Promise<KubeObject> {
   const { cluster } = session;
   try {
-    return await cluster.create(TYPES.Pod, pod, { manager: MANAGER, beforeSend: permitOf(session) });
+    return await cluster.create(TYPES.Pod, pod, { manager: MANAGER, beforeSend: beforeWrite(session) });
   } catch (error) {
     if (hasCode(error, 400, 422))
       throw new Refusal({ code: "invalid-manifest", object: nameOf(pod), message: error.message });
@@ -72,7 +72,7 @@ async function create(session: Session, pod: KubeObject): Promise<KubeObject> {
 export async function runOneOff(session: Session, pod: KubeObject, options: OneOffOptions): Promise<OneOff> {
   const { limits, wait = true, defaults } = options;
   const id = idOf(pod);
-  const subject = { body: pod, type: TYPES.Pod };
+  const subject = { manifest: pod, type: TYPES.Pod };
   const watching = wait ? watchPermissions({ object: pod, type: TYPES.Pod }) : [];
   await requirePermissions(session, [...needs(["create"], TYPES.Pod, id.namespace), ...watching]);
 
@@ -81,7 +81,7 @@ export async function runOneOff(session: Session, pod: KubeObject, options: OneO
   const watcher = createWatcher({ ...session, cluster: trackingLogs(session.cluster, streams), logLines: 0 }, limits);
   const run: OneOff = { outcome: "succeeded", problems: [], resources: [], exitCodes: new Map(), isLogWhole: true };
   try {
-    if (wait) await watcher.cover([subject]);
+    if (wait) await watcher.startWatching([subject]);
     const write = { at: now() };
     const stored = (run.stored = await create(session, pod));
     session.emit({ type: "applied", object: id, action: "created" });
@@ -100,7 +100,7 @@ export async function runOneOff(session: Session, pod: KubeObject, options: OneO
       session.signal.throwIfAborted();
     }
   } catch (error) {
-    Object.assign(run, endingOf(error, session.signal, run.stored !== undefined));
+    Object.assign(run, outcomeOfError(error, session.signal, run.stored !== undefined));
   } finally {
     watcher.close();
   }

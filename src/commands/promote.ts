@@ -8,7 +8,7 @@ import { secretValuesOf } from "../model/redact.ts";
 import type { Result } from "../model/result.ts";
 import { isVersioned, selectsPodsOf } from "../strategies/blue-green/switches.ts";
 import { isUnfinished } from "../release/revisions.ts";
-import type { Rules } from "../plan/types.ts";
+import type { ApplyPolicy } from "../plan/types.ts";
 import type { Store } from "../release/store.ts";
 import type { AbortOptions, PromoteOptions } from "./options.ts";
 import { existingStoreOf, inRelease, type ReleaseSession, withLock } from "../release/access.ts";
@@ -18,7 +18,7 @@ import { execute } from "./release/execute.ts";
 import { draftRestoration } from "./release/restore.ts";
 import { surveyRelease } from "./release/situation.ts";
 import { operate } from "./session.ts";
-import { limitsOf, onFailureOf, rulesOf } from "./validate.ts";
+import { waitOptionsOf, onFailureOf, rulesOf } from "./validate.ts";
 
 /** A promotion or an abort that was cut short leaves its revision unfinished, and can be run again. */
 async function heldIn(store: Store, action: string): Promise<StoredRevision> {
@@ -38,7 +38,7 @@ async function heldIn(store: Store, action: string): Promise<StoredRevision> {
 /** Verifies the held version again, switches traffic to it, and removes the old one. */
 export function promote(options: PromoteOptions): Promise<Result> {
   return operate(options, {}, (plain) => {
-    const deploying = { limits: limitsOf(options), onFailure: onFailureOf(options.onFailure) };
+    const deploying = { limits: waitOptionsOf(options), onFailure: onFailureOf(options.onFailure) };
     return withLock(inRelease(plain, options.release), "promote", deploying.limits.timeout, async (session) => {
       const store = await existingStoreOf(session);
       const resumes = await heldIn(store, "promote");
@@ -59,7 +59,7 @@ export function promote(options: PromoteOptions): Promise<Result> {
 async function draftWithdrawal(
   session: ReleaseSession,
   store: Store,
-  rules: Rules,
+  rules: ApplyPolicy,
 ): Promise<{ head: Store["head"]; draft: Draft }> {
   const { head, situation } = await surveyRelease(session, [], store);
   const { removals } = await removalsOf(session, [], situation, rules);
@@ -80,12 +80,12 @@ async function draftWithdrawal(
 /** Removes the held version, and puts back whatever else its deploy changed. */
 export function abort(options: AbortOptions): Promise<Result> {
   return operate(options, {}, (plain) => {
-    const limits = limitsOf(options);
+    const limits = waitOptionsOf(options);
     return withLock(inRelease(plain, options.release), "abort", limits.timeout, async (session) => {
       const store = await existingStoreOf(session);
       const { revision } = await heldIn(store, "abort");
       const target = store.head.revisions.findLast(({ outcome }) => outcome === "succeeded" || outcome === "found");
-      const rules: Rules = { rollback: "automatic", wait: options.wait };
+      const rules: ApplyPolicy = { rollback: "automatic", wait: options.wait };
       const { head, draft } = await (target
         ? draftRestoration(session, store, target, rules, true)
         : draftWithdrawal(session, store, rules));

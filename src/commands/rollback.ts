@@ -4,7 +4,7 @@ import type { StoredRevision } from "../model/record.ts";
 import type { PlanResult, Result } from "../model/result.ts";
 import { asRecorded } from "../plan/resolve.ts";
 import { nextNumber, rollbackTarget, summarise } from "../release/revisions.ts";
-import type { Rules } from "../plan/types.ts";
+import type { ApplyPolicy } from "../plan/types.ts";
 import { findRevision } from "./history.ts";
 import type { RollbackOptions } from "./options.ts";
 import { existingStoreOf, inRelease, type ReleaseSession, withLock } from "../release/access.ts";
@@ -14,7 +14,7 @@ import { previewOf, withoutSecrets } from "./release/preview.ts";
 import { draftRestoration, type Restoration } from "./release/restore.ts";
 import { presentHead } from "./release/situation.ts";
 import { operate } from "./session.ts";
-import { limitsOf, rulesOf } from "./validate.ts";
+import { waitOptionsOf, rulesOf } from "./validate.ts";
 
 /** `manifests` are what would be applied, and `omitted` names the Secrets that are left out of them. */
 export type RollbackPlan = PlanResult & { manifests: KubeObject[]; omitted: string[] };
@@ -23,9 +23,9 @@ async function draftRollback(
   session: ReleaseSession,
   options: RollbackOptions,
   willRun: boolean,
-): Promise<Restoration & { target: StoredRevision; rules: Rules }> {
+): Promise<Restoration & { target: StoredRevision; rules: ApplyPolicy }> {
   const { toRevision } = options;
-  const rules: Rules = { ...rulesOf(options), rollback: "manual" };
+  const rules: ApplyPolicy = { ...rulesOf(options), rollback: "manual" };
   const store = await existingStoreOf(session, "release");
   const { revisions } = await presentHead(session, store);
   const target = toRevision ? findRevision(revisions, toRevision) : rollbackTarget(revisions);
@@ -47,7 +47,7 @@ async function draftRollback(
 /** Returns a release to the last good revision before the current one, or to `toRevision`, as a new revision. */
 export function rollback(options: RollbackOptions): Promise<Result> {
   return operate(options, {}, (plain) => {
-    const limits = limitsOf(options);
+    const limits = waitOptionsOf(options);
     return withLock(inRelease(plain, options.release), "rollback", limits.timeout, async (session) => {
       const [{ store, head, draft, desired, target, rules }, author] = await Promise.all([
         draftRollback(session, options, true),
@@ -65,7 +65,7 @@ export function rollback(options: RollbackOptions): Promise<Result> {
         digest: target.digest,
       };
       const added = [
-        { revision: entry, contents: { manifests: desired.filter(({ disown }) => !disown).map(asRecorded) } },
+        { revision: entry, contents: { manifests: desired.filter(({ unmanaged }) => !unmanaged).map(asRecorded) } },
       ];
       const { outcome, resources, problems } = await execute(session, {
         store,

@@ -13,7 +13,7 @@ import { type OneOff, POD_TEMPLATE, readSource, runOneOff } from "./one-off.ts";
 import type { ClusterOptions, VerdictOptions } from "./options.ts";
 import { requirePermissions } from "./rollout/find.ts";
 import { operate, type Session, warnOf } from "./session.ts";
-import { badOption, limitsOf } from "./validate.ts";
+import { badOption, waitOptionsOf } from "./validate.ts";
 
 export type RunOptions = ClusterOptions &
   Pick<VerdictOptions, "timeout" | "grace"> & {
@@ -81,7 +81,7 @@ export function run(options: RunOptions): Promise<RunResult> {
   const { command = [], image, env, labels, keep = false } = options;
   return operate<Partial<RunResult>>(options, {}, async (session) => {
     // A sidecar that keeps crashing is no reason to cut the task short.
-    const limits = limitsOf({ ...options, maxRestarts: Number.MAX_SAFE_INTEGER });
+    const limits = waitOptionsOf({ ...options, maxRestarts: Number.MAX_SAFE_INTEGER });
     const [source, neighbours] = await Promise.all([
       findSource(session, options.from),
       listIn(session, SELECTING, [session.namespace]),

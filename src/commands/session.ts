@@ -1,5 +1,5 @@
 // What every operation on a cluster shares: the connection, masked events, and errors turned into results.
-import { endingOf } from "../kube/outcome.ts";
+import { outcomeOfError } from "../kube/outcome.ts";
 import { anyOf, type Runtime } from "../kube/runtime.ts";
 import { connect } from "../kube/connect.ts";
 import type { Cluster } from "../kube/types.ts";
@@ -13,7 +13,9 @@ import { checkName } from "./validate.ts";
 export type Session = Runtime & { namespace: string };
 
 /** A result without what the session fills in. */
-export type Outcome<Extra = unknown> = Pick<Result, "outcome"> & Partial<Omit<Result, "warnings">> & Partial<Extra>;
+export type PartialResult<Extra = unknown> = Pick<Result, "outcome"> &
+  Partial<Omit<Result, "warnings">> &
+  Partial<Extra>;
 
 /**
  * Runs `body` with a connection, and resolves to its result, whose `warnings` are the warning events. A `Refusal`,
@@ -22,7 +24,7 @@ export type Outcome<Extra = unknown> = Pick<Result, "outcome"> & Partial<Omit<Re
 export async function operate<Extra extends object>(
   options: ClusterOptions & { release?: string },
   blank: Extra,
-  body: (session: Session) => Promise<Outcome<Extra>>,
+  body: (session: Session) => Promise<PartialResult<Extra>>,
 ): Promise<Result & Extra> {
   const { release, onEvent } = options;
   const signal = anyOf(options.signal);
@@ -40,7 +42,7 @@ export async function operate<Extra extends object>(
 
   let cluster: Cluster | undefined;
   let { namespace } = options;
-  let outcome: Outcome<Extra> | Outcome;
+  let outcome: PartialResult<Extra> | PartialResult;
   try {
     if (release !== undefined) checkName("release", release);
     if (namespace !== undefined) checkName("namespace", namespace);
@@ -49,7 +51,7 @@ export async function operate<Extra extends object>(
     emit({ type: "started", context: cluster.context, namespace, release });
     outcome = await body({ cluster, emit, signal, redactor, namespace, logLines: options.logLines });
   } catch (error) {
-    outcome = endingOf(error, signal, false);
+    outcome = outcomeOfError(error, signal, false);
   } finally {
     cluster?.close();
   }

@@ -1,9 +1,9 @@
 // Options, checked and given their defaults.
-import type { Limits } from "../kube/runtime.ts";
-import { DEFAULT_POLICY } from "../health/defaults.ts";
+import type { WaitOptions } from "../kube/runtime.ts";
+import { DEFAULT_HEALTH_OPTIONS } from "../health/defaults.ts";
 import { DURATION_FORMS, parseDuration } from "../util/duration.ts";
 import { Refusal } from "../model/problem.ts";
-import type { Rules } from "../plan/types.ts";
+import type { ApplyPolicy } from "../plan/types.ts";
 import type { Duration, OnFailure, VerdictOptions } from "./options.ts";
 
 export function badOption(what: string, value: unknown, valid: string): Refusal {
@@ -23,13 +23,18 @@ export function millisecondsOf(flag: string, duration: Duration | undefined): nu
   return milliseconds;
 }
 
-export function limitsOf({ timeout, grace, settle, maxRestarts = DEFAULT_POLICY.maxRestarts }: VerdictOptions): Limits {
+export function waitOptionsOf({
+  timeout,
+  grace,
+  settle,
+  maxRestarts = DEFAULT_HEALTH_OPTIONS.maxRestarts,
+}: VerdictOptions): WaitOptions {
   if (!Number.isInteger(maxRestarts) || maxRestarts < 0)
     throw badOption("--max-restarts", maxRestarts, "a whole number, 0 or more");
   return {
     policy: {
       maxRestarts,
-      settle: millisecondsOf("--settle", settle) ?? DEFAULT_POLICY.settle,
+      settle: millisecondsOf("--settle", settle) ?? DEFAULT_HEALTH_OPTIONS.settle,
       settleAll: settle !== undefined,
     },
     grace: millisecondsOf("--grace", grace),
@@ -44,6 +49,6 @@ export function onFailureOf(onFailure: OnFailure = "rollback"): OnFailure {
   return onFailure;
 }
 
-export function rulesOf({ wait, prune, pruneData, adopt, forceConflicts, yes, promote }: Rules): Rules {
+export function rulesOf({ wait, prune, pruneData, adopt, forceConflicts, yes, promote }: ApplyPolicy): ApplyPolicy {
   return { wait, prune, pruneData, adopt, forceConflicts, yes, promote };
 }

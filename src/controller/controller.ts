@@ -1,12 +1,12 @@
 // The controller's life: check, stand by, lead, and start over when the Lease or contact is lost.
-import { anyOf, type Limits, sleep } from "../kube/runtime.ts";
+import { anyOf, type WaitOptions, sleep } from "../kube/runtime.ts";
 import { hasCode } from "../kube/api-error.ts";
 import { Refusal } from "../model/problem.ts";
 import type { Result } from "../model/result.ts";
 import type { ClusterOptions, VerdictOptions } from "../commands/options.ts";
 import { requirePermissions } from "../commands/rollout/find.ts";
 import { operate, type Session } from "../commands/session.ts";
-import { limitsOf } from "../commands/validate.ts";
+import { waitOptionsOf } from "../commands/validate.ts";
 import { acquireLock } from "../release/lock.ts";
 import { lead } from "./lead.ts";
 import { controllerPermissions } from "./permissions.ts";
@@ -23,7 +23,7 @@ export type ControllerOptions = ClusterOptions &
     onLog?: (entry: LogEntry) => void;
   };
 
-type Post = { session: Session; watched?: string; limits: Limits; log: Log; metrics: Metrics };
+type Post = { session: Session; watched?: string; limits: WaitOptions; log: Log; metrics: Metrics };
 
 /** Other tools apply in any order, so what a pod lacks may well be on its way. */
 const GRACE = "2m";
@@ -43,7 +43,10 @@ async function serveTerm({ session, watched, limits, log, metrics }: Post): Prom
   // Its reports leave out pods' logs, so it does not ask for them.
   const cluster = { ...session.cluster, tailLog: () => Promise.resolve([]) };
   try {
-    await lead({ cluster, signal: anyOf(session.signal, lock.lost), guard: lock.guard, limits, log, metrics }, watched);
+    await lead(
+      { cluster, signal: anyOf(session.signal, lock.lost), assertLockHeld: lock.assertHeld, limits, log, metrics },
+      watched,
+    );
     if (lock.lost.aborted) log("warn", "no longer leading, because its Lease was taken or deleted");
   } finally {
     metrics.isLeader = false;
@@ -81,7 +84,7 @@ export function controller(options: ControllerOptions): Promise<Result> {
   };
   return operate({ ...options, onEvent }, {}, async (session) => {
     const { maxRestarts, settle, grace = GRACE } = options;
-    const limits = limitsOf({ maxRestarts, settle, grace });
+    const limits = waitOptionsOf({ maxRestarts, settle, grace });
     const watched = options.allNamespaces ? undefined : session.namespace;
     await requirePermissions(session, controllerPermissions(watched));
     const metrics: Metrics = { isLeader: false, workloads: 0, rollouts: 0, errors: 0, events: new Map() };

@@ -1,5 +1,5 @@
 // What one step on one workload can read and write.
-import { type Limits, permitOf, type Runtime, sleep } from "../kube/runtime.ts";
+import { type WaitOptions, beforeWrite, type Runtime, sleep } from "../kube/runtime.ts";
 import { hasCode } from "../kube/api-error.ts";
 import type { WriteOptions } from "../kube/types.ts";
 import { numberAt, withValue } from "../util/data.ts";
@@ -10,7 +10,7 @@ import { currentDigest, templateDigest } from "../model/template-digest.ts";
 import { holderOf } from "../release/lock.ts";
 import type { WorkloadRevision } from "../workloads/revisions.ts";
 import { withTemplate } from "../workloads/template.ts";
-import { addressOf, becoming, type Change, editWorkload } from "../workloads/workload.ts";
+import { addressOf, becoming, type PatchBody, editWorkload } from "../workloads/workload.ts";
 import { focusOf, REQUEST_PATH } from "./decide.ts";
 import { eventFor, isGoodNews, type Notice } from "./notices.ts";
 import type { Log, Metrics } from "./telemetry.ts";
@@ -23,7 +23,7 @@ export type Duty = Runtime & {
   /** As read when the step began. `signal` aborts when it changes in a way that matters. */
   live: KubeObject;
   memory: Memory;
-  limits: Limits;
+  limits: WaitOptions;
   log: Log;
   metrics: Metrics;
   /** Aborts when this process stops leading. */
@@ -31,8 +31,8 @@ export type Duty = Runtime & {
 };
 
 /** For a write that is due even when the workload has changed, as it has after our own rollback. */
-export function regardless({ guard }: Duty): WriteOptions {
-  return { manager: CONTROLLER_MANAGER, beforeSend: async () => guard?.() };
+export function regardless({ assertLockHeld }: Duty): WriteOptions {
+  return { manager: CONTROLLER_MANAGER, beforeSend: async () => assertLockHeld?.() };
 }
 
 const LOCK_POLL = 1000;
@@ -82,11 +82,11 @@ export async function announce(duty: Duty, notice: Notice): Promise<void> {
 /** Changes the workload only if it is still the one that the step judged. Resolves to the workload as it then is. */
 export async function rewrite(duty: Duty, change: (workload: KubeObject) => KubeObject): Promise<KubeObject> {
   const { cluster, live } = duty;
-  const patchFor = (fresh: KubeObject): Change | undefined => {
+  const patchFor = (fresh: KubeObject): PatchBody | undefined => {
     if (fresh.metadata.uid !== live.metadata.uid || focusOf(fresh) !== focusOf(live)) return undefined;
     return becoming(change(fresh));
   };
-  return (await editWorkload(cluster, idOf(live), patchFor, { beforeSend: permitOf(duty) })).object;
+  return (await editWorkload(cluster, idOf(live), patchFor, { beforeSend: beforeWrite(duty) })).object;
 }
 
 export function withoutRequest(workload: KubeObject): KubeObject {

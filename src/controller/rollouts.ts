@@ -1,7 +1,7 @@
 // Judging a new revision, going back when it fails, and judging the way back.
 import pLimit from "p-limit";
 import { now } from "../kube/runtime.ts";
-import type { Tracked } from "../watch/watch-state.ts";
+import type { WatchSpec } from "../watch/watch-state.ts";
 import { createWatcher, type Verdict } from "../watch/watcher.ts";
 import type { Health } from "../health/types.ts";
 import { isRejected } from "../kube/api-error.ts";
@@ -10,7 +10,7 @@ import { idOf, keyOf, nameOf } from "../model/object.ts";
 import type { Problem } from "../model/problem.ts";
 import { currentDigest, templateDigest } from "../model/template-digest.ts";
 import { subjectOf } from "../commands/rollout/find.ts";
-import { type Look, lookAt } from "../watch/snapshot.ts";
+import { type WorkloadSnapshot, takeSnapshot } from "../watch/snapshot.ts";
 import { listRevisions, markOutcome } from "../workloads/revisions.ts";
 import { readWorkload } from "../workloads/workload.ts";
 import { focusOf, isProven } from "./decide.ts";
@@ -21,17 +21,21 @@ import { MOST_ROLLBACKS, type Returning, type State, timesUndone, withGood, with
 /** A first start looks at every annotated workload, and each look holds that workload's pods for a moment. */
 const looking = pLimit(8);
 
-function look(duty: Duty): Promise<Look> {
-  return looking(() => lookAt(duty, duty.live, duty.limits.policy));
+function look(duty: Duty): Promise<WorkloadSnapshot> {
+  return looking(() => takeSnapshot(duty, duty.live, duty.limits.policy));
 }
 
 /** Pods are watched only here. `passive` deletes none. */
-async function watch(duty: Duty, { live, current }: Look, passive: boolean): Promise<Verdict & { health?: Health }> {
+async function watch(
+  duty: Duty,
+  { live, current }: WorkloadSnapshot,
+  passive: boolean,
+): Promise<Verdict & { health?: Health }> {
   // The watcher discounts what status said before a write, which is how a predecessor's deadline is got past.
   const before = { ...live, metadata: { ...live.metadata, generation: 0 } };
   const isInherited = live.kind === "Deployment" && progressReasonOf(live, current) === undefined;
   const write = isInherited ? { at: now(), before } : undefined;
-  const tracked: Tracked = { ...subjectOf(live), stored: live, settings: settingsOf(live), passive, write };
+  const tracked: WatchSpec = { ...subjectOf(live), stored: live, settings: settingsOf(live), passive, write };
   const watcher = createWatcher(duty, duty.limits);
   duty.metrics.rollouts++;
   try {
@@ -46,10 +50,10 @@ async function watch(duty: Duty, { live, current }: Look, passive: boolean): Pro
 type Judgement = { failure?: Problem; proven: boolean };
 
 /** Undefined when the verdict no longer stands, or is no ground to act. */
-async function judgementOf(duty: Duty, seen: Look, passive: boolean): Promise<Judgement | undefined> {
+async function judgementOf(duty: Duty, seen: WorkloadSnapshot, passive: boolean): Promise<Judgement | undefined> {
   if (isProven(seen.health)) return { proven: true };
-  const { problems, holdBack, health } = await watch(duty, seen, passive);
-  if (holdBack !== undefined || (await whileLocked(duty))) return undefined;
+  const { problems, noRollbackReason, health } = await watch(duty, seen, passive);
+  if (noRollbackReason !== undefined || (await whileLocked(duty))) return undefined;
   const fresh = await readWorkload(duty.cluster, idOf(duty.live), duty);
   if (fresh.metadata.uid !== duty.live.metadata.uid || focusOf(fresh) !== focusOf(duty.live)) return undefined;
   return { failure: problems[0], proven: health !== undefined && isProven(health) };

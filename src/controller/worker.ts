@@ -1,5 +1,5 @@
 // Looks after one workload, a step at a time, and holds nothing but the object while no step is due.
-import { type Limits, sleep } from "../kube/runtime.ts";
+import { type WaitOptions, sleep } from "../kube/runtime.ts";
 import type { Cluster } from "../kube/types.ts";
 import type { Emit } from "../model/events.ts";
 import { idOf, type KubeObject, nameOf } from "../model/object.ts";
@@ -12,12 +12,12 @@ import { judgeRollout, verifyReturn } from "./rollouts.ts";
 import { stateOf } from "./state.ts";
 import { type Log, messageOf, type Metrics } from "./telemetry.ts";
 
-/** One spell as the leader. `guard` throws once the Lease is lost. */
+/** One spell as the leader. `assertLockHeld` throws once the Lease is lost. */
 export type Term = {
   cluster: Cluster;
   signal: AbortSignal;
-  guard: () => Promise<void>;
-  limits: Limits;
+  assertLockHeld: () => Promise<void>;
+  limits: WaitOptions;
   log: Log;
   metrics: Metrics;
 };
@@ -41,7 +41,7 @@ async function takeStep(duty: Duty): Promise<boolean> {
 }
 
 export function startWorker(term: Term, first: KubeObject): Worker {
-  const { cluster, guard, limits, metrics } = term;
+  const { cluster, assertLockHeld, limits, metrics } = term;
   const { namespace, uid } = first.metadata;
   const address = addressOf(idOf(first));
   const object = nameOf(first);
@@ -65,7 +65,19 @@ export function startWorker(term: Term, first: KubeObject): Worker {
     if (!live || live.metadata.uid !== uid) return false;
     current = { focus: focusOf(live), stop };
     const redactor = createRedactor();
-    return takeStep({ cluster, emit, signal, redactor, guard, live, memory, limits, log, metrics, term: term.signal });
+    return takeStep({
+      cluster,
+      emit,
+      signal,
+      redactor,
+      assertLockHeld,
+      live,
+      memory,
+      limits,
+      log,
+      metrics,
+      term: term.signal,
+    });
   }
 
   async function run(): Promise<void> {

@@ -2,21 +2,21 @@
 import { ApiError, isRejected } from "../kube/api-error.ts";
 import { isCustom, isTask } from "../model/kinds.ts";
 import { idOf, type KubeObject } from "../model/object.ts";
-import { placeOf, type Problem, Refusal } from "../model/problem.ts";
+import { locationOf, type Problem, Refusal } from "../model/problem.ts";
 import { deferralTest, isOwnWebhook } from "../plan/deferral.ts";
 import type { Journal } from "../plan/inventory.ts";
 import { isPremature, rejectionProblem } from "../plan/parse-api-error.ts";
-import type { Change, Group, Rules } from "../plan/types.ts";
+import type { Change, Group, ApplyPolicy } from "../plan/types.ts";
 import { checkAll, checkChange, type Checking } from "./dry-run.ts";
 import { lostRunFinder } from "./lost-run.ts";
 import { awaitGone, DELETION_LIMIT, remove } from "./remove.ts";
-import { beginEach, now, permitOf, type Runtime, sleep } from "../kube/runtime.ts";
+import { beginEach, now, beforeWrite, type Runtime, sleep } from "../kube/runtime.ts";
 import type { Watcher } from "../watch/watcher.ts";
 import { applyChange, asReplacement, takeOver } from "./write.ts";
 
 export type Applying = {
   runtime: Runtime;
-  rules: Rules;
+  rules: ApplyPolicy;
   group: Group;
   journal: Journal;
   watcher: Watcher;
@@ -77,7 +77,7 @@ async function write(applying: Applying, change: Change, proceed: () => Promise<
     if ((await remove(runtime, removal, isTask(live))) === "spared") {
       throw new Refusal({
         code: "owned-elsewhere",
-        ...placeOf(change),
+        ...locationOf(change),
         message: "someone has claimed it since the deploy began",
       });
     }
@@ -143,7 +143,7 @@ export async function applyStep(applying: Applying, planned: readonly Change[]):
 
   const problems: Problem[] = [];
   const stopped = new Error("an earlier write of the step failed");
-  const permit = permitOf(runtime);
+  const permit = beforeWrite(runtime);
   const proceed = async (): Promise<void> => {
     await permit();
     if (problems.length > 0) throw stopped;

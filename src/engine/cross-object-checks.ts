@@ -4,10 +4,10 @@ import { ifAllowed } from "../kube/api-error.ts";
 import { isKind, isWorkload, type Service } from "../model/kinds.ts";
 import { controllerUidOf, keyOf, type KubeObject } from "../model/object.ts";
 import { podLabelsOf, templateOf } from "../model/pod-template.ts";
-import { placeOf, type Problem } from "../model/problem.ts";
+import { locationOf, type Problem } from "../model/problem.ts";
 import { TYPES } from "../model/resource-type.ts";
 import { formatSelector, indexByPodLabels, matches, selectorOf } from "../model/selector.ts";
-import { checkOutsiders, type Handover, isVersioned } from "../strategies/blue-green/switches.ts";
+import { checkOutsiders, type TrafficSwitch, isVersioned } from "../strategies/blue-green/switches.ts";
 import { checkOverlaps } from "../plan/selector-overlap.ts";
 import { mayCreatePods } from "../plan/stages.ts";
 import type { Change, Removal } from "../plan/types.ts";
@@ -27,7 +27,10 @@ export async function checkNeighbours(
   runtime: Runtime,
   changes: readonly Change[],
   removals: readonly Removal[],
-  { handovers, mayOverlap }: { handovers: readonly Handover[]; mayOverlap?: (a: KubeObject, b: KubeObject) => boolean },
+  {
+    handovers,
+    mayOverlap,
+  }: { handovers: readonly TrafficSwitch[]; mayOverlap?: (a: KubeObject, b: KubeObject) => boolean },
 ): Promise<Neighbourhood> {
   const going = removals.filter(({ keep }) => !keep);
   const known = new Set([...changes, ...going].map(({ key }) => key));
@@ -43,7 +46,7 @@ export async function checkNeighbours(
   };
 
   const selectedBy = indexByPodLabels(
-    changes.map(({ body }) => body).filter((body) => templateOf(body) && !isKind(body, "PodTemplate")),
+    changes.map(({ toApply }) => toApply).filter((body) => templateOf(body) && !isKind(body, "PodTemplate")),
   );
   const current = [...changes, ...going].flatMap(({ live }) => (live && isWorkload(live) ? [live] : []));
   // The release's present pods are about to be replaced, so only its templates say what a Service will select.
@@ -68,20 +71,24 @@ export async function checkNeighbours(
 
   const mayAppear = changes.some(({ object }) => mayCreatePods(object));
   const newcomers = changes.filter(({ object, live }) => isWorkload(object) && !live);
-  const versioned = handovers.filter(({ to }) => isVersioned(to.body));
+  const versioned = handovers.filter(({ to }) => isVersioned(to.toApply));
   const [outsiders = [], others, services] = await Promise.all([
     listIn(
       runtime,
       [TYPES.Service, TYPES.HorizontalPodAutoscaler],
-      versioned.map(({ to }) => to.body.metadata.namespace),
+      versioned.map(({ to }) => to.toApply.metadata.namespace),
     ),
     Promise.all([...new Set(newcomers.map(({ object }) => object.metadata.namespace))].map(othersIn)),
     Promise.all(
       changes.flatMap((change) => {
-        const { body } = change;
-        if (!isKind(body, "Service") || change.settings.skipEndpointValidation) return [];
+        const { toApply } = change;
+        if (!isKind(toApply, "Service") || change.settings.skipEndpointValidation) return [];
         return [
-          candidatesFor(body).then((candidates) => ({ change, candidates, fault: routingFault(body, candidates) })),
+          candidatesFor(toApply).then((candidates) => ({
+            change,
+            candidates,
+            fault: routingFault(toApply, candidates),
+          })),
         ];
       }),
     ),
@@ -96,10 +103,10 @@ export async function checkNeighbours(
   const rewritten = changes.flatMap(({ live, write }) => (live && write && isWorkload(live) ? [live] : []));
   for (const { change, candidates, fault } of services) {
     // An unchanged Service is this deploy's concern too when a change to its workload cuts it off.
-    const isCutOff = fault && isKind(change.body, "Service") && !routingFault(change.body, rewritten);
-    if (change.unproven || isCutOff) backends.set(change.key, { candidates, mayAppear });
+    const isCutOff = fault && isKind(change.toApply, "Service") && !routingFault(change.toApply, rewritten);
+    if (change.differsFromLastGood || isCutOff) backends.set(change.key, { candidates, mayAppear });
     else if (fault && !mayAppear)
-      warnings.push({ ...placeOf(change), code: fault.code, message: fault.message, hint: fault.hint });
+      warnings.push({ ...locationOf(change), code: fault.code, message: fault.message, hint: fault.hint });
   }
   return { problems, warnings, backends };
 }

@@ -4,7 +4,7 @@ import { ApiError, hasCode } from "../kube/api-error.ts";
 import { isKind, isTask } from "../model/kinds.ts";
 import { MANAGER } from "../model/marks.ts";
 import { idOf, type KubeObject } from "../model/object.ts";
-import { placeOf, type Problem, Refusal } from "../model/problem.ts";
+import { locationOf, type Problem, Refusal } from "../model/problem.ts";
 import { clashesOf, mayReplace, resolveClashes } from "../plan/exclusive-resources.ts";
 import { isOwnWebhook } from "../plan/deferral.ts";
 import { contentOf } from "../plan/live-to-manifest.ts";
@@ -13,13 +13,13 @@ import { projectionPatch } from "../plan/predict-apply.ts";
 import { type Conflict, immutableFieldsIn, type Rejection, rejectionProblem } from "../plan/parse-api-error.ts";
 import { holdsData } from "../plan/removals.ts";
 import { takeoverFor } from "../plan/takeover.ts";
-import type { Change, Removal, Rules } from "../plan/types.ts";
+import type { Change, Removal, ApplyPolicy } from "../plan/types.ts";
 import { addressOf, beginEach, type Runtime } from "../kube/runtime.ts";
 import { claimOwnersAmong } from "./read.ts";
 import { applyChange, asReplacement } from "./write.ts";
 
 export type Checking = {
-  rules: Rules;
+  rules: ApplyPolicy;
   /** All of the group's changes and removals. */
   changes: readonly Change[];
   removals: readonly Removal[];
@@ -29,7 +29,7 @@ export type Checking = {
 /** The server validates a new object before it notices that the name, the ports and the quota are taken by the old. */
 async function checkReplacement(runtime: Runtime, change: Change): Promise<Change> {
   try {
-    await runtime.cluster.create(change.type, asReplacement(change).body, {
+    await runtime.cluster.create(change.type, asReplacement(change).toApply, {
       dryRun: true,
       manager: MANAGER,
       signal: runtime.signal,
@@ -47,11 +47,11 @@ async function resolveImmutable(
   change: Change,
   live: KubeObject,
   fields: readonly string[],
-  rules: Rules,
+  rules: ApplyPolicy,
 ): Promise<Change> {
   const what = `${fields.join(", ")} cannot be changed in place`;
   const refusal = (hint: string): Refusal =>
-    new Refusal({ code: "immutable-field", ...placeOf(change), message: what, hint });
+    new Refusal({ code: "immutable-field", ...locationOf(change), message: what, hint });
   if (!isTask(live) && !mayReplace(change, rules, live)) {
     throw refusal(
       'Undo that change, give the object a new name, or annotate it with tiderun.dev/replace: "true" to have it deleted and created again.',
@@ -66,42 +66,45 @@ async function resolveImmutable(
   return checkReplacement(runtime, { ...change, reason: what });
 }
 
-async function dryRun(runtime: Runtime, change: Change, rules: Rules): Promise<Change> {
+async function dryRun(runtime: Runtime, change: Change, rules: ApplyPolicy): Promise<Change> {
   if (change.action === "replaced") return checkReplacement(runtime, change);
-  const { live, body, type, keepReplicas } = change;
+  const { live, toApply, type, keepReplicas } = change;
   const options = { dryRun: true, signal: runtime.signal };
-  const takeover = live && takeoverFor(live, body, keepReplicas);
+  const takeover = live && takeoverFor(live, toApply, keepReplicas);
   let overridden: Conflict[] = [];
   const applied = applyChange(runtime, change, rules, options, (conflicts) => (overridden = conflicts));
   if (!live) return applied.then(() => ({ ...change, deferred: false }));
 
-  let preview: KubeObject;
+  let dryRunResult: KubeObject;
   try {
     if (takeover) {
       // The apply still shows conflicts and unknown fields, but its result would have what the takeover removes.
       await applied.catch((error: unknown) => {
         if (!hasCode(error, 422)) throw error;
       });
-      const patch = { type: "json" as const, body: projectionPatch(live, body, takeover) };
-      preview = await runtime.cluster.patch(addressOf(type, idOf(body)), patch, { ...options, manager: MANAGER });
-    } else preview = await applied;
+      const patch = { type: "json" as const, body: projectionPatch(live, toApply, takeover) };
+      dryRunResult = await runtime.cluster.patch(addressOf(type, idOf(toApply)), patch, {
+        ...options,
+        manager: MANAGER,
+      });
+    } else dryRunResult = await applied;
   } catch (error) {
     const fields = error instanceof ApiError ? immutableFieldsIn(error) : [];
     if (fields.length === 0) throw error;
     return resolveImmutable(runtime, change, live, fields, rules);
   }
 
-  if (!isDeepStrictEqual(contentOf(preview), contentOf(live))) {
+  if (!isDeepStrictEqual(contentOf(dryRunResult), contentOf(live))) {
     for (const warning of overrideWarnings(change, overridden, takeover?.from ?? []))
       runtime.emit({ type: "warning", warning });
-    return { ...change, preview, deferred: false };
+    return { ...change, dryRunResult, deferred: false };
   }
   const owners = ({ metadata }: KubeObject): unknown =>
     metadata.managedFields?.filter(({ manager }) => manager === MANAGER).map(({ fieldsV1 }) => fieldsV1);
   // Applying to a finished task could bring it back, if it is cleaned up in between.
   const write =
     !isTask(live) &&
-    (takeover !== undefined || change.disown === true || !isDeepStrictEqual(owners(preview), owners(live)));
+    (takeover !== undefined || change.unmanaged === true || !isDeepStrictEqual(owners(dryRunResult), owners(live)));
   return { ...change, action: "unchanged", write, deferred: false };
 }
 

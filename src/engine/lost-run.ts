@@ -21,17 +21,17 @@ async function uidsInEvents(runtime: Runtime, job: KubeObject): Promise<string[]
 export async function lostRunFinder(
   runtime: Runtime,
   watcher: Watcher,
-  { key, type, body, live, run }: Change,
+  { key, type, toApply, live, taskRunId }: Change,
 ): Promise<() => Promise<KubeObject | undefined>> {
-  const earlier = new Set([live?.metadata.uid, ...(await uidsInEvents(runtime, body))]);
+  const earlier = new Set([live?.metadata.uid, ...(await uidsInEvents(runtime, toApply))]);
   const isThisRun = ({ metadata }: KubeObject): boolean =>
-    !earlier.has(metadata.uid) && metadata.annotations?.[RUN_MARK] === run;
+    !earlier.has(metadata.uid) && metadata.annotations?.[RUN_MARK] === taskRunId;
   return async () => {
-    const present = await runtime.cluster.get(addressOf(type, idOf(body)), runtime);
+    const present = await runtime.cluster.get(addressOf(type, idOf(toApply)), runtime);
     if (present) return isThisRun(present) ? present : undefined;
     const departed = (await watcher.departed(key)).find(isThisRun);
     if (departed) return departed;
-    const uid = (await uidsInEvents(runtime, body)).find((one) => !earlier.has(one));
-    return uid ? { ...body, metadata: { ...body.metadata, uid } } : undefined;
+    const uid = (await uidsInEvents(runtime, toApply)).find((one) => !earlier.has(one));
+    return uid ? { ...toApply, metadata: { ...toApply.metadata, uid } } : undefined;
   };
 }

@@ -5,11 +5,14 @@ import { Refusal } from "../model/problem.ts";
 import { pauseWorkload } from "../workloads/pause.ts";
 
 /** Makes rollouts inert, and resolves to those that now are. It is meant to follow an abort, so it heeds no signal. */
-export async function pauseAll({ cluster, emit, guard }: Runtime, ids: readonly ObjectId[]): Promise<ObjectId[]> {
+export async function pauseAll(
+  { cluster, emit, assertLockHeld }: Runtime,
+  ids: readonly ObjectId[],
+): Promise<ObjectId[]> {
   const paused = await Promise.all(
     ids.map(async (id) => {
       try {
-        await pauseWorkload(cluster, id, { beforeSend: async () => guard?.() });
+        await pauseWorkload(cluster, id, { beforeSend: async () => assertLockHeld?.() });
         return [id];
       } catch (error) {
         if (!(error instanceof ApiError || error instanceof Refusal)) throw error;

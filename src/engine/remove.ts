@@ -7,7 +7,7 @@ import { PART_OF } from "../model/marks.ts";
 import { type KubeObject, nameOf } from "../model/object.ts";
 import type { Problem } from "../model/problem.ts";
 import type { Removal } from "../plan/types.ts";
-import { addressOf, now, permitOf, type Runtime, sleep } from "../kube/runtime.ts";
+import { addressOf, now, beforeWrite, type Runtime, sleep } from "../kube/runtime.ts";
 
 export const DELETION_LIMIT = 300_000;
 
@@ -27,7 +27,7 @@ export async function remove(
   await runtime.cluster.remove(address, {
     uid: live.metadata.uid,
     propagation: waitsForPods ? "Foreground" : "Background",
-    beforeSend: permitOf(runtime),
+    beforeSend: beforeWrite(runtime),
   });
   return "deleted";
 }

@@ -3,7 +3,7 @@ import { healthAlone } from "../health/assess.ts";
 import type { Health } from "../health/types.ts";
 import { isKind } from "../model/kinds.ts";
 import { idOf } from "../model/object.ts";
-import { placeOf, type Problem } from "../model/problem.ts";
+import { locationOf, type Problem } from "../model/problem.ts";
 import type { ResourceResult } from "../model/result.ts";
 import { isJudged } from "../plan/changes.ts";
 import type { Change, Removal } from "../plan/types.ts";
@@ -24,10 +24,10 @@ export function bystanderWarnings(changes: readonly Change[]): Problem[] {
     .flatMap((change) => {
       const { state, detail, cause } = bystanderHealth(change);
       if (state === "ready" || state === "unverified")
-        return cause ? [{ ...placeOf(change), code: cause.code, message: cause.message, hint: cause.hint }] : [];
+        return cause ? [{ ...locationOf(change), code: cause.code, message: cause.message, hint: cause.hint }] : [];
       const message = `it is unhealthy, but was not changed, so it does not count against this deploy: ${detail}`;
       return [
-        { code: "already-unhealthy" as const, ...placeOf(change), message, hint: "See why with tiderun status." },
+        { code: "already-unhealthy" as const, ...locationOf(change), message, hint: "See why with tiderun status." },
       ];
     });
 }

@@ -15,7 +15,7 @@ import { prune, spareInUse } from "./prune.ts";
 import { awaitGone, DELETION_LIMIT, removeAll } from "./remove.ts";
 import type { RunOptions } from "./run.ts";
 import { now } from "../kube/runtime.ts";
-import type { Tracked } from "../watch/watch-state.ts";
+import type { WatchSpec } from "../watch/watch-state.ts";
 import { awaitEndpoints, markActive, pin, pointBack } from "../traffic/service-selector.ts";
 import type { Verdict } from "../watch/watcher.ts";
 
@@ -43,9 +43,9 @@ async function definitionOf({ runtime, definitions }: Run, { type, object }: Cha
   return { crd: await crd, hasStatus: type.subresources?.includes("status") ?? false };
 }
 
-async function trackedOf(run: Run, planned: Change): Promise<Tracked[]> {
+async function trackedOf(run: Run, planned: Change): Promise<WatchSpec[]> {
   const change = run.latest.get(planned.key) ?? planned;
-  const { key, body, type, source, live, action, backends } = change;
+  const { key, toApply, type, source, live, action, backends } = change;
   const stored = run.journal.stored.get(key) ?? live;
   if (!stored) return [];
   const definition = await definitionOf(run, change);
@@ -56,10 +56,10 @@ async function trackedOf(run: Run, planned: Change): Promise<Tracked[]> {
   // What follows a task's stage depends on its having finished.
   const policy = isOwnStage ? { ...run.options.limits.policy, jobPassesAfter: undefined } : undefined;
   const streamLogs =
-    isOwnStage && isTask(body) && (write !== undefined || textAt(stored, "status", "completionTime") === undefined);
+    isOwnStage && isTask(toApply) && (write !== undefined || textAt(stored, "status", "completionTime") === undefined);
   return [
     {
-      body,
+      manifest: toApply,
       type,
       source,
       settings: { ...change.settings, timeout },
@@ -73,7 +73,7 @@ async function trackedOf(run: Run, planned: Change): Promise<Tracked[]> {
   ];
 }
 
-async function allTracked(run: Run, changes: readonly Change[]): Promise<Tracked[]> {
+async function allTracked(run: Run, changes: readonly Change[]): Promise<WatchSpec[]> {
   return (await Promise.all(changes.map((change) => trackedOf(run, change)))).flat();
 }
 
@@ -92,7 +92,7 @@ async function runApply(run: Run, changes: readonly Change[]): Promise<Verdict> 
   const { journal } = run;
   const problems = await applyStep(run, changes);
   for (const change of changes) {
-    if (change.run && journal.stored.has(change.key) && !isJudged(change)) journal.ran.add(change.key);
+    if (change.taskRunId && journal.stored.has(change.key) && !isJudged(change)) journal.ran.add(change.key);
   }
   return failedBy(problems);
 }
@@ -104,7 +104,7 @@ async function runAwait(run: Run, { changes }: StepOf<"await">, isLast: boolean)
   try {
     verdict = await watcher.wait(await allTracked(run, changes));
   } finally {
-    for (const { key, run: mark } of changes)
+    for (const { key, taskRunId: mark } of changes)
       if (mark && watcher.healthOf(key)?.state === "ready") journal.ran.add(key);
   }
   if (journal.ran.size > known && !isLast && verdict.outcome === "succeeded") await options.checkpoint?.(journal);
@@ -143,7 +143,7 @@ async function orSwitchBack(run: Run, verdict: Verdict, fallback: readonly Route
   const unmarked = await markActive(runtime, fallback);
   const written = group.changes.filter(({ key }) => journal.stored.has(key));
   const failed = fallback.flatMap(({ instead }) => (instead && latest.get(keyOf(instead))) ?? []);
-  const astray = await Promise.all(failed.map(({ body }) => pointBack(runtime, written, body)));
+  const astray = await Promise.all(failed.map(({ toApply }) => pointBack(runtime, written, toApply)));
   if (stuck.length === 0) {
     for (const { deployment } of fallback)
       runtime.emit({ type: "note", message: `switched back to ${nameOf(deployment)}` });
@@ -152,7 +152,7 @@ async function orSwitchBack(run: Run, verdict: Verdict, fallback: readonly Route
     ...problem,
     message: `it could not be switched back: ${problem.message}`,
   }));
-  return { ...verdict, problems: [...verdict.problems, ...refusals], holdBack: undefined };
+  return { ...verdict, problems: [...verdict.problems, ...refusals], noRollbackReason: undefined };
 }
 
 async function runSwitch(run: Run, { changes, routes, fallback }: StepOf<"switch">): Promise<Verdict> {
@@ -200,7 +200,7 @@ async function runDrain(run: Run, { changes, milliseconds, fallback }: StepOf<"d
 }
 
 export async function runStep(run: Run, step: Exclude<Step, { type: "hold" }>, isLast: boolean): Promise<Verdict> {
-  if (step.type !== "await" && step.type !== "drain") await run.runtime.guard?.(LOCK_AGE);
+  if (step.type !== "await" && step.type !== "drain") await run.runtime.assertLockHeld?.(LOCK_AGE);
   switch (step.type) {
     case "apply":
       return runApply(run, step.changes);

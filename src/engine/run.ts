@@ -8,16 +8,16 @@ import { isVersioned } from "../strategies/blue-green/switches.ts";
 import { isJudged } from "../plan/changes.ts";
 import type { Journal } from "../plan/inventory.ts";
 import { maySupply } from "../plan/stages.ts";
-import type { Group, Removal, Rules } from "../plan/types.ts";
-import { endingOf } from "../kube/outcome.ts";
+import type { Group, Removal, ApplyPolicy } from "../plan/types.ts";
+import { outcomeOfError } from "../kube/outcome.ts";
 import { bystanderWarnings, changeResult, removalResult } from "./report.ts";
 import { isIncomplete, PASSED, type Run, runStep } from "./run-step.ts";
-import type { Limits, Runtime } from "../kube/runtime.ts";
+import type { WaitOptions, Runtime } from "../kube/runtime.ts";
 import { createWatcher, type Verdict } from "../watch/watcher.ts";
 
 export type RunOptions = {
-  rules: Rules;
-  limits: Limits;
+  rules: ApplyPolicy;
+  limits: WaitOptions;
   /** Runs while the watches open. The first write waits for it. */
   begin?: () => Promise<void>;
   /** Called when tasks have succeeded and more steps follow, so that a crash does not make them run again. */
@@ -33,7 +33,7 @@ export type GroupResult = {
   complete: boolean;
   held?: boolean;
   /** Why a failure should be left in place. */
-  holdBack?: string;
+  noRollbackReason?: string;
   /** Rollouts that this run started, that have not finished, and that can be paused with no outage. */
   pausable: ObjectId[];
 };
@@ -45,7 +45,10 @@ async function runSteps(run: Run): Promise<Verdict & { held?: boolean }> {
   const watchable = group.steps
     .flatMap((step) => (step.type === "await" ? step.changes : []))
     .filter(({ deferred, object }) => !(deferred && isCustom(object)));
-  const opening = await Promise.allSettled([options.begin?.(), watcher.cover(watchable)]);
+  const opening = await Promise.allSettled([
+    options.begin?.(),
+    watcher.startWatching(watchable.map(({ toApply, type }) => ({ manifest: toApply, type }))),
+  ]);
   for (const opened of opening) if (opened.status === "rejected") throw opened.reason;
 
   let stage: string | undefined;
@@ -83,8 +86,8 @@ export async function runGroup(runtime: Runtime, group: Group, options: RunOptio
   };
   for (const warning of bystanderWarnings(group.changes)) runtime.emit({ type: "warning", warning });
 
-  const ending: Pick<GroupResult, "outcome" | "problems" | "held" | "holdBack"> = await runSteps(run)
-    .catch((error: unknown) => endingOf(error, runtime.signal, journal.attempted.size > 0))
+  const ending: Pick<GroupResult, "outcome" | "problems" | "held" | "noRollbackReason"> = await runSteps(run)
+    .catch((error: unknown) => outcomeOfError(error, runtime.signal, journal.attempted.size > 0))
     .finally(watcher.close);
 
   const passed = ending.outcome === "succeeded";

@@ -4,10 +4,10 @@ import type { WriteOptions } from "../kube/types.ts";
 import { at, withValue } from "../util/data.ts";
 import { HANDOVER_MANAGER, MANAGER } from "../model/marks.ts";
 import { idOf, type KubeObject } from "../model/object.ts";
-import { placeOf, Refusal } from "../model/problem.ts";
+import { locationOf, Refusal } from "../model/problem.ts";
 import { type Conflict, conflictsIn } from "../plan/parse-api-error.ts";
 import { isPredecessor, takeoverFor } from "../plan/takeover.ts";
-import type { Change, Rules } from "../plan/types.ts";
+import type { Change, ApplyPolicy } from "../plan/types.ts";
 import { addressOf, type Runtime } from "../kube/runtime.ts";
 
 const TAKEOVER_TRIES = 10;
@@ -16,13 +16,13 @@ const TAKEOVER_TRIES = 10;
 export async function applyChange(
   { cluster }: Runtime,
   change: Change,
-  rules: Rules,
+  rules: ApplyPolicy,
   options: WriteOptions,
   onOverride?: (conflicts: Conflict[]) => void,
 ): Promise<KubeObject> {
-  const { type, body } = change;
+  const { type, toApply } = change;
   try {
-    return await cluster.apply(type, body, { ...options, manager: MANAGER });
+    return await cluster.apply(type, toApply, { ...options, manager: MANAGER });
   } catch (error) {
     const conflicts = error instanceof ApiError ? conflictsIn(error) : [];
     if (conflicts.length === 0) throw error;
@@ -30,25 +30,25 @@ export async function applyChange(
     if (guarded.length > 0 && !rules.forceConflicts) {
       throw new Refusal({
         code: "field-conflict",
-        ...placeOf(change),
+        ...locationOf(change),
         message: guarded.map(({ manager, field }) => `${field} is managed by "${manager}"`).join("; "),
         hint: "Leave those fields out of the manifest, or take them with --force-conflicts.",
       });
     }
     onOverride?.(conflicts.filter(({ manager }) => manager !== HANDOVER_MANAGER));
-    return cluster.apply(type, body, { ...options, manager: MANAGER, force: true });
+    return cluster.apply(type, toApply, { ...options, manager: MANAGER, force: true });
   }
 }
 
 /** Rewrites who owns the live object's fields, and nothing else, so that the apply can remove what it should. */
 export async function takeOver(
   { cluster }: Runtime,
-  { type, body, live, keepReplicas }: Change,
+  { type, toApply, live, keepReplicas }: Change,
   options: WriteOptions,
 ): Promise<void> {
-  const address = addressOf(type, idOf(body));
+  const address = addressOf(type, idOf(toApply));
   for (let object = live, tries = 1; object; tries++) {
-    const takeover = takeoverFor(object, body, keepReplicas);
+    const takeover = takeoverFor(object, toApply, keepReplicas);
     if (!takeover) return;
     // An empty list means "no change" to the server, and a list of one empty entry means "none".
     const managedFields = takeover.managedFields.length > 0 ? takeover.managedFields : [{}];
@@ -66,5 +66,7 @@ export async function takeOver(
 /** A replacement starts at the count that its autoscaler had reached. */
 export function asReplacement(change: Change): Change {
   const replicas = change.keepReplicas ? at(change.live, "spec", "replicas") : undefined;
-  return replicas === undefined ? change : { ...change, body: withValue(change.body, ["spec", "replicas"], replicas) };
+  return replicas === undefined
+    ? change
+    : { ...change, toApply: withValue(change.toApply, ["spec", "replicas"], replicas) };
 }

@@ -4,7 +4,7 @@ import type { ImageName } from "../model/image.ts";
 import type { KubeObject } from "../model/object.ts";
 import { type Exposure, exposeObject } from "../plan/expose/objects.ts";
 import { type Port, protocolField } from "../plan/expose/ports.ts";
-import { filled, type Generated, literally } from "./printed.ts";
+import { filled, type Generated, literally } from "../plan/expose/printed.ts";
 
 export type App = {
   name: string;

@@ -1,6 +1,6 @@
 // A live Deployment, Service or Ingress, as someone would have written it.
 import { withoutDefaults } from "./export/defaults.ts";
-import { filled } from "./printed.ts";
+import { filled } from "../plan/expose/printed.ts";
 import { at, type Fields, fieldsAt, withValue } from "../util/data.ts";
 import { OWN_ANNOTATIONS, PART_OF } from "../model/marks.ts";
 import type { KubeObject } from "../model/object.ts";

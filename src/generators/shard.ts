@@ -6,7 +6,7 @@ import { type KubeObject, nameOf } from "../model/object.ts";
 import { podLabelsOf } from "../model/pod-template.ts";
 import { Refusal } from "../model/problem.ts";
 import { TRACK } from "../plan/expose/objects.ts";
-import { filled, literally } from "./printed.ts";
+import { filled, literally } from "../plan/expose/printed.ts";
 
 export type Track = {
   name: string;

@@ -16,7 +16,7 @@ import { budgetHealth, quotaHealth } from "./policy-objects.ts";
 import { replicaSetHealth } from "./replica-set.ts";
 import { ingressHealth, serviceHealth } from "./service.ts";
 import { statefulSetHealth } from "./stateful-set.ts";
-import { DEFAULT_POLICY } from "./defaults.ts";
+import { DEFAULT_HEALTH_OPTIONS } from "./defaults.ts";
 import type { Context, Health } from "./types.ts";
 
 type Rule = (context: Context) => Health;
@@ -54,7 +54,7 @@ export function healthOf(object: KubeObject, context: Context): Health {
 
 /** Judges an object by its own status, with no pods, events or history. */
 export function healthAlone(object: KubeObject, settings = settingsOf(object)): Health {
-  const health = healthOf(object, { now: 0, policy: DEFAULT_POLICY, settings });
+  const health = healthOf(object, { now: 0, policy: DEFAULT_HEALTH_OPTIONS, settings });
   return health.fallback?.health ?? health;
 }
 
@@ -68,7 +68,7 @@ const TEN_MINUTES = 600_000;
 const NO_DEADLINE = 2 ** 31 - 1;
 
 /** How long, in milliseconds, an object may make no progress. */
-export function patienceFor(object: KubeObject): number {
+export function progressDeadlineOf(object: KubeObject): number {
   const seconds = numberAt(object, "spec", isTask(object) ? "activeDeadlineSeconds" : "progressDeadlineSeconds");
   if (seconds !== undefined && seconds !== NO_DEADLINE && !isCustom(object)) return seconds * 1000;
   return TEN_MINUTES + (numberAt(object, "spec", "minReadySeconds") ?? 0) * 1000;

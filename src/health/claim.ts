@@ -19,7 +19,7 @@ export function claimHealth(claim: Claim, { surroundings }: Context): Health {
       code: "missing-reference",
       message: `StorageClass "${name}" does not exist`,
       hint: "Name one that the cluster has, or leave storageClassName out to use the default.",
-      lack: { kind: "StorageClass", name },
+      missing: { kind: "StorageClass", name },
     });
   }
   const cause = message ? { code: "claim-unbound" as const, message } : undefined;

@@ -61,13 +61,13 @@ const MISSING: readonly { pattern: RegExp; kind: Reference["kind"] }[] = [
   { pattern: /no PriorityClass with name (?<name>\S+) was found/, kind: "PriorityClass" },
 ];
 
-export function missingCause(lack: Reference): Cause {
-  const { kind, name, key } = lack;
+export function missingCause(missing: Reference): Cause {
+  const { kind, name, key } = missing;
   return {
     code: "missing-reference",
     message: key ? `${kind} "${name}" has no key "${key}"` : `${kind} "${name}" does not exist`,
     hint: `Add ${key ? "the key" : "it to the manifests or create it first"}, or correct the reference.`,
-    lack,
+    missing,
   };
 }
 

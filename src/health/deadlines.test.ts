@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { advance, type Deadlines, type Lookup, startClock, withDeadlines } from "./deadlines.ts";
+import { advance, type Deadlines, type Lookup, startTracking, withDeadlines } from "./deadlines.ts";
 import type { Health } from "./types.ts";
 
 const counting = (ready: number): Health => ({
@@ -10,7 +10,7 @@ const counting = (ready: number): Health => ({
 const lacking = (name: string): Health => ({
   ...counting(0),
   stalled: true,
-  cause: { code: "missing-reference", message: "missing", lack: { kind: "Secret", name } },
+  cause: { code: "missing-reference", message: "missing", missing: { kind: "Secret", name } },
 });
 const addressless: Health = {
   state: "waiting",
@@ -52,12 +52,12 @@ const CASES: Case[] = [
 ];
 
 test.for(CASES)("%s", ([, history, expected, { deadlines, lookup = {} } = {}]) => {
-  let clock = startClock(0);
+  let clock = startTracking(0);
   let verdict: Health | undefined;
   for (const [second, health] of Object.entries(history)) {
     const now = Number(second) * 1000;
     clock = advance(clock, health, now);
-    verdict = withDeadlines(health, clock, { grace: 10_000, patience: 600_000, ...deadlines }, lookup, now);
+    verdict = withDeadlines(health, clock, { grace: 10_000, progressDeadline: 600_000, ...deadlines }, lookup, now);
   }
   expect(verdict?.state === "failed" ? verdict.cause?.code : verdict?.state).toBe(expected);
 });

@@ -3,7 +3,7 @@ import { formatDuration } from "../util/duration.ts";
 import type { Progress } from "../model/events.ts";
 import type { Cause, Health } from "./types.ts";
 
-export type Clock = {
+export type ProgressTracker = {
   startedAt: number;
   progressAt: number;
   /** The best counts so far. Pods that flap between ready and not make no progress. */
@@ -18,30 +18,30 @@ export type Clock = {
 export type Deadlines = {
   grace: number;
   /** How long it may make no progress. */
-  patience: number;
+  progressDeadline: number;
   /** Its own timeout, which replaces that. */
   timeout?: number;
 };
 
-const MOST_SAYINGS = 50;
+const MAX_DISTINCT_MESSAGES = 50;
 /** The controller's own deadline should speak first. */
 const SLACK = 2000;
 
-export function startClock(now: number): Clock {
+export function startTracking(now: number): ProgressTracker {
   return { startedAt: now, progressAt: now, said: [] };
 }
 
 export function advance(
-  clock: Clock,
+  clock: ProgressTracker,
   { state, detail, progress, stalled, cause, fallback }: Health,
   now: number,
-): Clock {
+): ProgressTracker {
   const { best } = clock;
   const gained = best !== undefined && progress !== undefined && progress.ready > best.ready;
   const moved = progress
     ? gained || (best !== undefined && (progress.updated > best.updated || progress.old < best.old))
-    : !best && clock.said.length < MOST_SAYINGS && !clock.said.includes(detail);
-  const on = stalled ? `${cause?.code} ${cause?.lack?.name}` : undefined;
+    : !best && clock.said.length < MAX_DISTINCT_MESSAGES && !clock.said.includes(detail);
+  const on = stalled ? `${cause?.code} ${cause?.missing?.name}` : undefined;
   return {
     startedAt: state === "waiting" ? clock.startedAt : now,
     progressAt: moved || state !== "waiting" ? now : clock.progressAt,
@@ -78,9 +78,15 @@ export function timedOut(health: Health, limit: string): Health {
 /** The last look at what a stall lacks. While it is there, or about to be, the grace period does not run. */
 export type Lookup = { healingAt?: number; lackingAt?: number };
 
-export function withDeadlines(health: Health, clock: Clock, deadlines: Deadlines, lookup: Lookup, now: number): Health {
+export function withDeadlines(
+  health: Health,
+  clock: ProgressTracker,
+  deadlines: Deadlines,
+  lookup: Lookup,
+  now: number,
+): Health {
   if (health.state !== "waiting") return health;
-  const { grace, patience, timeout } = deadlines;
+  const { grace, progressDeadline, timeout } = deadlines;
   const { cause, fallback } = health;
   const dues = [health.recheckAt ?? Infinity];
 
@@ -90,17 +96,17 @@ export function withDeadlines(health: Health, clock: Clock, deadlines: Deadlines
   }
   if (clock.stall && cause) {
     const due = Math.max(clock.stall.since, lookup.healingAt ?? 0) + grace;
-    if (due <= now && (!cause.lack || (lookup.lackingAt ?? 0) > due)) return ended(health, cause);
+    if (due <= now && (!cause.missing || (lookup.lackingAt ?? 0) > due)) return ended(health, cause);
     if (due > now) dues.push(due);
   }
-  const due = timeout === undefined ? clock.progressAt + patience + SLACK : clock.startedAt + timeout;
+  const due = timeout === undefined ? clock.progressAt + progressDeadline + SLACK : clock.startedAt + timeout;
   if (due > now) return { ...health, recheckAt: Math.min(due, ...dues) };
   if (timeout !== undefined) return timedOut(health, `its timeout of ${formatDuration(timeout)}`);
   const hint = cause?.hint ?? "If it only needs longer, give it a tiderun.dev/timeout annotation.";
   return ended(health, {
     ...cause,
     code: "progress-deadline",
-    message: `no progress for ${formatDuration(patience)}: ${health.detail}`,
+    message: `no progress for ${formatDuration(progressDeadline)}: ${health.detail}`,
     hint,
   });
 }

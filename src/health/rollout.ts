@@ -67,7 +67,7 @@ export function rejectionTrouble(rejection: string): Trouble {
     hint: quota
       ? "Raise the quota or lower the requests. A rolling update needs room for its extra pods."
       : "Change the pod template to satisfy the rule.",
-    lack: quota && requested ? { kind: "ResourceQuota", name: quota, requested } : undefined,
+    missing: quota && requested ? { kind: "ResourceQuota", name: quota, requested } : undefined,
   };
   return { severity: "blocked", cause };
 }

@@ -1,4 +1,4 @@
-import type { Settings } from "../model/annotations.ts";
+import type { ObjectSettings } from "../model/annotations.ts";
 import type { Progress } from "../model/events.ts";
 import type { ClusterEvent, Node, Pod } from "../model/kinds.ts";
 import type { KubeObject } from "../model/object.ts";
@@ -7,7 +7,7 @@ import type { Problem } from "../model/problem.ts";
 import type { State } from "../model/result.ts";
 
 /** What would end a stall, in a form that can be looked up. */
-export type Lack =
+export type MissingDependency =
   Reference | { kind: "StorageClass"; name: string } | { kind: "ResourceQuota"; name: string; requested: string };
 
 /** Why an object is not healthy, and where the evidence is. `previous` says that the run to blame has been restarted. */
@@ -15,7 +15,7 @@ export type Cause = Pick<Problem, "code" | "message" | "hint"> & {
   pod?: Pod;
   container?: string;
   previous?: boolean;
-  lack?: Lack;
+  missing?: MissingDependency;
 };
 
 export type Health = {
@@ -37,7 +37,7 @@ export type Health = {
   stuckPods?: Pod[];
 };
 
-export type Policy = {
+export type HealthOptions = {
   maxRestarts: number;
   /** In milliseconds. */
   settle: number;
@@ -65,8 +65,8 @@ export type Surroundings = {
 
 export type Context = {
   now: number;
-  policy: Policy;
-  settings: Settings;
+  policy: HealthOptions;
+  settings: ObjectSettings;
   surroundings?: Surroundings;
   /** The server's reply to our write, when that changed the spec. Status that still equals this one's predates us. */
   written?: KubeObject;

@@ -10,7 +10,7 @@ function problemOf(error: ApiError, code: Problem["code"]): Problem {
 }
 
 /** What an error means for the command. One that is none of the expected kinds is a bug, and is thrown on. */
-export function endingOf(
+export function outcomeOfError(
   error: unknown,
   signal: AbortSignal,
   hasWritten: boolean,

@@ -1,7 +1,7 @@
 import { setMaxListeners } from "node:events";
 import { setTimeout } from "node:timers/promises";
 import pLimit from "p-limit";
-import type { Policy } from "../health/types.ts";
+import type { HealthOptions } from "../health/types.ts";
 import type { Address, Cluster } from "./types.ts";
 import type { Emit } from "../model/events.ts";
 import type { ObjectId } from "../model/object.ts";
@@ -16,12 +16,12 @@ export type Runtime = {
   /** How many of a failed container's last lines a problem has (25). */
   logLines?: number;
   /** Awaited before each write. It throws once the lock is lost, and renews one that is older than `maxAge`. */
-  guard?: (maxAge?: number) => Promise<void>;
+  assertLockHeld?: (maxAge?: number) => Promise<void>;
 };
 
 /** How to judge. Durations are in milliseconds. */
-export type Limits = {
-  policy: Policy;
+export type WaitOptions = {
+  policy: HealthOptions;
   /** The default depends on whether the release has custom resources. */
   grace?: number;
   timeout?: number;
@@ -58,9 +58,9 @@ export function addressOf(type: ResourceType, { namespace, name }: Pick<ObjectId
 }
 
 /** A write that has been sent is left to finish, so that we know whether it was stored. This stops the next one. */
-export function permitOf({ signal, guard }: Runtime): () => Promise<void> {
+export function beforeWrite({ signal, assertLockHeld }: Runtime): () => Promise<void> {
   return async () => {
-    await guard?.();
+    await assertLockHeld?.();
     signal.throwIfAborted();
   };
 }

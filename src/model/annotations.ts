@@ -5,13 +5,13 @@ import { EXPOSE_RULES, type ExposeSettings } from "./expose-annotations.ts";
 import { CRD, isKind, isRolling, isWorkload } from "./kinds.ts";
 import { OWN_ANNOTATIONS } from "./marks.ts";
 import type { KubeObject, Manifest } from "./object.ts";
-import { placeOf, type Problem } from "./problem.ts";
+import { locationOf, type Problem } from "./problem.ts";
 import { checkRolloutConditions } from "./rollout-conditions.ts";
 
 export type RequiredRollout = "full" | "none" | "maxUnavailable" | { percent: number } | { count: number };
 export type Stage = "config" | "before" | "main" | "after";
 
-export type Settings = ExposeSettings & {
+export type ObjectSettings = ExposeSettings & {
   requiredRollout?: RequiredRollout;
   /** In milliseconds, as are the other durations. */
   timeout?: number;
@@ -31,11 +31,11 @@ export type Settings = ExposeSettings & {
   instanceTimeout?: number;
 };
 
-export type Rule = {
+export type AnnotationRule = {
   /** The valid values, in words. */
   valid: string;
   /** Undefined for a bad value. */
-  read: (value: string) => Settings | undefined;
+  read: (value: string) => ObjectSettings | undefined;
   explain?: (value: string) => string | undefined;
   on?: { kinds: string; test: (object: KubeObject) => boolean };
 };
@@ -49,21 +49,24 @@ const DEFINITION = { kinds: "a CustomResourceDefinition", test: (object: KubeObj
 const DEPLOYMENT = { kinds: "a Deployment", test: (object: KubeObject) => isKind(object, "Deployment.apps") };
 const SERVICE = { kinds: "a Service", test: (object: KubeObject) => isKind(object, "Service") };
 
-function oneOf<K extends keyof Settings>(setting: K, ...values: readonly (Settings[K] & string)[]): Rule {
+function oneOf<K extends keyof ObjectSettings>(
+  setting: K,
+  ...values: readonly (ObjectSettings[K] & string)[]
+): AnnotationRule {
   return {
     valid: values.join(", "),
     read: (value) => (values.some((valid) => valid === value) ? { [setting]: value } : undefined),
   };
 }
 
-function flag(setting: keyof Settings): Rule {
+function flag(setting: keyof ObjectSettings): AnnotationRule {
   return {
     valid: '"true", "false"',
     read: (value) => (value === "true" || value === "false" ? { [setting]: value === "true" } : undefined),
   };
 }
 
-function duration(setting: keyof Settings, least = 1000): Rule {
+function duration(setting: keyof ObjectSettings, least = 1000): AnnotationRule {
   return {
     valid: `${DURATION_FORMS}, from ${least === 0 ? "0s" : "1 second"} to 24 hours`,
     read: (value) => {
@@ -73,7 +76,7 @@ function duration(setting: keyof Settings, least = 1000): Rule {
   };
 }
 
-const requiredRollout: Rule = {
+const requiredRollout: AnnotationRule = {
   on: ROLLING,
   valid: "full, none, maxUnavailable, a percentage up to 100%, or a count of pods",
   read: (value) => {
@@ -85,7 +88,7 @@ const requiredRollout: Rule = {
 };
 
 /** Where two keys give one setting, the later wins. */
-export const ANNOTATIONS: Readonly<Record<string, Rule>> = {
+export const ANNOTATIONS: Readonly<Record<string, AnnotationRule>> = {
   [`${OLD_KRANE}required-rollout`]: requiredRollout,
   [`${OLD_KRANE}timeout-override`]: duration("timeout"),
 
@@ -127,9 +130,9 @@ export const ANNOTATIONS: Readonly<Record<string, Rule>> = {
 const RULES = Object.entries(ANNOTATIONS);
 
 /** A bad value reads as absent; `checkAnnotations` is what reports it. */
-export function settingsOf(object: KubeObject): Settings {
+export function settingsOf(object: KubeObject): ObjectSettings {
   const annotations = object.metadata.annotations;
-  const settings: Settings = {};
+  const settings: ObjectSettings = {};
   if (!annotations) return settings;
   for (const [key, rule] of RULES) {
     const value: unknown = annotations[key];
@@ -175,7 +178,7 @@ export function checkAnnotations(manifest: Manifest): { problems: Problem[]; war
     const concernsUs =
       [OURS, KRANE, OLD_KRANE].some((prefix) => key.startsWith(prefix)) && !OWN_ANNOTATIONS.includes(key);
     const fault = concernsUs && typeof value === "string" ? faultOf(manifest.object, key, value) : undefined;
-    return fault ? [{ ...placeOf(manifest), ...fault }] : [];
+    return fault ? [{ ...locationOf(manifest), ...fault }] : [];
   });
   return {
     problems: faults.filter(({ code }) => code === "invalid-annotation"),

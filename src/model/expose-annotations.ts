@@ -1,4 +1,4 @@
-import type { Rule } from "./annotations.ts";
+import type { AnnotationRule } from "./annotations.ts";
 import {
   HOST_FORMS,
   isHost,
@@ -36,7 +36,7 @@ function readExpose(value: string): ExposeSettings | undefined {
   return ports && { expose: { ports } };
 }
 
-export const EXPOSE_RULES: Readonly<Record<string, Rule>> = {
+export const EXPOSE_RULES: Readonly<Record<string, AnnotationRule>> = {
   [EXPOSE]: { on, valid: `"true", "false", all, or ports with commas between, each ${PORT_FORMS}`, read: readExpose },
   [`${EXPOSE}-type`]: {
     on,

@@ -13,7 +13,7 @@ export type Problem = {
 };
 
 /** Where a problem with this manifest is. */
-export function placeOf({ object, source }: Manifest): Pick<Problem, "object" | "source"> {
+export function locationOf({ object, source }: Manifest): Pick<Problem, "object" | "source"> {
   return { object: nameOf(object), ...(source === undefined ? {} : { source }) };
 }
 

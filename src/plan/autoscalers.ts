@@ -1,7 +1,7 @@
 import { textAt } from "../util/data.ts";
 import { isKind } from "../model/kinds.ts";
 import { groupOf, keyOf, type KubeObject } from "../model/object.ts";
-import type { Desired, Situation } from "./types.ts";
+import type { Desired, LiveState } from "./types.ts";
 
 const SCALERS = ["HorizontalPodAutoscaler.autoscaling", "ScaledObject.keda.sh"];
 
@@ -28,7 +28,7 @@ export function scaleTargetOf(autoscaler: KubeObject): string {
 /** An autoscaler that this deploy drops no longer counts, and one that it adds already does. */
 export function autoscaledTest(
   all: readonly Desired[],
-  { autoscalers, inventory }: Situation,
+  { autoscalers, inventory }: LiveState,
 ): (workload: KubeObject) => boolean {
   const wanted = all.map(({ object }) => object).filter((object) => isKind(object, ...SCALERS));
   const foreign = autoscalers?.filter((autoscaler) => !inventory.has(keyOf(autoscaler))) ?? [];

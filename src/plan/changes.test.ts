@@ -5,7 +5,7 @@ import { CONFIG_MARK } from "../model/marks.ts";
 import { keyOf } from "../model/object.ts";
 import { isJudged } from "./changes.ts";
 import { planGroup } from "./steps.ts";
-import type { Situation } from "./types.ts";
+import type { LiveState } from "./types.ts";
 
 const withMetadata = (more: object) => (live: any) => ({ ...live, metadata: { ...live.metadata, ...more } });
 
@@ -38,8 +38,8 @@ test.each([
 
 const web = deployment({ container: { envFrom: [{ secretRef: { name: "credentials" } }] } });
 const release = (password: string) => [web, secret({ data: { password } })];
-const markOf = (manifests: object[], situation: Situation) =>
-  (changesOf(manifests, situation)[0]!.body as any).spec.template.metadata.annotations?.[CONFIG_MARK];
+const markOf = (manifests: object[], situation: LiveState) =>
+  (changesOf(manifests, situation)[0]!.toApply as any).spec.template.metadata.annotations?.[CONFIG_MARK];
 
 test("the config mark changes with the config, and cannot be used to test a guess", () => {
   const first = deployed(release("one"));

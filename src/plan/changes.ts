@@ -6,14 +6,14 @@ import { CRD, isKind, isTask, isWorkload } from "../model/kinds.ts";
 import { applySetIdOf, PART_OF, RELEASE_MARK, RUN_MARK } from "../model/marks.ts";
 import { type KubeObject, withAnnotations, withLabels } from "../model/object.ts";
 import { templateOf } from "../model/pod-template.ts";
-import { placeOf, type Problem } from "../model/problem.ts";
+import { locationOf, type Problem } from "../model/problem.ts";
 import { withLiveSelector } from "../model/selector.ts";
 import { autoscaledTest } from "./autoscalers.ts";
 import { keyedMark } from "./config-mark.ts";
 import { isHook } from "./helm-hooks.ts";
 import { isAsRecorded } from "./inventory.ts";
 import { stageOf } from "./stages.ts";
-import type { Change, Desired, Rules, Situation } from "./types.ts";
+import type { Change, Desired, ApplyPolicy, LiveState } from "./types.ts";
 
 /** Helm runs a hook on every upgrade, which a backup depends on. */
 export function runsEveryRevision(change: Change): boolean {
@@ -21,7 +21,7 @@ export function runsEveryRevision(change: Change): boolean {
 }
 
 /** Such a task belongs to its revision; any other only to its template, which carries the config mark. */
-export function withRun(change: Change, { salt, inventory }: Situation, revision: number): Change {
+export function planTaskRun(change: Change, { salt, inventory }: LiveState, revision: number): Change {
   const { object, live, key } = change;
   const isPerRevision = runsEveryRevision(change);
   const run = keyedMark(salt, [
@@ -31,9 +31,9 @@ export function withRun(change: Change, { salt, inventory }: Situation, revision
   const hasRun = inventory.get(key)?.ran === run;
   const marked = {
     ...change,
-    run,
-    unproven: change.unproven || !hasRun,
-    body: withAnnotations(change.body, { [RUN_MARK]: run }),
+    taskRunId: run,
+    differsFromLastGood: change.differsFromLastGood || !hasRun,
+    toApply: withAnnotations(change.toApply, { [RUN_MARK]: run }),
   };
   if (!live) {
     return hasRun
@@ -61,8 +61,8 @@ function leftByRollback({ object }: Desired, live: KubeObject | undefined, isFor
 
 export function decideChanges(
   all: readonly Desired[],
-  situation: Situation,
-  rules: Rules,
+  situation: LiveState,
+  rules: ApplyPolicy,
   revision: number,
 ): { changes: Change[]; problems: Problem[] } {
   const { release, inventory } = situation;
@@ -79,22 +79,22 @@ export function decideChanges(
     const autoscaled = live !== undefined && isAutoscaled(live);
 
     const { object } = withLiveSelector(desired, live);
-    let body = autoscaled ? withValue(object, ["spec", "replicas"], undefined) : object;
-    if (release && setId && !desired.disown) {
-      body = withAnnotations(withLabels(body, { [PART_OF]: setId }), {
+    let toApply = autoscaled ? withValue(object, ["spec", "replicas"], undefined) : object;
+    if (release && setId && !desired.unmanaged) {
+      toApply = withAnnotations(withLabels(toApply, { [PART_OF]: setId }), {
         [RELEASE_MARK]: `${release.namespace}/${release.name}`,
       });
     }
-    const write = desired.disown === true || !isAsRecorded(desired, entry, live);
+    const write = desired.unmanaged === true || !isAsRecorded(desired, entry, live);
     const change: Change = {
       ...desired,
       action: live ? (write ? "updated" : "unchanged") : "created",
-      body,
+      toApply,
       write,
       live,
       adopted,
-      keepReplicas: at(body, "spec", "replicas") === undefined && (autoscaled || (adopted && isWorkload(body))),
-      unproven: entry?.good !== desired.digest,
+      keepReplicas: at(toApply, "spec", "replicas") === undefined && (autoscaled || (adopted && isWorkload(toApply))),
+      differsFromLastGood: entry?.good !== desired.digest,
     };
 
     const left = desired.dormant ?? (rules.rollback && leftByRollback(desired, live, isForeign));
@@ -103,7 +103,7 @@ export function decideChanges(
         ...change,
         action: entry?.digest === desired.digest && !isForeign && !desired.dormant ? "unchanged" : "kept",
         write: false,
-        unproven: false,
+        differsFromLastGood: false,
         reason: left,
         live: undefined,
       };
@@ -112,7 +112,7 @@ export function decideChanges(
       const message = `it belongs to ${name ? `the release ${name}` : "another tool's ApplySet"}`;
       problems.push({
         code: "owned-elsewhere",
-        ...placeOf(desired),
+        ...locationOf(desired),
         message,
         hint: "Remove it from these manifests, or move it here with --adopt.",
       });
@@ -122,17 +122,17 @@ export function decideChanges(
     if (generatedFor && isHandMade && !rules.adopt && !rules.rollback) {
       problems.push({
         code: "expose-conflict",
-        ...placeOf(desired),
+        ...locationOf(desired),
         message: `it exists already, and tiderun.dev/expose on ${generatedFor} would overwrite it`,
         hint: "Remove the annotation, or let the generated object take its place with --adopt.",
       });
     }
-    if (isTask(desired.object)) return withRun(change, situation, revision);
+    if (isTask(desired.object)) return planTaskRun(change, situation, revision);
     if (!live?.metadata.deletionTimestamp) return change;
     if (isKind(live, "Namespace", "PersistentVolumeClaim", "PersistentVolume", CRD)) {
       problems.push({
         code: "deleted",
-        ...placeOf(desired),
+        ...locationOf(desired),
         message: "it is being deleted",
         hint: "Deploy again once it is gone.",
       });
@@ -143,7 +143,7 @@ export function decideChanges(
 }
 
 /** The verdict covers what this deploy writes, and what differs from the last good revision. */
-export function isJudged({ action, unproven, live, settings }: Change): boolean {
+export function isJudged({ action, differsFromLastGood, live, settings }: Change): boolean {
   if (settings.wait === false || action === "kept") return false;
-  return action !== "unchanged" || (unproven && live !== undefined);
+  return action !== "unchanged" || (differsFromLastGood && live !== undefined);
 }

@@ -7,8 +7,8 @@ import { CONFIG_MARK } from "../model/marks.ts";
 import { keyOf, type KubeObject } from "../model/object.ts";
 import { referencesOf, templatePathOf } from "../model/pod-template.ts";
 import { isAsRecorded } from "./inventory.ts";
-import { describe } from "./resolve.ts";
-import type { Desired, Situation } from "./types.ts";
+import { toDesired } from "./resolve.ts";
+import type { Desired, LiveState } from "./types.ts";
 
 export function keyedMark(salt: string, value: unknown): string {
   return createHmac("sha256", salt).update(digestOf(value)).digest("hex").slice(0, 16);
@@ -27,7 +27,7 @@ export function configContentOf(config: KubeObject | undefined): string {
 }
 
 /** The mark covers only what differs from the base, so a workload that is first seen gets none and restarts nothing. */
-export function markConfig(all: readonly Desired[], { live, inventory, salt }: Situation): Desired[] {
+export function markConfig(all: readonly Desired[], { live, inventory, salt }: LiveState): Desired[] {
   const byKey = new Map(all.map((desired) => [desired.key, desired]));
   const liveContentOf = (config: Desired): string => {
     const running = live.get(config.key);
@@ -64,6 +64,6 @@ export function markConfig(all: readonly Desired[], { live, inventory, salt }: S
     const config = used.length > 0 ? { contents: base, mark: baseMark } : undefined;
     return mark === undefined
       ? { ...desired, config }
-      : describe({ ...desired, config, object: withValue(object, path, mark) }, desired.type);
+      : toDesired({ ...desired, config, object: withValue(object, path, mark) }, desired.type);
   });
 }

@@ -55,13 +55,13 @@ function comparable(object: KubeObject): KubeObject {
   return contentOf(paths.reduce((result, path) => withValue(result, ["metadata", ...path], undefined), object));
 }
 
-export function diffOf({ live, preview, body, action }: Change): string {
+export function diffOf({ live, dryRunResult, toApply, action }: Change): string {
   const declared = live && manifestOf(live);
-  const guides = [declared, body];
+  const guides = [declared, toApply];
   const shown = (object: KubeObject): KubeObject =>
     comparable(Object.assign({ apiVersion: "", kind: "", metadata: object.metadata }, within(object, guides)));
   const before = live && shown(live);
-  const after = shown(action === "updated" && preview ? preview : body);
+  const after = shown(action === "updated" && dryRunResult ? dryRunResult : toApply);
   const text = (object: KubeObject | undefined, other: KubeObject | undefined, side: string): string =>
     object ? toYaml(withSortedKeys(masked(object, other, side))) : "";
   return textDiff(text(before, after, "before"), text(after, before, "after"));

@@ -3,8 +3,8 @@ import { settingsOf } from "../model/annotations.ts";
 import { itemsAt, numberAt, textAt } from "../util/data.ts";
 import { isKind } from "../model/kinds.ts";
 import { type KubeObject, nameOf } from "../model/object.ts";
-import { placeOf, type Problem } from "../model/problem.ts";
-import type { Change, Removal, Rules } from "./types.ts";
+import { locationOf, type Problem } from "../model/problem.ts";
+import type { Change, Removal, ApplyPolicy } from "./types.ts";
 
 function exclusivesOf(object: KubeObject): string[] {
   if (isKind(object, "Ingress.networking.k8s.io")) {
@@ -36,18 +36,18 @@ export function clashesOf({ object }: Change, removals: readonly Removal[]): Cla
 }
 
 /** A rollback may undo what the annotation allowed the deploy to do. */
-export function mayReplace({ settings }: Change, rules: Rules, current: KubeObject | undefined): boolean {
+export function mayReplace({ settings }: Change, rules: ApplyPolicy, current: KubeObject | undefined): boolean {
   if (settings.replace ?? settings.deployMethod === "replace-force") return true;
   return rules.rollback !== undefined && current !== undefined && settingsOf(current).replace === true;
 }
 
-export function resolveClashes(change: Change, clashes: readonly Clash[], rules: Rules): Change | Problem {
+export function resolveClashes(change: Change, clashes: readonly Clash[], rules: ApplyPolicy): Change | Problem {
   const obstacle = clashes.find(({ removal }) => removal.keep ?? !mayReplace(change, rules, removal.live));
   if (!obstacle) return { ...change, deferred: true, predecessors: clashes.map(({ removal }) => removal) };
   const { removal, over } = obstacle;
   return {
     code: "predecessor-clash",
-    ...placeOf(change),
+    ...locationOf(change),
     message: `it needs ${over}, which ${nameOf(removal.id)} holds until it is pruned, after this deploy has passed`,
     hint: removal.keep
       ? `${nameOf(removal.id)} stays because ${removal.keep}.`

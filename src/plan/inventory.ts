@@ -81,7 +81,7 @@ export function reconcile(
   before?: Inventory,
 ): Inventory {
   const next = new Map(inventory);
-  for (const { key, object, action, write, live, digest, config, run, disown } of changes) {
+  for (const { key, object, action, write, live, digest, config, taskRunId, unmanaged } of changes) {
     const stored = write ? journal.stored.get(key) : live;
     const entry = inventory.get(key) ?? idOf(object);
     if (write && !stored) {
@@ -89,14 +89,14 @@ export function reconcile(
       if (!before || journal.attempted.has(key)) continue;
       if (previous) next.set(key, previous);
       else next.delete(key);
-    } else if (disown) next.delete(key);
+    } else if (unmanaged) next.delete(key);
     else if (action !== "kept") {
       const seen = stored && {
         uid: stored.metadata.uid,
         fingerprint: fingerprintOf(stored),
         template: templateDigestOf(stored),
       };
-      next.set(key, { ...entry, ...seen, digest, config, ...(journal.ran.has(key) && { ran: run }) });
+      next.set(key, { ...entry, ...seen, digest, config, ...(journal.ran.has(key) && { ran: taskRunId }) });
     }
   }
   for (const key of journal.dropped) next.delete(key);

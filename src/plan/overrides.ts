@@ -1,7 +1,7 @@
 import type { ManagedFieldsEntry } from "kubernetes-types/meta/v1.js";
 import { at } from "../util/data.ts";
 import { EDIT_MANAGER } from "../model/marks.ts";
-import { placeOf, type Problem } from "../model/problem.ts";
+import { locationOf, type Problem } from "../model/problem.ts";
 import type { Conflict } from "./parse-api-error.ts";
 import { isPredecessor } from "./takeover.ts";
 import type { Change } from "./types.ts";
@@ -28,7 +28,7 @@ export function overrideWarnings(
   if (managers.length > 0) {
     warnings.push({
       code: "manual-edit",
-      ...placeOf(change),
+      ...locationOf(change),
       message: `the manifest overrides what ${managers.map((manager) => `"${manager}"`).join(" and ")} changed${fields.length > 0 ? `: ${fields.join(", ")}` : ""}`,
       hint: "To keep such a change, make it in the manifest.",
     });

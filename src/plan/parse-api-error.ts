@@ -2,7 +2,7 @@
 import type { StatusCause } from "kubernetes-types/meta/v1.js";
 import { isKind } from "../model/kinds.ts";
 import type { Manifest } from "../model/object.ts";
-import { placeOf, type Problem } from "../model/problem.ts";
+import { locationOf, type Problem } from "../model/problem.ts";
 import { MASK } from "../model/redact.ts";
 
 export type Rejection = { code: number; message: string; causes: readonly StatusCause[] };
@@ -88,12 +88,12 @@ function tidied({ object }: Manifest, { code, message, causes }: Rejection): str
 
 export function rejectionProblem(manifest: Manifest, rejection: Rejection, code: Problem["code"]): Problem {
   const namespace = missingNamespaceIn(rejection);
-  if (namespace) return { ...namespaceProblem(namespace), ...placeOf(manifest) };
+  if (namespace) return { ...namespaceProblem(namespace), ...locationOf(manifest) };
   const message = tidied(manifest, rejection);
-  if (isDeniedByRole(rejection)) return { ...deniedProblem(message), ...placeOf(manifest) };
+  if (isDeniedByRole(rejection)) return { ...deniedProblem(message), ...locationOf(manifest) };
   let hint: string | undefined;
   if (message.includes("unknown field")) hint = "Check the field's spelling and indentation.";
   else if (message.includes("expected string")) hint = "Put the value in quotes.";
   else if (unreachedWebhookIn(rejection)) hint = "The webhook's server does not answer. Check its pods.";
-  return { code, ...placeOf(manifest), message, hint };
+  return { code, ...locationOf(manifest), message, hint };
 }

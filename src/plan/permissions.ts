@@ -6,7 +6,7 @@ import type { Problem } from "../model/problem.ts";
 import { type Permission, type ResourceType, TYPES } from "../model/resource-type.ts";
 import { hasHealthRule } from "../health/assess.ts";
 import { isJudged } from "./changes.ts";
-import type { Change, Removal, Rules } from "./types.ts";
+import type { Change, Removal, ApplyPolicy } from "./types.ts";
 
 export function needs(
   verbs: readonly string[],
@@ -55,7 +55,11 @@ export function watchPermissions({ object, type }: Pick<Change, "object" | "type
   ];
 }
 
-export function permissionsFor(changes: readonly Change[], removals: readonly Removal[], rules: Rules): Permission[] {
+export function permissionsFor(
+  changes: readonly Change[],
+  removals: readonly Removal[],
+  rules: ApplyPolicy,
+): Permission[] {
   const all = [
     ...changes.flatMap((change) => [
       ...(change.write

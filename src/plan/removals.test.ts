@@ -18,9 +18,9 @@ import { keyOf } from "../model/object.ts";
 import { deletionWaves, findRemovals, spare } from "./removals.ts";
 import { planGroup } from "./steps.ts";
 import { wrongInputProblems } from "./renames.ts";
-import type { Rules, Situation } from "./types.ts";
+import type { ApplyPolicy, LiveState } from "./types.ts";
 
-function removalsOf(situation: Situation, wanted: object[] = [], rules: Rules = {}, claimOwners: string[] = []) {
+function removalsOf(situation: LiveState, wanted: object[] = [], rules: ApplyPolicy = {}, claimOwners: string[] = []) {
   return findRemovals(desiredOf(wanted), situation, { discovery: DISCOVERY, claimOwners: new Set(claimOwners) }, rules)
     .removals;
 }
@@ -32,7 +32,7 @@ const crd = named("apiextensions.k8s.io/v1", "CustomResourceDefinition", "widget
 const wiping = statefulSet({ spec: { persistentVolumeClaimRetentionPolicy: { whenDeleted: "Delete" } } });
 const DATA = { pruneData: true };
 
-test.each<[string, object, Rules, string]>([
+test.each<[string, object, ApplyPolicy, string]>([
   ["a ConfigMap", configMap(), {}, "pruned"],
   ["a ConfigMap", configMap(), { prune: false }, "kept"],
   ["one marked prune: never", configMap({ annotations: { "tiderun.dev/prune": "never" } }), DATA, "kept"],

@@ -9,7 +9,7 @@ import { type Discovery, versionsOf } from "../model/resource-type.ts";
 import { isApiHook, stageOf, STAGES } from "./stages.ts";
 import { typesDefinedBy } from "./resolve.ts";
 import { isSuccessor } from "./renames.ts";
-import type { Desired, Removal, Rules, Situation } from "./types.ts";
+import type { Desired, Removal, ApplyPolicy, LiveState } from "./types.ts";
 
 export const DATA_IS_KEPT = "it holds data, which only --prune-data deletes";
 
@@ -30,7 +30,11 @@ export function holdsData(object: KubeObject, claimOwners: ReadonlySet<string>):
   return deletesClaims || claimOwners.has(object.metadata.uid ?? "");
 }
 
-export function reasonToKeep(live: KubeObject, rules: Rules, claimOwners: ReadonlySet<string>): string | undefined {
+export function reasonToKeep(
+  live: KubeObject,
+  rules: ApplyPolicy,
+  claimOwners: ReadonlySet<string>,
+): string | undefined {
   if (settingsOf(live).prune === "never") return "it is marked tiderun.dev/prune: never";
   if (live.metadata.annotations?.["helm.sh/resource-policy"] === "keep")
     return "it is marked helm.sh/resource-policy: keep";
@@ -50,9 +54,9 @@ export function reasonToKeep(live: KubeObject, rules: Rules, claimOwners: Readon
  */
 export function findRemovals(
   desired: readonly Desired[],
-  { release, live, inventory }: Situation,
+  { release, live, inventory }: LiveState,
   { discovery, claimOwners }: { discovery: Discovery; claimOwners: ReadonlySet<string> },
-  rules: Rules,
+  rules: ApplyPolicy,
 ): { removals: Removal[]; forgotten: string[] } {
   const wanted = new Set(desired.map(({ key }) => key));
   const setId = release && applySetIdOf(release);

@@ -4,7 +4,7 @@ import { at, fieldsAt, itemsAt, textAt, withValue } from "../util/data.ts";
 import { digestOf } from "../util/json.ts";
 import { CRD, isKind } from "../model/kinds.ts";
 import { idOf, keyOf, type KubeObject } from "../model/object.ts";
-import { placeOf, type Problem } from "../model/problem.ts";
+import { locationOf, type Problem } from "../model/problem.ts";
 import type { RecordedManifest } from "../model/record.ts";
 import { apiVersionOf, type Discovery, type ResourceType, typeOf, versionsOf } from "../model/resource-type.ts";
 import type { Desired } from "./types.ts";
@@ -64,25 +64,25 @@ function unknownKind(object: KubeObject, discovery: Discovery): Pick<Problem, "m
   };
 }
 
-export function describe(manifest: RecordedManifest, type: ResourceType): Desired {
+export function toDesired(manifest: RecordedManifest, type: ResourceType): Desired {
   const { object } = manifest;
   return { ...manifest, type, key: keyOf(object), settings: settingsOf(object), digest: digestOf(object) };
 }
 
-export type Prepared = { desired: Desired[]; problems: Problem[]; warnings: Problem[] };
+export type Resolved = { desired: Desired[]; problems: Problem[]; warnings: Problem[] };
 
 /** `nameSuffix` completes a `generateName`. Choosing it here lets the name be recorded before the object exists. */
-export function prepare(
+export function resolveManifests(
   manifests: readonly RecordedManifest[],
   cluster: Discovery,
   namespace: string,
   nameSuffix: () => string,
-): Prepared {
+): Resolved {
   const discovery = {
     ...cluster,
     types: [...manifests.flatMap(({ object }) => typesDefinedBy(object)), ...cluster.types],
   };
-  const prepared: Prepared = { desired: [], problems: [], warnings: [] };
+  const prepared: Resolved = { desired: [], problems: [], warnings: [] };
   const seen = new Map<string, Desired>();
   for (const manifest of manifests) {
     const { problems, warnings } = checkAnnotations(manifest);
@@ -92,7 +92,7 @@ export function prepare(
     if (!type) {
       prepared.problems.push({
         code: "unknown-kind",
-        ...placeOf(manifest),
+        ...locationOf(manifest),
         ...unknownKind(manifest.object, discovery),
       });
       continue;
@@ -105,13 +105,13 @@ export function prepare(
       ["metadata", "namespace"],
       type.namespaced ? metadata.namespace || namespace : undefined,
     );
-    const desired = describe({ ...manifest, object }, type);
+    const desired = toDesired({ ...manifest, object }, type);
     const twin = seen.get(desired.key);
     if (twin) {
       const message = `it is also described at ${twin.source ?? "another place"}`;
       prepared.problems.push({
         code: "duplicate-object",
-        ...placeOf(desired),
+        ...locationOf(desired),
         message,
         hint: "Remove or rename one of the two.",
       });

@@ -1,6 +1,6 @@
 import { isWorkload } from "../model/kinds.ts";
 import { controllerUidOf, keyOf, type KubeObject, nameOf } from "../model/object.ts";
-import { placeOf, type Problem } from "../model/problem.ts";
+import { locationOf, type Problem } from "../model/problem.ts";
 import { formatSelector, indexByPodLabels, selectorOf } from "../model/selector.ts";
 import type { Change } from "./types.ts";
 
@@ -28,7 +28,7 @@ export function checkOverlaps(
   neighbours: readonly KubeObject[],
   mayOverlap?: (a: KubeObject, b: KubeObject) => boolean,
 ): { problems: Problem[]; warnings: Problem[] } {
-  const byBody = new Map(changes.map((change) => [change.body, change]));
+  const byBody = new Map(changes.map((change) => [change.toApply, change]));
   const found = { problems: [] as Problem[], warnings: [] as Problem[] };
   for (const [claimant, other] of overlappingPairs([...byBody.keys(), ...neighbours])) {
     const ours = [claimant, other].flatMap((object) => byBody.get(object) ?? []).filter(({ write }) => write);
@@ -37,7 +37,7 @@ export function checkOverlaps(
     if (!culprit || mayOverlap?.(claimant, other)) continue;
     found[created ? "problems" : "warnings"].push({
       code: "overlapping-selectors",
-      ...placeOf(culprit),
+      ...locationOf(culprit),
       message: `the selector of ${nameOf(claimant)} (${formatSelector(selectorOf(claimant) ?? [])}) also matches the pods of ${nameOf(other)}`,
       hint: "Add a label that tells them apart, such as track: stable and track: canary, to each selector and pod template.",
     });

@@ -6,7 +6,7 @@ import { indexByPodLabels } from "../model/selector.ts";
 import { switchoverFor } from "../strategies/blue-green/steps.ts";
 import { isApiHook, isAwaitedWithMain, stageOf } from "./stages.ts";
 import { applySteps, awaitSteps } from "./step-builders.ts";
-import type { Change, Group, Removal, Rules, Step } from "./types.ts";
+import type { Change, Group, Removal, ApplyPolicy, Step } from "./types.ts";
 
 function serviceKeysOf(object: KubeObject): string[] {
   const references = isApiHook(object)
@@ -58,7 +58,7 @@ function stageSteps(stage: string, changes: readonly Change[], postponed: Readon
     ]);
 }
 
-export function planGroup(changes: readonly Change[], removals: readonly Removal[], rules: Rules): Group {
+export function planGroup(changes: readonly Change[], removals: readonly Removal[], rules: ApplyPolicy): Group {
   const { hooks, servers, handled } = hookParties(changes);
   const late = new Set([...hooks, ...handled]);
   const switchover = switchoverFor(changes, removals, rules);

@@ -1,5 +1,5 @@
 import type { Context } from "../health/types.ts";
-import type { Settings } from "../model/annotations.ts";
+import type { ObjectSettings } from "../model/annotations.ts";
 import type { ReleaseId } from "../model/marks.ts";
 import type { KubeObject, ObjectId } from "../model/object.ts";
 import type { Entry, RecordedManifest } from "../model/record.ts";
@@ -10,10 +10,10 @@ import type { Action } from "../model/result.ts";
 export type Desired = RecordedManifest & {
   key: string;
   type: ResourceType;
-  settings: Settings;
+  settings: ObjectSettings;
   digest: string;
   /** It is put back as it was found, and then no longer belongs to the release. */
-  disown?: boolean;
+  unmanaged?: boolean;
 };
 
 /** Live objects by key. One of a kind with no health rule may be only its metadata, while it is as recorded. */
@@ -21,7 +21,7 @@ export type Live = ReadonlyMap<string, KubeObject>;
 export type Inventory = ReadonlyMap<string, Entry>;
 
 /** What the planner knows besides the manifests. */
-export type Situation = {
+export type LiveState = {
   /** Absent for a deploy that keeps no record and marks nothing as its own. */
   release?: ReleaseId;
   salt: string;
@@ -31,7 +31,7 @@ export type Situation = {
   autoscalers?: readonly KubeObject[];
 };
 
-export type Rules = {
+export type ApplyPolicy = {
   rollback?: "manual" | "automatic";
   wait?: boolean;
   prune?: boolean;
@@ -50,7 +50,7 @@ export type Change = Desired & {
   action: Exclude<Action, "pruned">;
   reason?: string;
   /** What to apply. An `unchanged` object is written only to take over its fields. */
-  body: KubeObject;
+  toApply: KubeObject;
   write: boolean;
   live?: KubeObject;
   /** The release had not applied this live object before. */
@@ -58,11 +58,11 @@ export type Change = Desired & {
   /** Someone else sets `replicas`, so letting go of it must not reset it. */
   keepReplicas: boolean;
   /** It differs from the last good revision. */
-  unproven: boolean;
+  differsFromLastGood: boolean;
   /** The mark of the task's run. */
-  run?: string;
+  taskRunId?: string;
   /** The dry run's result. */
-  preview?: KubeObject;
+  dryRunResult?: KubeObject;
   /** For a Service that is new or changed: what it could select. */
   backends?: Context["backends"];
   /** Its dry run has to wait for something that this deploy creates or removes. */

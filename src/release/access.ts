@@ -37,7 +37,7 @@ export async function withLock<T>(
     throw hasCode(error, 404) && missingNamespaceIn(error) ? new Refusal(namespaceProblem(release.namespace)) : error;
   });
   try {
-    return await body({ ...session, guard: lock.guard, signal: anyOf(signal, lock.lost) });
+    return await body({ ...session, assertLockHeld: lock.assertHeld, signal: anyOf(signal, lock.lost) });
   } catch (error) {
     throw lock.lost.aborted ? lock.lost.reason : error;
   } finally {
@@ -47,10 +47,10 @@ export async function withLock<T>(
 
 /** `purpose` refuses the record of the other kind, which would be misread as a list of things to prune. */
 export async function storeOf(
-  { cluster, release, signal, guard }: ReleaseSession,
+  { cluster, release, signal, assertLockHeld }: ReleaseSession,
   purpose?: "release" | "addons",
 ): Promise<Store> {
-  const store = await openStore(cluster, release, { signal, beforeSend: async () => guard?.() });
+  const store = await openStore(cluster, release, { signal, beforeSend: async () => assertLockHeld?.() });
   if (!purpose || !store.exists || purpose === (store.head.role ?? "release")) return store;
   const message = `${release.name} is ${purpose === "addons" ? "an ordinary release" : "the record of tiderun addons sync"}`;
   throw new Refusal({

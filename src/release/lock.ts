@@ -13,7 +13,7 @@ import { TYPES } from "../model/resource-type.ts";
 
 export type Lock = {
   /** Rejects once the lock is lost. It first renews a lock that was last confirmed more than `maxAge` ms ago. */
-  guard: (maxAge?: number) => Promise<void>;
+  assertHeld: (maxAge?: number) => Promise<void>;
   /** Aborts, with an `Unreachable`, when the lock is found to be lost. */
   lost: AbortSignal;
   /** Never rejects: a lock that cannot be released lapses. */
@@ -119,7 +119,7 @@ export async function acquireLock(cluster: Cluster, request: LockRequest): Promi
       return;
     }
   }
-  async function guard(maxAge = TRUSTED_FOR): Promise<void> {
+  async function assertHeld(maxAge = TRUSTED_FOR): Promise<void> {
     const oldest = performance.now() - maxAge;
     // A renewal that was held up for long proves nothing about now, so it is followed by another.
     while (!loss.signal.aborted && (confirmedAt < oldest || performance.now() - confirmedAt > TRUSTED_FOR)) {
@@ -128,7 +128,7 @@ export async function acquireLock(cluster: Cluster, request: LockRequest): Promi
     loss.signal.throwIfAborted();
   }
   // A failed renewal is tried again by the next one, and by the next write.
-  const timer = setInterval(() => void guard(0).catch(() => undefined), RENEW_EVERY);
+  const timer = setInterval(() => void assertHeld(0).catch(() => undefined), RENEW_EVERY);
 
   async function release(): Promise<void> {
     clearInterval(timer);
@@ -146,5 +146,5 @@ export async function acquireLock(cluster: Cluster, request: LockRequest): Promi
       lease = isGone ? undefined : await cluster.get(address, { signal: limit });
     }
   }
-  return { guard, lost: loss.signal, release: () => release().catch(() => undefined) };
+  return { assertHeld, lost: loss.signal, release: () => release().catch(() => undefined) };
 }

@@ -10,7 +10,7 @@ const LISTED_CHANGES = 20;
 export function digestOfAll(desired: readonly Desired[]): string {
   return digestOf(
     desired
-      .filter(({ disown }) => !disown)
+      .filter(({ unmanaged }) => !unmanaged)
       .map(({ digest }) => digest)
       .toSorted()
       .join(),

@@ -2,7 +2,7 @@
 import { isFields, textAt } from "../util/data.ts";
 import type { Manifest } from "../model/object.ts";
 import { containersOf } from "../model/pod-template.ts";
-import { placeOf } from "../model/problem.ts";
+import { locationOf } from "../model/problem.ts";
 import type { Report } from "./report.ts";
 
 /** Linux starts no process with a longer variable. */
@@ -48,11 +48,11 @@ export function dropRepeatedEnv(manifest: Manifest, report: Report): void {
       if (stuck.has(name)) {
         const message = `${repeats}, and uses the earlier value through $(${name})`;
         const hint = "Only one entry of a name can be applied. Give the earlier one another name.";
-        report.problems.push({ code: "invalid-manifest", ...placeOf(manifest), message, hint });
+        report.problems.push({ code: "invalid-manifest", ...locationOf(manifest), message, hint });
       } else {
         report.warnings.push({
           code: "repeated-env",
-          ...placeOf(manifest),
+          ...locationOf(manifest),
           message: `${repeats}. The last value is used`,
         });
       }

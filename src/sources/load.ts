@@ -1,7 +1,7 @@
 // Files, folders, stdin and objects written in code, to manifests that are ready to plan.
 import { EXPOSE } from "../model/expose-annotations.ts";
 import { idOf, keyOf, type Manifest } from "../model/object.ts";
-import { placeOf, type Problem, Refusal } from "../model/problem.ts";
+import { locationOf, type Problem, Refusal } from "../model/problem.ts";
 import { isIdleHook } from "../plan/helm-hooks.ts";
 import { dropServerFields, resolveNulls } from "./clean.ts";
 import { dropRepeatedEnv } from "./env.ts";
@@ -59,7 +59,12 @@ function toManifests(documents: readonly Document[], { options, context, report 
     const first = isCounted ? firstSources.get(key) : undefined;
     if (first !== undefined) {
       const message = `The same object is at both ${first} and ${document.source}`;
-      report.problems.push({ code: "duplicate-object", ...placeOf(manifest), message, hint: "Remove or rename one." });
+      report.problems.push({
+        code: "duplicate-object",
+        ...locationOf(manifest),
+        message,
+        hint: "Remove or rename one.",
+      });
     } else if (isCounted) firstSources.set(key, document.source);
     all.push(manifest);
     if (report.problems.length === earlier) sound.push(manifest);

@@ -3,7 +3,7 @@ import { at, type Fields, fieldsAt, isFields } from "../util/data.ts";
 import { isKind } from "../model/kinds.ts";
 import { type Manifest, nameOf } from "../model/object.ts";
 import { podLabelsOf } from "../model/pod-template.ts";
-import { placeOf, type Problem } from "../model/problem.ts";
+import { locationOf, type Problem } from "../model/problem.ts";
 import type { Report } from "./report.ts";
 
 const NO_LIMIT = 2 ** 31 - 1;
@@ -58,7 +58,7 @@ export function upgradeVersion(manifest: Manifest, report: Report): void {
   delete spec.templateGeneration;
   report.warnings.push({
     code: "old-api-version",
-    ...placeOf(manifest),
+    ...locationOf(manifest),
     message: `${apiVersion} was removed from Kubernetes, so this is read as apps/v1 with its old defaults`,
     hint: "`tiderun render` prints the manifest to put in its place.",
   });
@@ -79,7 +79,7 @@ export function checkRollbackRequests(manifest: Manifest): Problem[] {
     .filter(([, value]) => value !== undefined)
     .map(([what]) => ({
       code: "invalid-manifest",
-      ...placeOf(manifest),
+      ...locationOf(manifest),
       message: `${what} asks for a rollback, which would undo this very manifest`,
       hint: `Remove it. To go back, run \`tiderun rollout undo ${nameOf(manifest.object)}\`.`,
     }));

@@ -3,7 +3,7 @@ import { at, fieldsAt, isFields, itemsAt, textAt } from "../util/data.ts";
 import { isKind, isWorkload } from "../model/kinds.ts";
 import type { KubeObject, Manifest } from "../model/object.ts";
 import { containersOf, templatePathOf } from "../model/pod-template.ts";
-import { placeOf, type Problem } from "../model/problem.ts";
+import { locationOf, type Problem } from "../model/problem.ts";
 
 type Fault = Pick<Problem, "message" | "hint">;
 
@@ -74,5 +74,5 @@ export function checkStrings(manifest: Manifest): Problem[] {
       ),
     ),
   ];
-  return faults.map((fault) => ({ code: "invalid-manifest", ...placeOf(manifest), ...fault }));
+  return faults.map((fault) => ({ code: "invalid-manifest", ...locationOf(manifest), ...fault }));
 }

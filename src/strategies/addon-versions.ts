@@ -3,9 +3,9 @@ import { at, itemsAt } from "../util/data.ts";
 import { isKind } from "../model/kinds.ts";
 import { keyOf, type KubeObject, nameOf } from "../model/object.ts";
 import { containersOf, podLabelsOf, referencesOf, templateOf } from "../model/pod-template.ts";
-import { placeOf, type Problem } from "../model/problem.ts";
+import { locationOf, type Problem } from "../model/problem.ts";
 import { selectorOf } from "../model/selector.ts";
-import { describe } from "../plan/resolve.ts";
+import { toDesired } from "../plan/resolve.ts";
 import type { Change, Desired, Live, Removal } from "../plan/types.ts";
 import { withVersionLabel } from "./version-label.ts";
 
@@ -51,9 +51,9 @@ export function withVersionedSelectors(
     const label = (podLabelsOf(one.object).version ?? version) === version ? "version" : "tiderun.dev/addon-version";
     if (!running) {
       const message = `its selector lacks its version, so ${label}: ${version} is added to the selector and the pods' labels`;
-      warnings.push({ code: "addon-version", ...placeOf(one), message, hint: "Add it to the manifest." });
+      warnings.push({ code: "addon-version", ...locationOf(one), message, hint: "Add it to the manifest." });
     }
-    return describe({ ...one, object: withVersionLabel(one.object, label, version) }, one.type);
+    return toDesired({ ...one, object: withVersionLabel(one.object, label, version) }, one.type);
   });
   return { desired, warnings };
 }
@@ -80,12 +80,12 @@ function exclusivesOf(workload: KubeObject, live: Live): string[] {
 
 /** Where two versions cannot run together, the old one is stopped first. `live` has the claims that they use. */
 export function withPredecessors(change: Change, removals: readonly Removal[], live: Live): Change {
-  if (!change.write || !isAddonWorkload(change.body)) return change;
-  const needed = exclusivesOf(change.body, live);
+  if (!change.write || !isAddonWorkload(change.toApply)) return change;
+  const needed = exclusivesOf(change.toApply, live);
   const blocking = removals.flatMap((removal) => {
     const over =
       !removal.keep &&
-      areVersions(change.body, removal.live) &&
+      areVersions(change.toApply, removal.live) &&
       exclusivesOf(removal.live, live).find((held) => needed.includes(held));
     return over ? [{ removal, over }] : [];
   });

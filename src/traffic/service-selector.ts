@@ -13,12 +13,12 @@ import { scaleTargetOf, targetPathOf } from "../plan/autoscalers.ts";
 import { selectsPodsOf, TEMPLATE_HASH } from "../strategies/blue-green/switches.ts";
 import type { Change, Route } from "../plan/types.ts";
 import { rejectionOf } from "../kube/outcome.ts";
-import { addressOf, now, permitOf, type Runtime, sleep } from "../kube/runtime.ts";
+import { addressOf, now, beforeWrite, type Runtime, sleep } from "../kube/runtime.ts";
 
 const ENDPOINTS_LIMIT = 60_000;
 
 /** The label that only this Deployment's pods have: its version, or else the hash of its ReplicaSet that serves. */
-async function distinctionOf(runtime: Runtime, deployment: KubeObject): Promise<Fields> {
+async function versionSelector(runtime: Runtime, deployment: KubeObject): Promise<Fields> {
   const { namespace, uid, labels } = deployment.metadata;
   if (labels?.[VERSION]) return { [VERSION]: labels[VERSION] };
   const labelSelector = formatSelector(selectorOf(deployment) ?? []);
@@ -32,7 +32,7 @@ async function distinctionOf(runtime: Runtime, deployment: KubeObject): Promise<
 async function resolve(runtime: Runtime, route: Route): Promise<{ services: KubeObject[]; replicas: number }> {
   const deployment = await runtime.cluster.get(addressOf(TYPES.Deployment, route.deployment), runtime);
   if (!deployment || route.services.length === 0) return { services: [], replicas: 0 };
-  const distinction = await distinctionOf(runtime, deployment);
+  const distinction = await versionSelector(runtime, deployment);
   const services = route.services.map((service) => {
     const { [VERSION]: _version, [TEMPLATE_HASH]: _hash, ...selector } = fieldsAt(service, "spec", "selector");
     return withValue(service, ["spec", "selector"], { ...selector, ...distinction });
@@ -45,7 +45,7 @@ type Edit = { type: ResourceType; object: KubeObject; patch: Patch; manager?: st
 /** A refusal is returned and not thrown, so that the other objects are still put right. */
 async function edit(runtime: Runtime, { type, object, patch, manager = EDIT_MANAGER }: Edit): Promise<Problem[]> {
   try {
-    await runtime.cluster.patch(addressOf(type, idOf(object)), patch, { manager, beforeSend: permitOf(runtime) });
+    await runtime.cluster.patch(addressOf(type, idOf(object)), patch, { manager, beforeSend: beforeWrite(runtime) });
     return [];
   } catch (error) {
     if (!hasCode(error, 404)) return [rejectionOf("switch-failed", object, error)];
@@ -75,15 +75,17 @@ export async function pin(runtime: Runtime, routes: readonly Route[]): Promise<P
 
 /** Of these written objects, points the autoscalers and disruption budgets of `failed` back to where they were. */
 export async function pointBack(runtime: Runtime, written: readonly Change[], failed: KubeObject): Promise<Problem[]> {
-  const edits = written.flatMap(({ body, live, type }): Edit[] => {
-    const target = targetPathOf(body);
+  const edits = written.flatMap(({ toApply, live, type }): Edit[] => {
+    const target = targetPathOf(toApply);
     const follows = target
-      ? scaleTargetOf(body) === keyOf(failed)
-      : isKind(body, "PodDisruptionBudget.policy") && selectsPodsOf(body, failed);
+      ? scaleTargetOf(toApply) === keyOf(failed)
+      : isKind(toApply, "PodDisruptionBudget.policy") && selectsPodsOf(toApply, failed);
     const path = target ?? ["spec", "selector"];
     const value = at(live, ...path);
     if (!follows || value === undefined) return [];
-    return [{ type, object: body, patch: { type: "json", body: [{ op: "add", path: `/${path.join("/")}`, value }] } }];
+    return [
+      { type, object: toApply, patch: { type: "json", body: [{ op: "add", path: `/${path.join("/")}`, value }] } },
+    ];
   });
   return (await Promise.all(edits.map((one) => edit(runtime, one)))).flat();
 }

@@ -10,15 +10,15 @@ import { REVISION_NUMBER } from "../model/pod-template.ts";
 import { type ResourceType, TYPES } from "../model/resource-type.ts";
 import { childTypesOf, needsWatching } from "../plan/permissions.ts";
 import { scopesFor } from "./scope.ts";
-import { type Feed, openFeed, parentOf } from "./informer.ts";
+import { type Informer, startInformer, parentOf } from "./informer.ts";
 import { createPodHistory } from "./pod-history.ts";
 import { now, type Runtime } from "../kube/runtime.ts";
 
-export type Subject = { body: KubeObject; type: ResourceType };
+export type Subject = { manifest: KubeObject; type: ResourceType };
 
-export type View = {
+export type WatchCache = {
   /** Opens the feeds that these need, and resolves once each has its first list. */
-  cover: (subjects: readonly Subject[]) => Promise<void>;
+  startWatching: (subjects: readonly Subject[]) => Promise<void>;
   /** The subject's latest state under this UID, and whether that was its last. Undefined until its feed shows it. */
   find: (key: string, uid: string) => { object: KubeObject; deleted: boolean } | undefined;
   /** Objects with the subject's name that were seen to be deleted. */
@@ -29,19 +29,19 @@ export type View = {
   trustedFrom: () => number;
 };
 
-export type ViewHandlers = { onChange: (uid?: string) => void; onError: (error: unknown) => void };
+export type WatchCacheHandlers = { onChange: (uid?: string) => void; onError: (error: unknown) => void };
 
 const NODES = "nodes";
 const revisionOf = ({ metadata }: KubeObject): number => Number(metadata.annotations?.[REVISION_NUMBER] ?? 0);
 
-export function createView({ cluster, emit, signal }: Runtime, handlers: ViewHandlers): View {
-  const feeds = new Map<string, Feed>();
-  const covered = new Map<string, { own: Feed; children: Feed[] }>();
+export function createWatchCache({ cluster, emit, signal }: Runtime, handlers: WatchCacheHandlers): WatchCache {
+  const feeds = new Map<string, Informer>();
+  const covered = new Map<string, { own: Informer; children: Informer[] }>();
   const gone = new Map<string, KubeObject[]>();
   const history = createPodHistory();
   const nodes = { initial: new Map<string, Node>(), late: new Map<string, Node>() };
 
-  function reportScaling(feed: Feed, set: KubeObject, previous: KubeObject | undefined): void {
+  function reportScaling(feed: Informer, set: KubeObject, previous: KubeObject | undefined): void {
     const owner = set.metadata.ownerReferences?.find(({ controller }) => controller);
     const object = { group: "apps", kind: "Deployment", namespace: set.metadata.namespace, name: owner?.name ?? "" };
     const [from = 0, to = 0] = [previous, set].map((state) => numberAt(state, "spec", "replicas"));
@@ -52,11 +52,11 @@ export function createView({ cluster, emit, signal }: Runtime, handlers: ViewHan
     emit({ type: "scaled", object, replicaSet: set.metadata.name, current, from, to });
   }
 
-  function feedOf(collection: Collection, optional = false): Feed {
+  function feedOf(collection: Collection, optional = false): Informer {
     const name = JSON.stringify(collection);
-    const feed: Feed =
+    const feed: Informer =
       feeds.get(name) ??
-      openFeed(cluster, collection, signal, {
+      startInformer(cluster, collection, signal, {
         onChange(object, { previous, deleted, initial }) {
           if (isKind(object, "Pod")) {
             if (deleted) history.forget(object);
@@ -85,31 +85,32 @@ export function createView({ cluster, emit, signal }: Runtime, handlers: ViewHan
 
   function open(subjects: readonly Subject[]): void {
     const ofKind = groupBy(subjects, ({ type }) => type);
-    const scopes = scopesFor(subjects.map(({ body }) => body).filter((body) => childTypesOf(body).length > 0));
-    for (const { body, type } of subjects) {
-      const { namespace, name, labels } = body.metadata;
+    const scopes = scopesFor(subjects.map(({ manifest }) => manifest).filter((body) => childTypesOf(body).length > 0));
+    for (const { manifest, type } of subjects) {
+      const { namespace, name, labels } = manifest.metadata;
       const set = labels?.[PART_OF];
       const filter =
         ofKind.get(type)?.length === 1
           ? { fieldSelector: `metadata.name=${name}` }
           : { labelSelector: set && `${PART_OF}=${set}` };
       const own = feedOf({ type, namespace, ...filter });
-      const children = childTypesOf(body).map((child) =>
-        feedOf({ type: child, namespace, labelSelector: scopes.get(body) }),
+      const children = childTypesOf(manifest).map((child) =>
+        feedOf({ type: child, namespace, labelSelector: scopes.get(manifest) }),
       );
-      covered.set(keyOf(body), {
+      covered.set(keyOf(manifest), {
         own,
-        children: isKind(body, "DaemonSet.apps") ? [...children, feedOf({ type: TYPES.Node }, true)] : children,
+        children: isKind(manifest, "DaemonSet.apps") ? [...children, feedOf({ type: TYPES.Node }, true)] : children,
       });
     }
   }
 
   return {
-    async cover(subjects) {
-      const fresh = subjects.filter(({ body }) => needsWatching(body) && !covered.has(keyOf(body)));
-      for (const inNamespace of groupBy(fresh, ({ body }) => body.metadata.namespace).values()) open(inNamespace);
+    async startWatching(subjects) {
+      const fresh = subjects.filter(({ manifest }) => needsWatching(manifest) && !covered.has(keyOf(manifest)));
+      for (const inNamespace of groupBy(fresh, ({ manifest }) => manifest.metadata.namespace).values())
+        open(inNamespace);
       const needed = subjects
-        .flatMap(({ body }) => covered.get(keyOf(body)) ?? [])
+        .flatMap(({ manifest }) => covered.get(keyOf(manifest)) ?? [])
         .flatMap(({ own, children }) => [own, ...children]);
       await Promise.all([...new Set(needed)].map(({ listed }) => listed));
     },
@@ -120,7 +121,7 @@ export function createView({ cluster, emit, signal }: Runtime, handlers: ViewHan
     },
     departed: (key) => gone.get(key) ?? [],
     surroundings(key, writtenAt, onRead) {
-      const under = (from: readonly Feed[], { metadata: { uid = "" } }: KubeObject): KubeObject[] => {
+      const under = (from: readonly Informer[], { metadata: { uid = "" } }: KubeObject): KubeObject[] => {
         onRead(uid);
         return from.flatMap(({ byParent }) => [...(byParent.get(uid)?.values() ?? [])]);
       };

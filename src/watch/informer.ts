@@ -4,7 +4,7 @@ import { textAt } from "../util/data.ts";
 import { controllerUidOf, type KubeObject } from "../model/object.ts";
 import { now } from "../kube/runtime.ts";
 
-export type Feed = {
+export type Informer = {
   /** By UID, as are the others. */
   objects: Map<string, KubeObject>;
   /** Under the UID of their controller or, for events, of their subject. */
@@ -15,7 +15,7 @@ export type Feed = {
   listed: Promise<void>;
 };
 
-export type FeedHandlers = {
+export type InformerHandlers = {
   /** `object` is the last known state when it was `deleted`. `initial` is true for the first list. */
   onChange: (object: KubeObject, change: { previous?: KubeObject; deleted: boolean; initial: boolean }) => void;
   onTrust: () => void;
@@ -29,10 +29,15 @@ export function parentOf(object: KubeObject): string | undefined {
   return object.kind === "Event" ? textAt(object, "involvedObject", "uid") : controllerUidOf(object);
 }
 
-export function openFeed(cluster: Cluster, collection: Collection, signal: AbortSignal, handlers: FeedHandlers): Feed {
+export function startInformer(
+  cluster: Cluster,
+  collection: Collection,
+  signal: AbortSignal,
+  handlers: InformerHandlers,
+): Informer {
   let onListed = (): void => {};
   let initial = true;
-  const feed: Feed = {
+  const feed: Informer = {
     objects: new Map(),
     byParent: new Map(),
     trustedFrom: 0,

@@ -1,5 +1,5 @@
 // The kubelet and the controllers retry slowly, so their complaints outlive the cause. This looks for itself.
-import type { Lack } from "../health/types.ts";
+import type { MissingDependency } from "../health/types.ts";
 import { hasCode, ifAllowed } from "../kube/api-error.ts";
 import { at, textAt } from "../util/data.ts";
 import type { KubeObject } from "../model/object.ts";
@@ -19,7 +19,11 @@ function hasRoom(quota: KubeObject, requested: string): boolean {
 }
 
 /** Whether what was lacking exists now, or is quota that terminating pods are about to free. */
-export async function isHealing(runtime: Runtime, lack: Lack, namespace: string | undefined): Promise<boolean> {
+export async function isHealing(
+  runtime: Runtime,
+  lack: MissingDependency,
+  namespace: string | undefined,
+): Promise<boolean> {
   const { cluster } = runtime;
   let object: KubeObject | undefined;
   try {

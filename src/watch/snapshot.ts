@@ -1,10 +1,10 @@
 // A workload as it is at this moment, judged by the same rules as a watched one.
 import { createPodHistory } from "./pod-history.ts";
 import { now, type Runtime, sleep } from "../kube/runtime.ts";
-import { healthOf, patienceFor } from "../health/assess.ts";
+import { healthOf, progressDeadlineOf } from "../health/assess.ts";
 import { isObserved } from "../health/conditions.ts";
 import { isReady } from "../health/pod.ts";
-import type { Health, Policy, Surroundings } from "../health/types.ts";
+import type { Health, HealthOptions, Surroundings } from "../health/types.ts";
 import { ifAllowed } from "../kube/api-error.ts";
 import { settingsOf } from "../model/annotations.ts";
 import type { ProblemCode } from "../model/codes.ts";
@@ -15,7 +15,7 @@ import { resumed } from "../workloads/pause.ts";
 import { recordTypeOf, revisionsFrom, type WorkloadRevision } from "../workloads/revisions.ts";
 import { listPods, listSelected, readWorkload } from "../workloads/workload.ts";
 
-export type Look = {
+export type WorkloadSnapshot = {
   live: KubeObject;
   revisions: WorkloadRevision[];
   current?: WorkloadRevision;
@@ -34,10 +34,16 @@ function failingCode(
   if (health.state === "failed" || health.stalled) return health.cause?.code;
   if (health.state !== "waiting" || !current?.pods.length || current.pods.some(isReady)) return undefined;
   const born = Math.max(...current.pods.map(({ metadata }) => Date.parse(metadata.creationTimestamp ?? "")));
-  return Date.now() - born > (settingsOf(workload).timeout ?? patienceFor(workload)) ? "progress-deadline" : undefined;
+  return Date.now() - born > (settingsOf(workload).timeout ?? progressDeadlineOf(workload))
+    ? "progress-deadline"
+    : undefined;
 }
 
-export async function lookAt(runtime: Runtime, live: KubeObject, policy: Policy): Promise<Look> {
+export async function takeSnapshot(
+  runtime: Runtime,
+  live: KubeObject,
+  policy: HealthOptions,
+): Promise<WorkloadSnapshot> {
   const { cluster } = runtime;
   const warnings = { type: TYPES.Event, namespace: live.metadata.namespace, fieldSelector: "type=Warning" };
   const [records, pods, events = [], nodeList] = await Promise.all([

@@ -1,26 +1,26 @@
 // One watched object: its latest state, its clock, and the look-ups and evidence that its verdict asks for.
-import { healthOf, patienceFor } from "../health/assess.ts";
-import { advance, type Clock, type Lookup, startClock, withDeadlines } from "../health/deadlines.ts";
+import { healthOf, progressDeadlineOf } from "../health/assess.ts";
+import { advance, type ProgressTracker, type Lookup, startTracking, withDeadlines } from "../health/deadlines.ts";
 import { failed } from "../health/conditions.ts";
 import { supersededHealth } from "../health/superseded.ts";
-import type { Cause, Context, Health, Policy } from "../health/types.ts";
+import type { Cause, Context, Health, HealthOptions } from "../health/types.ts";
 import { hasCode } from "../kube/api-error.ts";
-import type { Settings } from "../model/annotations.ts";
+import type { ObjectSettings } from "../model/annotations.ts";
 import { isKind, isTask, onlyKind, type Pod } from "../model/kinds.ts";
 import { idOf, keyOf, type KubeObject, nameOf } from "../model/object.ts";
-import { placeOf, type Problem } from "../model/problem.ts";
+import { locationOf, type Problem } from "../model/problem.ts";
 import { needsWatching } from "../plan/permissions.ts";
 import { removePod } from "../workloads/retry.ts";
 import { lastConditionOf, learnSecretsOf, logOf, warningEventsOf } from "./evidence.ts";
 import { isHealing } from "./missing-dependencies.ts";
-import { addressOf, now, permitOf, type Runtime } from "../kube/runtime.ts";
+import { addressOf, now, beforeWrite, type Runtime } from "../kube/runtime.ts";
 import type { TaskLogs } from "./task-logs.ts";
-import type { Subject, View } from "./cache.ts";
+import type { Subject, WatchCache } from "./cache.ts";
 
-export type Tracked = Subject &
+export type WatchSpec = Subject &
   Pick<Context, "backends" | "definition"> & {
     source?: string;
-    settings: Settings;
+    settings: ObjectSettings;
     /** The server's reply to our write, or else the live object. */
     stored: KubeObject;
     /** When our write was sent, and the object before it. Absent when this command did not write it. */
@@ -30,14 +30,14 @@ export type Tracked = Subject &
     passive?: boolean;
     /** It has the traffic, so having no ready pod is a failure, and no reason to wait. */
     isServing?: boolean;
-    policy?: Policy;
+    policy?: HealthOptions;
   };
 
-export type Target = Tracked & {
+export type WatchState = WatchSpec & {
   key: string;
   object: KubeObject;
   health?: Health;
-  clock?: Clock;
+  clock?: ProgressTracker;
   pods: Pod[];
   isGone?: boolean;
   /** The last condition of a Job that is gone, as its events tell it. The feed's last copy may be from before that. */
@@ -51,18 +51,18 @@ export type Target = Tracked & {
 
 export type Judging = {
   runtime: Runtime;
-  view: View;
+  view: WatchCache;
   logs: TaskLogs;
-  policy: Policy;
+  policy: HealthOptions;
   grace: number;
-  onRead: (uid: string, target: Target) => void;
+  onRead: (uid: string, target: WatchState) => void;
   /** Has the target judged again when the work is done. */
-  inBackground: (target: Target, work: Promise<unknown>) => void;
+  inBackground: (target: WatchState, work: Promise<unknown>) => void;
 };
 
 const LOOKUP_EVERY = 1000;
 
-export function createTarget(tracked: Tracked): Target {
+export function createTarget(tracked: WatchSpec): WatchState {
   return {
     ...tracked,
     key: keyOf(tracked.stored),
@@ -74,7 +74,7 @@ export function createTarget(tracked: Tracked): Target {
 }
 
 /** Runs a side request unless one like it is under way or recent. Returns when to consider it again. */
-function ask(target: Target, { inBackground }: Judging, what: string, work: () => Promise<void>): number {
+function ask(target: WatchState, { inBackground }: Judging, what: string, work: () => Promise<void>): number {
   const due = (target.askedAt.get(what) ?? 0) + LOOKUP_EVERY;
   if (due > now()) return due;
   target.askedAt.set(what, Infinity);
@@ -93,14 +93,14 @@ function isOlder(seen: KubeObject, known: KubeObject): boolean {
 }
 
 /** Brings `target.object` up to date. Where the feed does not show the object, the server is asked what became of it. */
-function refresh(target: Target, judging: Judging): number {
+function refresh(target: WatchState, judging: Judging): number {
   const { runtime, view } = judging;
   const { uid = "" } = target.stored.metadata;
   judging.onRead(uid, target);
   const seen = view.find(target.key, uid);
   if (seen && !isOlder(seen.object, target.object)) target.object = seen.object;
   if (target.ending) target.object = { ...target.object, status: { conditions: [target.ending] } };
-  if (!needsWatching(target.body) || target.isGone || (seen && !seen.deleted)) return Infinity;
+  if (!needsWatching(target.manifest) || target.isGone || (seen && !seen.deleted)) return Infinity;
   if (seen) target.askedAt.set("itself", target.askedAt.get("itself") === Infinity ? Infinity : 0);
   return ask(target, judging, "itself", async () => {
     const object = await runtime.cluster.get(addressOf(target.type, idOf(target.stored)), runtime);
@@ -113,12 +113,12 @@ function refresh(target: Target, judging: Judging): number {
   });
 }
 
-function freeStuckPods(target: Target, judging: Judging, pods: readonly Pod[]): number {
+function freeStuckPods(target: WatchState, judging: Judging, pods: readonly Pod[]): number {
   const { runtime } = judging;
   return ask(target, judging, "stuck", async () => {
     for (const pod of pods) {
       try {
-        await removePod(runtime.cluster, pod, { beforeSend: permitOf(runtime) });
+        await removePod(runtime.cluster, pod, { beforeSend: beforeWrite(runtime) });
         runtime.emit({
           type: "note",
           message: `deleted ${nameOf(pod)}, which is not ready and kept ${nameOf(target.stored)} from updating`,
@@ -135,7 +135,7 @@ function freeStuckPods(target: Target, judging: Judging, pods: readonly Pod[]): 
   });
 }
 
-function capture(target: Target, runtime: Runtime, cause: Cause | undefined): void {
+function capture(target: WatchState, runtime: Runtime, cause: Cause | undefined): void {
   if (cause?.previous === undefined) return;
   const status = [
     ...(cause.pod?.status?.initContainerStatuses ?? []),
@@ -150,7 +150,7 @@ const DELETED: Cause = {
   message: "it was deleted, or moved to another release, while it was being watched",
 };
 
-export function judge(target: Target, judging: Judging): Health {
+export function judge(target: WatchState, judging: Judging): Health {
   const { runtime, view, grace } = judging;
   const time = now();
   const dues = [refresh(target, judging)];
@@ -168,7 +168,7 @@ export function judge(target: Target, judging: Judging): Health {
     definition,
   };
   let health =
-    (target.passive ? undefined : supersededHealth(target.body, write?.before, stored, object)) ??
+    (target.passive ? undefined : supersededHealth(target.manifest, write?.before, stored, object)) ??
     healthOf(object, context);
   if (!(isTask(object) && health.state !== "waiting")) {
     if (target.isGone) health = failed(DELETED);
@@ -189,7 +189,7 @@ export function judge(target: Target, judging: Judging): Health {
   }
   capture(target, runtime, health.cause?.previous === undefined ? health.warnings?.[0] : health.cause);
   if (health.stuckPods?.length && !target.passive) dues.push(freeStuckPods(target, judging, health.stuckPods));
-  const lack = health.stalled ? health.cause?.lack : undefined;
+  const lack = health.stalled ? health.cause?.missing : undefined;
   if (lack) {
     const lookUp = async (): Promise<void> => {
       const at = now();
@@ -198,22 +198,22 @@ export function judge(target: Target, judging: Judging): Health {
     dues.push(ask(target, judging, "lack", lookUp));
   }
 
-  target.clock = advance(target.clock ?? startClock(time), health, time);
+  target.clock = advance(target.clock ?? startTracking(time), health, time);
   const verdict = withDeadlines(
     health,
     target.clock,
-    { grace, patience: patienceFor(object), timeout: settings.timeout },
+    { grace, progressDeadline: progressDeadlineOf(object), timeout: settings.timeout },
     target.lookup,
     time,
   );
   return { ...verdict, recheckAt: Math.min(verdict.recheckAt ?? Infinity, ...dues) };
 }
 
-export function problemOf({ stored, source }: Tracked, { code, message, hint }: Cause): Problem {
-  return { code, ...placeOf({ object: stored, source }), message, hint };
+export function problemOf({ stored, source }: WatchSpec, { code, message, hint }: Cause): Problem {
+  return { code, ...locationOf({ object: stored, source }), message, hint };
 }
 
-export async function diagnose(target: Target, cause: Cause, runtime: Runtime): Promise<Problem> {
+export async function diagnose(target: WatchState, cause: Cause, runtime: Runtime): Promise<Problem> {
   const { captured } = target;
   // A Job that gives up may already have deleted the pod that shows why.
   const lost = cause.code === "task-failed" && !cause.container ? captured?.cause : undefined;

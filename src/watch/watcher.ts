@@ -6,26 +6,34 @@ import { isTask } from "../model/kinds.ts";
 import { idOf, type KubeObject, nameOf } from "../model/object.ts";
 import { type Problem, Unreachable } from "../model/problem.ts";
 import { needsWatching } from "../plan/permissions.ts";
-import { addressOf, anyOf, type Limits, now, type Runtime, sleep } from "../kube/runtime.ts";
-import { createTarget, diagnose, judge, type Judging, problemOf, type Target, type Tracked } from "./watch-state.ts";
+import { addressOf, anyOf, type WaitOptions, now, type Runtime, sleep } from "../kube/runtime.ts";
+import {
+  createTarget,
+  diagnose,
+  judge,
+  type Judging,
+  problemOf,
+  type WatchState,
+  type WatchSpec,
+} from "./watch-state.ts";
 import { createTaskLogs } from "./task-logs.ts";
-import { createView, type Subject } from "./cache.ts";
+import { createWatchCache, type Subject } from "./cache.ts";
 
 export type Verdict = {
   outcome: "succeeded" | "failed" | "timed-out";
   problems: Problem[];
   /** Why the failure should be left in place. */
-  holdBack?: string;
+  noRollbackReason?: string;
 };
 
 export type Watcher = {
   /** Call it before the write, so that what was already so can be told from what follows. */
-  cover: (subjects: readonly Subject[]) => Promise<void>;
+  startWatching: (subjects: readonly Subject[]) => Promise<void>;
   /**
    * Until these have all passed, and at least for `milliseconds`. Whatever passed in an earlier wait is still watched
    * for failure. Rejects when contact is lost or the signal aborts.
    */
-  wait: (tracked: readonly Tracked[], milliseconds?: number) => Promise<Verdict>;
+  wait: (tracked: readonly WatchSpec[], milliseconds?: number) => Promise<Verdict>;
   healthOf: (key: string) => Health | undefined;
   /** Once the view can be believed: the objects of this name that were seen to be deleted. */
   departed: (key: string) => Promise<KubeObject[]>;
@@ -38,14 +46,14 @@ const DIAGNOSED = 10;
 /** A verdict that comes this long after the last news may rest on a link that has gone silent. */
 const QUIET = 500;
 
-const hasPassed = ({ health }: Target): boolean => health?.state === "ready" || health?.state === "unverified";
-const hasFailed = ({ health }: Target): boolean => health?.state === "failed";
+const hasPassed = ({ health }: WatchState): boolean => health?.state === "ready" || health?.state === "unverified";
+const hasFailed = ({ health }: WatchState): boolean => health?.state === "failed";
 
 /** A deadline is no reason to undo what is still getting somewhere, and another's change is not ours to undo. */
-function holdBackFor(failures: readonly Target[], unfinished: readonly Target[]): string | undefined {
+function holdBackFor(failures: readonly WatchState[], unfinished: readonly WatchState[]): string | undefined {
   const superseded = failures.find(({ health }) => health?.cause?.code === "superseded");
   if (superseded) return `someone else is changing ${nameOf(superseded.stored)}`;
-  const isDeadline = ({ health, object }: Target): boolean =>
+  const isDeadline = ({ health, object }: WatchState): boolean =>
     health?.cause?.code === "timeout" || (health?.cause?.code === "progress-deadline" && isTask(object));
   if (!failures.every(isDeadline)) return undefined;
   const running = unfinished.find(({ pods }) => pods.some(({ status }) => status?.phase === "Running"));
@@ -54,14 +62,14 @@ function holdBackFor(failures: readonly Target[], unfinished: readonly Target[])
   return advancing && `${nameOf(advancing.stored)} is still advancing`;
 }
 
-export function createWatcher(outer: Runtime, limits: Limits): Watcher {
+export function createWatcher(outer: Runtime, limits: WaitOptions): Watcher {
   const closing = new AbortController();
   const runtime = { ...outer, signal: anyOf(outer.signal, closing.signal) };
   const { emit, signal } = runtime;
   const deadline = now() + (limits.timeout ?? Infinity);
-  const targets = new Map<string, Target>();
-  const readers = new Map<string, Set<Target>>();
-  const dirty = new Set<Target>();
+  const targets = new Map<string, WatchState>();
+  const readers = new Map<string, Set<WatchState>>();
+  const dirty = new Set<WatchState>();
   const errors: unknown[] = [];
   let newsAt = now();
   let wake = (): void => {};
@@ -71,7 +79,7 @@ export function createWatcher(outer: Runtime, limits: Limits): Watcher {
     errors.push(error);
     wake();
   };
-  const view = createView(runtime, {
+  const view = createWatchCache(runtime, {
     onChange(uid) {
       newsAt = now();
       for (const target of uid === undefined ? targets.values() : (readers.get(uid) ?? [])) dirty.add(target);
@@ -85,7 +93,7 @@ export function createWatcher(outer: Runtime, limits: Limits): Watcher {
     logs: createTaskLogs(runtime),
     policy: limits.policy,
     grace: limits.grace ?? DEFAULT_GRACE,
-    onRead: (uid, target) => readers.set(uid, (readers.get(uid) ?? new Set<Target>()).add(target)),
+    onRead: (uid, target) => readers.set(uid, (readers.get(uid) ?? new Set<WatchState>()).add(target)),
     inBackground(target, work) {
       void work.catch(onError).finally(() => {
         dirty.add(target);
@@ -110,7 +118,7 @@ export function createWatcher(outer: Runtime, limits: Limits): Watcher {
     throwIfStopped();
   }
 
-  function record(target: Target, health: Health): void {
+  function record(target: WatchState, health: Health): void {
     const previous = target.health;
     target.health = health;
     const { state, detail, progress } = health;
@@ -118,7 +126,7 @@ export function createWatcher(outer: Runtime, limits: Limits): Watcher {
       previous?.state !== state ||
       previous.detail !== detail ||
       JSON.stringify(previous.progress) !== JSON.stringify(progress);
-    if (isNews && (previous || state !== "ready" || needsWatching(target.body)))
+    if (isNews && (previous || state !== "ready" || needsWatching(target.manifest)))
       emit({ type: "health", object: idOf(target.stored), state, detail, progress });
   }
 
@@ -134,7 +142,7 @@ export function createWatcher(outer: Runtime, limits: Limits): Watcher {
     dirty.clear();
   }
 
-  async function conclude(awaited: readonly Target[]): Promise<Verdict> {
+  async function conclude(awaited: readonly WatchState[]): Promise<Verdict> {
     const failures = [...targets.values()].filter(hasFailed);
     for (const target of awaited.filter((one) => !hasFailed(one))) {
       const { cause, warnings = [] } = target.health ?? {};
@@ -162,7 +170,7 @@ export function createWatcher(outer: Runtime, limits: Limits): Watcher {
     return {
       outcome,
       problems,
-      holdBack: holdBackFor(
+      noRollbackReason: holdBackFor(
         failures,
         awaited.filter((target) => !hasPassed(target)),
       ),
@@ -170,14 +178,14 @@ export function createWatcher(outer: Runtime, limits: Limits): Watcher {
   }
 
   /** One round trip on the connection that carries the watches. If it has died, the feeds will have said so. */
-  async function confirmContact(awaited: readonly Target[]): Promise<void> {
-    const witness = [...awaited, ...targets.values()].find(({ body }) => needsWatching(body));
+  async function confirmContact(awaited: readonly WatchState[]): Promise<void> {
+    const witness = [...awaited, ...targets.values()].find(({ manifest }) => needsWatching(manifest));
     if (witness) await runtime.cluster.get(addressOf(witness.type, idOf(witness.stored)), runtime);
     newsAt = now();
   }
 
-  async function wait(tracked: readonly Tracked[], milliseconds = 0): Promise<Verdict> {
-    await view.cover(tracked);
+  async function wait(tracked: readonly WatchSpec[], milliseconds = 0): Promise<Verdict> {
+    await view.startWatching(tracked);
     const awaited = tracked.map((one) => {
       const fresh = createTarget(one);
       const known = targets.get(fresh.key);
@@ -237,8 +245,8 @@ export function createWatcher(outer: Runtime, limits: Limits): Watcher {
   }
 
   return {
-    async cover(subjects) {
-      await view.cover(subjects);
+    async startWatching(subjects) {
+      await view.startWatching(subjects);
       throwIfStopped();
     },
     wait,

@@ -5,7 +5,7 @@ import { uniqueBy } from "../util/data.ts";
 import { isRolling } from "../model/kinds.ts";
 import { ACTIVE, VERSION, VERSION_OF } from "../model/marks.ts";
 import { idOf, keyOf, type KubeObject, type Manifest, type ObjectId } from "../model/object.ts";
-import { misuse, placeOf, type Problem, Refusal, refuseIfAny } from "../model/problem.ts";
+import { misuse, locationOf, type Problem, Refusal, refuseIfAny } from "../model/problem.ts";
 import { type ResourceType, typeSpelled } from "../model/resource-type.ts";
 import { addressOf, notFound, WORKLOAD_TYPES } from "./workload.ts";
 
@@ -54,7 +54,7 @@ function idsIn(manifests: readonly Manifest[], { namespace, explicit }: Scope): 
   refuseIfAny(
     elsewhere.map((manifest) => ({
       code: "usage",
-      ...placeOf(manifest),
+      ...locationOf(manifest),
       message: `its namespace is ${manifest.object.metadata.namespace}, but --namespace is ${namespace}`,
     })),
   );

@@ -4,7 +4,7 @@ import { type Fields, fieldsAt, textAt, withValue } from "../util/data.ts";
 import type { KubeObject, ObjectId } from "../model/object.ts";
 import { CHANGE_CAUSE, RESTARTED_AT, sameTemplate, templateOf } from "../model/pod-template.ts";
 import { heldEntirely } from "./pause.ts";
-import { becoming, type Change, type Edit, editWorkload } from "./workload.ts";
+import { becoming, type PatchBody, type Edit, editWorkload } from "./workload.ts";
 
 /** Without a `changeCause` the annotation goes, or history would give the last change's cause for this one. */
 export type TemplateChange = { template: Fields; changeCause?: string };
@@ -22,7 +22,7 @@ export async function changeTemplate(
   options?: WriteOptions,
 ): Promise<Edit> {
   let before: KubeObject | undefined;
-  const patchFor = (live: KubeObject): Change | undefined => {
+  const patchFor = (live: KubeObject): PatchBody | undefined => {
     before ??= live;
     const change = decide(live);
     if (sameTemplate(change.template, templateOf(live))) return undefined;

@@ -50,10 +50,10 @@ export async function listPods(cluster: Cluster, workload: KubeObject, options?:
 }
 
 /** A merge patch, in which null removes a field, or the steps of a JSON Patch. */
-export type Change = Fields | unknown[];
+export type PatchBody = Fields | unknown[];
 
 /** The change that gives a workload this one's annotations and spec. */
-export function becoming({ metadata, spec }: KubeObject): Change {
+export function becoming({ metadata, spec }: KubeObject): PatchBody {
   return [
     { op: "add", path: "/metadata/annotations", value: metadata.annotations ?? {} },
     { op: "replace", path: "/spec", value: spec },
@@ -63,7 +63,7 @@ export function becoming({ metadata, spec }: KubeObject): Change {
 /** A controller writes status many times a second during a rollout, and each write is a conflict. */
 const ATTEMPTS = 20;
 
-function guarded(change: Change, resourceVersion: string | undefined): Patch {
+function guarded(change: PatchBody, resourceVersion: string | undefined): Patch {
   if (!Array.isArray(change)) {
     return { type: "merge", body: withValue(change, ["metadata", "resourceVersion"], resourceVersion) };
   }
@@ -76,7 +76,7 @@ function guarded(change: Change, resourceVersion: string | undefined): Patch {
 export async function editWorkload(
   cluster: Cluster,
   id: ObjectId,
-  decide: (live: KubeObject) => Change | undefined | Promise<Change | undefined>,
+  decide: (live: KubeObject) => PatchBody | undefined | Promise<PatchBody | undefined>,
   options: WriteOptions = {},
 ): Promise<Edit> {
   for (let attempt = 1; ; attempt++) {

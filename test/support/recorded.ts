@@ -1,6 +1,6 @@
 // Objects as a cluster reports them, for the tests of the pure folders.
 import type { Json } from "../../rig/api.ts";
-import { DEFAULT_POLICY } from "../../src/health/defaults.ts";
+import { DEFAULT_HEALTH_OPTIONS } from "../../src/health/defaults.ts";
 import type { Context } from "../../src/health/types.ts";
 import { settingsOf } from "../../src/model/annotations.ts";
 import { applySetIdOf, PART_OF } from "../../src/model/marks.ts";
@@ -9,8 +9,8 @@ import { type Discovery, TYPES } from "../../src/model/resource-type.ts";
 import { decideChanges } from "../../src/plan/changes.ts";
 import { markConfig } from "../../src/plan/config-mark.ts";
 import { markGood, reconcile, widen } from "../../src/plan/inventory.ts";
-import { prepare } from "../../src/plan/resolve.ts";
-import type { Change, Desired, Rules, Situation } from "../../src/plan/types.ts";
+import { resolveManifests } from "../../src/plan/resolve.ts";
+import type { Change, Desired, ApplyPolicy, LiveState } from "../../src/plan/types.ts";
 
 export const NOW = 1_000_000;
 export const SEEDED = { seed: 20_260_101, numRuns: 300 };
@@ -49,12 +49,12 @@ export function contextOf(object: Json, children: Record<string, Json[]> = {}, a
     historyOf: () => ({ endsBefore: 0, upSince: 0 }),
     ...around,
   };
-  return { now: NOW, policy: DEFAULT_POLICY, settings: settingsOf(object), surroundings };
+  return { now: NOW, policy: DEFAULT_HEALTH_OPTIONS, settings: settingsOf(object), surroundings };
 }
 
 export const RELEASE = { name: "app", namespace: "shop" };
 export const OUR_LABELS = { [PART_OF]: applySetIdOf(RELEASE) };
-export const EMPTY: Situation = {
+export const EMPTY: LiveState = {
   release: RELEASE,
   salt: "salt",
   live: new Map(),
@@ -83,19 +83,19 @@ export const named = (apiVersion: string, kind: string, name: string, rest = {})
 
 export function desiredOf(manifests: Json[]): Desired[] {
   const loaded = manifests.map((object) => ({ object }));
-  const { desired, problems } = prepare(loaded, DISCOVERY, RELEASE.namespace, () => "xxxxx");
+  const { desired, problems } = resolveManifests(loaded, DISCOVERY, RELEASE.namespace, () => "xxxxx");
   if (problems.length > 0) throw new Error(problems[0]?.message);
   return desired;
 }
 
-export function changesOf(manifests: Json[], situation = EMPTY, rules: Rules = {}, revision = 1): Change[] {
+export function changesOf(manifests: Json[], situation = EMPTY, rules: ApplyPolicy = {}, revision = 1): Change[] {
   return decideChanges(markConfig(desiredOf(manifests), situation), situation, rules, revision).changes;
 }
 
 /** The situation after a deploy of these manifests that passed, and pruned nothing. */
-export function deployed(manifests: Json[], before = EMPTY): Situation {
+export function deployed(manifests: Json[], before = EMPTY): LiveState {
   const changes = changesOf(manifests, before);
-  const stored = new Map(changes.map(({ key, body }) => [key, observed(body)]));
+  const stored = new Map(changes.map(({ key, toApply }) => [key, observed(toApply)]));
   const keys = new Set(stored.keys());
   const journal = { stored, attempted: keys, ran: keys, dropped: new Set<string>() };
   const inventory = markGood(reconcile(widen(before.inventory, changes, 1), changes, journal));
@@ -103,7 +103,7 @@ export function deployed(manifests: Json[], before = EMPTY): Situation {
 }
 
 /** The same situation after someone has changed a live object, or deleted it by returning nothing. */
-export function edited(situation: Situation, name: string, edit: (object: Json) => Json): Situation {
+export function edited(situation: LiveState, name: string, edit: (object: Json) => Json): LiveState {
   const objects = [...situation.live.values()].flatMap((object) =>
     object.metadata.name === name ? (edit(structuredClone(object)) ?? []) : object,
   );

@@ -3,7 +3,7 @@ import { configMap, daemonSet, deployment, service } from "../../../test/support
 import { changesOf, deployed, desiredOf, DISCOVERY, edited, EMPTY } from "../../../test/support/recorded.ts";
 import { nameOf } from "../../model/object.ts";
 import { findRemovals } from "../../plan/removals.ts";
-import type { Situation } from "../../plan/types.ts";
+import type { LiveState } from "../../plan/types.ts";
 import { formerOf } from "./former.ts";
 import { splitByAddon } from "./components.ts";
 import { areVersions, parseName, withVersionedSelectors } from "../../strategies/addon-versions.ts";
@@ -41,13 +41,13 @@ test.each([
 });
 
 test("a selector gains the version, unless the workload runs without it", () => {
-  const selectorIn = ({ live }: Situation) =>
+  const selectorIn = ({ live }: LiveState) =>
     withVersionedSelectors(desiredOf([dns("v1")]), live).desired[0]?.object.spec;
   expect(selectorIn(EMPTY)).toMatchObject({ selector: { matchLabels: { version: "v1" } } });
   expect(selectorIn(deployed([dns("v1")]))).not.toHaveProperty("selector.matchLabels.version");
 });
 
-function planOf(manifests: any[], situation: Situation) {
+function planOf(manifests: any[], situation: LiveState) {
   const changes = changesOf(manifests, situation);
   const { removals } = findRemovals(changes, situation, { discovery: DISCOVERY, claimOwners: new Set() }, {});
   return { name: "dns", changes, removals };
@@ -71,7 +71,7 @@ test.each([
 });
 
 /** As a pass leaves it that is killed before it has recorded anything as good. */
-function killed(manifests: any[], ...complete: string[]): Situation {
+function killed(manifests: any[], ...complete: string[]): LiveState {
   const status = { observedGeneration: 2, replicas: 1, updatedReplicas: 1, readyReplicas: 1, availableReplicas: 1 };
   const situation = complete.reduce(
     (before, name) => edited(before, name, (live) => ({ ...live, status })),

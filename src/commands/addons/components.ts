@@ -1,6 +1,6 @@
 // Splits the plan for a folder into one group for each add-on.
 import { groupBy } from "../../util/data.ts";
-import { placeOf, type Problem } from "../../model/problem.ts";
+import { locationOf, type Problem } from "../../model/problem.ts";
 import { stageOf } from "../../plan/stages.ts";
 import type { Change, Desired, Inventory, Live, Removal } from "../../plan/types.ts";
 import { areVersions } from "../../strategies/addon-versions.ts";
@@ -16,12 +16,12 @@ export function withModes(all: readonly Desired[], live: Live): { desired: Desir
     const mode = one.object.metadata.labels?.[MODE] ?? "Reconcile";
     if (mode === "EnsureExists")
       return live.has(one.key)
-        ? { ...one, disown: true, dormant: "its mode is EnsureExists, and it exists" }
-        : { ...one, disown: true };
+        ? { ...one, unmanaged: true, dormant: "its mode is EnsureExists, and it exists" }
+        : { ...one, unmanaged: true };
     if (mode !== "Reconcile")
       problems.push({
         code: "invalid-manifest",
-        ...placeOf(one),
+        ...locationOf(one),
         message: `the label ${MODE} is ${JSON.stringify(mode)}, and must be Reconcile or EnsureExists`,
       });
     return one;
@@ -37,7 +37,7 @@ export function splitByAddon(changes: readonly Change[], removals: readonly Remo
   const changed = groupBy(changes, ({ addon = "" }) => addon);
   const formerOf = ({ key }: Change | Removal): string => inventory.get(key)?.addon ?? "";
   const successorOf = (removal: Removal): Change | undefined =>
-    changes.find(({ body, predecessors }) => predecessors?.includes(removal) || areVersions(body, removal.live));
+    changes.find(({ toApply, predecessors }) => predecessors?.includes(removal) || areVersions(toApply, removal.live));
   const moves = [
     ...changes.map((change) => [formerOf(change), change.addon] as const),
     ...removals.map((removal) => [formerOf(removal), successorOf(removal)?.addon] as const),

@@ -7,15 +7,20 @@ import { groupBy } from "../../util/data.ts";
 import { applySetIdOf, PART_OF } from "../../model/marks.ts";
 import { idOf, keyOf, nameOf } from "../../model/object.ts";
 import { referencesOf } from "../../model/pod-template.ts";
-import { placeOf, Refusal, refuseIfAny } from "../../model/problem.ts";
+import { locationOf, Refusal, refuseIfAny } from "../../model/problem.ts";
 import type { RecordedManifest } from "../../model/record.ts";
 import { TYPES } from "../../model/resource-type.ts";
 import { type Addon, splitByAddon, withModes } from "./components.ts";
-import { areVersions, isAddonWorkload, withPredecessors, withVersionedSelectors } from "../../strategies/addon-versions.ts";
+import {
+  areVersions,
+  isAddonWorkload,
+  withPredecessors,
+  withVersionedSelectors,
+} from "../../strategies/addon-versions.ts";
 import { markConfig } from "../../plan/config-mark.ts";
 import { reasonToKeep } from "../../plan/removals.ts";
 import { digestOfAll } from "../../release/revisions.ts";
-import type { Change, Desired, Removal, Rules, Situation } from "../../plan/types.ts";
+import type { Change, Desired, Removal, ApplyPolicy, LiveState } from "../../plan/types.ts";
 import { recordPermissions, type ReleaseSession, storeOf } from "../../release/access.ts";
 import { type Draft, draftPlan } from "../release/draft.ts";
 import { loadInput, place } from "../release/input.ts";
@@ -50,9 +55,9 @@ export async function loadFolder(session: Session, folder: string): Promise<Reco
 async function unrecordedVersions(
   session: ReleaseSession,
   desired: readonly Desired[],
-  { inventory }: Situation,
+  { inventory }: LiveState,
 ): Promise<{ removal: Removal; successor: Desired }[]> {
-  const workloads = desired.filter(({ object, disown }) => isAddonWorkload(object) && !disown);
+  const workloads = desired.filter(({ object, unmanaged }) => isAddonWorkload(object) && !unmanaged);
   const wanted = new Set(desired.map(({ key }) => key));
   const isRecorded = (key: string, label: string | undefined): boolean =>
     inventory.has(key) && label === applySetIdOf(session.release);
@@ -92,7 +97,7 @@ export async function orderVersions(
   return changes.map((change) => withPredecessors(change, removals, claims.live));
 }
 
-function refuseWrongFolder(addons: readonly Addon[], { inventory }: Situation): void {
+function refuseWrongFolder(addons: readonly Addon[], { inventory }: LiveState): void {
   const removed = addons.filter(({ changes, removals }) => changes.length === 0 && removals.some(({ keep }) => !keep));
   const keepsAny = addons.some(
     ({ changes, removals }) =>
@@ -110,7 +115,7 @@ function refuseWrongFolder(addons: readonly Addon[], { inventory }: Situation): 
 export async function draftFolder(
   session: ReleaseSession,
   manifests: readonly RecordedManifest[],
-  rules: Rules,
+  rules: ApplyPolicy,
   willRun: boolean,
 ): Promise<FolderDraft> {
   const [placed, store] = await Promise.all([place(session, manifests), storeOf(session, "addons")]);
@@ -126,7 +131,7 @@ export async function draftFolder(
     warnOf(session, [
       {
         code: "unrecorded-addon",
-        ...placeOf(successor),
+        ...locationOf(successor),
         message,
         hint: "To take it over and replace it, add --adopt.",
       },

@@ -35,7 +35,7 @@ function asFound(change: Change, inventory: Inventory): RecordedManifest | undef
 }
 
 export function formerOf({ name, changes, removals }: Addon, { good, inventory, dropped }: Past): Former {
-  const own = changes.filter(({ disown }) => !disown);
+  const own = changes.filter(({ unmanaged }) => !unmanaged);
   const wanted = own.map(({ object }) => object);
   const leaving = removals.map(({ live }) => live);
   const working = leaving.filter((live) => isWorkload(live) && isComplete(live));
@@ -46,8 +46,8 @@ export function formerOf({ name, changes, removals }: Addon, { good, inventory, 
     .flatMap(([, manifest]) => (hasVersionAmong(manifest.object, working) ? [] : [manifest]));
   const revived = stopped.map(({ object }) => object);
 
-  const isOnTrial = ({ key, object, unproven, adopted }: Change): boolean =>
-    unproven && !adopted && !good.has(key) && hasVersionAmong(object, [...leaving, ...revived]);
+  const isOnTrial = ({ key, object, differsFromLastGood, adopted }: Change): boolean =>
+    differsFromLastGood && !adopted && !good.has(key) && hasVersionAmong(object, [...leaving, ...revived]);
   const found = new Map(
     own.map((change) => [change, isOnTrial(change) ? undefined : (good.get(change.key) ?? asFound(change, inventory))]),
   );

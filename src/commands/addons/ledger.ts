@@ -1,6 +1,6 @@
 // One record for add-ons that are deployed side by side, each with its own verdict.
 import { type GroupResult, runGroup } from "../../engine/run.ts";
-import type { Limits } from "../../kube/runtime.ts";
+import type { WaitOptions } from "../../kube/runtime.ts";
 import { keyOf } from "../../model/object.ts";
 import { Refusal } from "../../model/problem.ts";
 import type { Entry, RecordedManifest } from "../../model/record.ts";
@@ -8,7 +8,7 @@ import type { Addon } from "./components.ts";
 import { reconcile, widen } from "../../plan/inventory.ts";
 import { nextNumber } from "../../release/revisions.ts";
 import { planGroup } from "../../plan/steps.ts";
-import type { Inventory, Rules } from "../../plan/types.ts";
+import type { Inventory, ApplyPolicy } from "../../plan/types.ts";
 import type { NewRevision, Store } from "../../release/store.ts";
 import type { ReleaseSession } from "../../release/access.ts";
 import type { FolderDraft } from "./draft.ts";
@@ -16,7 +16,7 @@ import type { FolderDraft } from "./draft.ts";
 export type Ledger = {
   inventory: () => Inventory;
   /** Runs an add-on's plan, with its objects on record before the first write. */
-  run: (addon: Addon, rules: Rules) => Promise<GroupResult>;
+  run: (addon: Addon, rules: ApplyPolicy) => Promise<GroupResult>;
   /** Each object as it was when its add-on was last good, by key. */
   lastGood: ReadonlyMap<string, RecordedManifest>;
   save: (added?: readonly NewRevision[]) => Promise<void>;
@@ -39,7 +39,7 @@ async function lastGoodIn(store: Store): Promise<Ledger["lastGood"]> {
 export async function openLedger(
   session: ReleaseSession,
   { store, situation, draft }: FolderDraft,
-  limits: Limits,
+  limits: WaitOptions,
 ): Promise<Ledger> {
   const lastGood = await lastGoodIn(store);
   const revision = nextNumber(store.head.revisions);

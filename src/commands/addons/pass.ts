@@ -1,7 +1,7 @@
 // One pass over the folder, under the lock.
-import { endingOf } from "../../kube/outcome.ts";
+import { outcomeOfError } from "../../kube/outcome.ts";
 import type { GroupResult } from "../../engine/run.ts";
-import type { Limits } from "../../kube/runtime.ts";
+import type { WaitOptions } from "../../kube/runtime.ts";
 import { keyOf } from "../../model/object.ts";
 import type { RecordedManifest } from "../../model/record.ts";
 import type { Outcome, ResourceResult } from "../../model/result.ts";
@@ -9,10 +9,10 @@ import { type Addon, isShared } from "./components.ts";
 import { areVersions } from "../../strategies/addon-versions.ts";
 import { asRecorded } from "../../plan/resolve.ts";
 import { digestOfAll, nextNumber, summarise } from "../../release/revisions.ts";
-import type { Rules } from "../../plan/types.ts";
+import type { ApplyPolicy } from "../../plan/types.ts";
 import type { ReleaseSession } from "../../release/access.ts";
 import { authorOf } from "../../release/author.ts";
-import type { Outcome as Ending } from "../session.ts";
+import type { PartialResult as Ending } from "../session.ts";
 import { draftFolder, type FolderDraft } from "./draft.ts";
 import { type Ledger, openLedger } from "./ledger.ts";
 import { restoreAddon, type Restored } from "./restore.ts";
@@ -20,7 +20,7 @@ import { restoreAddon, type Restored } from "./restore.ts";
 /** `digest` is of the add-on's manifests. `rollback` is the outcome of putting it back, when that was tried. */
 export type AddonResult = { name: string; digest: string; outcome: Outcome; rollback?: Outcome };
 
-export type Pass = { rules: Rules; limits: Limits; skips?: (name: string, digest: string) => boolean };
+export type Pass = { rules: ApplyPolicy; limits: WaitOptions; skips?: (name: string, digest: string) => boolean };
 
 type Synced = { addon: Addon; result: GroupResult; restored?: Restored };
 
@@ -32,19 +32,21 @@ async function syncOne(
   addon: Addon,
   ledger: Ledger,
   folder: FolderDraft,
-  rules: Rules,
+  rules: ApplyPolicy,
 ): Promise<Synced> {
   const result = await ledger.run(addon, rules);
   if (result.outcome !== "failed" && result.outcome !== "timed-out") return { addon, result };
-  if (!result.holdBack) session.emit({ type: "note", message: `the add-on ${addon.name} failed` });
-  const restored = result.holdBack ? undefined : await restoreAddon(session, addon, result, ledger, folder.situation);
+  if (!result.noRollbackReason) session.emit({ type: "note", message: `the add-on ${addon.name} failed` });
+  const restored = result.noRollbackReason
+    ? undefined
+    : await restoreAddon(session, addon, result, ledger, folder.situation);
   if (restored)
     session.emit({
       type: "note",
       message: `the add-on ${addon.name} ${restored.outcome === "succeeded" ? "is back as it was" : "could not be put back"}`,
     });
   else {
-    const message = `the add-on ${addon.name} was not rolled back, because ${result.holdBack ?? "it has no earlier version"}`;
+    const message = `the add-on ${addon.name} was not rolled back, because ${result.noRollbackReason ?? "it has no earlier version"}`;
     session.emit({ type: "warning", warning: { code: "not-rolled-back", message } });
   }
   return { addon, result, restored };
@@ -73,18 +75,24 @@ async function record(
   const { revisions } = folder.store.head;
   const proven = synced
     .filter(({ result }) => result.complete)
-    .flatMap(({ addon }) => addon.changes.filter(({ disown }) => !disown));
+    .flatMap(({ addon }) => addon.changes.filter(({ unmanaged }) => !unmanaged));
   const passed = synced.filter(({ result }) => result.outcome === "succeeded").map(({ addon }) => addon);
   const changes = summarise(
     passed.flatMap((addon) => addon.changes),
     passed.flatMap((addon) => addon.removals),
   );
-  if (changes.length === 0 && !proven.some(({ unproven }) => unproven) && revisions.at(-1)?.digest === folder.digest) {
+  if (
+    changes.length === 0 &&
+    !proven.some(({ differsFromLastGood }) => differsFromLastGood) &&
+    revisions.at(-1)?.digest === folder.digest
+  ) {
     await ledger.save();
     return revisions.at(-1)?.revision;
   }
   const provenKeys = new Set(proven.map(({ key }) => key));
-  const onTrial = folder.draft.changes.filter(({ key, unproven }) => unproven && !provenKeys.has(key));
+  const onTrial = folder.draft.changes.filter(
+    ({ key, differsFromLastGood }) => differsFromLastGood && !provenKeys.has(key),
+  );
   // An old version that had to be stopped first is still what its successor's failure returns to.
   const isFallback = ({ object }: RecordedManifest): boolean =>
     onTrial.some((change) => areVersions(change.object, object));
@@ -158,7 +166,7 @@ export async function syncPass(
     return {
       ...ended,
       outcome: "unknown",
-      problems: [...ended.problems, ...endingOf(error, session.signal, true).problems],
+      problems: [...ended.problems, ...outcomeOfError(error, session.signal, true).problems],
     };
   }
 }

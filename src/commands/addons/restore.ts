@@ -1,5 +1,5 @@
 // Puts one add-on back as it last was good, or as it was found.
-import { endingOf } from "../../kube/outcome.ts";
+import { outcomeOfError } from "../../kube/outcome.ts";
 import type { GroupResult } from "../../engine/run.ts";
 import { emptySurvey, fillIn, listIn, lookUp } from "../../engine/read.ts";
 import { idOf } from "../../model/object.ts";
@@ -7,7 +7,7 @@ import { secretValuesOf } from "../../model/redact.ts";
 import { TYPES } from "../../model/resource-type.ts";
 import { formerOf } from "./former.ts";
 import type { Addon } from "./components.ts";
-import type { Rules, Situation } from "../../plan/types.ts";
+import type { ApplyPolicy, LiveState } from "../../plan/types.ts";
 import type { ReleaseSession } from "../../release/access.ts";
 import { draftPlan } from "../release/draft.ts";
 import { place } from "../release/input.ts";
@@ -22,9 +22,9 @@ export async function restoreAddon(
   addon: Addon,
   failure: GroupResult,
   ledger: Ledger,
-  { salt, inventory: before }: Situation,
+  { salt, inventory: before }: LiveState,
 ): Promise<Restored | undefined> {
-  const rules: Rules = { rollback: "automatic" };
+  const rules: ApplyPolicy = { rollback: "automatic" };
   try {
     const { manifests, undone } = formerOf(addon, {
       good: ledger.lastGood,
@@ -53,6 +53,6 @@ export async function restoreAddon(
       rules,
     );
   } catch (error) {
-    return { ...endingOf(error, session.signal, true), resources: [] };
+    return { ...outcomeOfError(error, session.signal, true), resources: [] };
   }
 }

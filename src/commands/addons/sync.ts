@@ -6,7 +6,7 @@ import type { Allowances, ClusterOptions, Duration, VerdictOptions } from "../op
 import { inRelease, withLock } from "../../release/access.ts";
 import { previewOf } from "../release/preview.ts";
 import { operate } from "../session.ts";
-import { badOption, limitsOf, millisecondsOf, rulesOf } from "../validate.ts";
+import { badOption, waitOptionsOf, millisecondsOf, rulesOf } from "../validate.ts";
 import { draftFolder, loadFolder } from "./draft.ts";
 import { type AddonResult, type Pass, syncPass } from "./pass.ts";
 
@@ -39,7 +39,7 @@ function syncOnce(
 ): Promise<AddonsResult> {
   const release = options.release ?? RELEASE;
   return operate<Pick<AddonsResult, "addons">>({ ...options, release }, { addons: [] }, async (session) => {
-    const limits = limitsOf(options);
+    const limits = waitOptionsOf(options);
     const interval = intervalOf(options);
     onValid?.(interval);
     const manifests = await loadFolder(session, options.folder);

@@ -1,7 +1,7 @@
 // What the generators share: their result, and running with no cluster.
-import { endingOf } from "../../kube/outcome.ts";
+import { outcomeOfError } from "../../kube/outcome.ts";
 import { anyOf } from "../../kube/runtime.ts";
-import type { Generated } from "../../generators/printed.ts";
+import type { Generated } from "../../plan/expose/printed.ts";
 import type { KubeObject } from "../../model/object.ts";
 import type { Problem } from "../../model/problem.ts";
 import type { Result } from "../../model/result.ts";
@@ -25,7 +25,7 @@ export async function offline(
     for (const warning of warnings) onEvent?.({ type: "warning", warning });
     return { outcome: "succeeded", ...empty, warnings: [...warnings], manifests: objects, omitted };
   } catch (error) {
-    const { outcome, problems } = endingOf(error, signal, false);
+    const { outcome, problems } = outcomeOfError(error, signal, false);
     return { outcome, ...empty, problems };
   }
 }

@@ -8,15 +8,15 @@ import { type Problem, Refusal, refuseIfAny } from "../../model/problem.ts";
 import type { StoredRevision } from "../../model/record.ts";
 import { versionDeployments, wantsVersioning } from "../../strategies/blue-green/transform.ts";
 import { isHook, isInstall, placeHooks } from "../../plan/helm-hooks.ts";
-import { runsEveryRevision, withRun } from "../../plan/changes.ts";
+import { runsEveryRevision, planTaskRun } from "../../plan/changes.ts";
 import { markConfig } from "../../plan/config-mark.ts";
 import { manifestOf } from "../../plan/live-to-manifest.ts";
-import { asRecorded, describe, typesDefinedBy } from "../../plan/resolve.ts";
+import { asRecorded, toDesired, typesDefinedBy } from "../../plan/resolve.ts";
 import { currentOf, digestOfAll, isUnfinished, nextNumber, summarise } from "../../release/revisions.ts";
 
 import { stageOf } from "../../plan/stages.ts";
 import { wrongInputProblems } from "../../plan/renames.ts";
-import type { Change, Desired, Rules, Situation } from "../../plan/types.ts";
+import type { Change, Desired, ApplyPolicy, LiveState } from "../../plan/types.ts";
 import type { NewRevision, Store } from "../../release/store.ts";
 import { recordPermissions, type ReleaseSession, storeOf } from "../../release/access.ts";
 import type { Author } from "../../release/author.ts";
@@ -26,7 +26,7 @@ import { type Surveyed, surveyRelease } from "./situation.ts";
 
 export type DeployRequest = {
   input: Input;
-  rules: Rules;
+  rules: ApplyPolicy;
   /** The release's namespace is still to be created, or was created a moment ago. */
   namespaceIs?: "coming" | "new";
   /** False when the plan is only to be shown. */
@@ -48,7 +48,7 @@ function foundBy(changes: readonly Change[], { situation }: Surveyed): Change[] 
 }
 
 function baselineOf(found: readonly Change[], time: string): NewRevision {
-  const manifests = found.flatMap(({ live, type }) => (live ? [describe({ object: manifestOf(live) }, type)] : []));
+  const manifests = found.flatMap(({ live, type }) => (live ? [toDesired({ object: manifestOf(live) }, type)] : []));
   const good = found.every(({ live }) => !live || !isWorkload(live) || isComplete(live));
   const message = "what was in the cluster before the first deploy";
   return {
@@ -80,7 +80,7 @@ async function transformed(
 async function withPredeployed(
   session: ReleaseSession,
   desired: Desired[],
-  { inventory }: Situation,
+  { inventory }: LiveState,
 ): Promise<Desired[]> {
   const definitions = await definitionsOf(
     session,
@@ -155,7 +155,7 @@ export async function draftDeploy(
   const revision = hasBaseline ? 2 : nextNumber(revisions);
   // Only now is the revision's number certain, and with it whether the `after` tasks run.
   const changes = draft.changes.map((change) =>
-    change.run && runsEveryRevision(change) ? withRun(change, situation, revision) : change,
+    change.taskRunId && runsEveryRevision(change) ? planTaskRun(change, situation, revision) : change,
   );
   const added = (author: Author): NewRevision[] => {
     const time = new Date().toISOString();

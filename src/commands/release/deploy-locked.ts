@@ -1,5 +1,5 @@
 import type { GroupResult } from "../../engine/run.ts";
-import type { Limits } from "../../kube/runtime.ts";
+import type { WaitOptions } from "../../kube/runtime.ts";
 import { isRolling } from "../../model/kinds.ts";
 import { nameOf } from "../../model/object.ts";
 import type { Problem } from "../../model/problem.ts";
@@ -8,14 +8,14 @@ import { lastGood } from "../../release/revisions.ts";
 import { markOutcome } from "../../workloads/revisions.ts";
 import type { OnFailure } from "../options.ts";
 import { pauseAll } from "../../engine/pause.ts";
-import type { Outcome } from "../session.ts";
+import type { PartialResult } from "../session.ts";
 import type { ReleaseSession } from "../../release/access.ts";
 import { authorOf } from "../../release/author.ts";
 import { type DeployRequest, draftDeploy } from "./deploy-draft.ts";
 import { execute, recordedOutcome } from "./execute.ts";
 import { rollBackAutomatically } from "./restore.ts";
 
-export type Deploying = { limits: Limits; onFailure: OnFailure; message?: string };
+export type Deploying = { limits: WaitOptions; onFailure: OnFailure; message?: string };
 
 function notRolledBack(reason: string): Problem {
   return { code: "not-rolled-back", message: `nothing was rolled back, because ${reason}` };
@@ -35,7 +35,7 @@ export async function deployLocked(
   session: ReleaseSession,
   request: DeployRequest,
   { limits, onFailure, message }: Deploying,
-): Promise<Outcome> {
+): Promise<PartialResult> {
   const [{ store, head, draft, revision, added }, author] = await Promise.all([
     draftDeploy(session, request),
     authorOf(session, message),
@@ -56,12 +56,12 @@ export async function deployLocked(
     added: revisions,
     atEnd: (ended) => (wasGood ? {} : recordedOutcome(ended)),
     async afterwards(ended) {
-      if (hasFailed(ended) && !ended.holdBack) await markFailures(session, ended);
-      if (ended.outcome === "interrupted" || (hasFailed(ended) && onFailure === "pause" && !ended.holdBack))
+      if (hasFailed(ended) && !ended.noRollbackReason) await markFailures(session, ended);
+      if (ended.outcome === "interrupted" || (hasFailed(ended) && onFailure === "pause" && !ended.noRollbackReason))
         paused = await pauseAll(session, ended.pausable);
     },
   });
-  const { outcome, resources, problems, holdBack, held } = result;
+  const { outcome, resources, problems, noRollbackReason, held } = result;
   const ended = {
     outcome,
     revision,
@@ -74,12 +74,12 @@ export async function deployLocked(
   if (!hasFailed(result) || onFailure !== "rollback") return ended;
 
   const target = lastGood(store.head.revisions);
-  if (target && !holdBack)
+  if (target && !noRollbackReason)
     return {
       ...ended,
       rollback: await rollBackAutomatically(session, store, { failed: revision, target }, request.rules, limits),
     };
-  const reason = holdBack ?? "there is no good revision to return to. This deploy's objects are kept";
+  const reason = noRollbackReason ?? "there is no good revision to return to. This deploy's objects are kept";
   session.emit({ type: "warning", warning: notRolledBack(reason) });
   return ended;
 }

@@ -1,17 +1,17 @@
-import { permitOf } from "../../kube/runtime.ts";
+import { beforeWrite } from "../../kube/runtime.ts";
 import { hasCode } from "../../kube/api-error.ts";
 import { groupBy } from "../../util/data.ts";
 import { isKind } from "../../model/kinds.ts";
 import { MANAGER } from "../../model/marks.ts";
-import { placeOf, Refusal } from "../../model/problem.ts";
+import { locationOf, Refusal } from "../../model/problem.ts";
 import { TYPES } from "../../model/resource-type.ts";
 import type { DeployOptions, PlanOptions } from "../options.ts";
 import { inRelease, type ReleaseSession, storeOf, withLock } from "../../release/access.ts";
 import { type DeployDraft, type DeployRequest, draftDeploy } from "./deploy-draft.ts";
 import { type Deploying, deployLocked } from "./deploy-locked.ts";
 import { type Input, loadInput } from "./input.ts";
-import { type Session, type Outcome, warnOf } from "../session.ts";
-import { limitsOf, onFailureOf, rulesOf } from "../validate.ts";
+import { type Session, type PartialResult, warnOf } from "../session.ts";
+import { waitOptionsOf, onFailureOf, rulesOf } from "../validate.ts";
 
 export async function loadRelease(session: ReleaseSession, options: PlanOptions): Promise<Input> {
   const input = await loadInput(session, options, async () => (await storeOf(session)).head.generated ?? {});
@@ -21,7 +21,7 @@ export async function loadRelease(session: ReleaseSession, options: PlanOptions)
   for (const [namespace, [first, ...rest]] of groupBy(elsewhere, ({ object }) => object.metadata.namespace)) {
     const subject = rest.length > 0 ? `it and ${rest.length} more name` : "it names";
     const message = `${subject} the namespace ${namespace}, which wins over -n ${options.namespace}`;
-    if (first) warnOf(session, [{ code: "other-namespace", ...placeOf(first), message }]);
+    if (first) warnOf(session, [{ code: "other-namespace", ...locationOf(first), message }]);
   }
   return input;
 }
@@ -50,12 +50,12 @@ async function deployIntoNewNamespace(
   session: ReleaseSession,
   request: DeployRequest,
   deploying: Deploying,
-): Promise<Outcome> {
+): Promise<PartialResult> {
   const { cluster, namespace } = session;
   await draftDeploy(session, { ...request, namespaceIs: "coming" });
   const object = { apiVersion: "v1", kind: "Namespace", metadata: { name: namespace } };
   await cluster
-    .create(TYPES.Namespace, object, { manager: MANAGER, beforeSend: permitOf(session) })
+    .create(TYPES.Namespace, object, { manager: MANAGER, beforeSend: beforeWrite(session) })
     .catch((error: unknown) => {
       if (!hasCode(error, 409)) throw error;
     });
@@ -71,11 +71,11 @@ async function deployIntoNewNamespace(
   }
 }
 
-export async function deployRelease(plain: Session, options: DeployOptions): Promise<Outcome> {
+export async function deployRelease(plain: Session, options: DeployOptions): Promise<PartialResult> {
   const session = inRelease(plain, options.release);
   const deploying = {
     message: options.message,
-    limits: limitsOf(options),
+    limits: waitOptionsOf(options),
     onFailure: onFailureOf(options.onFailure),
   };
 

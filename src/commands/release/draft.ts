@@ -6,20 +6,20 @@ import { uniqueBy } from "../../util/data.ts";
 import type { KubeObject } from "../../model/object.ts";
 import { type Problem, refuseIfAny } from "../../model/problem.ts";
 import { type Permission, TYPES } from "../../model/resource-type.ts";
-import { handoversOf, prepareHandovers } from "../../strategies/blue-green/switches.ts";
+import { switchesOf, prepareHandovers } from "../../strategies/blue-green/switches.ts";
 import { decideChanges, isJudged } from "../../plan/changes.ts";
 import { deferralTest } from "../../plan/deferral.ts";
 import { forbiddenProblems, needs, permissionsFor } from "../../plan/permissions.ts";
 import { findRemovals } from "../../plan/removals.ts";
-import type { Change, Desired, Removal, Rules, Situation } from "../../plan/types.ts";
+import type { Change, Desired, Removal, ApplyPolicy, LiveState } from "../../plan/types.ts";
 import { type Session, warnOf } from "../session.ts";
 
 export type Draft = { changes: Change[]; removals: Removal[]; forgotten: string[] };
 
 export type DraftRequest = {
   desired: readonly Desired[];
-  situation: Situation;
-  rules: Rules;
+  situation: LiveState;
+  rules: ApplyPolicy;
   revision: number;
   /** Found earlier, and reported together with those found here. */
   problems?: readonly Problem[];
@@ -36,8 +36,8 @@ export type DraftRequest = {
 export async function removalsOf(
   session: Session,
   desired: readonly Desired[],
-  situation: Situation,
-  rules: Rules,
+  situation: LiveState,
+  rules: ApplyPolicy,
 ): Promise<Pick<Draft, "removals" | "forgotten">> {
   const wanted = new Set(desired.map(({ key }) => key));
   const unwanted = [...situation.live].flatMap(([key, object]) => (wanted.has(key) ? [] : [object]));
@@ -66,7 +66,7 @@ export async function draftPlan(session: Session, request: DraftRequest): Promis
     return { changes: decided.changes, removals, forgotten: found.forgotten };
   }
 
-  const handovers = handoversOf(decided.changes, removals);
+  const handovers = switchesOf(decided.changes, removals);
   const switching = handovers.flatMap(({ to, from }) =>
     from ? needs(["list"], TYPES.EndpointSlice, to.object.metadata.namespace) : [],
   );
@@ -102,7 +102,7 @@ export async function draftPlan(session: Session, request: DraftRequest): Promis
   warnOf(session, neighbours.warnings);
   const changes = checked.changes.map((change) => {
     const backends = rules.rollback ? undefined : neighbours.backends.get(change.key);
-    return backends ? { ...change, backends, unproven: true } : change;
+    return backends ? { ...change, backends, differsFromLastGood: true } : change;
   });
   return { changes, removals, forgotten: found.forgotten };
 }

@@ -1,12 +1,12 @@
 // Runs a plan while keeping the release's record true at every moment, whenever the process may die.
-import { endingOf } from "../../kube/outcome.ts";
+import { outcomeOfError } from "../../kube/outcome.ts";
 import { type GroupResult, runGroup } from "../../engine/run.ts";
-import type { Limits } from "../../kube/runtime.ts";
+import type { WaitOptions } from "../../kube/runtime.ts";
 import type { Head, StoredRevision } from "../../model/record.ts";
 import { inventoryOf, markGood, reconcile, widen } from "../../plan/inventory.ts";
 import { superseded } from "../../release/revisions.ts";
 import { planGroup } from "../../plan/steps.ts";
-import type { Inventory, Rules } from "../../plan/types.ts";
+import type { Inventory, ApplyPolicy } from "../../plan/types.ts";
 import type { NewRevision, Store } from "../../release/store.ts";
 import type { ReleaseSession } from "../../release/access.ts";
 import type { Draft } from "./draft.ts";
@@ -15,8 +15,8 @@ export type Execution = {
   store: Store;
   head: Head;
   draft: Draft;
-  rules: Rules;
-  limits: Limits;
+  rules: ApplyPolicy;
+  limits: WaitOptions;
   /** The revision that this run belongs to, and the revisions to add before its first write. */
   revision: number;
   added?: readonly NewRevision[];
@@ -76,7 +76,7 @@ export async function execute(session: ReleaseSession, execution: Execution): Pr
     );
     return result;
   } catch (error) {
-    const { problems } = endingOf(error, session.signal, true);
+    const { problems } = outcomeOfError(error, session.signal, true);
     return { ...result, outcome: "unknown", problems: [...result.problems, ...problems] };
   }
 }

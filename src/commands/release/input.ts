@@ -7,7 +7,7 @@ import type { RecordedManifest } from "../../model/record.ts";
 import { secretValuesOf } from "../../model/redact.ts";
 import { TYPES } from "../../model/resource-type.ts";
 import { withoutIdleHooks } from "../../plan/helm-hooks.ts";
-import { prepare } from "../../plan/resolve.ts";
+import { resolveManifests } from "../../plan/resolve.ts";
 import type { Desired } from "../../plan/types.ts";
 import { type Session, warnOf } from "../session.ts";
 
@@ -49,7 +49,7 @@ export async function place(
   session: Session,
   manifests: readonly RecordedManifest[],
 ): Promise<{ desired: Desired[]; problems: Problem[] }> {
-  const { desired, problems, warnings } = prepare(
+  const { desired, problems, warnings } = resolveManifests(
     manifests,
     await session.cluster.discover(session),
     session.namespace,

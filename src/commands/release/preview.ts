@@ -3,12 +3,12 @@ import { spareInUse } from "../../engine/prune.ts";
 import { routingFault } from "../../health/service.ts";
 import { isKind } from "../../model/kinds.ts";
 import { idOf, type KubeObject, nameOf } from "../../model/object.ts";
-import { placeOf } from "../../model/problem.ts";
+import { locationOf } from "../../model/problem.ts";
 import type { PlannedChange, PlanResult } from "../../model/result.ts";
 import { rollsPods } from "../../plan/rolls.ts";
 import { stageOf } from "../../plan/stages.ts";
 import { planGroup } from "../../plan/steps.ts";
-import type { Change, Removal, Rules } from "../../plan/types.ts";
+import type { Change, Removal, ApplyPolicy } from "../../plan/types.ts";
 import type { Session } from "../session.ts";
 import type { Draft } from "./draft.ts";
 
@@ -19,19 +19,19 @@ export function plannedRemoval({ id, keep }: Removal, stage = "prune"): PlannedC
 export async function previewOf(
   session: Session,
   draft: Draft,
-  rules: Rules,
+  rules: ApplyPolicy,
 ): Promise<Pick<PlanResult, "resources" | "changes">> {
   const { diffOf } = await import("../../plan/diff.ts");
   const group = planGroup(draft.changes, draft.removals, rules);
   for (const change of group.changes) {
     const fault =
-      change.backends && isKind(change.body, "Service")
-        ? routingFault(change.body, change.backends.candidates)
+      change.backends && isKind(change.toApply, "Service")
+        ? routingFault(change.toApply, change.backends.candidates)
         : undefined;
     if (fault)
       session.emit({
         type: "warning",
-        warning: { ...placeOf(change), code: fault.code, message: fault.message, hint: fault.hint },
+        warning: { ...locationOf(change), code: fault.code, message: fault.message, hint: fault.hint },
       });
   }
   const stages = new Map(

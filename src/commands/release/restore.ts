@@ -1,12 +1,12 @@
 // The plan that puts a recorded revision back, and the rollback that follows a failed deploy.
-import { endingOf } from "../../kube/outcome.ts";
-import type { Limits } from "../../kube/runtime.ts";
+import { outcomeOfError } from "../../kube/outcome.ts";
+import type { WaitOptions } from "../../kube/runtime.ts";
 import { keyOf, type KubeObject } from "../../model/object.ts";
 import { Refusal } from "../../model/problem.ts";
 import type { Entry, RecordedManifest, StoredRevision } from "../../model/record.ts";
 import { secretValuesOf } from "../../model/redact.ts";
 import type { RollbackResult } from "../../model/result.ts";
-import type { Desired, Rules } from "../../plan/types.ts";
+import type { Desired, ApplyPolicy } from "../../plan/types.ts";
 import type { Store } from "../../release/store.ts";
 import type { Session } from "../session.ts";
 import { recordPermissions, type ReleaseSession } from "../../release/access.ts";
@@ -42,7 +42,7 @@ async function foundSince(
 }
 
 /** Why going back to the target is no reason to delete this object. */
-function predates(entry: Entry | undefined, target: StoredRevision, { rollback }: Rules): string | undefined {
+function predates(entry: Entry | undefined, target: StoredRevision, { rollback }: ApplyPolicy): string | undefined {
   if ((entry?.adoptedIn ?? 0) > target.revision) return "it was there before the release took it over";
   const wasLeftOver = rollback === "automatic" && (entry?.addedIn ?? 0) <= target.revision;
   return wasLeftOver ? "an earlier deploy left it, and nothing is pruned until a deploy has passed" : undefined;
@@ -52,7 +52,7 @@ export async function draftRestoration(
   session: ReleaseSession,
   store: Store,
   target: StoredRevision,
-  rules: Rules,
+  rules: ApplyPolicy,
   willRun: boolean,
 ): Promise<Restoration> {
   const { manifests } = await store.contentsOf(target);
@@ -66,7 +66,7 @@ export async function draftRestoration(
       found.map((object) => ({ object })),
     ),
   ]);
-  const desired = [...own.desired, ...given.desired.map((one) => ({ ...one, disown: true }))];
+  const desired = [...own.desired, ...given.desired.map((one) => ({ ...one, unmanaged: true }))];
   const surveyed = await surveyRelease(session, desired, store);
   const { situation } = surveyed;
   const draft = await draftPlan(session, {
@@ -91,11 +91,11 @@ export async function rollBackAutomatically(
   session: ReleaseSession,
   store: Store,
   { failed, target }: { failed: number; target: StoredRevision },
-  { forceConflicts }: Rules,
-  limits: Limits,
+  { forceConflicts }: ApplyPolicy,
+  limits: WaitOptions,
 ): Promise<RollbackResult> {
   const toRevision = target.revision;
-  const rules: Rules = { rollback: "automatic", forceConflicts };
+  const rules: ApplyPolicy = { rollback: "automatic", forceConflicts };
   session.emit({ type: "rolling-back", toRevision });
   try {
     await session.cluster.discover({ refresh: true, signal: session.signal });
@@ -114,7 +114,7 @@ export async function rollBackAutomatically(
     });
     return { toRevision, outcome: asRollback(outcome), resources, problems };
   } catch (error) {
-    const { outcome, problems } = endingOf(error, session.signal, true);
+    const { outcome, problems } = outcomeOfError(error, session.signal, true);
     const revisions = store.head.revisions.map((entry) =>
       entry.revision === failed ? { ...entry, rollback: { toRevision, outcome } } : entry,
     );

@@ -7,11 +7,11 @@ import type { Head } from "../../model/record.ts";
 import { secretValuesOf } from "../../model/redact.ts";
 import { TYPES, versionsOf } from "../../model/resource-type.ts";
 import { hasCompleted, inventoryOf, isAsRecorded, markGood } from "../../plan/inventory.ts";
-import type { Desired, Situation } from "../../plan/types.ts";
+import type { Desired, LiveState } from "../../plan/types.ts";
 import type { Store } from "../../release/store.ts";
 import type { ReleaseSession } from "../../release/access.ts";
 
-export type Surveyed = { store: Store; head: Head; situation: Situation };
+export type Surveyed = { store: Store; head: Head; situation: LiveState };
 
 const wantedOf = ({ object, type }: Desired): Wanted => ({ id: idOf(object), type });
 

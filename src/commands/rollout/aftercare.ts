@@ -1,6 +1,6 @@
 // Small writes that follow a change. They only help, so the server's refusal of one changes no verdict.
-import { permitOf } from "../../kube/runtime.ts";
-import type { Health, Policy } from "../../health/types.ts";
+import { beforeWrite } from "../../kube/runtime.ts";
+import type { Health, HealthOptions } from "../../health/types.ts";
 import { ApiError } from "../../kube/api-error.ts";
 import type { ProblemCode } from "../../model/codes.ts";
 import { isKind } from "../../model/kinds.ts";
@@ -9,7 +9,7 @@ import { isPaused } from "../../workloads/pause.ts";
 import { removePod } from "../../workloads/retry.ts";
 import { markOutcome } from "../../workloads/revisions.ts";
 import { type Session, warnOf } from "../session.ts";
-import { lookAt, onceObserved } from "../../watch/snapshot.ts";
+import { takeSnapshot, onceObserved } from "../../watch/snapshot.ts";
 
 export function isSeenComplete(health: Health | undefined): boolean {
   return health?.state === "ready" && !health.partial;
@@ -30,12 +30,12 @@ export async function noteOutcome(
 const OBSERVED_WITHIN = 10_000;
 
 /** The watcher does this for a rollout that is waited for. Without it, this one would never start. */
-export async function freeStuckPods(session: Session, workload: KubeObject, policy: Policy): Promise<void> {
+export async function freeStuckPods(session: Session, workload: KubeObject, policy: HealthOptions): Promise<void> {
   if (!isKind(workload, "StatefulSet.apps") || isPaused(workload)) return;
   try {
-    const { health } = await lookAt(session, await onceObserved(session, workload, OBSERVED_WITHIN), policy);
+    const { health } = await takeSnapshot(session, await onceObserved(session, workload, OBSERVED_WITHIN), policy);
     for (const pod of health.stuckPods ?? []) {
-      await removePod(session.cluster, pod, { beforeSend: permitOf(session) });
+      await removePod(session.cluster, pod, { beforeSend: beforeWrite(session) });
       session.emit({ type: "note", message: `deleted ${nameOf(pod)}, on which ${nameOf(workload)} was stuck` });
     }
   } catch (error) {

@@ -1,7 +1,7 @@
 // What the commands that write share: checks, a small write to each workload, and the verdict on what follows.
-import { endingOf, orRejected } from "../../kube/outcome.ts";
-import { type Limits, now, permitOf } from "../../kube/runtime.ts";
-import type { Tracked } from "../../watch/watch-state.ts";
+import { outcomeOfError, orRejected } from "../../kube/outcome.ts";
+import { type WaitOptions, now, beforeWrite } from "../../kube/runtime.ts";
+import type { WatchSpec } from "../../watch/watch-state.ts";
 import { createWatcher, type Verdict, type Watcher } from "../../watch/watcher.ts";
 import type { Health } from "../../health/types.ts";
 import type { WriteOptions } from "../../kube/types.ts";
@@ -14,7 +14,7 @@ import type { Permission } from "../../model/resource-type.ts";
 import type { Outcome as Ending, ResourceResult } from "../../model/result.ts";
 import { needs, watchPermissions } from "../../plan/permissions.ts";
 import type { Edit } from "../../workloads/workload.ts";
-import { type Outcome, type Session, warnOf } from "../session.ts";
+import { type PartialResult, type Session, warnOf } from "../session.ts";
 import { badOption } from "../validate.ts";
 import { freeStuckPods, noteOutcome } from "./aftercare.ts";
 import { dryRunOutcome } from "./dry-run.ts";
@@ -38,17 +38,17 @@ export type Step = {
   attempt?: "new" | "again" | "same";
 };
 
-export type Written = { step: Step; edit: Edit; tracked: Tracked; health?: Health };
+export type Written = { step: Step; edit: Edit; tracked: WatchSpec; health?: Health };
 
 export type Plan = {
   steps: readonly Step[];
-  limits: Limits;
+  limits: WaitOptions;
   wait?: boolean;
   /** In place of simply waiting for all of them. */
   follow?: (watcher: Watcher, written: readonly Written[]) => Promise<Verdict>;
 };
 
-export type Changed = { outcome: Ending; problems: Problem[]; holdBack?: string; written: Written[] };
+export type Changed = { outcome: Ending; problems: Problem[]; noRollbackReason?: string; written: Written[] };
 
 function releaseWarning({ live }: Step): Problem[] {
   const release = live.metadata.annotations?.[RELEASE_MARK]?.replace(/^.*\//, "");
@@ -62,7 +62,7 @@ function write({ live, write: send }: Step, options: WriteOptions): Promise<Edit
   return orRejected("invalid-manifest", live, send(options));
 }
 
-function trackedFor({ live, attempt = "new" }: Step, { object, changed }: Edit, at: number): Tracked {
+function trackedFor({ live, attempt = "new" }: Step, { object, changed }: Edit, at: number): WatchSpec {
   // The watcher discounts a passed deadline only after a new generation, which a retry does not make.
   const before = attempt === "again" ? { ...live, metadata: { ...live.metadata, generation: 0 } } : live;
   const isOurs = changed && attempt !== "same";
@@ -84,10 +84,12 @@ export async function carryOut(session: Session, { steps, limits, wait = true, f
   try {
     // A retry is watched only afterwards, or the pods that it deletes could still fail it.
     if (wait)
-      await watcher.cover(steps.filter(({ attempt }) => attempt !== "again").map(({ live }) => subjectOf(live)));
+      await watcher.startWatching(
+        steps.filter(({ attempt }) => attempt !== "again").map(({ live }) => subjectOf(live)),
+      );
     for (const step of steps) {
       const at = now();
-      const edit = await write(step, { beforeSend: permitOf(session) });
+      const edit = await write(step, { beforeSend: beforeWrite(session) });
       written.push({ step, edit, tracked: trackedFor(step, edit, at) });
       const action = edit.changed ? "updated" : "unchanged";
       session.emit({
@@ -105,14 +107,14 @@ export async function carryOut(session: Session, { steps, limits, wait = true, f
     const verdict = await (follow?.(watcher, written) ?? watcher.wait(written.map(({ tracked }) => tracked)));
     noteHealth();
     for (const { edit, health } of written) {
-      const failing = health?.state === "failed" && !verdict.holdBack ? health.cause?.code : undefined;
+      const failing = health?.state === "failed" && !verdict.noRollbackReason ? health.cause?.code : undefined;
       await noteOutcome(session, edit.object, { health, failing });
     }
     return { ...verdict, written };
   } catch (error) {
     noteHealth();
     const hasWritten = written.some(({ edit }) => edit.changed);
-    return { ...endingOf(error, session.signal, hasWritten), written };
+    return { ...outcomeOfError(error, session.signal, hasWritten), written };
   } finally {
     watcher.close();
   }
@@ -142,7 +144,7 @@ export async function change(
   { dryRun = false, wait = true }: RolloutOptions,
   plan: Plan,
   afterwards?: (changed: Changed) => Promise<Partial<RolloutResult>>,
-): Promise<Outcome<RolloutResult>> {
+): Promise<PartialResult<RolloutResult>> {
   const { steps } = plan;
   if (![true, false, "server", "client"].includes(dryRun)) throw badOption("--dry-run", dryRun, "server or client");
   const tryOut = (step: Step): Edit | Promise<Edit> =>

@@ -6,7 +6,7 @@ import type { PlannedChange } from "../../model/result.ts";
 import { toYaml } from "../../util/yaml-text.ts";
 import { textDiff } from "../../plan/diff.ts";
 import type { Edit } from "../../workloads/workload.ts";
-import type { Outcome } from "../session.ts";
+import type { PartialResult } from "../session.ts";
 import type { RolloutResult } from "./options.ts";
 
 export type Preview = Edit & { live: KubeObject; detail?: string };
@@ -19,7 +19,7 @@ function asManifest(object: KubeObject): KubeObject {
   return copy;
 }
 
-export function dryRunOutcome(previews: readonly Preview[]): Outcome<RolloutResult> {
+export function dryRunOutcome(previews: readonly Preview[]): PartialResult<RolloutResult> {
   const changeOf = ({ live, object, detail }: Preview): PlannedChange => ({
     ...idOf(live),
     action: "updated",

@@ -37,7 +37,7 @@ export function checkRevision(flag: string, revision: number | undefined, worklo
 }
 
 export function subjectOf(workload: KubeObject): Subject {
-  return { body: workload, type: workloadTypeOf(idOf(workload)) };
+  return { manifest: workload, type: workloadTypeOf(idOf(workload)) };
 }
 
 export async function requirePermissions(session: Session, permissions: readonly Permission[]): Promise<void> {

@@ -3,7 +3,7 @@ import { refuseIfAny } from "../../model/problem.ts";
 import { isPaused, paused, pauseWorkload, resumed, resumeWorkload } from "../../workloads/pause.ts";
 import { listRevisions } from "../../workloads/revisions.ts";
 import { operate, type Session } from "../session.ts";
-import { limitsOf } from "../validate.ts";
+import { waitOptionsOf } from "../validate.ts";
 import { change, type Step } from "./change.ts";
 import { findWorkloads } from "./find.ts";
 import type { RolloutOptions, RolloutResult, WorkloadOptions } from "./options.ts";
@@ -29,7 +29,7 @@ export function rolloutPause(options: WorkloadOptions & Pick<RolloutOptions, "dr
       preview: async () => ({ object: await paused(cluster, live, session), changed: !isPaused(live) }),
       detail: "paused",
     }));
-    return change(session, { ...options, wait: false }, { steps, limits: limitsOf({}) }, async ({ written }) => ({
+    return change(session, { ...options, wait: false }, { steps, limits: waitOptionsOf({}) }, async ({ written }) => ({
       resources: written.map(({ edit }) => ({ ...idOf(edit.object), action: edit.changed ? "updated" : "unchanged" })),
       paused: written.map(({ edit }) => idOf(edit.object)),
     }));
@@ -51,7 +51,7 @@ async function resumeStep(session: Session, live: KubeObject): Promise<Step> {
 /** Ends each workload's pause, and waits for the verdict on its rollout. */
 export function rolloutResume(options: RolloutOptions): Promise<RolloutResult> {
   return operate<Partial<RolloutResult>>(options, {}, async (session) => {
-    const limits = { ...limitsOf(options), waitForAll: true };
+    const limits = { ...waitOptionsOf(options), waitForAll: true };
     const workloads = await findWorkloads(session, options);
     const steps = await Promise.all(workloads.map((live) => resumeStep(session, live)));
     return change(session, options, { steps, limits });

@@ -1,5 +1,5 @@
 // What follows a new template's rollout that did not succeed: a pause, or a return to the revision before.
-import type { Limits } from "../../kube/runtime.ts";
+import type { WaitOptions } from "../../kube/runtime.ts";
 import { textAt } from "../../util/data.ts";
 import { idOf, type KubeObject, nameOf } from "../../model/object.ts";
 import { sameTemplate, templateOf } from "../../model/pod-template.ts";
@@ -11,17 +11,17 @@ import { pauseAll } from "../../engine/pause.ts";
 import { type Session, warnOf } from "../session.ts";
 import { isSeenComplete } from "./aftercare.ts";
 import { carryOut, type Changed, resourcesOf, type Step, type Written } from "./change.ts";
-import type { Look } from "../../watch/snapshot.ts";
+import type { WorkloadSnapshot } from "../../watch/snapshot.ts";
 import type { RolloutResult } from "./options.ts";
 
 /** `wayBack` gets a step's workload as it was before the write. */
 export type Recovery = {
-  limits: Limits;
+  limits: WaitOptions;
   onFailure: OnFailure;
   wayBack: (live: KubeObject) => WorkloadRevision | undefined;
 };
 
-export function wayBackFrom({ live, revisions, failing }: Look): WorkloadRevision | undefined {
+export function wayBackFrom({ live, revisions, failing }: WorkloadSnapshot): WorkloadRevision | undefined {
   return lastGoodRevision(live, revisions, failing !== undefined);
 }
 
@@ -62,10 +62,10 @@ function isPausable({ edit, health }: Written): boolean {
 
 export async function recover(session: Session, changed: Changed, recovery: Recovery): Promise<Partial<RolloutResult>> {
   const { onFailure } = recovery;
-  const { outcome, holdBack, written } = changed;
+  const { outcome, noRollbackReason, written } = changed;
   const ours = written.filter(({ edit }) => edit.changed);
   const hasFailed = outcome === "failed" || outcome === "timed-out";
-  if (outcome === "interrupted" || (hasFailed && onFailure === "pause" && !holdBack)) {
+  if (outcome === "interrupted" || (hasFailed && onFailure === "pause" && !noRollbackReason)) {
     return {
       paused: await pauseAll(
         session,
@@ -74,7 +74,7 @@ export async function recover(session: Session, changed: Changed, recovery: Reco
     };
   }
   if (!hasFailed || onFailure !== "rollback") return {};
-  const reason = ours.length === 0 ? "this command changed nothing" : holdBack;
+  const reason = ours.length === 0 ? "this command changed nothing" : noRollbackReason;
   if (reason === undefined) return { rollback: await rollBack(session, changed, recovery) };
   warnOf(session, [{ code: "not-rolled-back", message: `nothing was rolled back, because ${reason}` }]);
   return {};

@@ -1,7 +1,7 @@
 import { orRejected } from "../../kube/outcome.ts";
-import { type Limits, permitOf } from "../../kube/runtime.ts";
+import { type WaitOptions, beforeWrite } from "../../kube/runtime.ts";
 import type { Verdict, Watcher } from "../../watch/watcher.ts";
-import { patienceFor } from "../../health/assess.ts";
+import { progressDeadlineOf } from "../../health/assess.ts";
 import { holds } from "../../health/conditions.ts";
 import { isReady } from "../../health/pod.ts";
 import type { RequiredRollout } from "../../model/annotations.ts";
@@ -13,11 +13,11 @@ import { TYPES } from "../../model/resource-type.ts";
 import { needs } from "../../plan/permissions.ts";
 import { removePod } from "../../workloads/retry.ts";
 import { changeTemplate, restarting, restartStampFor, withTemplate } from "../../workloads/template.ts";
-import { operate, type Outcome, type Session, warnOf } from "../session.ts";
-import { limitsOf } from "../validate.ts";
+import { operate, type PartialResult, type Session, warnOf } from "../session.ts";
+import { waitOptionsOf } from "../validate.ts";
 import { change, type Step, type Written } from "./change.ts";
 import { findWorkloads } from "./find.ts";
-import { type Look, lookAt, onceObserved } from "../../watch/snapshot.ts";
+import { type WorkloadSnapshot, takeSnapshot, onceObserved } from "../../watch/snapshot.ts";
 import type { RolloutOptions, RolloutResult } from "./options.ts";
 import { refusePaused } from "./pause.ts";
 
@@ -27,7 +27,7 @@ const isOnDelete = (workload: KubeObject): boolean => textAt(workload, "spec", "
  * Pods that are not ready go first and from the bottom, since a StatefulSet creates no pod above one. The rest go from
  * the top, as in a rolling update. A pod on a node that is down would never be replaced.
  */
-function nextToReplace({ revisions, nodes }: Look): Pod | undefined {
+function nextToReplace({ revisions, nodes }: WorkloadSnapshot): Pod | undefined {
   const isReachable = ({ spec }: Pod): boolean => {
     const node = nodes?.get(spec?.nodeName ?? "");
     return !node || holds(node, "Ready") !== undefined;
@@ -40,17 +40,22 @@ function nextToReplace({ revisions, nodes }: Look): Pod | undefined {
 }
 
 /** No controller replaces these pods, so we do, and go on only once each successor has passed. */
-async function replacePods(session: Session, watcher: Watcher, { tracked }: Written, limits: Limits): Promise<Verdict> {
+async function replacePods(
+  session: Session,
+  watcher: Watcher,
+  { tracked }: Written,
+  limits: WaitOptions,
+): Promise<Verdict> {
   const { stored } = tracked;
   const awaitPods = (requiredRollout: RequiredRollout): Promise<Verdict> =>
     watcher.wait([{ ...tracked, stored: { ...stored }, settings: { ...tracked.settings, requiredRollout } }]);
   // Before that, a deleted pod would come back as it was.
-  await onceObserved(session, stored, limits.timeout ?? patienceFor(stored));
+  await onceObserved(session, stored, limits.timeout ?? progressDeadlineOf(stored));
   for (;;) {
-    const look = await lookAt(session, stored, limits.policy);
+    const look = await takeSnapshot(session, stored, limits.policy);
     const pod = look.current && nextToReplace(look);
     if (!pod) return awaitPods("full");
-    await orRejected("apply-failed", pod, removePod(session.cluster, pod, { beforeSend: permitOf(session) }));
+    await orRejected("apply-failed", pod, removePod(session.cluster, pod, { beforeSend: beforeWrite(session) }));
     session.emit({ type: "note", message: `deleted ${nameOf(pod)}, since ${nameOf(stored)} updates only on delete` });
     const verdict = await awaitPods({ count: (look.current?.pods.length ?? 0) + 1 });
     if (verdict.outcome !== "succeeded") return verdict;
@@ -77,8 +82,8 @@ export function restartAll(
   session: Session,
   workloads: readonly KubeObject[],
   options: RolloutOptions,
-): Promise<Outcome<RolloutResult>> {
-  const limits = { ...limitsOf(options), waitForAll: true };
+): Promise<PartialResult<RolloutResult>> {
+  const limits = { ...waitOptionsOf(options), waitForAll: true };
   const waits = options.wait !== false;
   refusePaused(workloads, "restarted");
   if (!waits) warnOf(session, workloads.filter(isOnDelete).map(notRestarted));

@@ -5,15 +5,15 @@ import { type Permission, TYPES } from "../../model/resource-type.ts";
 import { needs } from "../../plan/permissions.ts";
 import { planRetry, type Retry, retryWorkload } from "../../workloads/retry.ts";
 import { operate, type Session } from "../session.ts";
-import { limitsOf } from "../validate.ts";
+import { waitOptionsOf } from "../validate.ts";
 import { change, type Step } from "./change.ts";
 import { findWorkloads } from "./find.ts";
-import { type Look, lookAt } from "../../watch/snapshot.ts";
+import { type WorkloadSnapshot, takeSnapshot } from "../../watch/snapshot.ts";
 import type { RolloutOptions, RolloutResult } from "./options.ts";
 import { refusePaused } from "./pause.ts";
 
 /** An earlier command may have seen it fail by a limit, such as `--timeout`, that leaves no other trace. */
-function objectionTo({ live, health, failing, current }: Look): Problem[] {
+function objectionTo({ live, health, failing, current }: WorkloadSnapshot): Problem[] {
   if (failing || (health.state === "waiting" && current?.failure)) return [];
   const target = nameOf(live).toLowerCase();
   const hint =
@@ -35,7 +35,7 @@ function describe(retry: Retry, namespace: string | undefined): { detail: string
   };
 }
 
-function stepFor({ cluster }: Session, { live, revisions }: Look): Step {
+function stepFor({ cluster }: Session, { live, revisions }: WorkloadSnapshot): Step {
   const retry = planRetry(live, revisions);
   const edit = { object: live, changed: true };
   return {
@@ -50,10 +50,10 @@ function stepFor({ cluster }: Session, { live, revisions }: Look): Step {
 /** Gives each failed rollout a new attempt under the same revision, and waits for the verdict. Ready pods stay. */
 export function rolloutRetry(options: RolloutOptions): Promise<RolloutResult> {
   return operate<Partial<RolloutResult>>(options, {}, async (session) => {
-    const limits = { ...limitsOf(options), waitForAll: true };
+    const limits = { ...waitOptionsOf(options), waitForAll: true };
     const workloads = await findWorkloads(session, options);
     refusePaused(workloads, "retried");
-    const looks = await Promise.all(workloads.map((live) => lookAt(session, live, limits.policy)));
+    const looks = await Promise.all(workloads.map((live) => takeSnapshot(session, live, limits.policy)));
     refuseIfAny(looks.flatMap(objectionTo));
     return change(session, options, { steps: looks.map((look) => stepFor(session, look)), limits });
   });

@@ -7,10 +7,10 @@ import type { WorkloadRevision } from "../../workloads/revisions.ts";
 import { changeTemplate, type TemplateChange, withTemplate } from "../../workloads/template.ts";
 import type { OnFailure } from "../options.ts";
 import { operate, type Session } from "../session.ts";
-import { limitsOf, onFailureOf } from "../validate.ts";
+import { waitOptionsOf, onFailureOf } from "../validate.ts";
 import { change, type Step } from "./change.ts";
 import { findWorkloads } from "./find.ts";
-import { type Look, lookAt } from "../../watch/snapshot.ts";
+import { type WorkloadSnapshot, takeSnapshot } from "../../watch/snapshot.ts";
 import type { RolloutOptions, RolloutResult } from "./options.ts";
 import { recover, wayBackFrom } from "./recover.ts";
 
@@ -34,7 +34,11 @@ function putImages(workloads: readonly KubeObject[], { "*": others, ...named }: 
   );
 }
 
-function stepFor({ cluster }: Session, { live, health, failing }: Look, { images, message }: SetImageOptions): Step {
+function stepFor(
+  { cluster }: Session,
+  { live, health, failing }: WorkloadSnapshot,
+  { images, message }: SetImageOptions,
+): Step {
   const pairs = Object.entries(images)
     .map(([name, image]) => `${name}=${image}`)
     .join(" ");
@@ -56,14 +60,14 @@ function stepFor({ cluster }: Session, { live, health, failing }: Look, { images
 /** Sets images, waits for the verdict, and on failure goes back to the last good revision. An abort pauses. */
 export function setImage(options: SetImageOptions): Promise<RolloutResult> {
   return operate<Partial<RolloutResult>>(options, {}, async (session) => {
-    const limits = limitsOf(options);
+    const limits = waitOptionsOf(options);
     const onFailure = onFailureOf(options.onFailure);
     if (Object.keys(options.images).length === 0) {
       throw new Refusal({ code: "usage", message: "No image is given", hint: "Write CONTAINER=IMAGE, or '*=IMAGE'." });
     }
     const workloads = await findWorkloads(session, options);
     refuseIfAny(putImages(structuredClone(workloads), options.images));
-    const looks = await Promise.all(workloads.map((live) => lookAt(session, live, limits.policy)));
+    const looks = await Promise.all(workloads.map((live) => takeSnapshot(session, live, limits.policy)));
 
     const wayBack = (live: KubeObject): WorkloadRevision | undefined =>
       looks.filter((look) => look.live === live).map(wayBackFrom)[0];

@@ -1,7 +1,7 @@
-import { anyOf, type Limits } from "../../kube/runtime.ts";
-import { createTarget, diagnose, problemOf, type Tracked } from "../../watch/watch-state.ts";
+import { anyOf, type WaitOptions } from "../../kube/runtime.ts";
+import { createTarget, diagnose, problemOf, type WatchSpec } from "../../watch/watch-state.ts";
 import { createWatcher } from "../../watch/watcher.ts";
-import { patienceFor } from "../../health/assess.ts";
+import { progressDeadlineOf } from "../../health/assess.ts";
 import type { Cause, Health } from "../../health/types.ts";
 import { settingsOf } from "../../model/annotations.ts";
 import { idOf, keyOf, type KubeObject, nameOf } from "../../model/object.ts";
@@ -12,10 +12,10 @@ import { watchPermissions } from "../../plan/permissions.ts";
 import { listRevisions, revisionNumbered } from "../../workloads/revisions.ts";
 import { readWorkload } from "../../workloads/workload.ts";
 import type { VerdictOptions } from "../options.ts";
-import { operate, type Outcome, type Session, warnOf } from "../session.ts";
-import { limitsOf } from "../validate.ts";
+import { operate, type PartialResult, type Session, warnOf } from "../session.ts";
+import { waitOptionsOf } from "../validate.ts";
 import { checkRevision, findWorkloads, requirePermissions, subjectOf } from "./find.ts";
-import { lookAt, onceObserved } from "../../watch/snapshot.ts";
+import { takeSnapshot, onceObserved } from "../../watch/snapshot.ts";
 import type { WorkloadOptions } from "./options.ts";
 
 export type RolloutStatusOptions = WorkloadOptions &
@@ -26,7 +26,7 @@ export type RolloutStatusOptions = WorkloadOptions &
     revision?: number;
   };
 
-function trackedFor(live: KubeObject): Tracked {
+function trackedFor(live: KubeObject): WatchSpec {
   return { ...subjectOf(live), stored: live, settings: settingsOf(live), passive: true };
 }
 
@@ -34,8 +34,12 @@ function resourceOf(live: KubeObject, health: Health | undefined): ResourceResul
   return { ...idOf(live), action: "unchanged", state: health?.state ?? "waiting", detail: health?.detail };
 }
 
-async function lookOnce(session: Session, workloads: readonly KubeObject[], { policy }: Limits): Promise<Outcome> {
-  const looks = await Promise.all(workloads.map((live) => lookAt(session, live, policy)));
+async function lookOnce(
+  session: Session,
+  workloads: readonly KubeObject[],
+  { policy }: WaitOptions,
+): Promise<PartialResult> {
+  const looks = await Promise.all(workloads.map((live) => takeSnapshot(session, live, policy)));
   const problems: Problem[] = [];
   for (const { live, health } of looks) {
     const { state, detail, progress, cause, warnings = [] } = health;
@@ -55,11 +59,11 @@ async function lookOnce(session: Session, workloads: readonly KubeObject[], { po
   return { outcome, problems, resources: looks.map(({ live, health }) => resourceOf(live, health)) };
 }
 
-async function watch(session: Session, workloads: readonly KubeObject[], limits: Limits): Promise<Outcome> {
+async function watch(session: Session, workloads: readonly KubeObject[], limits: WaitOptions): Promise<PartialResult> {
   const tracked = workloads.map(trackedFor);
   await requirePermissions(
     session,
-    tracked.flatMap(({ body, type }) => watchPermissions({ object: body, type })),
+    tracked.flatMap(({ manifest, type }) => watchPermissions({ object: manifest, type })),
   );
   const watcher = createWatcher(session, limits);
   try {
@@ -70,7 +74,7 @@ async function watch(session: Session, workloads: readonly KubeObject[], limits:
   }
 }
 
-function superseded(live: KubeObject, revision: number): Outcome {
+function superseded(live: KubeObject, revision: number): PartialResult {
   const message = `revision ${revision} has been replaced by another`;
   const hint = `See which with: tiderun rollout history ${nameOf(live).toLowerCase()}`;
   return {
@@ -81,7 +85,12 @@ function superseded(live: KubeObject, revision: number): Outcome {
 }
 
 /** Ends the watch as soon as the workload gets another template. */
-async function watchRevision(session: Session, live: KubeObject, revision: number, limits: Limits): Promise<Outcome> {
+async function watchRevision(
+  session: Session,
+  live: KubeObject,
+  revision: number,
+  limits: WaitOptions,
+): Promise<PartialResult> {
   const over = new AbortController();
   const signal = anyOf(session.signal, over.signal);
   const isReplaced = (seen: KubeObject): boolean => !sameTemplate(templateOf(seen), templateOf(live));
@@ -110,14 +119,14 @@ async function watchRevision(session: Session, live: KubeObject, revision: numbe
 export function rolloutStatus(options: RolloutStatusOptions): Promise<Result> {
   return operate(options, {}, async (session) => {
     const { revision } = options;
-    const limits = { ...limitsOf(options), waitForAll: true };
+    const limits = { ...waitOptionsOf(options), waitForAll: true };
     const workloads = await findWorkloads(session, options);
     checkRevision("--revision", revision, workloads);
     const [first] = workloads;
     if (!revision || !first) return (options.watch === false ? lookOnce : watch)(session, workloads, limits);
 
     // A template that was written a moment ago has no number yet.
-    const live = await onceObserved(session, first, limits.timeout ?? patienceFor(first));
+    const live = await onceObserved(session, first, limits.timeout ?? progressDeadlineOf(first));
     const revisions = await listRevisions(session.cluster, live, session);
     if (!revisionNumbered(live, revisions, revision).current) return superseded(live, revision);
     const outcome =

@@ -7,10 +7,10 @@ import { withTemplate } from "../../workloads/template.ts";
 import { chooseRevision, type UndoChoice, undoWorkload } from "../../workloads/undo.ts";
 import type { Edit } from "../../workloads/workload.ts";
 import { operate, type Session, warnOf } from "../session.ts";
-import { limitsOf } from "../validate.ts";
+import { waitOptionsOf } from "../validate.ts";
 import { change, type Step } from "./change.ts";
 import { checkRevision, findWorkloads } from "./find.ts";
-import { type Look, lookAt } from "../../watch/snapshot.ts";
+import { type WorkloadSnapshot, takeSnapshot } from "../../watch/snapshot.ts";
 import type { RolloutOptions, RolloutResult } from "./options.ts";
 
 export type RolloutUndoOptions = RolloutOptions & {
@@ -18,7 +18,7 @@ export type RolloutUndoOptions = RolloutOptions & {
   toRevision?: number;
 };
 
-function warningsFor({ live }: Look, { target, skipped }: UndoChoice): Problem[] {
+function warningsFor({ live }: WorkloadSnapshot, { target, skipped }: UndoChoice): Problem[] {
   const about = { code: "failed-revision", object: nameOf(live) } as const;
   return [
     ...skipped.map(({ number, failure }) => ({
@@ -33,7 +33,7 @@ function warningsFor({ live }: Look, { target, skipped }: UndoChoice): Problem[]
 }
 
 /** A pause would hold back the very rollout that was asked for, so it ends. */
-function stepFor({ cluster }: Session, { live, health, failing }: Look, { target }: UndoChoice): Step {
+function stepFor({ cluster }: Session, { live, health, failing }: WorkloadSnapshot, { target }: UndoChoice): Step {
   const changes = !sameTemplate(target.template, templateOf(live));
   const write = async (options: WriteOptions): Promise<Edit> => {
     const { object, changed } = await undoWorkload(cluster, live, target, options);
@@ -54,10 +54,10 @@ function stepFor({ cluster }: Session, { live, health, failing }: Look, { target
 /** Gives each workload an earlier revision's pod template, and waits for the verdict. */
 export function rolloutUndo(options: RolloutUndoOptions): Promise<RolloutResult> {
   return operate<Partial<RolloutResult>>(options, {}, async (session) => {
-    const limits = { ...limitsOf(options), waitForAll: true };
+    const limits = { ...waitOptionsOf(options), waitForAll: true };
     const workloads = await findWorkloads(session, options);
     checkRevision("--to-revision", options.toRevision, workloads);
-    const looks = await Promise.all(workloads.map((live) => lookAt(session, live, limits.policy)));
+    const looks = await Promise.all(workloads.map((live) => takeSnapshot(session, live, limits.policy)));
     const undos = looks.map((look) => ({
       look,
       choice: chooseRevision(look.live, look.revisions, options.toRevision),

@@ -1,5 +1,5 @@
 // Two ways to get at a collection: one list, or a watch that keeps its first list current.
-import { type Feed, openFeed } from "../../watch/informer.ts";
+import { type Informer, startInformer } from "../../watch/informer.ts";
 import type { Runtime } from "../../kube/runtime.ts";
 import { hasCode, ifAllowed } from "../../kube/api-error.ts";
 import type { Collection } from "../../kube/types.ts";
@@ -14,11 +14,11 @@ export function listReader({ cluster, signal }: Runtime): Reader {
 
 /** A collection that the account may list and not watch is listed anew for each read. */
 export function watchReader(runtime: Runtime, onChange: () => void): Reader {
-  const feeds = new Map<string, { feed: Feed; ended?: { error: unknown } }>();
+  const feeds = new Map<string, { feed: Informer; ended?: { error: unknown } }>();
   return async (collection) => {
     const key = JSON.stringify(collection);
     const entry = feeds.get(key) ?? {
-      feed: openFeed(runtime.cluster, collection, runtime.signal, {
+      feed: startInformer(runtime.cluster, collection, runtime.signal, {
         onChange,
         onTrust: onChange,
         onError(error) {

@@ -2,7 +2,7 @@
 import { fieldsAt } from "../../util/data.ts";
 import { isKind, isTask } from "../../model/kinds.ts";
 import type { KubeObject, Manifest } from "../../model/object.ts";
-import { placeOf, type Problem } from "../../model/problem.ts";
+import { locationOf, type Problem } from "../../model/problem.ts";
 import { checkRolloutConditions, ROLLOUT_CONDITIONS } from "../../model/rollout-conditions.ts";
 import { formatSelector, matches, selectorFromLabels } from "../../model/selector.ts";
 import type { Desired, Live } from "../../plan/types.ts";
@@ -25,7 +25,7 @@ export function selectorProblems(manifests: readonly Manifest[], selector: Label
     .filter((manifest) => !hasLabels(manifest, selector))
     .map((manifest) => ({
       code: "selector-mismatch",
-      ...placeOf(manifest),
+      ...locationOf(manifest),
       message: `its labels do not include ${selectorText(selector)}`,
       hint: "Add them, or leave such objects out with --selector-as-filter.",
     }));
@@ -37,7 +37,7 @@ export function scopeProblems(desired: readonly Desired[], namespace: string | u
     const own = one.object.metadata.namespace;
     if (own === namespace) return [];
     const wrong = (message: string, hint: string): Problem[] => [
-      { code: "wrong-scope", ...placeOf(one), message, hint },
+      { code: "wrong-scope", ...locationOf(one), message, hint },
     ];
     if (own === undefined) return wrong("it is cluster-scoped", "Deploy it with global-deploy.");
     if (namespace === undefined) return wrong("it is namespaced", "Deploy it with deploy.");
@@ -50,7 +50,7 @@ export function releaseOnlyProblems(desired: readonly Desired[]): Problem[] {
     .filter(({ settings }) => settings.strategy === "blue-green")
     .map((one) => ({
       code: "invalid-annotation",
-      ...placeOf(one),
+      ...locationOf(one),
       message: "tiderun.dev/strategy: blue-green needs a release, and a krane deploy keeps none",
       hint: "Use tiderun deploy, or remove the annotation.",
     }));
@@ -62,12 +62,12 @@ export function liveProblems(desired: readonly Desired[], live: Live, definition
     if (isKind(object, "Pod") && isTask(object) && live.has(key) && settings.deployMethod !== "replace-force") {
       const message = "a Pod of this name exists already, and a bare Pod runs only once";
       const hint = "Name it anew for each deploy, with generateName or deployment_id.";
-      return [{ code: "pod-exists", ...placeOf(one), message, hint }];
+      return [{ code: "pod-exists", ...locationOf(one), message, hint }];
     }
     const crd = definitions.get(key)?.metadata;
     const conditions = crd?.annotations?.[ROLLOUT_CONDITIONS];
     const fault = conditions === undefined ? undefined : checkRolloutConditions(conditions);
     const message = `${ROLLOUT_CONDITIONS} on its CRD, ${crd?.name}, is not valid: ${fault}`;
-    return fault ? [{ code: "invalid-annotation", ...placeOf(one), message }] : [];
+    return fault ? [{ code: "invalid-annotation", ...locationOf(one), message }] : [];
   });
 }

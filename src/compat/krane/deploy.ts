@@ -10,12 +10,12 @@ import { EJSON_KEYS } from "./marks.ts";
 import { isPrunable } from "./removals.ts";
 import type { KraneGroup } from "./order.ts";
 import { needs } from "../../plan/permissions.ts";
-import type { Rules } from "../../plan/types.ts";
+import type { ApplyPolicy } from "../../plan/types.ts";
 import type { Allowances, OnFailure } from "../../commands/options.ts";
 import { pauseAll } from "../../engine/pause.ts";
 import { inRelease, withLock } from "../../release/access.ts";
-import { operate, type Outcome, type Session, warnOf } from "../../commands/session.ts";
-import { limitsOf, millisecondsOf, onFailureOf } from "../../commands/validate.ts";
+import { operate, type PartialResult, type Session, warnOf } from "../../commands/session.ts";
+import { waitOptionsOf, millisecondsOf, onFailureOf } from "../../commands/validate.ts";
 import { draftKraneGroup } from "./draft.ts";
 import { isEjson } from "./files.ts";
 import { goBack } from "./go-back.ts";
@@ -56,8 +56,8 @@ async function hasEjsonKeys(session: Session): Promise<boolean> {
 async function inTurn(
   session: Session,
   { global, selector = {}, timeout }: KraneDeployOptions,
-  body: (locked: Session) => Promise<Outcome>,
-): Promise<Outcome> {
+  body: (locked: Session) => Promise<PartialResult>,
+): Promise<PartialResult> {
   const rights = needs(["get", "create", "update", "delete"], TYPES.Lease, session.namespace);
   if ((await session.cluster.denied(rights, session)).length > 0) {
     const message = `this account may not use Leases in ${session.namespace}, so another deploy could run at the same time`;
@@ -72,28 +72,28 @@ async function inTurn(
 async function runKraneGroup(
   session: Session,
   group: KraneGroup,
-  rules: Rules,
+  rules: ApplyPolicy,
   options: KraneDeployOptions,
-): Promise<Outcome> {
+): Promise<PartialResult> {
   const onFailure = onFailureOf(options.onFailure ?? "keep");
-  const { policy, ...given } = limitsOf(options);
+  const { policy, ...given } = waitOptionsOf(options);
   const limits = { ...given, policy: { ...policy, jobPassesAfter: JOB_PASSES_AFTER } };
   options.onMilestone?.({ type: "counted", what: "priority_resources", count: group.predeployed });
   const writes = group.changes.filter(({ action }) => action !== "unchanged").length;
   session.emit({ type: "planned", writes, unchanged: group.changes.length - writes });
 
   const result = await runGroup(session, group, { rules, limits: { ...limits, waitForAll: onFailure === "keep" } });
-  const { outcome, resources, problems, pausable, holdBack } = result;
+  const { outcome, resources, problems, pausable, noRollbackReason } = result;
   const ended = { outcome, resources, problems };
   if (onFailure === "keep" || (outcome !== "failed" && outcome !== "timed-out")) return ended;
-  if (onFailure === "pause") return holdBack ? ended : { ...ended, paused: await pauseAll(session, pausable) };
+  if (onFailure === "pause") return noRollbackReason ? ended : { ...ended, paused: await pauseAll(session, pausable) };
   return { ...ended, rollback: await goBack(session, group, result, limits) };
 }
 
 export function kraneDeploy(options: KraneDeployOptions): Promise<Result> {
   const { global, wait, prune, pruneData, adopt, onMilestone } = options;
   // kubectl's apply wins over every other writer, and pipelines count on it.
-  const rules: Rules = { wait, prune, pruneData, adopt, forceConflicts: true };
+  const rules: ApplyPolicy = { wait, prune, pruneData, adopt, forceConflicts: true };
   // A global deploy needs a namespace only for its lock, which must be the same for everyone.
   const namespace = global ? "default" : options.namespace;
   let kinds = new Set<string>();

@@ -8,7 +8,7 @@ import { withConfigStamps, withLastApplied } from "./marks.ts";
 import { removalsAmong } from "./removals.ts";
 import { type KraneGroup, planKraneGroup, withDefaultTimeout, withMethod } from "./order.ts";
 import { needs } from "../../plan/permissions.ts";
-import type { Rules } from "../../plan/types.ts";
+import type { ApplyPolicy } from "../../plan/types.ts";
 import { draftPlan } from "../../commands/release/draft.ts";
 import type { Session } from "../../commands/session.ts";
 import type { KraneInput } from "./input.ts";
@@ -24,7 +24,7 @@ export type DraftOptions = Pick<KraneOptions, "onMilestone" | "timeout"> & {
 export async function draftKraneGroup(
   session: Session,
   input: KraneInput,
-  rules: Rules,
+  rules: ApplyPolicy,
   { global = false, selector = {}, lacksEjson, timeout, onMilestone }: DraftOptions,
 ): Promise<KraneGroup> {
   onMilestone?.({ type: "preparing", step: "initial_status" });

@@ -1,7 +1,7 @@
 // `--on-failure rollback` with no record: back to what this deploy found.
-import { endingOf } from "../../kube/outcome.ts";
+import { outcomeOfError } from "../../kube/outcome.ts";
 import { type GroupResult, runGroup } from "../../engine/run.ts";
-import type { Limits } from "../../kube/runtime.ts";
+import type { WaitOptions } from "../../kube/runtime.ts";
 import { claimOwnersAmong } from "../../engine/read.ts";
 import { isTask } from "../../model/kinds.ts";
 import { LAST_APPLIED } from "../../model/marks.ts";
@@ -9,14 +9,14 @@ import { type KubeObject, withAnnotations } from "../../model/object.ts";
 import type { RollbackResult } from "../../model/result.ts";
 import { manifestOf } from "../../plan/live-to-manifest.ts";
 import { removalsAmong } from "./removals.ts";
-import { describe } from "../../plan/resolve.ts";
+import { toDesired } from "../../plan/resolve.ts";
 import { planGroup } from "../../plan/steps.ts";
-import type { Group, Rules } from "../../plan/types.ts";
+import type { Group, ApplyPolicy } from "../../plan/types.ts";
 import { draftPlan } from "../../commands/release/draft.ts";
 import { type Session, warnOf } from "../../commands/session.ts";
 import { situationOf } from "./survey.ts";
 
-const RULES: Rules = { rollback: "automatic", forceConflicts: true, adopt: true };
+const RULES: ApplyPolicy = { rollback: "automatic", forceConflicts: true, adopt: true };
 
 /** There are no revisions here, and to `rollout undo` this number means the previous state. */
 const PREVIOUS = 0;
@@ -30,22 +30,22 @@ function asFound(live: KubeObject): KubeObject {
 export async function goBack(
   session: Session,
   { changes, removals }: Group,
-  { journal, holdBack }: GroupResult,
-  limits: Limits,
+  { journal, noRollbackReason }: GroupResult,
+  limits: WaitOptions,
 ): Promise<RollbackResult | undefined> {
   const touched = [
     ...changes.filter(({ key, action }) => journal.attempted.has(key) && action !== "unchanged"),
     ...removals.filter(({ key }) => journal.dropped.has(key)),
   ];
   const desired = touched.flatMap(({ live, type }) =>
-    live && !isTask(live) ? [describe({ object: asFound(live) }, type)] : [],
+    live && !isTask(live) ? [toDesired({ object: asFound(live) }, type)] : [],
   );
   const created = touched.flatMap(({ key, live, type }) => {
     const stored = journal.stored.get(key);
     return stored && !live ? [{ live: stored, type }] : [];
   });
   const isFirst = changes.every(({ live }) => !live);
-  const reason = holdBack ?? (isFirst ? "none of these objects was there before" : undefined);
+  const reason = noRollbackReason ?? (isFirst ? "none of these objects was there before" : undefined);
   if (reason) {
     warnOf(session, [{ code: "not-rolled-back", message: `nothing was rolled back, because ${reason}` }]);
     return undefined;
@@ -68,6 +68,6 @@ export async function goBack(
     const { outcome, resources, problems } = await runGroup(session, group, { rules: RULES, limits });
     return { toRevision: PREVIOUS, outcome, resources, problems };
   } catch (error) {
-    return { toRevision: PREVIOUS, resources: [], ...endingOf(error, session.signal, true) };
+    return { toRevision: PREVIOUS, resources: [], ...outcomeOfError(error, session.signal, true) };
   }
 }

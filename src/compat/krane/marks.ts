@@ -6,7 +6,7 @@ import { CONFIG_MARK, LAST_APPLIED } from "../../model/marks.ts";
 import { type KubeObject, nameOf, withAnnotations } from "../../model/object.ts";
 import { templatePathOf } from "../../model/pod-template.ts";
 import { configContentOf, configKeysOf } from "../../plan/config-mark.ts";
-import { describe } from "../../plan/resolve.ts";
+import { toDesired } from "../../plan/resolve.ts";
 import type { Desired, Live } from "../../plan/types.ts";
 
 export const EJSON_KEYS = "Secret/ejson-keys";
@@ -27,7 +27,7 @@ export function lastAppliedOf(object: KubeObject): string {
 export function withLastApplied(desired: Desired): Desired {
   const { object, settings, type } = desired;
   if (settings.deployMethod || nameOf(object) === EJSON_KEYS) return desired;
-  return describe({ ...desired, object: withAnnotations(object, { [LAST_APPLIED]: lastAppliedOf(object) }) }, type);
+  return toDesired({ ...desired, object: withAnnotations(object, { [LAST_APPLIED]: lastAppliedOf(object) }) }, type);
 }
 
 /**
@@ -54,6 +54,6 @@ export function withConfigStamps(all: readonly Desired[], live: Live, stamp: str
     // Dropping a mark that the pods have would restart them too.
     const present = hasPods(one) ? textAt(live.get(one.key), ...path) : stamps.get(one.key);
     const mark = read.length > 0 ? digestOf(read.toSorted()) : present;
-    return mark === undefined ? one : describe({ ...one, object: withValue(one.object, path, mark) }, one.type);
+    return mark === undefined ? one : toDesired({ ...one, object: withValue(one.object, path, mark) }, one.type);
   });
 }

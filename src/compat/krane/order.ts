@@ -9,7 +9,7 @@ import { holdsData } from "../../plan/removals.ts";
 import { stageOf } from "../../plan/stages.ts";
 import { applySteps, awaitSteps } from "../../plan/step-builders.ts";
 import { planGroup } from "../../plan/steps.ts";
-import type { Change, Group, Removal, Rules, Step } from "../../plan/types.ts";
+import type { Change, Group, Removal, ApplyPolicy, Step } from "../../plan/types.ts";
 
 export const PREDEPLOY = "predeploy";
 
@@ -79,7 +79,7 @@ export function withDefaultTimeout(change: Change, definitions: Definitions): Ch
 export function planKraneGroup(
   changes: readonly Change[],
   removals: readonly Removal[],
-  rules: Rules,
+  rules: ApplyPolicy,
   definitions?: Definitions,
 ): KraneGroup {
   const waves = definitions ? wavesOf(changes, definitions) : [];

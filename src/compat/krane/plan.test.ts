@@ -4,12 +4,12 @@ import { idOf } from "../../model/object.ts";
 import { lastAppliedOf, withConfigStamps, withLastApplied } from "./marks.ts";
 import { prunableTypes, removalsAmong } from "./removals.ts";
 import { planKraneGroup, withDefaultTimeout, withMethod } from "./order.ts";
-import { describe } from "../../plan/resolve.ts";
+import { toDesired } from "../../plan/resolve.ts";
 
 function one(kind, apiVersion = "v1", { annotations, labels, name = "x", ...rest } = {}) {
   const object = { apiVersion, kind, metadata: { name, namespace: "n", annotations, labels }, ...rest };
   const type = { ...idOf(object), plural: `${kind.toLowerCase()}s` };
-  return { ...describe({ object }, type), action: "created", write: true, body: object };
+  return { ...toDesired({ object }, type), action: "created", write: true, toApply: object };
 }
 
 const crdWith = (annotations) => ({ metadata: { annotations } });

@@ -6,7 +6,7 @@ import { groupKindOf, idOf, keyOf, type KubeObject } from "../../model/object.ts
 import type { Discovery, ResourceType } from "../../model/resource-type.ts";
 import { typesDefinedBy } from "../../plan/resolve.ts";
 import { reasonToKeep } from "../../plan/removals.ts";
-import type { Desired, Removal, Rules } from "../../plan/types.ts";
+import type { Desired, Removal, ApplyPolicy } from "../../plan/types.ts";
 
 const NEVER_PRUNED = ["Namespace", "Node", "ControllerRevision.apps", "Event", "Event.events.k8s.io"];
 
@@ -39,7 +39,7 @@ export function removalsAmong(
   leftovers: readonly Leftover[],
   desired: readonly Desired[],
   { claimOwners, lacksEjson }: PruneFacts,
-  rules: Rules,
+  rules: ApplyPolicy,
 ): Removal[] {
   const kinds = new Set(desired.map(({ type }) => groupKindOf(type)));
   const ownReason = (live: KubeObject): string | undefined => {

@@ -5,7 +5,7 @@ import { refuseIfAny } from "../../model/problem.ts";
 import type { Result } from "../../model/result.ts";
 import { POD_TEMPLATE, readSource, runOneOff } from "../../commands/one-off.ts";
 import { operate } from "../../commands/session.ts";
-import { limitsOf } from "../../commands/validate.ts";
+import { waitOptionsOf } from "../../commands/validate.ts";
 import { type KraneOptions, requireNamespace } from "./options.ts";
 
 export type KraneRunOptions = KraneOptions & Pick<Overrides, "command" | "args" | "env"> & { template: string };
@@ -16,7 +16,7 @@ const POD_LIMIT = 600_000;
 export function kraneRun(options: KraneRunOptions): Promise<Result> {
   const { template, command, args, env, wait } = options;
   return operate(options, {}, async (session) => {
-    const limits = limitsOf(options);
+    const limits = waitOptionsOf(options);
     await requireNamespace(session);
     const source = await readSource(session, POD_TEMPLATE, template);
     const pod = podFrom(source, { container: "task-runner", command, args, env }, randomBytes(8).toString("hex"));

@@ -7,11 +7,11 @@ import { secretValuesOf } from "../../model/redact.ts";
 import { TYPES } from "../../model/resource-type.ts";
 import { type Labels, selectorText } from "./checks.ts";
 import { isPrunable, type Leftover, prunableTypes } from "./removals.ts";
-import type { Desired, Live, Situation } from "../../plan/types.ts";
+import type { Desired, Live, LiveState } from "../../plan/types.ts";
 import { type Session, warnOf } from "../../commands/session.ts";
 
 /** A situation with no release. Nothing in it is secret that the salt would have to protect. */
-export async function situationOf(session: Session, desired: readonly Desired[]): Promise<Situation> {
+export async function situationOf(session: Session, desired: readonly Desired[]): Promise<LiveState> {
   const survey = emptySurvey();
   const wanted = desired.map(({ object, type }) => ({ id: idOf(object), type }));
   const namespaces = wanted.map(({ id }) => id.namespace);

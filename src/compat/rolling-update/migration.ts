@@ -1,6 +1,6 @@
 // Hands a ReplicationController's running pods to a Deployment. Each step can be repeated, and none deletes a pod.
 import { orRejected } from "../../kube/outcome.ts";
-import { now, permitOf, sleep } from "../../kube/runtime.ts";
+import { now, beforeWrite, sleep } from "../../kube/runtime.ts";
 import { bridgeFor, deploymentFor } from "./from-replication-controller.ts";
 import { isObserved } from "../../health/conditions.ts";
 import { hasCode, ifAllowed } from "../../kube/api-error.ts";
@@ -133,7 +133,7 @@ export async function tryHandover(
 
 /** Stores the Deployment. One from an earlier run gets the template and the count that the controller has now. */
 export async function storeHeir(session: Session, { deployment, controller }: Handover): Promise<KubeObject> {
-  const options = { manager: EDIT_MANAGER, beforeSend: permitOf(session) };
+  const options = { manager: EDIT_MANAGER, beforeSend: beforeWrite(session) };
   if (!deployment.metadata.uid) {
     const created = await session.cluster.create(TYPES.Deployment, deployment, options);
     const detail = `paused, for the pods of ${nameOf(controller ?? deployment)}`;

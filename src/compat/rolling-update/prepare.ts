@@ -4,7 +4,7 @@ import { type Fields, fieldsAt, numberAt, withValue } from "../../util/data.ts";
 import { EDIT_MANAGER } from "../../model/marks.ts";
 import { controllerUidOf, type KubeObject, type Manifest, nameOf } from "../../model/object.ts";
 import { containersOf } from "../../model/pod-template.ts";
-import { placeOf, type Problem, Refusal } from "../../model/problem.ts";
+import { locationOf, type Problem, Refusal } from "../../model/problem.ts";
 import { TYPES } from "../../model/resource-type.ts";
 import { currentDigest, templateDigest } from "../../model/template-digest.ts";
 import { listPods } from "../../workloads/workload.ts";
@@ -27,7 +27,11 @@ async function tryOut(session: Session, deployment: KubeObject, update: Update, 
     return fieldsAt(stored, "spec", "template");
   } catch (error) {
     if (!hasCode(error, 400, 422)) throw error;
-    throw new Refusal({ code: "invalid-manifest", ...placeOf(file ?? { object: deployment }), message: error.message });
+    throw new Refusal({
+      code: "invalid-manifest",
+      ...locationOf(file ?? { object: deployment }),
+      message: error.message,
+    });
   }
 }
 
@@ -50,7 +54,7 @@ function fileWarnings(deployment: KubeObject, file: Manifest, isHandover: boolea
   const replicas = numberAt(file.object, "spec", "replicas");
   if (isHandover || replicas === undefined || replicas === numberAt(deployment, "spec", "replicas")) return [];
   const message = `its replicas are left out, because ${nameOf(deployment)} exists and only gets the template`;
-  return [{ code: "ignored-input", ...placeOf(file), message }];
+  return [{ code: "ignored-input", ...locationOf(file), message }];
 }
 
 export async function prepare(session: Session, heir: KubeObject, wish: Wish): Promise<Update> {

@@ -1,5 +1,5 @@
-import { endingOf } from "../../kube/outcome.ts";
-import type { Limits } from "../../kube/runtime.ts";
+import { outcomeOfError } from "../../kube/outcome.ts";
+import type { WaitOptions } from "../../kube/runtime.ts";
 import { fieldsAt, numberAt, withValue } from "../../util/data.ts";
 import { ROLLING_UPDATE } from "../../model/marks.ts";
 import { idOf, type KubeObject, type Manifest, nameOf } from "../../model/object.ts";
@@ -13,11 +13,11 @@ import { pauseAll } from "../../engine/pause.ts";
 import { change } from "../../commands/rollout/change.ts";
 import { dryRunOutcome } from "../../commands/rollout/dry-run.ts";
 import { requirePermissions } from "../../commands/rollout/find.ts";
-import { lookAt } from "../../watch/snapshot.ts";
+import { takeSnapshot } from "../../watch/snapshot.ts";
 import type { RolloutResult } from "../../commands/rollout/options.ts";
 import { recover } from "../../commands/rollout/recover.ts";
-import { operate, type Outcome, type Session, warnOf } from "../../commands/session.ts";
-import { limitsOf, millisecondsOf, onFailureOf } from "../../commands/validate.ts";
+import { operate, type PartialResult, type Session, warnOf } from "../../commands/session.ts";
+import { waitOptionsOf, millisecondsOf, onFailureOf } from "../../commands/validate.ts";
 import { find } from "./find.ts";
 import {
   type Handover,
@@ -37,7 +37,7 @@ export type { RollingUpdateOptions } from "./options.ts";
 
 type Job = {
   options: RollingUpdateOptions;
-  limits: Limits;
+  limits: WaitOptions;
   minReadySeconds?: number;
   update?: Update;
   file?: Manifest;
@@ -57,7 +57,7 @@ function sideChanges({ deployment, controller, autoscalers }: Handover): Planned
   ];
 }
 
-function withSides(outcome: Outcome<RolloutResult>, handover: Handover): Outcome<RolloutResult> {
+function withSides(outcome: PartialResult<RolloutResult>, handover: Handover): PartialResult<RolloutResult> {
   const own = <T extends object>(entry: T): T =>
     handover.deployment.metadata.uid ? entry : { ...entry, action: "created" };
   const sides = sideChanges(handover);
@@ -78,9 +78,9 @@ function withSides(outcome: Outcome<RolloutResult>, handover: Handover): Outcome
   };
 }
 
-async function roll(session: Session, live: KubeObject, job: Job): Promise<Outcome<RolloutResult>> {
+async function roll(session: Session, live: KubeObject, job: Job): Promise<PartialResult<RolloutResult>> {
   const { options, update, minReadySeconds, file } = job;
-  const look = await lookAt(session, live, job.limits.policy);
+  const look = await takeSnapshot(session, live, job.limits.policy);
   // kubectl's timeout did not count the pauses between steps.
   const pauses = (minReadySeconds ?? 0) * 1000 * (update?.replicas ?? numberAt(live, "spec", "replicas") ?? 1);
   const limits = { ...job.limits, timeout: job.limits.timeout && job.limits.timeout + pauses };
@@ -98,7 +98,7 @@ async function roll(session: Session, live: KubeObject, job: Job): Promise<Outco
   return { ...outcome, restored: number };
 }
 
-async function handOverAndRoll(session: Session, handover: Handover, job: Job): Promise<Outcome<RolloutResult>> {
+async function handOverAndRoll(session: Session, handover: Handover, job: Job): Promise<PartialResult<RolloutResult>> {
   const { deployment } = handover;
   const id = idOf(deployment);
   const watching = job.options.wait === false ? [] : watchPermissions({ object: deployment, type: TYPES.Deployment });
@@ -120,7 +120,7 @@ async function handOverAndRoll(session: Session, handover: Handover, job: Job): 
       handover,
     );
   } catch (error) {
-    return { ...endingOf(error, session.signal, true), paused: [id] };
+    return { ...outcomeOfError(error, session.signal, true), paused: [id] };
   }
 }
 
@@ -131,7 +131,7 @@ async function handOverAndRoll(session: Session, handover: Handover, job: Job): 
 export function rollingUpdate(options: RollingUpdateOptions): Promise<RolloutResult> {
   return operate<Partial<RolloutResult>>(options, {}, async (session) => {
     warnOf(session, checkOptions(options));
-    const limits = limitsOf(options);
+    const limits = waitOptionsOf(options);
     onFailureOf(options.onFailure);
     const period = millisecondsOf("--update-period", options.updatePeriod);
     const minReadySeconds = period === undefined ? undefined : Math.ceil(period / 1000);

@@ -10,9 +10,9 @@ import { currentDigest, templateDigest } from "../../model/template-digest.ts";
 import type { WorkloadRevision } from "../../workloads/revisions.ts";
 import { type TemplateChange, withTemplate } from "../../workloads/template.ts";
 import { chooseRevision } from "../../workloads/undo.ts";
-import { becoming, type Change, type Edit, editWorkload } from "../../workloads/workload.ts";
+import { becoming, type PatchBody, type Edit, editWorkload } from "../../workloads/workload.ts";
 import type { Step } from "../../commands/rollout/change.ts";
-import type { Look } from "../../watch/snapshot.ts";
+import type { WorkloadSnapshot } from "../../watch/snapshot.ts";
 import { wayBackFrom } from "../../commands/rollout/recover.ts";
 import type { Session } from "../../commands/session.ts";
 import { type Note, noteOf, withNote } from "./note.ts";
@@ -39,7 +39,7 @@ export function writeUpdate(
   update: Update,
   options: WriteOptions,
 ): Promise<Edit> {
-  const patchFor = (live: KubeObject): Change | undefined => {
+  const patchFor = (live: KubeObject): PatchBody | undefined => {
     if (![currentDigest(seen), templateDigest(update.template)].includes(currentDigest(live))) {
       const message = "someone else changed its pod template just now, so it was not updated";
       throw new Refusal({ code: "superseded", object: nameOf(live), message, hint: "Run the command again." });
@@ -51,20 +51,20 @@ export function writeUpdate(
   return editWorkload(cluster, idOf(seen), patchFor, options);
 }
 
-function revisionWith({ revisions }: Look, digest: string | undefined): WorkloadRevision | undefined {
+function revisionWith({ revisions }: WorkloadSnapshot, digest: string | undefined): WorkloadRevision | undefined {
   return revisions.findLast(({ template }) => templateDigest(template) === digest);
 }
 
-function isUnfinished({ live }: Look): boolean {
+function isUnfinished({ live }: WorkloadSnapshot): boolean {
   return noteOf(live).to === currentDigest(live) && !isComplete(withValue(live, ["spec", "paused"], undefined));
 }
 
 /** The old template of an update. One that takes over from an unfinished update keeps that one's. */
-export function oldRevision(look: Look): WorkloadRevision | undefined {
+export function oldRevision(look: WorkloadSnapshot): WorkloadRevision | undefined {
   return (isUnfinished(look) ? revisionWith(look, noteOf(look.live).from) : undefined) ?? wayBackFrom(look);
 }
 
-export function noteFor(look: Look, template: Fields, names: readonly string[]): Note {
+export function noteFor(look: WorkloadSnapshot, template: Fields, names: readonly string[]): Note {
   const { live } = look;
   const { handover, ...before } = noteOf(live);
   const known = [...new Set([...before.names, ...names])].filter((name) => name !== live.metadata.name);
@@ -76,7 +76,7 @@ export function noteFor(look: Look, template: Fields, names: readonly string[]):
 }
 
 /** Going back twice stays back. After someone else's change, it is the latest revision not known to have failed. */
-export function rollbackFor(look: Look): Update & { number?: number } {
+export function rollbackFor(look: WorkloadSnapshot): Update & { number?: number } {
   const { live, revisions, current } = look;
   const { handover, names, from, to } = noteOf(live);
   const present = currentDigest(live);
@@ -92,7 +92,7 @@ export function rollbackFor(look: Look): Update & { number?: number } {
   return { template, changeCause, number, note: { names, from: templateDigest(template), to: present } };
 }
 
-export function stepFor(session: Session, look: Look, update: Update, detail: string): Step {
+export function stepFor(session: Session, look: WorkloadSnapshot, update: Update, detail: string): Step {
   const { live } = look;
   const isNew = templateDigest(update.template) !== currentDigest(live);
   // An update that an earlier run began is this run's to pause or to roll back.

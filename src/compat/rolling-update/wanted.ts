@@ -4,7 +4,7 @@ import { type Fields, fieldsAt, itemsAt, textAt, withValue } from "../../util/da
 import { isKind } from "../../model/kinds.ts";
 import { type KubeObject, type Manifest, nameOf } from "../../model/object.ts";
 import { containersOf, podLabelsOf, templateOf } from "../../model/pod-template.ts";
-import { placeOf, type Problem, Refusal, refuseIfAny } from "../../model/problem.ts";
+import { locationOf, type Problem, Refusal, refuseIfAny } from "../../model/problem.ts";
 import { matches, selectorOf } from "../../model/selector.ts";
 import { type Session, warnOf } from "../../commands/session.ts";
 import type { RollingUpdateOptions } from "./options.ts";
@@ -21,7 +21,7 @@ export async function readFile(session: Session, { files, objects, stdin }: Roll
     throw new Refusal({ code: "usage", message, hint: "For a set of manifests, use tiderun deploy." });
   }
   const { namespace = session.namespace } = only.object.metadata;
-  const refuse = (message: string): Refusal => new Refusal({ code: "invalid-manifest", ...placeOf(only), message });
+  const refuse = (message: string): Refusal => new Refusal({ code: "invalid-manifest", ...locationOf(only), message });
   if (namespace !== session.namespace) throw refuse(`its namespace is ${namespace}, not ${session.namespace}`);
   if (!templateOf(only.object)) throw refuse("it has no spec.template");
   return only;
@@ -56,7 +56,7 @@ export function fromFile(deployment: KubeObject, file: Manifest): { template: Fi
     ),
     warnings: broken.map(({ key }) => ({
       code: "label-kept",
-      ...placeOf(file),
+      ...locationOf(file),
       message: `the label ${key} stays ${JSON.stringify(present[key]) ?? "unset"}, because the selector of ${nameOf(deployment)} needs it`,
       hint: "Put the version in a label that is not in the selector.",
     })),

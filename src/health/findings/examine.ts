@@ -41,7 +41,7 @@ function cronJobFaults(cronJob: KubeObject, scene: Scene): Fault[] {
     .filter((run) => run === lastEnded || run.health.state === "waiting")
     .flatMap(({ job, health }) =>
       verdictFaults(job, health, scene).map((fault) =>
-        fault.lack ? fault : { ...fault, message: `its run ${job.metadata.name}: ${fault.message}` },
+        fault.missing ? fault : { ...fault, message: `its run ${job.metadata.name}: ${fault.message}` },
       ),
     );
 }

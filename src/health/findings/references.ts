@@ -5,11 +5,11 @@ import { isKind } from "../../model/kinds.ts";
 import type { KubeObject } from "../../model/object.ts";
 import { type Reference, referencesOf } from "../../model/pod-template.ts";
 import { missingCause } from "../container.ts";
-import type { Lack } from "../types.ts";
+import type { MissingDependency } from "../types.ts";
 import type { Fault, Scene } from "./scene.ts";
 
 /** Undefined when its kind was not listed. */
-export function isPresent(lack: Lack, namespace: string | undefined, scene: Scene): boolean | undefined {
+export function isPresent(lack: MissingDependency, namespace: string | undefined, scene: Scene): boolean | undefined {
   const { kind, name } = lack;
   if (kind === "ResourceQuota" || !scene.isListed(kind, namespace)) return undefined;
   const object = scene.find({ group: "", kind, namespace, name });

@@ -3,8 +3,8 @@ import { settingsOf } from "../../model/annotations.ts";
 import { formatDuration } from "../../util/duration.ts";
 import { isKind, isTask, isWorkload, onlyKind, type Pod } from "../../model/kinds.ts";
 import type { KubeObject } from "../../model/object.ts";
-import { healthOf, patienceFor } from "../assess.ts";
-import { DEFAULT_POLICY } from "../defaults.ts";
+import { healthOf, progressDeadlineOf } from "../assess.ts";
+import { DEFAULT_HEALTH_OPTIONS } from "../defaults.ts";
 import { containersIn, describeEnd, endsOf, hintForEnd } from "../container.ts";
 import { isLeaving, isReady, outlookOf, worstOf } from "../pod.ts";
 import type { Cause, ContainerHistory, Context, Health } from "../types.ts";
@@ -55,7 +55,7 @@ function contextFor(object: KubeObject, scene: Scene): Context {
   const seesAll = kindsUnder(object).every((kind) => scene.isListed(kind, object.metadata.namespace));
   return {
     now,
-    policy: { ...DEFAULT_POLICY, settle: 0 },
+    policy: { ...DEFAULT_HEALTH_OPTIONS, settle: 0 },
     // A smaller required count lets a deploy end early. It does not make the other pods well.
     settings: { ...settingsOf(object), requiredRollout: undefined },
     surroundings: seesAll ? surroundings : undefined,
@@ -78,7 +78,7 @@ function unreadySince({ metadata, status }: Pod): number {
 /** A slow start fails a deploy only at its deadline. So it is a warning until then, provided that some pod serves. */
 function waitingFaults(object: KubeObject, { cause, detail }: Health, scene: Scene): Fault[] {
   const pods = scene.podsUnder(object).filter((pod) => !isLeaving(pod));
-  const patience = settingsOf(object).timeout ?? patienceFor(object);
+  const patience = settingsOf(object).timeout ?? progressDeadlineOf(object);
   const waitsSince = isKind(object, "PersistentVolumeClaim")
     ? [timeOf(object.metadata.creationTimestamp)]
     : pods.filter((pod) => (isTask(object) ? pod.status?.phase === "Pending" : !isReady(pod))).map(unreadySince);
@@ -90,8 +90,8 @@ function waitingFaults(object: KubeObject, { cause, detail }: Health, scene: Sce
 }
 
 /** The kubelet and the controllers retry slowly, so their complaints outlive the cause. */
-function isHealed({ lack }: Cause, { metadata }: KubeObject, scene: Scene): boolean {
-  return lack !== undefined && isPresent(lack, metadata.namespace, scene) === true;
+function isHealed({ missing }: Cause, { metadata }: KubeObject, scene: Scene): boolean {
+  return missing !== undefined && isPresent(missing, metadata.namespace, scene) === true;
 }
 
 export function verdictFaults(object: KubeObject, health: Health, scene: Scene): Fault[] {

@@ -2,7 +2,7 @@
 import { settingsOf } from "../../model/annotations.ts";
 import { EXPOSE, GENERATED_FOR, isExposable } from "../../model/expose-annotations.ts";
 import { idOf, keyOf, type Manifest, nameOf, withAnnotations } from "../../model/object.ts";
-import { placeOf, type Problem, Refusal } from "../../model/problem.ts";
+import { locationOf, type Problem, Refusal } from "../../model/problem.ts";
 import { exposeObject } from "./objects.ts";
 
 type Findings = { problems: Problem[]; warnings: Problem[] };
@@ -13,7 +13,7 @@ function generatedFor(manifest: Manifest, { problems, warnings }: Findings): Man
   const { expose, exposeType: type, exposeHost: host, stage } = settingsOf(object);
   if ((type ?? host) && object.metadata.annotations?.[EXPOSE] === undefined) {
     const message = `${EXPOSE}-${host ? "host" : "type"} has no effect without ${EXPOSE}`;
-    warnings.push({ code: "ignored-annotation", ...placeOf(manifest), message, hint: `Add ${EXPOSE}: "true".` });
+    warnings.push({ code: "ignored-annotation", ...locationOf(manifest), message, hint: `Add ${EXPOSE}: "true".` });
   }
   if (!expose) return [];
   // A database that starts early, for a migration, has to be reachable that early too.
@@ -24,7 +24,7 @@ function generatedFor(manifest: Manifest, { problems, warnings }: Findings): Man
   } catch (error) {
     if (!(error instanceof Refusal)) throw error;
     for (const problem of error.problems)
-      problems.push({ ...problem, ...placeOf(manifest), message: `${EXPOSE}: ${problem.message}` });
+      problems.push({ ...problem, ...locationOf(manifest), message: `${EXPOSE}: ${problem.message}` });
     return [];
   }
 }
@@ -33,7 +33,7 @@ function conflict(made: Manifest, other: Manifest): Problem {
   const workload = made.object.metadata.annotations?.[GENERATED_FOR];
   return {
     code: "expose-conflict",
-    ...placeOf(other),
+    ...locationOf(other),
     message: `${EXPOSE} on ${workload}${made.source ? ` (${made.source})` : ""} generates an object of this name too`,
     hint: "Remove the annotation, or remove or rename this object.",
   };

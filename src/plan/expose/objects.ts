@@ -8,7 +8,7 @@ import { podLabelsOf, REVISION_HASH } from "../../model/pod-template.ts";
 import { Refusal } from "../../model/problem.ts";
 import { selectorOf } from "../../model/selector.ts";
 import { listPorts, portsIn, servicePortsFor } from "./ports.ts";
-import { filled, type Generated } from "../../generators/printed.ts";
+import { filled, type Generated } from "./printed.ts";
 
 export type Exposure = {
   name?: string;

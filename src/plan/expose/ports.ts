@@ -4,7 +4,7 @@ import type { PortRequest } from "../../model/exposure.ts";
 import { type KubeObject, nameOf } from "../../model/object.ts";
 import { templateOf } from "../../model/pod-template.ts";
 import { Refusal } from "../../model/problem.ts";
-import { filled } from "../../generators/printed.ts";
+import { filled } from "./printed.ts";
 
 export type Port = { number: number; protocol: string; name?: string };
 

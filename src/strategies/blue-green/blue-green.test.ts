@@ -6,7 +6,7 @@ import { ACTIVE, VERSION } from "../../model/marks.ts";
 import { nameOf, withAnnotations } from "../../model/object.ts";
 import { findRemovals } from "../../plan/removals.ts";
 import { planGroup } from "../../plan/steps.ts";
-import type { Rules, Situation } from "../../plan/types.ts";
+import type { ApplyPolicy, LiveState } from "../../plan/types.ts";
 import { prepareHandovers } from "./switches.ts";
 import { versionDeployments } from "./transform.ts";
 
@@ -82,7 +82,7 @@ const heldBesidePlain = edited(deployed([v2[0]], deployed(plain("v1"))), "web", 
 );
 
 /** Each step that touches a Deployment or the Service, up to any hold. */
-function stepsOf(manifests: any[], situation: Situation, rules: Rules): string {
+function stepsOf(manifests: any[], situation: LiveState, rules: ApplyPolicy): string {
   const wanted = changesOf(manifests, situation, rules);
   const found = findRemovals(wanted, situation, { discovery: DISCOVERY, claimOwners: new Set() }, rules);
   const { changes, removals } = prepareHandovers(wanted, found.removals, situation);

@@ -5,15 +5,15 @@ import { isKind } from "../../model/kinds.ts";
 import { ACTIVE, PREVIEW_OF, VERSION, VERSION_OF } from "../../model/marks.ts";
 import { keyOf, type KubeObject, nameOf } from "../../model/object.ts";
 import { podLabelsOf, templateOf } from "../../model/pod-template.ts";
-import { placeOf, type Problem } from "../../model/problem.ts";
+import { locationOf, type Problem } from "../../model/problem.ts";
 import { matches, selectorOf } from "../../model/selector.ts";
 import { autoscaledTest, scaleTargetOf, targetPathOf } from "../../plan/autoscalers.ts";
 import { configContentOf, configKeysOf } from "../../plan/config-mark.ts";
 import { setOf } from "../../plan/field-set.ts";
 import { isOurApply } from "../../plan/takeover.ts";
-import type { Change, Removal, Situation } from "../../plan/types.ts";
+import type { Change, Removal, LiveState } from "../../plan/types.ts";
 
-export type Handover = {
+export type TrafficSwitch = {
   /** The Deployment that should have the traffic. It has no version when blue-green is being given up. */
   to: Change;
   /** Its other live versions, those among them that have traffic now, and the one that it takes over from. */
@@ -23,7 +23,7 @@ export type Handover = {
   /** The Services that will select it, apart from the preview. */
   services: Change[];
   /** Autoscalers and disruption budgets. */
-  followers: Change[];
+  dependents: Change[];
 };
 
 export const TEMPLATE_HASH = "pod-template-hash";
@@ -44,19 +44,19 @@ export function selectsPodsOf(selecting: KubeObject | undefined, deployment: Kub
   return matches(rest, podLabelsOf(deployment)) && !(rest?.length !== selector?.length && isVersioned(deployment));
 }
 
-export function handoversOf(changes: readonly Change[], removals: readonly Removal[]): Handover[] {
+export function switchesOf(changes: readonly Change[], removals: readonly Removal[]): TrafficSwitch[] {
   const deployments = removals.filter(({ live }) => isKind(live, "Deployment.apps"));
   const leaving = groupBy(deployments, ({ live }) => appOf(live));
-  return changes.flatMap((to): Handover[] => {
-    if (!isKind(to.body, "Deployment.apps") || to.action === "kept") return [];
-    const versions = leaving.get(appOf(to.body)) ?? [];
+  return changes.flatMap((to): TrafficSwitch[] => {
+    if (!isKind(to.toApply, "Deployment.apps") || to.action === "kept") return [];
+    const versions = leaving.get(appOf(to.toApply)) ?? [];
     const isActive = to.live?.metadata.annotations?.[ACTIVE] === "true";
-    if (versions.length === 0 && (isActive || !isVersioned(to.body))) return [];
+    if (versions.length === 0 && (isActive || !isVersioned(to.toApply))) return [];
 
     const routing = changes.filter(
-      ({ body }) => isKind(body, "Service") && body.metadata.annotations?.[PREVIEW_OF] === undefined,
+      ({ toApply }) => isKind(toApply, "Service") && toApply.metadata.annotations?.[PREVIEW_OF] === undefined,
     );
-    const services = routing.filter(({ body }) => selectsPodsOf(body, to.body));
+    const services = routing.filter(({ toApply }) => selectsPodsOf(toApply, to.toApply));
     const liveServices = services.flatMap(({ live }) => live ?? []);
     const hasTraffic = ({ live }: Removal): boolean =>
       liveServices.length > 0
@@ -66,22 +66,26 @@ export function handoversOf(changes: readonly Change[], removals: readonly Remov
     const isFormerName = (removal: Removal): boolean =>
       liveServices.length > 0 &&
       hasTraffic(removal) &&
-      !changes.some(({ body }) => isKind(body, "Deployment.apps") && appOf(body) === appOf(removal.live));
-    const others = [...versions, ...(isVersioned(to.body) ? deployments.filter(isFormerName) : [])];
+      !changes.some(({ toApply }) => isKind(toApply, "Deployment.apps") && appOf(toApply) === appOf(removal.live));
+    const others = [...versions, ...(isVersioned(to.toApply) ? deployments.filter(isFormerName) : [])];
     const serving = others.filter(hasTraffic);
-    const followers = changes.filter(({ body }) =>
-      targetPathOf(body)
-        ? scaleTargetOf(body) === to.key
-        : isKind(body, "PodDisruptionBudget.policy") && selectsPodsOf(body, to.body),
+    const dependents = changes.filter(({ toApply }) =>
+      targetPathOf(toApply)
+        ? scaleTargetOf(toApply) === to.key
+        : isKind(toApply, "PodDisruptionBudget.policy") && selectsPodsOf(toApply, to.toApply),
     );
-    return [{ to, others, serving, from: serving[0], services, followers }];
+    return [{ to, others, serving, from: serving[0], services, dependents }];
   });
 }
 
 /** The new version must stand complete, at the size of the one whose traffic it takes. */
-function readied({ to, from }: Handover, isAutoscaled: (workload: KubeObject) => boolean): Change {
+function readied({ to, from }: TrafficSwitch, isAutoscaled: (workload: KubeObject) => boolean): Change {
   if (!from) return to;
-  const complete: Change = { ...to, unproven: true, settings: { ...to.settings, requiredRollout: "full", wait: true } };
+  const complete: Change = {
+    ...to,
+    differsFromLastGood: true,
+    settings: { ...to.settings, requiredRollout: "full", wait: true },
+  };
   const count = numberAt(from.live, "spec", "replicas");
   const declared = at(to.object, "spec", "replicas");
   const isOursToSet = declared !== undefined && !isAutoscaled(to.object);
@@ -91,7 +95,7 @@ function readied({ to, from }: Handover, isAutoscaled: (workload: KubeObject) =>
   if (isOursToSet && wasAsApplied) return complete;
   return {
     ...complete,
-    body: withValue(to.body, ["spec", "replicas"], count),
+    toApply: withValue(to.toApply, ["spec", "replicas"], count),
     keepReplicas: false,
     // A count that was set by hand carries the switch, and then gives way to the manifest's at the next deploy.
     digest: isOursToSet && declared !== count ? `${to.digest}, scaled` : to.digest,
@@ -100,14 +104,15 @@ function readied({ to, from }: Handover, isAutoscaled: (workload: KubeObject) =>
 }
 
 /** Config that the serving Deployment still reads under its plain name, and that would change. */
-export function contestedConfig(handovers: readonly Handover[], changes: readonly Change[]): Change[] {
+export function contestedConfig(handovers: readonly TrafficSwitch[], changes: readonly Change[]): Change[] {
   const read = new Set(
     handovers.flatMap(({ to, from }) =>
       from && !isVersioned(from.live) && to.settings.restartOnConfig !== false ? configKeysOf(from.live) : [],
     ),
   );
   return changes.filter(
-    ({ key, write, live, body }) => write && live && read.has(key) && configContentOf(live) !== configContentOf(body),
+    ({ key, write, live, toApply }) =>
+      write && live && read.has(key) && configContentOf(live) !== configContentOf(toApply),
   );
 }
 
@@ -117,25 +122,25 @@ export type Prepared = { changes: Change[]; removals: Removal[]; problems: Probl
 export function prepareHandovers(
   changes: readonly Change[],
   removals: readonly Removal[],
-  situation: Situation,
+  situation: LiveState,
 ): Prepared {
-  const handovers = handoversOf(changes, removals);
+  const handovers = switchesOf(changes, removals);
   if (handovers.length === 0) return { changes: [...changes], removals: [...removals], problems: [] };
   const isAutoscaled = autoscaledTest(changes, situation);
   const ready = new Map(handovers.map((handover) => [handover.to, readied(handover, isAutoscaled)]));
   // A version has not left the manifests, so nothing that keeps what has applies to it.
   const replaced = new Set(
-    handovers.flatMap(({ to, others }) => others.filter(({ live }) => appOf(live) === appOf(to.body))),
+    handovers.flatMap(({ to, others }) => others.filter(({ live }) => appOf(live) === appOf(to.toApply))),
   );
 
   const problems = contestedConfig(handovers, changes).flatMap((config): Problem[] => {
-    const reader = changes.find(({ body }) => templateOf(body) && configKeysOf(body).includes(config.key));
+    const reader = changes.find(({ toApply }) => templateOf(toApply) && configKeysOf(toApply).includes(config.key));
     if (!reader) return [];
-    const message = `${nameOf(reader.body)} needs this change now, but it would also reach the pods that still serve, which have no copy of their own yet`;
+    const message = `${nameOf(reader.toApply)} needs this change now, but it would also reach the pods that still serve, which have no copy of their own yet`;
     return [
       {
         code: "early-traffic",
-        ...placeOf(config),
+        ...locationOf(config),
         message,
         hint: "Turn blue-green on in one deploy, and change this in the next.",
       },
@@ -150,23 +155,23 @@ export function prepareHandovers(
 
 /** `present` are the live Services, autoscalers and Deployments of the namespaces concerned. */
 export function checkOutsiders(
-  handovers: readonly Handover[],
+  handovers: readonly TrafficSwitch[],
   changes: readonly Change[],
   present: readonly KubeObject[],
 ): { problems: Problem[]; warnings: Problem[] } {
   const known = new Set([...changes, ...handovers.flatMap(({ others }) => others)].map(({ key }) => key));
   const found = { problems: [] as Problem[], warnings: [] as Problem[] };
   for (const { to, others } of handovers) {
-    const plainName = to.body.metadata.annotations?.[VERSION_OF] ?? "";
+    const plainName = to.toApply.metadata.annotations?.[VERSION_OF] ?? "";
     const names = [
-      keyOf({ group: "apps", kind: "Deployment", namespace: to.body.metadata.namespace, name: plainName }),
+      keyOf({ group: "apps", kind: "Deployment", namespace: to.toApply.metadata.namespace, name: plainName }),
       ...others.map(({ key }) => key),
     ];
     for (const outsider of present.filter((object) => !known.has(keyOf(object)))) {
-      const place = placeOf(to);
+      const place = locationOf(to);
       if (
         isKind(outsider, "Service") &&
-        selectsPodsOf(outsider, to.body) &&
+        selectsPodsOf(outsider, to.toApply) &&
         outsider.metadata.annotations?.[PREVIEW_OF] === undefined
       ) {
         const message = `${nameOf(outsider)} is not in the manifests, and would send traffic to the new version before it is verified`;

@@ -4,12 +4,12 @@ import { isKind, isWorkload } from "../../model/kinds.ts";
 import { PREVIEW_OF, VERSION, VERSION_OF } from "../../model/marks.ts";
 import { keyOf, type KubeObject, nameOf, withAnnotations, withLabels } from "../../model/object.ts";
 import { containersOf, podLabelsOf } from "../../model/pod-template.ts";
-import { placeOf, type Problem } from "../../model/problem.ts";
+import { locationOf, type Problem } from "../../model/problem.ts";
 import { TYPES } from "../../model/resource-type.ts";
 import { indexByPodLabels, matches, selectorOf } from "../../model/selector.ts";
 import { scaleTargetOf, targetPathOf } from "../../plan/autoscalers.ts";
 import { configContentOf, configKeysOf, keyedMark } from "../../plan/config-mark.ts";
-import { describe } from "../../plan/resolve.ts";
+import { toDesired } from "../../plan/resolve.ts";
 import type { Desired } from "../../plan/types.ts";
 import { withVersionLabel } from "../version-label.ts";
 
@@ -18,7 +18,7 @@ type Versioned = { plain: Desired; versioned: Desired; version: string; copies: 
 const suffixed = (name: string, suffix: string, longest = 253): string =>
   `${name.slice(0, longest - suffix.length - 1).replace(/[-.]+$/, "")}-${suffix}`;
 const renamed = (object: KubeObject, name: string): KubeObject => withValue(object, ["metadata", "name"], name);
-const reshaped = (desired: Desired, object: KubeObject): Desired => describe({ ...desired, object }, desired.type);
+const reshaped = (desired: Desired, object: KubeObject): Desired => toDesired({ ...desired, object }, desired.type);
 
 export function wantsVersioning({ object, settings }: Desired): boolean {
   return settings.strategy === "blue-green" && object.metadata.annotations?.[VERSION_OF] === undefined;
@@ -100,7 +100,7 @@ function previewOf({ plain, versioned, version }: Versioned, services: readonly 
   };
   const selector = { ...fieldsAt(versioned.object, "spec", "selector", "matchLabels"), [VERSION]: version };
   return [
-    describe(
+    toDesired(
       { object: { apiVersion: "v1", kind: "Service", metadata, spec: { selector, ports } }, source: plain.source },
       TYPES.Service,
     ),
@@ -136,7 +136,7 @@ export function versionDeployments(all: readonly Desired[], salt: string): { des
       const message = `it selects ${selected.map(nameOf).join(" and ")}, but a Service can be switched only between the versions of one Deployment`;
       problems.push({
         code: "early-traffic",
-        ...placeOf(desired),
+        ...locationOf(desired),
         message,
         hint: "Give each its own Service, or do without blue-green.",
       });
@@ -156,7 +156,7 @@ export function versionDeployments(all: readonly Desired[], salt: string): { des
   for (const taken of added.flatMap(({ key }) => byKey.get(key) ?? [])) {
     problems.push({
       code: "duplicate-object",
-      ...placeOf(taken),
+      ...locationOf(taken),
       message: "blue-green generates an object of this name",
       hint: "Rename or remove this one.",
     });
