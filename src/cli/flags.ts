@@ -1,7 +1,7 @@
 // The groups of flags that commands share, each with the type of what it parses to.
 import type { Option } from "commander";
-import type { InputOptions } from "../sources/load.ts";
 import type { ClusterOptions } from "../commands/options.ts";
+import type { InputOptions } from "../sources/load.ts";
 import { flag, group, nonEmpty, pairs, repeated, wholeNumber } from "./flag.ts";
 
 export type Format = "text" | "json" | "ndjson" | "yaml" | "markdown";

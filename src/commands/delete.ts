@@ -1,6 +1,6 @@
-import { outcomeOfError } from "../kube/outcome.ts";
 import { awaitGone, DELETION_LIMIT, removeAll } from "../engine/remove.ts";
 import { removalResult } from "../engine/report.ts";
+import { outcomeOfError } from "../kube/outcome.ts";
 import { now } from "../kube/runtime.ts";
 import { isKind } from "../model/kinds.ts";
 import { keyOf, nameOf } from "../model/object.ts";
@@ -9,9 +9,9 @@ import type { PlanResult, Result } from "../model/result.ts";
 import { forbiddenProblems, permissionsFor } from "../plan/permissions.ts";
 import { DATA_IS_KEPT, deletionWaves } from "../plan/removals.ts";
 import type { Removal } from "../plan/types.ts";
+import { existingStoreOf, inRelease, recordPermissions, type ReleaseSession, withLock } from "../release/access.ts";
 import type { Store } from "../release/store.ts";
 import type { DeleteOptions } from "./options.ts";
-import { existingStoreOf, inRelease, recordPermissions, type ReleaseSession, withLock } from "../release/access.ts";
 import { removalsOf } from "./release/draft.ts";
 import { plannedRemoval } from "./release/preview.ts";
 import { surveyRelease } from "./release/situation.ts";

@@ -1,16 +1,16 @@
 // Lists the objects that an export starts from, and those that their references may lead to.
 import { ApiError, ifAllowed } from "../kube/api-error.ts";
 import type { Collection } from "../kube/types.ts";
-import { uniqueBy } from "../util/data.ts";
 import { isKind } from "../model/kinds.ts";
 import { applySetIdOf, headNameOf, PART_OF } from "../model/marks.ts";
-import { groupKindOf, keyOf, type KubeObject, nameOf } from "../model/object.ts";
-import { Refusal } from "../model/problem.ts";
+import { groupKindOf, keyOf, type KubeObject } from "../model/object.ts";
+import { about, Refusal } from "../model/problem.ts";
 import { TYPES, versionsOf } from "../model/resource-type.ts";
 import { selectorOf } from "../model/selector.ts";
 import { existingStoreOf, inRelease } from "../release/access.ts";
+import { uniqueBy } from "../util/data.ts";
 import { type Session, warnOf } from "./session.ts";
-import { markFor, type ReleaseRecord, recordsIn, releaseMarkOf } from "./status/releases.ts";
+import { markFor, recordsIn, releaseMarkOf, type ReleaseRecord } from "./status/releases.ts";
 import { SECRETS } from "./status/survey.ts";
 
 export type Gathered = { asked: KubeObject[]; pool: KubeObject[]; unlisted: string[] };
@@ -60,7 +60,7 @@ async function ofRelease(plain: Session, release: string): Promise<KubeObject[]>
     session,
     head.inventory
       .filter((entry) => entry.uid && !present.has(keyOf(entry)))
-      .map((entry) => ({ code: "object-missing", object: nameOf(entry), message })),
+      .map((entry) => ({ code: "object-missing", ...about(entry), message })),
   );
   return objects;
 }

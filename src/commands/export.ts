@@ -1,13 +1,13 @@
 import { type Choice, choose, unversioning } from "../generators/export/choose.ts";
 import { portable } from "../generators/export/portable.ts";
 import { asTemplate } from "../generators/export/template.ts";
-import { itemsAt } from "../util/data.ts";
-import { toJson } from "../util/json.ts";
 import { isKind, isRolling } from "../model/kinds.ts";
 import { keyOf, type KubeObject, nameOf } from "../model/object.ts";
-import { type Problem, Refusal } from "../model/problem.ts";
+import { about, type Problem, Refusal } from "../model/problem.ts";
 import type { Result } from "../model/result.ts";
 import { manifestOf } from "../plan/live-to-manifest.ts";
+import { itemsAt } from "../util/data.ts";
+import { toJson } from "../util/json.ts";
 import { resumed } from "../workloads/pause.ts";
 import { gather, recordsBehind } from "./export-gather.ts";
 import type { ClusterOptions } from "./options.ts";
@@ -54,12 +54,12 @@ function lackWarning({ by, need, found }: Choice["lacks"][number], unlisted: rea
   let why = unlisted.includes(need.kind) ? "may not be listed" : "does not exist";
   if (found) why = need.kind === "Service" ? "is not a part of this app" : "is made by a controller";
   const hint = "Provide it where the export is deployed, or take the reference out.";
-  return { code: "not-exported", object: nameOf(by), message: `it needs ${nameOf(need)}, which ${why}`, hint };
+  return { code: "not-exported", ...about(by), message: `it needs ${nameOf(need)}, which ${why}`, hint };
 }
 
 function tieWarnings(live: KubeObject, manifest: KubeObject, home: string): Problem[] {
   const warning = (message: string, hint: string): Problem[] => [
-    { code: "not-portable", object: nameOf(live), message, hint },
+    { code: "not-portable", ...about(live), message, hint },
   ];
   const isNamed =
     toJson(manifest).includes(`.${home}.svc`) ||

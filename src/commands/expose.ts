@@ -1,11 +1,11 @@
-import { type Exposure, exposeObject } from "../plan/expose/objects.ts";
-import { withValue } from "../util/data.ts";
 import { isExposable } from "../model/expose-annotations.ts";
 import { parsePortReference } from "../model/exposure.ts";
 import { isKind } from "../model/kinds.ts";
 import type { KubeObject } from "../model/object.ts";
 import { misuse, Refusal } from "../model/problem.ts";
 import { TYPES } from "../model/resource-type.ts";
+import { exposeObject, type Exposure } from "../plan/expose/objects.ts";
+import { withValue } from "../util/data.ts";
 import { resolveTargets } from "../workloads/targets.ts";
 import { notFound } from "../workloads/workload.ts";
 import { exposureOf, type ExposureOptions } from "./generators/options.ts";

@@ -1,18 +1,18 @@
 // Creates a one-off pod and follows it to its end.
-import { outcomeOfError } from "../kube/outcome.ts";
-import { type WaitOptions, now, beforeWrite } from "../kube/runtime.ts";
-import { createWatcher } from "../watch/watcher.ts";
 import { containersIn } from "../health/container.ts";
 import { hasCode } from "../kube/api-error.ts";
+import { outcomeOfError } from "../kube/outcome.ts";
+import { beforeWrite, now, type WaitOptions } from "../kube/runtime.ts";
 import type { Cluster } from "../kube/types.ts";
 import { type ObjectSettings, settingsOf } from "../model/annotations.ts";
 import { isKind } from "../model/kinds.ts";
 import { MANAGER } from "../model/marks.ts";
-import { idOf, keyOf, type KubeObject, nameOf } from "../model/object.ts";
-import { Refusal } from "../model/problem.ts";
+import { idOf, keyOf, type KubeObject } from "../model/object.ts";
+import { about, Refusal } from "../model/problem.ts";
 import { type ResourceType, TYPES } from "../model/resource-type.ts";
 import type { Result } from "../model/result.ts";
 import { needs, watchPermissions } from "../plan/permissions.ts";
+import { createWatcher } from "../watch/watcher.ts";
 import { requirePermissions } from "./rollout/find.ts";
 import { type Session, warnOf } from "./session.ts";
 
@@ -60,7 +60,7 @@ async function create(session: Session, pod: KubeObject): Promise<KubeObject> {
     return await cluster.create(TYPES.Pod, pod, { manager: MANAGER, beforeSend: beforeWrite(session) });
   } catch (error) {
     if (hasCode(error, 400, 422))
-      throw new Refusal({ code: "invalid-manifest", object: nameOf(pod), message: error.message });
+      throw new Refusal({ code: "invalid-manifest", ...about(pod), message: error.message });
     // The name is random, so the pod that has it is ours, from an attempt whose reply was lost.
     const ours = hasCode(error, 409) && (await cluster.get({ type: TYPES.Pod, ...idOf(pod) }));
     if (ours) return ours;
@@ -106,7 +106,7 @@ export async function runOneOff(session: Session, pod: KubeObject, options: OneO
   }
   if (!run.isLogWhole && run.outcome !== "interrupted") {
     const hint = `Read it with: kubectl logs -n ${id.namespace} ${id.name}`;
-    warnOf(session, [{ code: "log-incomplete", object: nameOf(id), message: "its log could not all be read", hint }]);
+    warnOf(session, [{ code: "log-incomplete", ...about(id), message: "its log could not all be read", hint }]);
   }
   const { state, detail } = watcher.healthOf(keyOf(pod)) ?? { state: "unverified", detail: "it was not waited for" };
   return { ...run, resources: run.stored ? [{ ...id, action: "created", state, detail }] : [] };

@@ -1,6 +1,6 @@
 import type { ConnectionOptions } from "../kube/types.ts";
-import type { InputOptions } from "../sources/load.ts";
 import type { TiderunEvent } from "../model/events.ts";
+import type { InputOptions } from "../sources/load.ts";
 
 /** Milliseconds, or text such as `90s`, `1h30m` or `PT5M`. */
 export type Duration = number | string;

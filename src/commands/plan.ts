@@ -1,7 +1,7 @@
 import type { PlanResult } from "../model/result.ts";
-import { bringsNamespace, draftOrRefuse, loadRelease } from "./release/deploy-release.ts";
-import type { PlanOptions } from "./options.ts";
 import { inRelease } from "../release/access.ts";
+import type { PlanOptions } from "./options.ts";
+import { bringsNamespace, draftOrRefuse, loadRelease } from "./release/deploy-release.ts";
 import { previewOf } from "./release/preview.ts";
 import { operate } from "./session.ts";
 import { rulesOf } from "./validate.ts";

@@ -6,19 +6,19 @@ import { Refusal } from "../model/problem.ts";
 import type { StoredRevision } from "../model/record.ts";
 import { secretValuesOf } from "../model/redact.ts";
 import type { Result } from "../model/result.ts";
-import { isVersioned, selectsPodsOf } from "../strategies/blue-green/switches.ts";
-import { isUnfinished } from "../release/revisions.ts";
 import type { ApplyPolicy } from "../plan/types.ts";
-import type { Store } from "../release/store.ts";
-import type { AbortOptions, PromoteOptions } from "./options.ts";
 import { existingStoreOf, inRelease, type ReleaseSession, withLock } from "../release/access.ts";
+import { isUnfinished } from "../release/revisions.ts";
+import type { Store } from "../release/store.ts";
+import { isVersioned, selectsPodsOf } from "../strategies/blue-green/switches.ts";
+import type { AbortOptions, PromoteOptions } from "./options.ts";
 import { deployLocked } from "./release/deploy-locked.ts";
 import { type Draft, removalsOf } from "./release/draft.ts";
 import { execute } from "./release/execute.ts";
 import { draftRestoration } from "./release/restore.ts";
 import { surveyRelease } from "./release/situation.ts";
 import { operate } from "./session.ts";
-import { waitOptionsOf, onFailureOf, rulesOf } from "./validate.ts";
+import { onFailureOf, rulesOf, waitOptionsOf } from "./validate.ts";
 
 /** A promotion or an abort that was cut short leaves its revision unfinished, and can be run again. */
 async function heldIn(store: Store, action: string): Promise<StoredRevision> {

@@ -1,7 +1,7 @@
-import { type InputOptions, loadManifests } from "../sources/load.ts";
 import { checkAnnotations } from "../model/annotations.ts";
 import type { KubeObject } from "../model/object.ts";
 import type { Result } from "../model/result.ts";
+import { type InputOptions, loadManifests } from "../sources/load.ts";
 
 export type RenderOptions = InputOptions & { namespace?: string; signal?: AbortSignal };
 

@@ -3,18 +3,18 @@ import { Refusal } from "../model/problem.ts";
 import type { StoredRevision } from "../model/record.ts";
 import type { PlanResult, Result } from "../model/result.ts";
 import { asRecorded } from "../plan/resolve.ts";
-import { nextNumber, rollbackTarget, summarise } from "../release/revisions.ts";
 import type { ApplyPolicy } from "../plan/types.ts";
-import { findRevision } from "./history.ts";
-import type { RollbackOptions } from "./options.ts";
 import { existingStoreOf, inRelease, type ReleaseSession, withLock } from "../release/access.ts";
 import { authorOf } from "../release/author.ts";
+import { nextNumber, rollbackTarget, summarise } from "../release/revisions.ts";
+import { findRevision } from "./history.ts";
+import type { RollbackOptions } from "./options.ts";
 import { execute, recordedOutcome } from "./release/execute.ts";
 import { previewOf, withoutSecrets } from "./release/preview.ts";
 import { draftRestoration, type Restoration } from "./release/restore.ts";
 import { presentHead } from "./release/situation.ts";
 import { operate } from "./session.ts";
-import { waitOptionsOf, rulesOf } from "./validate.ts";
+import { rulesOf, waitOptionsOf } from "./validate.ts";
 
 /** `manifests` are what would be applied, and `omitted` names the Secrets that are left out of them. */
 export type RollbackPlan = PlanResult & { manifests: KubeObject[]; omitted: string[] };

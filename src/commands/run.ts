@@ -4,7 +4,7 @@ import { defaultContainerOf, isolated, podFrom, runningOnce, withoutServing } fr
 import { ApiError } from "../kube/api-error.ts";
 import { isKind } from "../model/kinds.ts";
 import { idOf, type KubeObject, nameOf } from "../model/object.ts";
-import { Unreachable } from "../model/problem.ts";
+import { about, Unreachable } from "../model/problem.ts";
 import { type ResourceType, TYPES } from "../model/resource-type.ts";
 import type { Result } from "../model/result.ts";
 import { needs } from "../plan/permissions.ts";
@@ -72,7 +72,7 @@ async function cleanUp(session: Session, { stored, outcome, isLogWhole }: OneOff
   } catch (error) {
     if (!(error instanceof ApiError || error instanceof Unreachable)) throw error;
     const message = `it could not be deleted, and may still be running: ${error.message}`;
-    warnOf(session, [{ code: "server-error", object: nameOf(id), message }]);
+    warnOf(session, [{ code: "server-error", ...about(id), message }]);
   }
 }
 

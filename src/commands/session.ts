@@ -1,7 +1,7 @@
 // What every operation on a cluster shares: the connection, masked events, and errors turned into results.
+import { connect } from "../kube/connect.ts";
 import { outcomeOfError } from "../kube/outcome.ts";
 import { anyOf, type Runtime } from "../kube/runtime.ts";
-import { connect } from "../kube/connect.ts";
 import type { Cluster } from "../kube/types.ts";
 import type { Emit } from "../model/events.ts";
 import type { Problem } from "../model/problem.ts";
@@ -32,8 +32,8 @@ export async function operate<Extra extends object>(
   const warnings = new Map<string, Problem>();
   const emit: Emit = (event) => {
     if (event.type === "warning") {
-      const { code, object, source, message } = event.warning;
-      const identity = [code, object, source, message].join("\n");
+      const { code, object, namespace, source, message } = event.warning;
+      const identity = [code, object, namespace, source, message].join("\n");
       if (warnings.has(identity)) return;
       warnings.set(identity, event.warning);
     }

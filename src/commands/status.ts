@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
-import { now, sleep } from "../kube/runtime.ts";
 import { hasCode } from "../kube/api-error.ts";
+import { now, sleep } from "../kube/runtime.ts";
 import { Refusal } from "../model/problem.ts";
 import { createRedactor } from "../model/redact.ts";
 import { TYPES } from "../model/resource-type.ts";

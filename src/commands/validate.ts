@@ -1,9 +1,9 @@
 // Options, checked and given their defaults.
-import type { WaitOptions } from "../kube/runtime.ts";
 import { DEFAULT_HEALTH_OPTIONS } from "../health/defaults.ts";
-import { DURATION_FORMS, parseDuration } from "../util/duration.ts";
+import type { WaitOptions } from "../kube/runtime.ts";
 import { Refusal } from "../model/problem.ts";
 import type { ApplyPolicy } from "../plan/types.ts";
+import { DURATION_FORMS, parseDuration } from "../util/duration.ts";
 import type { Duration, OnFailure, VerdictOptions } from "./options.ts";
 
 export function badOption(what: string, value: unknown, valid: string): Refusal {

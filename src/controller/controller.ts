@@ -1,12 +1,12 @@
 // The controller's life: check, stand by, lead, and start over when the Lease or contact is lost.
-import { anyOf, type WaitOptions, sleep } from "../kube/runtime.ts";
-import { hasCode } from "../kube/api-error.ts";
-import { Refusal } from "../model/problem.ts";
-import type { Result } from "../model/result.ts";
 import type { ClusterOptions, VerdictOptions } from "../commands/options.ts";
 import { requirePermissions } from "../commands/rollout/find.ts";
 import { operate, type Session } from "../commands/session.ts";
 import { waitOptionsOf } from "../commands/validate.ts";
+import { hasCode } from "../kube/api-error.ts";
+import { anyOf, sleep, type WaitOptions } from "../kube/runtime.ts";
+import { Refusal } from "../model/problem.ts";
+import type { Result } from "../model/result.ts";
 import { acquireLock } from "../release/lock.ts";
 import { lead } from "./lead.ts";
 import { controllerPermissions } from "./permissions.ts";

@@ -2,12 +2,12 @@
 import { healthAlone } from "../health/assess.ts";
 import type { Health } from "../health/types.ts";
 import { settingsOf } from "../model/annotations.ts";
-import { at } from "../util/data.ts";
 import { jsonAnnotation } from "../model/json-annotation.ts";
-import { digestOf } from "../util/json.ts";
 import { CONTROLLER_STATE, LAST_APPLIED } from "../model/marks.ts";
 import type { KubeObject } from "../model/object.ts";
 import { currentDigest } from "../model/template-digest.ts";
+import { at } from "../util/data.ts";
+import { digestOf } from "../util/json.ts";
 import { ownersOf } from "../workloads/field-owners.ts";
 import { isPaused } from "../workloads/pause.ts";
 import { type Returning, type State, stateText } from "./state.ts";

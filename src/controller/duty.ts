@@ -1,20 +1,20 @@
 // What one step on one workload can read and write.
-import { type WaitOptions, beforeWrite, type Runtime, sleep } from "../kube/runtime.ts";
 import { hasCode } from "../kube/api-error.ts";
+import { beforeWrite, type Runtime, sleep, type WaitOptions } from "../kube/runtime.ts";
 import type { WriteOptions } from "../kube/types.ts";
-import { numberAt, withValue } from "../util/data.ts";
 import { CONTROLLER_MANAGER, CONTROLLER_STATE, headNameOf, RELEASE_MARK } from "../model/marks.ts";
 import { idOf, type KubeObject } from "../model/object.ts";
 import { TYPES } from "../model/resource-type.ts";
 import { currentDigest, templateDigest } from "../model/template-digest.ts";
 import { holderOf } from "../release/lock.ts";
+import { numberAt, withValue } from "../util/data.ts";
 import type { WorkloadRevision } from "../workloads/revisions.ts";
 import { withTemplate } from "../workloads/template.ts";
-import { addressOf, becoming, type PatchBody, editWorkload } from "../workloads/workload.ts";
+import { addressOf, becoming, editWorkload, type PatchBody } from "../workloads/workload.ts";
 import { focusOf, REQUEST_PATH } from "./decide.ts";
 import { eventFor, isGoodNews, type Notice } from "./notices.ts";
-import type { Log, Metrics } from "./telemetry.ts";
 import { type Returning, type State, stateText, withReturnCounted } from "./state.ts";
+import type { Log, Metrics } from "./telemetry.ts";
 
 /** What outlasts a step. `lapsed` is the version of a release's lock that was found to have no living holder. */
 export type Memory = { state: State; lapsed?: string };

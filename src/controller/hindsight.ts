@@ -1,9 +1,9 @@
 // What the cluster still shows of rollouts that no controller was there to watch.
 import { conditionOf, isObserved } from "../health/conditions.ts";
 import { isReady } from "../health/pod.ts";
-import { at, itemsAt, numberAt, textAt } from "../util/data.ts";
 import { isKind, type Pod } from "../model/kinds.ts";
 import type { KubeObject } from "../model/object.ts";
+import { at, itemsAt, numberAt, textAt } from "../util/data.ts";
 import type { WorkloadRevision } from "../workloads/revisions.ts";
 
 /** Longer than a crash loop takes to show, even across a change of leader. */

@@ -1,7 +1,7 @@
 // The Events that the controller writes on a workload.
-import { digestOf } from "../util/json.ts";
 import { CONTROLLER_MANAGER } from "../model/marks.ts";
 import type { KubeObject } from "../model/object.ts";
+import { digestOf } from "../util/json.ts";
 
 const GOOD_NEWS = ["RolledBack", "RollbackComplete", "RollbackTemplateUnchanged"] as const;
 

@@ -1,11 +1,11 @@
 // Answering `rollback-to`.
 import { isRejected } from "../kube/api-error.ts";
 import { settingsOf } from "../model/annotations.ts";
-import { withValue } from "../util/data.ts";
 import { controllerUidOf, idOf } from "../model/object.ts";
 import { sameTemplate, templateOf } from "../model/pod-template.ts";
 import { Refusal } from "../model/problem.ts";
 import { TYPES } from "../model/resource-type.ts";
+import { withValue } from "../util/data.ts";
 import { onceObserved } from "../watch/snapshot.ts";
 import { listRevisions, type WorkloadRevision } from "../workloads/revisions.ts";
 import { chooseRevision, type UndoChoice } from "../workloads/undo.ts";

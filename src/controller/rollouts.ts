@@ -1,16 +1,16 @@
 // Judging a new revision, going back when it fails, and judging the way back.
 import pLimit from "p-limit";
-import { now } from "../kube/runtime.ts";
-import type { WatchSpec } from "../watch/watch-state.ts";
-import { createWatcher, type Verdict } from "../watch/watcher.ts";
+import { subjectOf } from "../commands/rollout/find.ts";
 import type { Health } from "../health/types.ts";
 import { isRejected } from "../kube/api-error.ts";
+import { now } from "../kube/runtime.ts";
 import { settingsOf } from "../model/annotations.ts";
 import { idOf, keyOf, nameOf } from "../model/object.ts";
 import type { Problem } from "../model/problem.ts";
 import { currentDigest, templateDigest } from "../model/template-digest.ts";
-import { subjectOf } from "../commands/rollout/find.ts";
-import { type WorkloadSnapshot, takeSnapshot } from "../watch/snapshot.ts";
+import { takeSnapshot, type WorkloadSnapshot } from "../watch/snapshot.ts";
+import type { WatchSpec } from "../watch/watch-state.ts";
+import { createWatcher, type Verdict } from "../watch/watcher.ts";
 import { listRevisions, markOutcome } from "../workloads/revisions.ts";
 import { readWorkload } from "../workloads/workload.ts";
 import { focusOf, isProven } from "./decide.ts";

@@ -1,8 +1,8 @@
 // What the controller tells of itself: log entries, metrics, and the server for those and its health.
 import { once } from "node:events";
 import { createServer } from "node:http";
-import { Refusal } from "../model/problem.ts";
 import { badOption } from "../commands/validate.ts";
+import { Refusal } from "../model/problem.ts";
 import { type Reason, REASONS } from "./notices.ts";
 
 type Details = Record<string, string | number | undefined>;

@@ -1,5 +1,5 @@
 // Looks after one workload, a step at a time, and holds nothing but the object while no step is due.
-import { type WaitOptions, sleep } from "../kube/runtime.ts";
+import { sleep, type WaitOptions } from "../kube/runtime.ts";
 import type { Cluster } from "../kube/types.ts";
 import type { Emit } from "../model/events.ts";
 import { idOf, type KubeObject, nameOf } from "../model/object.ts";

@@ -1,17 +1,17 @@
 // Writes one step's changes in parallel, after checking those whose dry run had to wait until now.
 import { ApiError, isRejected } from "../kube/api-error.ts";
+import { beforeWrite, beginEach, now, type Runtime, sleep } from "../kube/runtime.ts";
 import { isCustom, isTask } from "../model/kinds.ts";
 import { idOf, type KubeObject } from "../model/object.ts";
 import { locationOf, type Problem, Refusal } from "../model/problem.ts";
 import { deferralTest, isOwnWebhook } from "../plan/deferral.ts";
 import type { Journal } from "../plan/inventory.ts";
 import { isPremature, rejectionProblem } from "../plan/parse-api-error.ts";
-import type { Change, Group, ApplyPolicy } from "../plan/types.ts";
+import type { ApplyPolicy, Change, Group } from "../plan/types.ts";
+import type { Watcher } from "../watch/watcher.ts";
 import { checkAll, checkChange, type Checking } from "./dry-run.ts";
 import { lostRunFinder } from "./lost-run.ts";
 import { awaitGone, DELETION_LIMIT, remove } from "./remove.ts";
-import { beginEach, now, beforeWrite, type Runtime, sleep } from "../kube/runtime.ts";
-import type { Watcher } from "../watch/watcher.ts";
 import { applyChange, asReplacement, takeOver } from "./write.ts";
 
 export type Applying = {

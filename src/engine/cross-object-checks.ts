@@ -1,17 +1,17 @@
 // Checks that need to know what else is in the namespace: whose pods a selector would take, and what a Service selects.
 import { routingFault } from "../health/service.ts";
 import { ifAllowed } from "../kube/api-error.ts";
+import type { Runtime } from "../kube/runtime.ts";
 import { isKind, isWorkload, type Service } from "../model/kinds.ts";
 import { controllerUidOf, keyOf, type KubeObject } from "../model/object.ts";
 import { podLabelsOf, templateOf } from "../model/pod-template.ts";
 import { locationOf, type Problem } from "../model/problem.ts";
 import { TYPES } from "../model/resource-type.ts";
 import { formatSelector, indexByPodLabels, matches, selectorOf } from "../model/selector.ts";
-import { checkOutsiders, type TrafficSwitch, isVersioned } from "../strategies/blue-green/switches.ts";
 import { checkOverlaps } from "../plan/selector-overlap.ts";
 import { mayCreatePods } from "../plan/stages.ts";
 import type { Change, Removal } from "../plan/types.ts";
-import type { Runtime } from "../kube/runtime.ts";
+import { checkOutsiders, isVersioned, type TrafficSwitch } from "../strategies/blue-green/switches.ts";
 import { listIn } from "./read.ts";
 
 const WORKLOAD_TYPES = [TYPES.Deployment, TYPES.StatefulSet, TYPES.DaemonSet, TYPES.ReplicationController];

@@ -1,20 +1,20 @@
 // The dry run of each change. It finds what the server would reject, and what would turn out to change nothing.
 import { isDeepStrictEqual } from "node:util";
 import { ApiError, hasCode } from "../kube/api-error.ts";
+import { addressOf, beginEach, type Runtime } from "../kube/runtime.ts";
 import { isKind, isTask } from "../model/kinds.ts";
 import { MANAGER } from "../model/marks.ts";
 import { idOf, type KubeObject } from "../model/object.ts";
 import { locationOf, type Problem, Refusal } from "../model/problem.ts";
-import { clashesOf, mayReplace, resolveClashes } from "../plan/exclusive-resources.ts";
 import { isOwnWebhook } from "../plan/deferral.ts";
+import { clashesOf, mayReplace, resolveClashes } from "../plan/exclusive-resources.ts";
 import { contentOf } from "../plan/live-to-manifest.ts";
 import { overrideWarnings } from "../plan/overrides.ts";
-import { projectionPatch } from "../plan/predict-apply.ts";
 import { type Conflict, immutableFieldsIn, type Rejection, rejectionProblem } from "../plan/parse-api-error.ts";
+import { projectionPatch } from "../plan/predict-apply.ts";
 import { holdsData } from "../plan/removals.ts";
 import { takeoverFor } from "../plan/takeover.ts";
-import type { Change, Removal, ApplyPolicy } from "../plan/types.ts";
-import { addressOf, beginEach, type Runtime } from "../kube/runtime.ts";
+import type { ApplyPolicy, Change, Removal } from "../plan/types.ts";
 import { claimOwnersAmong } from "./read.ts";
 import { applyChange, asReplacement } from "./write.ts";
 

@@ -1,11 +1,11 @@
 // Whether a task was started by a write whose reply was lost. Repeating that write could start it a second time.
 import { ifAllowed } from "../kube/api-error.ts";
-import { at, textAt } from "../util/data.ts";
+import { addressOf, type Runtime } from "../kube/runtime.ts";
 import { RUN_MARK } from "../model/marks.ts";
 import { idOf, type KubeObject } from "../model/object.ts";
 import { TYPES } from "../model/resource-type.ts";
 import type { Change } from "../plan/types.ts";
-import { addressOf, type Runtime } from "../kube/runtime.ts";
+import { at, textAt } from "../util/data.ts";
 import type { Watcher } from "../watch/watcher.ts";
 
 /** A Job that cleans itself up can come and go while no watch is open. Then only its events remain. */

@@ -1,7 +1,7 @@
-import type { Runtime } from "../kube/runtime.ts";
 import { ApiError } from "../kube/api-error.ts";
-import { nameOf, type ObjectId } from "../model/object.ts";
-import { Refusal } from "../model/problem.ts";
+import type { Runtime } from "../kube/runtime.ts";
+import type { ObjectId } from "../model/object.ts";
+import { about, Refusal } from "../model/problem.ts";
 import { pauseWorkload } from "../workloads/pause.ts";
 
 /** Makes rollouts inert, and resolves to those that now are. It is meant to follow an abort, so it heeds no signal. */
@@ -18,7 +18,7 @@ export async function pauseAll(
         if (!(error instanceof ApiError || error instanceof Refusal)) throw error;
         emit({
           type: "warning",
-          warning: { code: "server-error", object: nameOf(id), message: `it could not be paused: ${error.message}` },
+          warning: { code: "server-error", ...about(id), message: `it could not be paused: ${error.message}` },
         });
         return [];
       }

@@ -1,10 +1,10 @@
+import type { Runtime } from "../kube/runtime.ts";
 import { isCustom, isKind, onlyKind } from "../model/kinds.ts";
 import { TYPES } from "../model/resource-type.ts";
 import { deletionWaves, mayBeInUse, spare, type Usage } from "../plan/removals.ts";
 import type { Removal } from "../plan/types.ts";
-import { awaitGone, removeAll } from "./remove.ts";
-import type { Runtime } from "../kube/runtime.ts";
 import { listIn } from "./read.ts";
+import { awaitGone, removeAll } from "./remove.ts";
 
 /** How long an operator that is being pruned too gets to finalise its custom resources. */
 const FINALISING = 60_000;

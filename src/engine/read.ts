@@ -1,14 +1,14 @@
 // Reads what is live, in as few requests as the number of objects allows.
 import { hasHealthRule } from "../health/assess.ts";
 import { ApiError, hasCode, ifAllowed } from "../kube/api-error.ts";
-import { groupBy } from "../util/data.ts";
+import { addressOf, type Runtime } from "../kube/runtime.ts";
 import { isCustom, isKind } from "../model/kinds.ts";
 import { PART_OF } from "../model/marks.ts";
 import { keyOf, type KubeObject, type ObjectId } from "../model/object.ts";
 import { apiVersionOf, type ResourceType, TYPES } from "../model/resource-type.ts";
 import { unreachedWebhookIn } from "../plan/parse-api-error.ts";
 import type { Desired } from "../plan/types.ts";
-import { addressOf, type Runtime } from "../kube/runtime.ts";
+import { groupBy } from "../util/data.ts";
 
 export type Wanted = { id: ObjectId; type: ResourceType };
 

@@ -1,13 +1,13 @@
 // Deleting: only the very object that was planned for, and only while it still has the same owner.
 import { ApiError } from "../kube/api-error.ts";
+import { addressOf, beforeWrite, now, type Runtime, sleep } from "../kube/runtime.ts";
 import { settingsOf } from "../model/annotations.ts";
-import { formatDuration } from "../util/duration.ts";
 import { isKind, isTask, isWorkload } from "../model/kinds.ts";
 import { PART_OF } from "../model/marks.ts";
-import { type KubeObject, nameOf } from "../model/object.ts";
-import type { Problem } from "../model/problem.ts";
+import type { KubeObject } from "../model/object.ts";
+import { about, type Problem } from "../model/problem.ts";
 import type { Removal } from "../plan/types.ts";
-import { addressOf, now, beforeWrite, type Runtime, sleep } from "../kube/runtime.ts";
+import { formatDuration } from "../util/duration.ts";
 
 export const DELETION_LIMIT = 300_000;
 
@@ -46,7 +46,7 @@ export async function removeAll(
         return isSpared ? { ...removal, keep: "someone has claimed it in the meantime" } : removal;
       } catch (error) {
         if (!(error instanceof ApiError)) throw error;
-        refusals.push({ code: "not-pruned", object: nameOf(removal.id), message: error.message });
+        refusals.push({ code: "not-pruned", ...about(removal.id), message: error.message });
         return { ...removal, keep: "the server refused to delete it" };
       }
     }),
@@ -83,7 +83,7 @@ export async function awaitGone(runtime: Runtime, removals: readonly Removal[], 
   }
   return pending.map(({ id, live }) => ({
     code: "deletion-stuck",
-    object: nameOf(id),
+    ...about(id),
     message: `it is still there after ${formatDuration(limit)}, ${obstacleOf(live)}`,
     hint: "Check the controller that should finish it, then run the command again.",
   }));

@@ -1,23 +1,23 @@
 // What each kind of step does.
 import type { Context } from "../health/types.ts";
 import { ifAllowed } from "../kube/api-error.ts";
+import { now } from "../kube/runtime.ts";
 import { settingsOf } from "../model/annotations.ts";
-import { textAt } from "../util/data.ts";
 import { isCustom, isTask, isWorkload } from "../model/kinds.ts";
 import { keyOf, type KubeObject, nameOf } from "../model/object.ts";
-import type { Problem } from "../model/problem.ts";
+import { about, type Problem } from "../model/problem.ts";
 import { type ResourceType, TYPES } from "../model/resource-type.ts";
 import { isJudged } from "../plan/changes.ts";
 import { stageOf } from "../plan/stages.ts";
 import type { Change, Removal, Route, Step } from "../plan/types.ts";
+import { awaitEndpoints, markActive, pin, pointBack } from "../traffic/service-selector.ts";
+import { textAt } from "../util/data.ts";
+import type { WatchSpec } from "../watch/watch-state.ts";
+import type { Verdict } from "../watch/watcher.ts";
 import { type Applying, applyStep } from "./apply-step.ts";
 import { prune, spareInUse } from "./prune.ts";
 import { awaitGone, DELETION_LIMIT, removeAll } from "./remove.ts";
 import type { RunOptions } from "./run.ts";
-import { now } from "../kube/runtime.ts";
-import type { WatchSpec } from "../watch/watch-state.ts";
-import { awaitEndpoints, markActive, pin, pointBack } from "../traffic/service-selector.ts";
-import type { Verdict } from "../watch/watcher.ts";
 
 export type Run = Applying & {
   options: RunOptions;
@@ -162,7 +162,7 @@ async function runSwitch(run: Run, { changes, routes, fallback }: StepOf<"switch
   );
   if (unfit.length > 0) {
     const message = "it was not seen to be ready, so no traffic was switched to it";
-    return failedBy(unfit.map(({ deployment }) => ({ code: "switch-failed", object: nameOf(deployment), message })));
+    return failedBy(unfit.map(({ deployment }) => ({ code: "switch-failed", ...about(deployment), message })));
   }
   run.switchedAt = now();
   const applied = new Set(changes.map(({ key }) => key));

@@ -1,19 +1,19 @@
 // Runs a group's steps in order, and stops at the first that fails.
-import { textAt } from "../util/data.ts";
+import { outcomeOfError } from "../kube/outcome.ts";
+import type { Runtime, WaitOptions } from "../kube/runtime.ts";
 import { isCustom, isRolling } from "../model/kinds.ts";
 import { idOf, type ObjectId } from "../model/object.ts";
 import type { Problem } from "../model/problem.ts";
 import type { Outcome, ResourceResult } from "../model/result.ts";
-import { isVersioned } from "../strategies/blue-green/switches.ts";
 import { isJudged } from "../plan/changes.ts";
 import type { Journal } from "../plan/inventory.ts";
 import { maySupply } from "../plan/stages.ts";
-import type { Group, Removal, ApplyPolicy } from "../plan/types.ts";
-import { outcomeOfError } from "../kube/outcome.ts";
+import type { ApplyPolicy, Group, Removal } from "../plan/types.ts";
+import { isVersioned } from "../strategies/blue-green/switches.ts";
+import { textAt } from "../util/data.ts";
+import { createWatcher, type Verdict } from "../watch/watcher.ts";
 import { bystanderWarnings, changeResult, removalResult } from "./report.ts";
 import { isIncomplete, PASSED, type Run, runStep } from "./run-step.ts";
-import type { WaitOptions, Runtime } from "../kube/runtime.ts";
-import { createWatcher, type Verdict } from "../watch/watcher.ts";
 
 export type RunOptions = {
   rules: ApplyPolicy;

@@ -1,14 +1,14 @@
 // The one path by which a manifest reaches the cluster, for real or as a dry run.
 import { ApiError, hasCode } from "../kube/api-error.ts";
+import { addressOf, type Runtime } from "../kube/runtime.ts";
 import type { WriteOptions } from "../kube/types.ts";
-import { at, withValue } from "../util/data.ts";
 import { HANDOVER_MANAGER, MANAGER } from "../model/marks.ts";
 import { idOf, type KubeObject } from "../model/object.ts";
 import { locationOf, Refusal } from "../model/problem.ts";
 import { type Conflict, conflictsIn } from "../plan/parse-api-error.ts";
 import { isPredecessor, takeoverFor } from "../plan/takeover.ts";
-import type { Change, ApplyPolicy } from "../plan/types.ts";
-import { addressOf, type Runtime } from "../kube/runtime.ts";
+import type { ApplyPolicy, Change } from "../plan/types.ts";
+import { at, withValue } from "../util/data.ts";
 
 const TAKEOVER_TRIES = 10;
 

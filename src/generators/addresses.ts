@@ -1,7 +1,7 @@
 // How to reach an app, from its Service and Ingress as the cluster has them.
-import { itemsAt, textAt } from "../util/data.ts";
 import { isKind, type Service } from "../model/kinds.ts";
 import { type KubeObject, nameOf } from "../model/object.ts";
+import { itemsAt, textAt } from "../util/data.ts";
 
 export type AppAddress = {
   object: string;

@@ -1,10 +1,10 @@
 // An image, as the manifests that serve it.
-import type { Fields } from "../util/data.ts";
 import type { ImageName } from "../model/image.ts";
 import type { KubeObject } from "../model/object.ts";
-import { type Exposure, exposeObject } from "../plan/expose/objects.ts";
+import { exposeObject, type Exposure } from "../plan/expose/objects.ts";
 import { type Port, protocolField } from "../plan/expose/ports.ts";
 import { filled, type Generated, literally } from "../plan/expose/printed.ts";
+import type { Fields } from "../util/data.ts";
 
 export type App = {
   name: string;

@@ -1,11 +1,11 @@
 // A live Deployment, Service or Ingress, as someone would have written it.
-import { withoutDefaults } from "./export/defaults.ts";
-import { filled } from "../plan/expose/printed.ts";
-import { at, type Fields, fieldsAt, withValue } from "../util/data.ts";
 import { OWN_ANNOTATIONS, PART_OF } from "../model/marks.ts";
 import type { KubeObject } from "../model/object.ts";
 import { CHANGE_CAUSE, RESTARTED_AT } from "../model/pod-template.ts";
+import { filled } from "../plan/expose/printed.ts";
 import { manifestOf } from "../plan/live-to-manifest.ts";
+import { at, type Fields, fieldsAt, withValue } from "../util/data.ts";
+import { withoutDefaults } from "./export/defaults.ts";
 
 const MARKS = [...OWN_ANNOTATIONS, PART_OF, RESTARTED_AT, CHANGE_CAUSE];
 

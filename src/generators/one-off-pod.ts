@@ -1,10 +1,10 @@
 // A pod that runs once, made from another object's template.
-import { type Fields, fieldsAt, itemsAt, textAt, withValue } from "../util/data.ts";
 import { isKind } from "../model/kinds.ts";
-import { type KubeObject, nameOf } from "../model/object.ts";
+import type { KubeObject } from "../model/object.ts";
 import { templateOf } from "../model/pod-template.ts";
-import { Refusal } from "../model/problem.ts";
+import { about, Refusal } from "../model/problem.ts";
 import { matches, selectorOf } from "../model/selector.ts";
+import { type Fields, fieldsAt, itemsAt, textAt, withValue } from "../util/data.ts";
 
 /** What to change in the container that does the work. */
 export type Overrides = {
@@ -45,7 +45,7 @@ export function podFrom(source: KubeObject, overrides: Overrides, suffix: string
   const names = containerNamesOf(source);
   if (!names.includes(overrides.container)) {
     const message = `it has no container named ${overrides.container}, only ${names.join(", ")}`;
-    throw new Refusal({ code: "unknown-container", object: nameOf(source), message });
+    throw new Refusal({ code: "unknown-container", ...about(source), message });
   }
   const template = templateOf(source);
   const stem = (textAt(template, "metadata", "name") ?? source.metadata.name).slice(0, 54).replace(/\.$/, "");
@@ -107,7 +107,7 @@ export function isolated(
   const taker = neighbours?.find((other) => ignoresReadiness(other) && matches(selectorOf(other), labels));
   if (taker) {
     const message = "it would select the pod, and take it for one of its own";
-    throw new Refusal({ code: "overlapping-selectors", object: nameOf(taker), message, hint: "Give other labels." });
+    throw new Refusal({ code: "overlapping-selectors", ...about(taker), message, hint: "Give other labels." });
   }
   const gates = [...itemsAt(pod, "spec", "readinessGates"), { conditionType: NEVER_READY }];
   return withValue(withValue(pod, ["metadata", "labels"], labels), ["spec", "readinessGates"], gates);

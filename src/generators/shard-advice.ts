@@ -1,13 +1,13 @@
 // What else has to change when tracks take a Deployment's place.
-import { TRACK } from "../plan/expose/objects.ts";
-import { replicasOf } from "./shard.ts";
-import { at, itemsAt, numberAt } from "../util/data.ts";
 import { isKind } from "../model/kinds.ts";
 import { keyOf, type KubeObject, nameOf } from "../model/object.ts";
 import { podLabelsOf, templateOf } from "../model/pod-template.ts";
-import type { Problem } from "../model/problem.ts";
+import { about, type Problem } from "../model/problem.ts";
 import { matches, selectorOf } from "../model/selector.ts";
 import { scaleTargetOf, targetPathOf } from "../plan/autoscalers.ts";
+import { TRACK } from "../plan/expose/objects.ts";
+import { at, itemsAt, numberAt } from "../util/data.ts";
+import { replicasOf } from "./shard.ts";
 
 export type Split = { replaced: readonly KubeObject[]; shards: readonly KubeObject[] };
 
@@ -25,7 +25,7 @@ function autoscalerAdvice(autoscaler: KubeObject, { replaced, shards }: Split): 
   const { namespace } = autoscaler.metadata;
   const isTarget = ({ metadata: { name } }: KubeObject): boolean =>
     keyOf({ group: "apps", kind: "Deployment", namespace, name }) === scaleTargetOf(autoscaler);
-  const place = { code: "shard-autoscaler", object: nameOf(autoscaler) } as const;
+  const place = { code: "shard-autoscaler", ...about(autoscaler) } as const;
   const [staying, going] = [shards.find(isTarget), replaced.find(isTarget)];
   if (staying) {
     if (isKind(autoscaler, "VerticalPodAutoscaler.autoscaling.k8s.io")) return [];
@@ -40,7 +40,7 @@ function autoscalerAdvice(autoscaler: KubeObject, { replaced, shards }: Split): 
 function budgetAdvice(budget: KubeObject, { replaced, shards }: Split): Problem[] {
   if (selectedAmong([...replaced, ...shards], budget).length === 0) return [];
   const advice = (message: string, hint: string): Problem[] => [
-    { code: "shard-budget", object: nameOf(budget), message, hint },
+    { code: "shard-budget", ...about(budget), message, hint },
   ];
   const covered = selectedAmong(shards, budget);
   const missed = shards.filter((shard) => !covered.includes(shard));
@@ -60,7 +60,7 @@ function budgetAdvice(budget: KubeObject, { replaced, shards }: Split): Problem[
 /** Requests are lost to a pod that gets them before it listens, or that stops before they cease. */
 function trafficAdvice(deployment: KubeObject): Problem[] {
   const containers = itemsAt(templateOf(deployment), "spec", "containers");
-  const place = { code: "shard-traffic", object: nameOf(deployment) } as const;
+  const place = { code: "shard-traffic", ...about(deployment) } as const;
   const warnings: Problem[] = [];
   if (!containers.some(({ readinessProbe }) => readinessProbe)) {
     const message = "it has no readiness probe, so a track's pods get requests before they can answer";

@@ -1,12 +1,12 @@
 // Which Deployments the tracks come from and replace, and which Services are in front of them.
-import { TRACK } from "../plan/expose/objects.ts";
-import { familyNameOf, replicasOf, shardOf, type Track, trackOf, withoutExposeMarks } from "./shard.ts";
 import { settingsOf } from "../model/annotations.ts";
-import { withValue } from "../util/data.ts";
 import { isKind } from "../model/kinds.ts";
 import { type KubeObject, nameOf } from "../model/object.ts";
-import { type Problem, Refusal } from "../model/problem.ts";
+import { about, type Problem, Refusal } from "../model/problem.ts";
 import { selectorOf } from "../model/selector.ts";
+import { TRACK } from "../plan/expose/objects.ts";
+import { withValue } from "../util/data.ts";
+import { familyNameOf, replicasOf, shardOf, type Track, trackOf, withoutExposeMarks } from "./shard.ts";
 import { adviceOn, namesOf, selectedAmong, type Split } from "./shard-advice.ts";
 
 export type Sharding = Split & {
@@ -17,7 +17,7 @@ export type Sharding = Split & {
 };
 
 function notShardable(deployment: KubeObject, message: string, hint: string): Refusal {
-  return new Refusal({ code: "not-shardable", object: nameOf(deployment), message, hint });
+  return new Refusal({ code: "not-shardable", ...about(deployment), message, hint });
 }
 
 /** The Deployment of that name or, once it has been split, the largest of its shards. */

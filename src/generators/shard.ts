@@ -1,12 +1,12 @@
 // One Deployment, as several tracks with selectors that tell them apart.
-import { at, type Fields, fieldsAt, itemsAt, numberAt, textAt, withValue } from "../util/data.ts";
 import { EXPOSE_RULES } from "../model/expose-annotations.ts";
 import { parseImage } from "../model/image.ts";
-import { type KubeObject, nameOf } from "../model/object.ts";
+import type { KubeObject } from "../model/object.ts";
 import { podLabelsOf } from "../model/pod-template.ts";
-import { Refusal } from "../model/problem.ts";
+import { about, Refusal } from "../model/problem.ts";
 import { TRACK } from "../plan/expose/objects.ts";
 import { filled, literally } from "../plan/expose/printed.ts";
+import { at, type Fields, fieldsAt, itemsAt, numberAt, textAt, withValue } from "../util/data.ts";
 
 export type Track = {
   name: string;
@@ -69,7 +69,7 @@ function containerFor(source: KubeObject, { container, image }: Track["images"][
   if (named) return named;
   throw new Refusal({
     code: "unknown-container",
-    object: nameOf(source),
+    ...about(source),
     message: `no container is named ${container}`,
     hint: `The containers are: ${containers.map(({ name }) => String(name)).join(", ")}.`,
   });

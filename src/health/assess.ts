@@ -1,14 +1,15 @@
 import { settingsOf } from "../model/annotations.ts";
-import { numberAt } from "../util/data.ts";
 import { CRD, isCustom, isKind, isTask } from "../model/kinds.ts";
 import type { KubeObject } from "../model/object.ts";
 import type { Problem } from "../model/problem.ts";
+import { numberAt } from "../util/data.ts";
 import { apiServiceHealth, definitionHealth } from "./api-extensions.ts";
 import { autoscalerHealth } from "./autoscaler.ts";
 import { claimHealth } from "./claim.ts";
 import { failed } from "./conditions.ts";
 import { customHealth } from "./custom.ts";
 import { daemonSetHealth } from "./daemon-set.ts";
+import { DEFAULT_HEALTH_OPTIONS } from "./defaults.ts";
 import { deploymentHealth } from "./deployment.ts";
 import { cronJobHealth, jobHealth } from "./job.ts";
 import { podHealth } from "./pod.ts";
@@ -16,7 +17,6 @@ import { budgetHealth, quotaHealth } from "./policy-objects.ts";
 import { replicaSetHealth } from "./replica-set.ts";
 import { ingressHealth, serviceHealth } from "./service.ts";
 import { statefulSetHealth } from "./stateful-set.ts";
-import { DEFAULT_HEALTH_OPTIONS } from "./defaults.ts";
 import type { Context, Health } from "./types.ts";
 
 type Rule = (context: Context) => Health;

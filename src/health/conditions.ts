@@ -1,5 +1,5 @@
-import { at, itemsAt, numberAt, textAt } from "../util/data.ts";
 import type { KubeObject } from "../model/object.ts";
+import { at, itemsAt, numberAt, textAt } from "../util/data.ts";
 import type { Cause, Health } from "./types.ts";
 
 export type Condition = { type: string; status: string; reason: string; message: string; lastUpdateTime?: string };

@@ -1,6 +1,6 @@
 // What a custom resource's conditions say.
-import { at, type Fields, fieldsAt, isFields, itemsAt, textAt } from "../util/data.ts";
 import type { KubeObject } from "../model/object.ts";
+import { at, type Fields, fieldsAt, isFields, itemsAt, textAt } from "../util/data.ts";
 import { freshnessOf, type Severity, signal, type Signal } from "./custom-signal.ts";
 import { AWAITS_ANOTHER, FAULT, FINISHED, HELD, UNDER_WAY, wordsOf } from "./custom-words.ts";
 

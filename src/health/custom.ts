@@ -1,6 +1,5 @@
 // The verdict on a custom resource: by its CRD's krane conditions, or else by the conventions that operators share.
 import { isDeepStrictEqual } from "node:util";
-import { at, fieldsAt, numberAt, textAt } from "../util/data.ts";
 import type { KubeObject } from "../model/object.ts";
 import {
   evaluateRolloutConditions,
@@ -8,6 +7,7 @@ import {
   ROLLOUT_CONDITIONS,
   type RolloutConditions,
 } from "../model/rollout-conditions.ts";
+import { at, fieldsAt, numberAt, textAt } from "../util/data.ts";
 import { failed, stalled, UNOBSERVED } from "./conditions.ts";
 import { conditionSignals, conditionsOf, vouchersOf } from "./custom-conditions.ts";
 import { countSignals, flagSignals, isPausedForAWhile, phaseSignals } from "./custom-fields.ts";

@@ -1,6 +1,6 @@
-import { at } from "../util/data.ts";
-import { type DaemonSet, isKind, type Node, type Pod, onlyKind } from "../model/kinds.ts";
+import { type DaemonSet, isKind, type Node, onlyKind, type Pod } from "../model/kinds.ts";
 import { REVISION_HASH, sameTemplate } from "../model/pod-template.ts";
+import { at } from "../util/data.ts";
 import { holds, isObserved, UNOBSERVED } from "./conditions.ts";
 import { isLeaving } from "./pod.ts";
 import { isHeldByPause, ON_DELETE, pausedHealth, rejectionByEvent, rolloutHealth, scaled } from "./rollout.ts";

@@ -1,6 +1,6 @@
 // Turns waiting into a verdict as time passes: grace periods, progress deadlines and timeouts.
-import { formatDuration } from "../util/duration.ts";
 import type { Progress } from "../model/events.ts";
+import { formatDuration } from "../util/duration.ts";
 import type { Cause, Health } from "./types.ts";
 
 export type ProgressTracker = {

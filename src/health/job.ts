@@ -1,6 +1,6 @@
-import { at } from "../util/data.ts";
 import { type Job, onlyKind } from "../model/kinds.ts";
 import type { KubeObject } from "../model/object.ts";
+import { at } from "../util/data.ts";
 import { failed, holds } from "./conditions.ts";
 import { containersIn } from "./container.ts";
 import { failedRunOf, healthFromTrouble, isLeaving, outlookOf, worstOf } from "./pod.ts";

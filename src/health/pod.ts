@@ -1,6 +1,6 @@
+import { type ClusterEvent, isKind, isTask, type Pod } from "../model/kinds.ts";
 import { itemsAt, textAt } from "../util/data.ts";
 import { formatDuration } from "../util/duration.ts";
-import { type ClusterEvent, isKind, isTask, type Pod } from "../model/kinds.ts";
 import { conditionOf, failed, holds } from "./conditions.ts";
 import {
   containersIn,

@@ -1,7 +1,7 @@
 // Quotas and disruption budgets: ready once their controller has taken them in, whatever they allow.
 import { isDeepStrictEqual } from "node:util";
-import { fieldsAt } from "../util/data.ts";
 import type { KubeObject } from "../model/object.ts";
+import { fieldsAt } from "../util/data.ts";
 import { isObserved, UNOBSERVED } from "./conditions.ts";
 import type { Health } from "./types.ts";
 

@@ -1,10 +1,10 @@
 import { isDeepStrictEqual } from "node:util";
-import { type Fields, itemsAt, numberAt } from "../util/data.ts";
 import type { KubeObject } from "../model/object.ts";
+import { containersOf } from "../model/pod-template.ts";
+import { type Fields, itemsAt, numberAt } from "../util/data.ts";
 import { holds, isObserved, UNOBSERVED } from "./conditions.ts";
 import { podsOf, rolloutHealth } from "./rollout.ts";
 import type { Context, Health } from "./types.ts";
-import { containersOf } from "../model/pod-template.ts";
 
 /** Admission may add variables or point an image at a mirror, so only what the template asks for is compared. */
 function runs(wanted: Fields, actual: Fields): boolean {

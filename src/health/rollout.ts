@@ -1,10 +1,10 @@
 // The verdict that all workloads share, from the counts and pods that each kind's file works out.
 import type { RequiredRollout } from "../model/annotations.ts";
-import { at, numberAt } from "../util/data.ts";
 import { jsonAnnotation } from "../model/json-annotation.ts";
 import { onlyKind, type Pod } from "../model/kinds.ts";
 import { PAUSED_STRATEGY } from "../model/marks.ts";
 import { type KubeObject, nameOf } from "../model/object.ts";
+import { at, numberAt } from "../util/data.ts";
 import { missingIn, type Trouble } from "./container.ts";
 import { healthFromTrouble, isLeaving, outlookOf, settlingDetail, worstOf } from "./pod.ts";
 import type { Cause, Context, Health } from "./types.ts";

@@ -1,8 +1,8 @@
-import { itemsAt } from "../util/data.ts";
 import type { Service } from "../model/kinds.ts";
 import type { KubeObject } from "../model/object.ts";
 import { containersOf, podLabelsOf } from "../model/pod-template.ts";
 import { formatSelector, matches, selectorOf } from "../model/selector.ts";
+import { itemsAt } from "../util/data.ts";
 import { failed } from "./conditions.ts";
 import type { Cause, Context, Health } from "./types.ts";
 

@@ -1,6 +1,6 @@
-import { at } from "../util/data.ts";
 import type { Pod, StatefulSet } from "../model/kinds.ts";
 import { REVISION_HASH } from "../model/pod-template.ts";
+import { at } from "../util/data.ts";
 import { isObserved, UNOBSERVED } from "./conditions.ts";
 import { isReady } from "./pod.ts";
 import {

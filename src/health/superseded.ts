@@ -1,7 +1,7 @@
-import { at, isFields } from "../util/data.ts";
 import { isRolling } from "../model/kinds.ts";
 import type { KubeObject } from "../model/object.ts";
 import { RESTARTED_AT, sameTemplate, templateOf } from "../model/pod-template.ts";
+import { at, isFields } from "../util/data.ts";
 import { failed } from "./conditions.ts";
 import type { Health } from "./types.ts";
 

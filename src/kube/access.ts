@@ -1,6 +1,6 @@
 // What the account is, and what it may do.
-import { at, type Fields, itemsAt, textAt } from "../util/data.ts";
 import type { Permission } from "../model/resource-type.ts";
+import { at, type Fields, itemsAt, textAt } from "../util/data.ts";
 import { untilAborted } from "./abort.ts";
 import { ifAllowed } from "./api-error.ts";
 import type { Client } from "./client.ts";

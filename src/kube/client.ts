@@ -1,9 +1,9 @@
 // One call to the API server, from its place in the queue to its last retry.
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Fields } from "../util/data.ts";
 import type { Emit } from "../model/events.ts";
-import { toJson } from "../util/json.ts";
 import { Unreachable } from "../model/problem.ts";
+import type { Fields } from "../util/data.ts";
+import { toJson } from "../util/json.ts";
 import { untilAborted, withSignals } from "./abort.ts";
 import { ApiError } from "./api-error.ts";
 import { trackContact } from "./contact.ts";

@@ -1,7 +1,7 @@
 // Whether the server is answering. All calls share this, so that one outage is waited out once and not by each in turn.
-import { formatDuration } from "../util/duration.ts";
 import type { Emit } from "../model/events.ts";
 import { Unreachable } from "../model/problem.ts";
+import { formatDuration } from "../util/duration.ts";
 import { LinkError } from "./link.ts";
 import type { Profile } from "./profile.ts";
 

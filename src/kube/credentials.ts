@@ -1,6 +1,6 @@
 import { readFile } from "node:fs/promises";
-import { textAt } from "../util/data.ts";
 import { Unreachable } from "../model/problem.ts";
+import { textAt } from "../util/data.ts";
 import { badKubeconfig } from "./kubeconfig.ts";
 import type { ClientCertificate, Profile } from "./profile.ts";
 

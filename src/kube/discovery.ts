@@ -1,6 +1,6 @@
-import { at, type Fields, itemsAt, textAt } from "../util/data.ts";
 import { Unreachable } from "../model/problem.ts";
 import type { Discovery, ResourceType } from "../model/resource-type.ts";
+import { at, type Fields, itemsAt, textAt } from "../util/data.ts";
 import { untilAborted } from "./abort.ts";
 import { ApiError, hasCode } from "./api-error.ts";
 import type { Client } from "./client.ts";

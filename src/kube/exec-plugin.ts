@@ -1,8 +1,8 @@
 // The client.authentication.k8s.io protocol. What a plugin prints on stdout is secret, and is never quoted.
 import { spawn } from "node:child_process";
 import { isatty } from "node:tty";
-import { textAt } from "../util/data.ts";
 import { Unreachable } from "../model/problem.ts";
+import { textAt } from "../util/data.ts";
 import { onAbort } from "./abort.ts";
 import { badKubeconfig, type ExecEntry } from "./kubeconfig.ts";
 import type { ClientCertificate, Profile } from "./profile.ts";

@@ -5,8 +5,8 @@ import { basename, delimiter, dirname, join, resolve } from "node:path";
 import { getBOMEncoding } from "@exodus/bytes/encoding-lite.js";
 import { CORE_SCHEMA, loadAll, Type, YAMLException } from "js-yaml";
 import * as v from "valibot";
-import { numberAt, textAt } from "../util/data.ts";
 import { Refusal } from "../model/problem.ts";
+import { numberAt, textAt } from "../util/data.ts";
 
 // Merge keys work, as they do for kubectl, and a name that looks like a date stays text.
 const MERGE = new Type("tag:yaml.org,2002:merge", { kind: "scalar", resolve: (data) => data === "<<" });

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { at, itemsAt, numberAt } from "../util/data.ts";
 import { TYPES } from "../model/resource-type.ts";
+import { at, itemsAt, numberAt } from "../util/data.ts";
 import { withSignals } from "./abort.ts";
 import { hasCode } from "./api-error.ts";
 import type { Call, Client } from "./client.ts";

@@ -1,8 +1,8 @@
-import { ApiError, isRejected } from "./api-error.ts";
-import { type KubeObject, nameOf } from "../model/object.ts";
-import { type Problem, ProblemError, Refusal, Unreachable } from "../model/problem.ts";
+import type { KubeObject } from "../model/object.ts";
+import { about, type Problem, ProblemError, Refusal, Unreachable } from "../model/problem.ts";
 import type { Outcome } from "../model/result.ts";
 import { deniedProblem, isDeniedByRole } from "../plan/parse-api-error.ts";
+import { ApiError, isRejected } from "./api-error.ts";
 
 function problemOf(error: ApiError, code: Problem["code"]): Problem {
   const { message } = error;
@@ -32,7 +32,7 @@ export function outcomeOfError(
 /** A write that admission turns down has a known end, so it must not be taken for a loss of contact. */
 export function rejectionOf(code: Problem["code"], object: KubeObject, error: unknown): Problem {
   if (!isRejected(error)) throw error;
-  return { ...problemOf(error, code), object: nameOf(object) };
+  return { ...problemOf(error, code), ...about(object) };
 }
 
 export async function orRejected<T>(code: Problem["code"], object: KubeObject, write: Promise<T>): Promise<T> {

@@ -3,8 +3,8 @@ import { existsSync } from "node:fs";
 import { readFile } from "node:fs/promises";
 import { isIPv6 } from "node:net";
 import { join } from "node:path";
-import { textAt } from "../util/data.ts";
 import { Refusal } from "../model/problem.ts";
+import { textAt } from "../util/data.ts";
 import {
   badKubeconfig,
   type ClusterEntry,

@@ -1,6 +1,6 @@
-import { type Fields, itemsAt, textAt } from "../util/data.ts";
 import type { KubeObject } from "../model/object.ts";
 import { apiVersionOf } from "../model/resource-type.ts";
+import { type Fields, itemsAt, textAt } from "../util/data.ts";
 import { hasCode } from "./api-error.ts";
 import type { Client } from "./client.ts";
 import { collectionPath, objectPath, withQuery } from "./paths.ts";

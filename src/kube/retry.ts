@@ -1,5 +1,5 @@
 // Which of the server's refusals are worth another try, and how soon.
-import type { ApiError } from "./api-error.ts";
+import { ApiError } from "./api-error.ts";
 
 /** A call is given up once it has been tried `tries` times and has been failing for `milliseconds`. */
 export type Allowance = { tries: number; milliseconds: number };

@@ -2,11 +2,11 @@ import { setMaxListeners } from "node:events";
 import { setTimeout } from "node:timers/promises";
 import pLimit from "p-limit";
 import type { HealthOptions } from "../health/types.ts";
-import type { Address, Cluster } from "./types.ts";
 import type { Emit } from "../model/events.ts";
 import type { ObjectId } from "../model/object.ts";
 import type { Redactor } from "../model/redact.ts";
 import type { ResourceType } from "../model/resource-type.ts";
+import type { Address, Cluster } from "./types.ts";
 
 export type Runtime = {
   cluster: Cluster;

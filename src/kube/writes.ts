@@ -1,6 +1,6 @@
 import { randomInt } from "node:crypto";
-import { textAt } from "../util/data.ts";
 import type { KubeObject } from "../model/object.ts";
+import { textAt } from "../util/data.ts";
 import { hasCode } from "./api-error.ts";
 import type { Call, Client } from "./client.ts";
 import { collectionPath, objectPath, withQuery } from "./paths.ts";

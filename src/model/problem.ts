@@ -1,10 +1,12 @@
 import type { ProblemCode } from "./codes.ts";
-import { type Manifest, nameOf } from "./object.ts";
+import { type KubeObject, type Manifest, nameOf, type ObjectId } from "./object.ts";
 
 /** Something that went wrong, or a warning. `object` is `Kind/name`, and `source` is `file:line`. */
 export type Problem = {
   code: ProblemCode;
   object?: string;
+  /** The namespace of `object`, when it has one and that is known. */
+  namespace?: string;
   source?: string;
   message: string;
   hint?: string;
@@ -12,9 +14,20 @@ export type Problem = {
   logs?: string[];
 };
 
-/** Where a problem with this manifest is. */
-export function locationOf({ object, source }: Manifest): Pick<Problem, "object" | "source"> {
-  return { object: nameOf(object), ...(source === undefined ? {} : { source }) };
+/** The fields of a problem that say which object it is about. */
+export function about(subject: KubeObject | ObjectId): Pick<Problem, "object" | "namespace"> {
+  const { namespace } = "metadata" in subject ? subject.metadata : subject;
+  return { object: nameOf(subject), ...(namespace ? { namespace } : {}) };
+}
+
+export function isAbout(problem: Problem, subject: KubeObject | ObjectId): boolean {
+  const { object, namespace } = about(subject);
+  return problem.object === object && problem.namespace === namespace;
+}
+
+/** The fields of a problem that say which manifest it is about, and where that was written. */
+export function locationOf({ object, source }: Manifest): Pick<Problem, "object" | "namespace" | "source"> {
+  return { ...about(object), ...(source === undefined ? {} : { source }) };
 }
 
 /** Ends an operation for reasons that the user can act on. */

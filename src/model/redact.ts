@@ -75,10 +75,11 @@ export function createRedactor(): Redactor {
 type Mask = Redactor["text"];
 
 function redactProblem(problem: Problem, mask: Mask): Problem {
-  const { code, object, source, message, hint, events = [], logs = [] } = problem;
+  const { code, object, namespace, source, message, hint, events = [], logs = [] } = problem;
   return {
     code,
     ...(object === undefined ? {} : { object }),
+    ...(namespace === undefined ? {} : { namespace }),
     ...(source === undefined ? {} : { source }),
     message: mask(message),
     ...(hint === undefined ? {} : { hint: mask(hint) }),

@@ -1,6 +1,6 @@
-import { textAt } from "../util/data.ts";
 import { isKind } from "../model/kinds.ts";
 import { groupOf, keyOf, type KubeObject } from "../model/object.ts";
+import { textAt } from "../util/data.ts";
 import type { Desired, LiveState } from "./types.ts";
 
 const SCALERS = ["HorizontalPodAutoscaler.autoscaling", "ScaledObject.keda.sh"];

@@ -1,6 +1,5 @@
 // Decides, for each manifest, whether and what to write. The dry run refines this afterwards.
 import { healthAlone } from "../health/assess.ts";
-import { at, withValue } from "../util/data.ts";
 import { GENERATED_FOR } from "../model/expose-annotations.ts";
 import { CRD, isKind, isTask, isWorkload } from "../model/kinds.ts";
 import { applySetIdOf, PART_OF, RELEASE_MARK, RUN_MARK } from "../model/marks.ts";
@@ -8,12 +7,13 @@ import { type KubeObject, withAnnotations, withLabels } from "../model/object.ts
 import { templateOf } from "../model/pod-template.ts";
 import { locationOf, type Problem } from "../model/problem.ts";
 import { withLiveSelector } from "../model/selector.ts";
+import { at, withValue } from "../util/data.ts";
 import { autoscaledTest } from "./autoscalers.ts";
 import { keyedMark } from "./config-mark.ts";
 import { isHook } from "./helm-hooks.ts";
 import { isAsRecorded } from "./inventory.ts";
 import { stageOf } from "./stages.ts";
-import type { Change, Desired, ApplyPolicy, LiveState } from "./types.ts";
+import type { ApplyPolicy, Change, Desired, LiveState } from "./types.ts";
 
 /** Helm runs a hook on every upgrade, which a backup depends on. */
 export function runsEveryRevision(change: Change): boolean {

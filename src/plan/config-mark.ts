@@ -1,11 +1,11 @@
 // Rolls a workload's pods when the release's ConfigMaps or Secrets that they use change, by a mark on the pod template.
 import { createHmac } from "node:crypto";
-import { fieldsAt, textAt, withValue } from "../util/data.ts";
-import { digestOf } from "../util/json.ts";
 import { isRolling, isTask } from "../model/kinds.ts";
 import { CONFIG_MARK } from "../model/marks.ts";
 import { keyOf, type KubeObject } from "../model/object.ts";
 import { referencesOf, templatePathOf } from "../model/pod-template.ts";
+import { fieldsAt, textAt, withValue } from "../util/data.ts";
+import { digestOf } from "../util/json.ts";
 import { isAsRecorded } from "./inventory.ts";
 import { toDesired } from "./resolve.ts";
 import type { Desired, LiveState } from "./types.ts";

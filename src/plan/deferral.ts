@@ -1,8 +1,8 @@
-import { itemsAt, textAt } from "../util/data.ts";
 import { isKind } from "../model/kinds.ts";
 import { groupKindOf, groupOf } from "../model/object.ts";
-import { typesDefinedBy } from "./resolve.ts";
+import { itemsAt, textAt } from "../util/data.ts";
 import { isDeniedByRole, missingNamespaceIn, type Rejection, unreachedWebhookIn } from "./parse-api-error.ts";
+import { typesDefinedBy } from "./resolve.ts";
 import { BINDINGS, ROLES } from "./stages.ts";
 import type { Change } from "./types.ts";
 

@@ -1,10 +1,10 @@
 import { structuredPatch } from "diff";
-import { at, fieldsAt, isFields, withValue } from "../util/data.ts";
-import { withSortedKeys } from "../util/json.ts";
 import { isKind } from "../model/kinds.ts";
 import { PART_OF, RELEASE_MARK, RUN_MARK } from "../model/marks.ts";
 import type { KubeObject } from "../model/object.ts";
 import { MASK } from "../model/redact.ts";
+import { at, fieldsAt, isFields, withValue } from "../util/data.ts";
+import { withSortedKeys } from "../util/json.ts";
 import { toYaml } from "../util/yaml-text.ts";
 import { contentOf, manifestOf } from "./live-to-manifest.ts";
 import type { Change } from "./types.ts";

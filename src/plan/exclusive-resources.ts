@@ -1,10 +1,10 @@
 // Pruning comes last, so a renamed object meets its predecessor, which may hold what only one of them can have.
 import { settingsOf } from "../model/annotations.ts";
-import { itemsAt, numberAt, textAt } from "../util/data.ts";
 import { isKind } from "../model/kinds.ts";
 import { type KubeObject, nameOf } from "../model/object.ts";
 import { locationOf, type Problem } from "../model/problem.ts";
-import type { Change, Removal, ApplyPolicy } from "./types.ts";
+import { itemsAt, numberAt, textAt } from "../util/data.ts";
+import type { ApplyPolicy, Change, Removal } from "./types.ts";
 
 function exclusivesOf(object: KubeObject): string[] {
   if (isKind(object, "Ingress.networking.k8s.io")) {

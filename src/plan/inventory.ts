@@ -1,12 +1,12 @@
 // The record of what a release owns: widened before the first write, and brought up to date after the last.
 import { hash } from "node:crypto";
 import { isComplete } from "../health/assess.ts";
-import { withValue } from "../util/data.ts";
-import { digestOf, toJson } from "../util/json.ts";
 import { isKind, isRolling, isTask } from "../model/kinds.ts";
 import { idOf, keyOf, type KubeObject } from "../model/object.ts";
 import { RESTARTED_AT, templateOf } from "../model/pod-template.ts";
 import type { Entry } from "../model/record.ts";
+import { withValue } from "../util/data.ts";
+import { digestOf, toJson } from "../util/json.ts";
 import type { Change, Desired, Inventory, Live } from "./types.ts";
 
 export function inventoryOf(entries: readonly Entry[]): Inventory {

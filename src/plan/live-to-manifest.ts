@@ -1,7 +1,7 @@
-import { at, fieldsAt, isFields, withValue } from "../util/data.ts";
 import { LAST_APPLIED } from "../model/marks.ts";
 import type { KubeObject } from "../model/object.ts";
 import { REVISION_NUMBER } from "../model/pod-template.ts";
+import { at, fieldsAt, isFields, withValue } from "../util/data.ts";
 import { pick, setOf, union } from "./field-set.ts";
 
 const BOOKKEEPING = [LAST_APPLIED, REVISION_NUMBER, "deprecated.daemonset.template.generation"];

@@ -1,7 +1,7 @@
 import type { ManagedFieldsEntry } from "kubernetes-types/meta/v1.js";
-import { at } from "../util/data.ts";
 import { EDIT_MANAGER } from "../model/marks.ts";
 import { locationOf, type Problem } from "../model/problem.ts";
+import { at } from "../util/data.ts";
 import type { Conflict } from "./parse-api-error.ts";
 import { isPredecessor } from "./takeover.ts";
 import type { Change } from "./types.ts";

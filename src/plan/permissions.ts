@@ -1,12 +1,12 @@
 // What a plan needs to be allowed, beyond the writes that its dry runs have tried.
-import { textAt, uniqueBy } from "../util/data.ts";
+import { hasHealthRule } from "../health/assess.ts";
 import { isKind, isTask, isWorkload } from "../model/kinds.ts";
 import type { KubeObject } from "../model/object.ts";
 import type { Problem } from "../model/problem.ts";
 import { type Permission, type ResourceType, TYPES } from "../model/resource-type.ts";
-import { hasHealthRule } from "../health/assess.ts";
+import { textAt, uniqueBy } from "../util/data.ts";
 import { isJudged } from "./changes.ts";
-import type { Change, Removal, ApplyPolicy } from "./types.ts";
+import type { ApplyPolicy, Change, Removal } from "./types.ts";
 
 export function needs(
   verbs: readonly string[],

@@ -1,6 +1,6 @@
 // A dry run cannot see a takeover that is not stored yet. So we work out the apply's result, and dry-run that.
-import { at, fieldsAt, isFields } from "../util/data.ts";
 import type { KubeObject } from "../model/object.ts";
+import { at, fieldsAt, isFields } from "../util/data.ts";
 import { type FieldSet, isEmpty, isItem, itemKeysOf, setOf, union } from "./field-set.ts";
 import { isOurApply, type Takeover } from "./takeover.ts";
 

@@ -1,15 +1,15 @@
 // What may be deleted, what is spared, and in which order.
 import { settingsOf } from "../model/annotations.ts";
-import { groupBy, textAt } from "../util/data.ts";
 import { CRD, isCustom, isKind, isTask, isWorkload, type Pod } from "../model/kinds.ts";
 import { applySetIdOf, PART_OF } from "../model/marks.ts";
 import { controllerUidOf, groupKindOf, idOf, keyOf, type KubeObject, nameOf } from "../model/object.ts";
 import { podLabelsOf, referencesOf } from "../model/pod-template.ts";
 import { type Discovery, versionsOf } from "../model/resource-type.ts";
-import { isApiHook, stageOf, STAGES } from "./stages.ts";
-import { typesDefinedBy } from "./resolve.ts";
+import { groupBy, textAt } from "../util/data.ts";
 import { isSuccessor } from "./renames.ts";
-import type { Desired, Removal, ApplyPolicy, LiveState } from "./types.ts";
+import { typesDefinedBy } from "./resolve.ts";
+import { isApiHook, stageOf, STAGES } from "./stages.ts";
+import type { ApplyPolicy, Desired, LiveState, Removal } from "./types.ts";
 
 export const DATA_IS_KEPT = "it holds data, which only --prune-data deletes";
 

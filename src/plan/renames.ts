@@ -1,8 +1,8 @@
 // Which objects stand in for which, and the guard against a deploy of the wrong manifests.
-import { groupBy } from "../util/data.ts";
 import { isTask, isWorkload } from "../model/kinds.ts";
 import { groupKindOf, type KubeObject, nameOf } from "../model/object.ts";
 import type { Problem } from "../model/problem.ts";
+import { groupBy } from "../util/data.ts";
 import type { Change, Removal } from "./types.ts";
 
 /** A name without its trailing version or hash. */

@@ -1,12 +1,12 @@
 // Gives manifests their type and namespace in this cluster.
 import { checkAnnotations, settingsOf } from "../model/annotations.ts";
-import { at, fieldsAt, itemsAt, textAt, withValue } from "../util/data.ts";
-import { digestOf } from "../util/json.ts";
 import { CRD, isKind } from "../model/kinds.ts";
 import { idOf, keyOf, type KubeObject } from "../model/object.ts";
 import { locationOf, type Problem } from "../model/problem.ts";
 import type { RecordedManifest } from "../model/record.ts";
 import { apiVersionOf, type Discovery, type ResourceType, typeOf, versionsOf } from "../model/resource-type.ts";
+import { at, fieldsAt, itemsAt, textAt, withValue } from "../util/data.ts";
+import { digestOf } from "../util/json.ts";
 import type { Desired } from "./types.ts";
 
 export function typesDefinedBy(crd: KubeObject): ResourceType[] {

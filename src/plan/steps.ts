@@ -1,12 +1,12 @@
 // Puts changes in order.
-import { at, groupBy, itemsAt, textAt } from "../util/data.ts";
 import { CRD, isCustom, isKind, isWorkload } from "../model/kinds.ts";
 import { groupOf, keyOf, type KubeObject } from "../model/object.ts";
 import { indexByPodLabels } from "../model/selector.ts";
 import { switchoverFor } from "../strategies/blue-green/steps.ts";
+import { at, groupBy, itemsAt, textAt } from "../util/data.ts";
 import { isApiHook, isAwaitedWithMain, stageOf } from "./stages.ts";
 import { applySteps, awaitSteps } from "./step-builders.ts";
-import type { Change, Group, Removal, ApplyPolicy, Step } from "./types.ts";
+import type { ApplyPolicy, Change, Group, Removal, Step } from "./types.ts";
 
 function serviceKeysOf(object: KubeObject): string[] {
   const references = isApiHook(object)

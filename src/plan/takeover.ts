@@ -1,10 +1,10 @@
 // An apply removes only the fields that it owns. So before one, we take over the fields that the manifest should decide.
 import type { ManagedFieldsEntry } from "kubernetes-types/meta/v1.js";
-import { at, fieldsAt, isFields, textAt } from "../util/data.ts";
 import { isKind, isTask } from "../model/kinds.ts";
 import { EDIT_MANAGER, HANDOVER_MANAGER, MANAGER } from "../model/marks.ts";
 import type { KubeObject } from "../model/object.ts";
 import { RESTARTED_AT } from "../model/pod-template.ts";
+import { at, fieldsAt, isFields, textAt } from "../util/data.ts";
 import {
   type FieldSet,
   isEmpty,

@@ -1,14 +1,14 @@
 // Getting at a release: its lock and its records.
-import { anyOf } from "../kube/runtime.ts";
+import type { Session } from "../commands/session.ts";
 import { hasCode } from "../kube/api-error.ts";
+import { anyOf } from "../kube/runtime.ts";
 import { headNameOf, type ReleaseId } from "../model/marks.ts";
 import { Refusal } from "../model/problem.ts";
 import { type Permission, TYPES } from "../model/resource-type.ts";
-import { needs } from "../plan/permissions.ts";
 import { missingNamespaceIn, namespaceProblem } from "../plan/parse-api-error.ts";
+import { needs } from "../plan/permissions.ts";
 import { acquireLock } from "./lock.ts";
 import { openStore, type Store } from "./store.ts";
-import type { Session } from "../commands/session.ts";
 
 const LOCK_PATIENCE = 600_000;
 

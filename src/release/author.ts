@@ -1,5 +1,5 @@
-import type { Revision } from "../model/result.ts";
 import type { Session } from "../commands/session.ts";
+import type { Revision } from "../model/result.ts";
 
 export type Author = Pick<Revision, "user" | "message" | "commit" | "pipeline">;
 

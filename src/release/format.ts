@@ -1,11 +1,11 @@
 // The stored format, version 1: gzipped JSON in Secrets. docs/releases.md describes it.
 import { gunzipSync, gzipSync } from "node:zlib";
+import { applySetIdOf, headNameOf, type ReleaseId } from "../model/marks.ts";
+import { groupKindOf, type KubeObject } from "../model/object.ts";
+import { about, Refusal } from "../model/problem.ts";
+import type { Contents, Head } from "../model/record.ts";
 import { at, isFields, textAt } from "../util/data.ts";
 import { fromJson, toJson } from "../util/json.ts";
-import { applySetIdOf, headNameOf, type ReleaseId } from "../model/marks.ts";
-import { groupKindOf, type KubeObject, nameOf } from "../model/object.ts";
-import { Refusal } from "../model/problem.ts";
-import type { Contents, Head } from "../model/record.ts";
 
 const FORMAT = 1;
 export const RECORD_LABEL = "tiderun.dev/record";
@@ -76,7 +76,7 @@ function unpack(secrets: readonly KubeObject[]): unknown {
     const format = Number(bytesOf(secret, "format").toString());
     if (format > FORMAT) {
       const message = `it is in format ${format}, and this tiderun reads up to format ${FORMAT}`;
-      throw new Refusal({ code: "record-too-new", object: nameOf(secret), message, hint: "Upgrade tiderun." });
+      throw new Refusal({ code: "record-too-new", ...about(secret), message, hint: "Upgrade tiderun." });
     }
     if (format !== FORMAT) return undefined;
   }

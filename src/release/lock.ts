@@ -4,12 +4,12 @@ import { hostname } from "node:os";
 import { setTimeout as sleep } from "node:timers/promises";
 import { hasCode } from "../kube/api-error.ts";
 import type { Cluster } from "../kube/types.ts";
-import { numberAt, textAt } from "../util/data.ts";
-import { formatDuration } from "../util/duration.ts";
 import { MANAGER } from "../model/marks.ts";
 import type { KubeObject } from "../model/object.ts";
 import { Unreachable } from "../model/problem.ts";
 import { TYPES } from "../model/resource-type.ts";
+import { numberAt, textAt } from "../util/data.ts";
+import { formatDuration } from "../util/duration.ts";
 
 export type Lock = {
   /** Rejects once the lock is lost. It first renews a lock that was last confirmed more than `maxAge` ms ago. */

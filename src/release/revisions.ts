@@ -1,8 +1,8 @@
 // The list of a release's revisions: which one is live, which to go back to, and which to keep.
-import { digestOf } from "../util/json.ts";
 import { nameOf } from "../model/object.ts";
 import type { StoredRevision } from "../model/record.ts";
 import type { Change, Desired, Removal } from "../plan/types.ts";
+import { digestOf } from "../util/json.ts";
 
 const KEPT_REVISIONS = 10;
 const LISTED_CHANGES = 20;

@@ -2,13 +2,12 @@
 import { randomBytes } from "node:crypto";
 import { hasCode } from "../kube/api-error.ts";
 import type { Address, Cluster, WriteOptions } from "../kube/types.ts";
-import { toJson } from "../util/json.ts";
 import { headNameOf, MANAGER, type ReleaseId } from "../model/marks.ts";
 import type { KubeObject } from "../model/object.ts";
 import { Refusal, Unreachable } from "../model/problem.ts";
 import type { Contents, Head, StoredRevision } from "../model/record.ts";
 import { TYPES } from "../model/resource-type.ts";
-import { retained } from "./revisions.ts";
+import { toJson } from "../util/json.ts";
 import {
   bytesOf,
   damaged,
@@ -21,6 +20,7 @@ import {
   partNameOf,
   RELEASE_LABEL,
 } from "./format.ts";
+import { retained } from "./revisions.ts";
 
 export type NewRevision = { revision: Omit<StoredRevision, "parts">; contents: Contents };
 

@@ -1,9 +1,9 @@
 // Removes what is not the user's to apply. These functions change the loader's own tree in place.
-import { at, fieldsAt, isFields, itemsAt } from "../util/data.ts";
 import { isKind } from "../model/kinds.ts";
 import { LAST_APPLIED } from "../model/marks.ts";
 import type { KubeObject } from "../model/object.ts";
 import { REVISION_NUMBER } from "../model/pod-template.ts";
+import { at, fieldsAt, isFields, itemsAt } from "../util/data.ts";
 
 const SERVER_METADATA = [
   "uid",

@@ -1,7 +1,7 @@
 // secrets.ejson, decrypted in memory. A problem names a key and never a value.
 import nacl from "tweetnacl";
-import { at, type Fields, fieldsAt, isFields, textAt } from "../util/data.ts";
 import { type Problem, Refusal, refuseIfAny } from "../model/problem.ts";
+import { at, type Fields, fieldsAt, isFields, textAt } from "../util/data.ts";
 import type { Report } from "./report.ts";
 import type { Document } from "./yaml.ts";
 

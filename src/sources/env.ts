@@ -1,8 +1,8 @@
 // `kubectl apply` accepts a repeated env name, and the last one wins. Server-side apply rejects it.
-import { isFields, textAt } from "../util/data.ts";
 import type { Manifest } from "../model/object.ts";
 import { containersOf } from "../model/pod-template.ts";
 import { locationOf } from "../model/problem.ts";
+import { isFields, textAt } from "../util/data.ts";
 import type { Report } from "./report.ts";
 
 /** Linux starts no process with a longer variable. */

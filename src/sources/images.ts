@@ -1,7 +1,7 @@
-import { textAt } from "../util/data.ts";
 import type { Manifest } from "../model/object.ts";
 import { containersOf } from "../model/pod-template.ts";
 import type { Problem } from "../model/problem.ts";
+import { textAt } from "../util/data.ts";
 
 const MOST_NAMES = 20;
 

@@ -1,8 +1,8 @@
 // Documents to objects: opens Lists, and checks that what is left has an identity.
 import { basename } from "node:path";
-import { at, type Fields, isFields, textAt } from "../util/data.ts";
 import type { KubeObject } from "../model/object.ts";
 import type { Problem } from "../model/problem.ts";
+import { at, type Fields, isFields, textAt } from "../util/data.ts";
 import { spend, type Usage } from "./limits.ts";
 import type { Report } from "./report.ts";
 import type { Document } from "./yaml.ts";

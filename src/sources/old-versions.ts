@@ -1,9 +1,9 @@
 // Workloads under API versions that Kubernetes removed, brought to apps/v1 with the defaults that they had.
-import { at, type Fields, fieldsAt, isFields } from "../util/data.ts";
 import { isKind } from "../model/kinds.ts";
 import { type Manifest, nameOf } from "../model/object.ts";
 import { podLabelsOf } from "../model/pod-template.ts";
 import { locationOf, type Problem } from "../model/problem.ts";
+import { at, type Fields, fieldsAt, isFields } from "../util/data.ts";
 import type { Report } from "./report.ts";
 
 const NO_LIMIT = 2 ** 31 - 1;

@@ -1,8 +1,8 @@
 // Everything that the options point at, as documents.
 import { basename, relative, resolve, sep } from "node:path";
 import { setImmediate } from "node:timers/promises";
-import { uniqueBy } from "../util/data.ts";
 import { Refusal } from "../model/problem.ts";
+import { uniqueBy } from "../util/data.ts";
 import { isFolder, isManifestFile, listFolder } from "./folder.ts";
 import { spend, type Usage } from "./limits.ts";
 import type { InputOptions, LoadContext } from "./options.ts";

@@ -1,9 +1,9 @@
 // Finds values that must be strings and are not. The server would say so too, but it would quote the value.
-import { at, fieldsAt, isFields, itemsAt, textAt } from "../util/data.ts";
 import { isKind, isWorkload } from "../model/kinds.ts";
 import type { KubeObject, Manifest } from "../model/object.ts";
 import { containersOf, templatePathOf } from "../model/pod-template.ts";
 import { locationOf, type Problem } from "../model/problem.ts";
+import { at, fieldsAt, isFields, itemsAt, textAt } from "../util/data.ts";
 
 type Fault = Pick<Problem, "message" | "hint">;
 

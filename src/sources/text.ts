@@ -1,8 +1,8 @@
 import { createReadStream, readFileSync, statSync } from "node:fs";
 import { addAbortSignal, Readable } from "node:stream";
 import { getBOMEncoding } from "@exodus/bytes/encoding-lite.js";
-import { textAt } from "../util/data.ts";
 import { Refusal } from "../model/problem.ts";
+import { textAt } from "../util/data.ts";
 import { LIMITS, pastLimit } from "./limits.ts";
 
 /** UTF-8, or UTF-16 with a byte order mark. Throws a Refusal for anything else. */

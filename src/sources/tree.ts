@@ -1,5 +1,5 @@
-import { type Fields, isFields } from "../util/data.ts";
 import { Refusal } from "../model/problem.ts";
+import { type Fields, isFields } from "../util/data.ts";
 import { LIMITS, pastLimit, spend, type Usage } from "./limits.ts";
 
 /** Plain assignment would take the key `__proto__` for the prototype. */

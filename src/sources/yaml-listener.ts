@@ -1,7 +1,7 @@
 // Follows js-yaml node by node, for what it does not do: lines, repeated keys, kubectl's merges and our limits.
 import type { State } from "js-yaml";
-import { type Fields, isFields } from "../util/data.ts";
 import { Refusal } from "../model/problem.ts";
+import { type Fields, isFields } from "../util/data.ts";
 import { LIMITS, pastLimit, spend, type Usage } from "./limits.ts";
 import type { Report } from "./report.ts";
 import { UNRENDERED } from "./syntax-error.ts";

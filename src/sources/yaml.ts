@@ -1,7 +1,7 @@
 // YAML or JSON text to values that mean what they mean to kubectl, and that know their lines.
 import { load, YAMLException } from "js-yaml";
-import { itemsAt } from "../util/data.ts";
 import { Refusal } from "../model/problem.ts";
+import { itemsAt } from "../util/data.ts";
 import { checkLines, LIMITS, noUsage, pastLimit, spend, type Usage } from "./limits.ts";
 import { emptyReport, noteRefusal, type Report } from "./report.ts";
 import { type Piece, splitDocuments } from "./split.ts";

@@ -1,5 +1,4 @@
 // An add-on's workload may carry a version in its name, and another version of it is its predecessor.
-import { at, itemsAt } from "../util/data.ts";
 import { isKind } from "../model/kinds.ts";
 import { keyOf, type KubeObject, nameOf } from "../model/object.ts";
 import { containersOf, podLabelsOf, referencesOf, templateOf } from "../model/pod-template.ts";
@@ -7,6 +6,7 @@ import { locationOf, type Problem } from "../model/problem.ts";
 import { selectorOf } from "../model/selector.ts";
 import { toDesired } from "../plan/resolve.ts";
 import type { Change, Desired, Live, Removal } from "../plan/types.ts";
+import { at, itemsAt } from "../util/data.ts";
 import { withVersionLabel } from "./version-label.ts";
 
 /** `v11`, or anything that starts like `1.2` or `v1.2`. A bare number is more often an index than a version. */

@@ -1,6 +1,6 @@
-import { fieldsAt, withValue } from "../util/data.ts";
 import { isKind } from "../model/kinds.ts";
 import type { KubeObject } from "../model/object.ts";
+import { fieldsAt, withValue } from "../util/data.ts";
 
 /** Two workloads with one selector would claim each other's pods, so a version goes into the selector and the pods' labels. */
 export function withVersionLabel(workload: KubeObject, label: string, version: string): KubeObject {

@@ -1,19 +1,19 @@
 // Points Services at one Deployment's pods, and sees their endpoints follow.
 import { isDeepStrictEqual } from "node:util";
 import { hasCode } from "../kube/api-error.ts";
+import { rejectionOf } from "../kube/outcome.ts";
+import { addressOf, beforeWrite, now, type Runtime, sleep } from "../kube/runtime.ts";
 import type { Patch } from "../kube/types.ts";
-import { at, type Fields, fieldsAt, itemsAt, numberAt, textAt, withValue } from "../util/data.ts";
 import { isKind } from "../model/kinds.ts";
 import { ACTIVE, EDIT_MANAGER, TRAFFIC_MANAGER, VERSION } from "../model/marks.ts";
-import { controllerUidOf, idOf, keyOf, type KubeObject, nameOf, type ObjectId } from "../model/object.ts";
-import type { Problem } from "../model/problem.ts";
+import { controllerUidOf, idOf, keyOf, type KubeObject, type ObjectId } from "../model/object.ts";
+import { about, type Problem } from "../model/problem.ts";
 import { type ResourceType, TYPES } from "../model/resource-type.ts";
 import { formatSelector, selectorFromLabels, selectorOf } from "../model/selector.ts";
 import { scaleTargetOf, targetPathOf } from "../plan/autoscalers.ts";
-import { selectsPodsOf, TEMPLATE_HASH } from "../strategies/blue-green/switches.ts";
 import type { Change, Route } from "../plan/types.ts";
-import { rejectionOf } from "../kube/outcome.ts";
-import { addressOf, now, beforeWrite, type Runtime, sleep } from "../kube/runtime.ts";
+import { selectsPodsOf, TEMPLATE_HASH } from "../strategies/blue-green/switches.ts";
+import { at, type Fields, fieldsAt, itemsAt, numberAt, textAt, withValue } from "../util/data.ts";
 
 const ENDPOINTS_LIMIT = 60_000;
 
@@ -50,7 +50,7 @@ async function edit(runtime: Runtime, { type, object, patch, manager = EDIT_MANA
   } catch (error) {
     if (!hasCode(error, 404)) return [rejectionOf("switch-failed", object, error)];
     // Only a Service has to be there for traffic to flow.
-    return type === TYPES.Service ? [{ code: "switch-failed", object: nameOf(object), message: error.message }] : [];
+    return type === TYPES.Service ? [{ code: "switch-failed", ...about(object), message: error.message }] : [];
   }
 }
 
@@ -140,7 +140,7 @@ export async function awaitEndpoints(
   }
   return pending.map(({ service }) => ({
     code: "switch-failed",
-    object: nameOf(service),
+    ...about(service),
     message: "its endpoints did not move to the new version within a minute",
     hint: "Check the EndpointSlice controller, and any slices that were made by hand.",
   }));

@@ -1,18 +1,18 @@
 // What the watcher can see: the feeds that some objects' verdicts need, shared between them.
 import type { Surroundings } from "../health/types.ts";
 import { hasCode } from "../kube/api-error.ts";
+import { now, type Runtime } from "../kube/runtime.ts";
 import type { Collection } from "../kube/types.ts";
-import { groupBy, numberAt } from "../util/data.ts";
 import { isKind, type Node, onlyKind } from "../model/kinds.ts";
 import { PART_OF } from "../model/marks.ts";
 import { keyOf, type KubeObject } from "../model/object.ts";
 import { REVISION_NUMBER } from "../model/pod-template.ts";
 import { type ResourceType, TYPES } from "../model/resource-type.ts";
 import { childTypesOf, needsWatching } from "../plan/permissions.ts";
-import { scopesFor } from "./scope.ts";
-import { type Informer, startInformer, parentOf } from "./informer.ts";
+import { groupBy, numberAt } from "../util/data.ts";
+import { type Informer, parentOf, startInformer } from "./informer.ts";
 import { createPodHistory } from "./pod-history.ts";
-import { now, type Runtime } from "../kube/runtime.ts";
+import { scopesFor } from "./scope.ts";
 
 export type Subject = { manifest: KubeObject; type: ResourceType };
 

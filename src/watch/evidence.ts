@@ -1,13 +1,13 @@
 // Logs and events that back up a cause. They are a help, so failing to get them is never an error.
 import type { Cause } from "../health/types.ts";
 import { ApiError } from "../kube/api-error.ts";
-import { at, uniqueBy } from "../util/data.ts";
+import { now, type Runtime, sleep } from "../kube/runtime.ts";
 import { onlyKind, type Pod } from "../model/kinds.ts";
 import type { KubeObject } from "../model/object.ts";
 import { referencesOf } from "../model/pod-template.ts";
 import { secretValuesOf } from "../model/redact.ts";
 import { TYPES } from "../model/resource-type.ts";
-import { now, type Runtime, sleep } from "../kube/runtime.ts";
+import { at, uniqueBy } from "../util/data.ts";
 
 const LOG_LINES = 25;
 const EVENTS = 6;

@@ -1,8 +1,8 @@
 // A collection, kept current by a watch.
-import type { Cluster, Collection } from "../kube/types.ts";
-import { textAt } from "../util/data.ts";
-import { controllerUidOf, type KubeObject } from "../model/object.ts";
 import { now } from "../kube/runtime.ts";
+import type { Cluster, Collection } from "../kube/types.ts";
+import { controllerUidOf, type KubeObject } from "../model/object.ts";
+import { textAt } from "../util/data.ts";
 
 export type Informer = {
   /** By UID, as are the others. */

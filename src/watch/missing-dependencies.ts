@@ -1,11 +1,11 @@
 // The kubelet and the controllers retry slowly, so their complaints outlive the cause. This looks for itself.
 import type { MissingDependency } from "../health/types.ts";
 import { hasCode, ifAllowed } from "../kube/api-error.ts";
-import { at, textAt } from "../util/data.ts";
+import { addressOf, type Runtime } from "../kube/runtime.ts";
 import type { KubeObject } from "../model/object.ts";
 import { parseQuantity } from "../model/quantity.ts";
 import { TYPES } from "../model/resource-type.ts";
-import { addressOf, type Runtime } from "../kube/runtime.ts";
+import { at, textAt } from "../util/data.ts";
 
 function hasRoom(quota: KubeObject, requested: string): boolean {
   return requested.split(",").every((request) => {

@@ -1,8 +1,8 @@
 // Chooses label selectors that cover many workloads' pods with few watches, and few of anyone else's.
-import { at, groupBy } from "../util/data.ts";
 import { isKind } from "../model/kinds.ts";
 import type { KubeObject } from "../model/object.ts";
 import { formatSelector, type Requirement, type Selector, selectorOf } from "../model/selector.ts";
+import { at, groupBy } from "../util/data.ts";
 
 /** More would make a URL too long for some proxies. */
 const LONGEST_SELECTOR = 4000;

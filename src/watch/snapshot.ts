@@ -1,11 +1,10 @@
 // A workload as it is at this moment, judged by the same rules as a watched one.
-import { createPodHistory } from "./pod-history.ts";
-import { now, type Runtime, sleep } from "../kube/runtime.ts";
 import { healthOf, progressDeadlineOf } from "../health/assess.ts";
 import { isObserved } from "../health/conditions.ts";
 import { isReady } from "../health/pod.ts";
 import type { Health, HealthOptions, Surroundings } from "../health/types.ts";
 import { ifAllowed } from "../kube/api-error.ts";
+import { now, type Runtime, sleep } from "../kube/runtime.ts";
 import { settingsOf } from "../model/annotations.ts";
 import type { ProblemCode } from "../model/codes.ts";
 import { isKind, type Node, onlyKind } from "../model/kinds.ts";
@@ -14,6 +13,7 @@ import { TYPES } from "../model/resource-type.ts";
 import { resumed } from "../workloads/pause.ts";
 import { recordTypeOf, revisionsFrom, type WorkloadRevision } from "../workloads/revisions.ts";
 import { listPods, listSelected, readWorkload } from "../workloads/workload.ts";
+import { createPodHistory } from "./pod-history.ts";
 
 export type WorkloadSnapshot = {
   live: KubeObject;

@@ -1,9 +1,9 @@
 // Passes on the logs of a task's containers as they run.
 import { containersIn } from "../health/container.ts";
+import { type Runtime, sleep } from "../kube/runtime.ts";
 import type { Pod } from "../model/kinds.ts";
 import type { ObjectId } from "../model/object.ts";
 import { learnSecretsOf } from "./evidence.ts";
-import { type Runtime, sleep } from "../kube/runtime.ts";
 
 export type TaskLogs = {
   /** Starts following each run that is not followed yet. */

@@ -1,21 +1,21 @@
 // One watched object: its latest state, its clock, and the look-ups and evidence that its verdict asks for.
 import { healthOf, progressDeadlineOf } from "../health/assess.ts";
-import { advance, type ProgressTracker, type Lookup, startTracking, withDeadlines } from "../health/deadlines.ts";
 import { failed } from "../health/conditions.ts";
+import { advance, type Lookup, type ProgressTracker, startTracking, withDeadlines } from "../health/deadlines.ts";
 import { supersededHealth } from "../health/superseded.ts";
 import type { Cause, Context, Health, HealthOptions } from "../health/types.ts";
 import { hasCode } from "../kube/api-error.ts";
+import { addressOf, beforeWrite, now, type Runtime } from "../kube/runtime.ts";
 import type { ObjectSettings } from "../model/annotations.ts";
 import { isKind, isTask, onlyKind, type Pod } from "../model/kinds.ts";
 import { idOf, keyOf, type KubeObject, nameOf } from "../model/object.ts";
-import { locationOf, type Problem } from "../model/problem.ts";
+import { about, locationOf, type Problem } from "../model/problem.ts";
 import { needsWatching } from "../plan/permissions.ts";
 import { removePod } from "../workloads/retry.ts";
+import type { Subject, WatchCache } from "./cache.ts";
 import { lastConditionOf, learnSecretsOf, logOf, warningEventsOf } from "./evidence.ts";
 import { isHealing } from "./missing-dependencies.ts";
-import { addressOf, now, beforeWrite, type Runtime } from "../kube/runtime.ts";
 import type { TaskLogs } from "./task-logs.ts";
-import type { Subject, WatchCache } from "./cache.ts";
 
 export type WatchSpec = Subject &
   Pick<Context, "backends" | "definition"> & {
@@ -128,7 +128,7 @@ function freeStuckPods(target: WatchState, judging: Judging, pods: readonly Pod[
         const message = `${nameOf(pod)} blocks the rollout, and this account may not delete pods`;
         runtime.emit({
           type: "warning",
-          warning: { code: "forbidden", object: nameOf(target.stored), message, hint: "Delete that pod." },
+          warning: { code: "forbidden", ...about(target.stored), message, hint: "Delete that pod." },
         });
       }
     }

@@ -1,23 +1,23 @@
 // Waits for verdicts. Changes from the feeds and the passing of time mark targets, which are then judged in batches.
 import { timedOut } from "../health/deadlines.ts";
 import type { Health } from "../health/types.ts";
-import { formatDuration } from "../util/duration.ts";
+import { addressOf, anyOf, now, type Runtime, sleep, type WaitOptions } from "../kube/runtime.ts";
 import { isTask } from "../model/kinds.ts";
 import { idOf, type KubeObject, nameOf } from "../model/object.ts";
 import { type Problem, Unreachable } from "../model/problem.ts";
 import { needsWatching } from "../plan/permissions.ts";
-import { addressOf, anyOf, type WaitOptions, now, type Runtime, sleep } from "../kube/runtime.ts";
+import { formatDuration } from "../util/duration.ts";
+import { createWatchCache, type Subject } from "./cache.ts";
+import { createTaskLogs } from "./task-logs.ts";
 import {
   createTarget,
   diagnose,
   judge,
   type Judging,
   problemOf,
-  type WatchState,
   type WatchSpec,
+  type WatchState,
 } from "./watch-state.ts";
-import { createTaskLogs } from "./task-logs.ts";
-import { createWatchCache, type Subject } from "./cache.ts";
 
 export type Verdict = {
   outcome: "succeeded" | "failed" | "timed-out";

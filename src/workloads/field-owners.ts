@@ -1,9 +1,9 @@
 // Who owns one field, according to `managedFields`, and handing it back to them.
 import type { ManagedFieldsEntry } from "kubernetes-types/meta/v1.js";
-import { at, withValue } from "../util/data.ts";
 import { EDIT_MANAGER } from "../model/marks.ts";
 import type { KubeObject } from "../model/object.ts";
 import { pathOf, setOf, subtract, union } from "../plan/field-set.ts";
+import { at, withValue } from "../util/data.ts";
 
 export type Owner = Pick<ManagedFieldsEntry, "manager" | "operation">;
 

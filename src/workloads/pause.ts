@@ -1,12 +1,12 @@
 // Only a Deployment has a pause of its own. The other two kinds are held by one field of their update strategy.
 import type { CallOptions, Cluster, WriteOptions } from "../kube/types.ts";
-import { at, type Fields, fieldsAt, isFields, itemsAt, numberAt, textAt, withValue } from "../util/data.ts";
 import { jsonAnnotation } from "../model/json-annotation.ts";
 import { isKind, type Pod } from "../model/kinds.ts";
 import { EDIT_MANAGER, PAUSED_STRATEGY } from "../model/marks.ts";
-import { controllerUidOf, type KubeObject, nameOf, type ObjectId } from "../model/object.ts";
+import { controllerUidOf, type KubeObject, type ObjectId } from "../model/object.ts";
 import { REVISION_HASH } from "../model/pod-template.ts";
-import { Refusal } from "../model/problem.ts";
+import { about, Refusal } from "../model/problem.ts";
+import { at, type Fields, fieldsAt, isFields, itemsAt, numberAt, textAt, withValue } from "../util/data.ts";
 import { handedBack, type Owner, ownersOf } from "./field-owners.ts";
 import { type Edit, editWorkload, listPods } from "./workload.ts";
 
@@ -33,7 +33,7 @@ function savedOf(workload: KubeObject): Saved | undefined {
   if (isFields(strategy)) return { strategy, held: at(content, "held"), owners: itemsAt(content, "owners") };
   throw new Refusal({
     code: "invalid-annotation",
-    object: nameOf(workload),
+    ...about(workload),
     message: `${PAUSED_STRATEGY} does not hold a saved strategy`,
     hint: "Set spec.updateStrategy to what it should be, and remove the annotation.",
   });

@@ -1,11 +1,11 @@
 // A new attempt at the current revision. Controllers never stop trying, but they back off for minutes.
 import { isReady } from "../health/pod.ts";
 import type { Cluster, WriteOptions } from "../kube/types.ts";
-import { numberAt } from "../util/data.ts";
 import { isKind, type Pod } from "../model/kinds.ts";
 import { EDIT_MANAGER } from "../model/marks.ts";
 import { idOf, type KubeObject } from "../model/object.ts";
 import { TYPES } from "../model/resource-type.ts";
+import { numberAt } from "../util/data.ts";
 import type { WorkloadRevision } from "./revisions.ts";
 import { addressOf } from "./workload.ts";
 

@@ -4,13 +4,13 @@ import { isLeaving, isReady } from "../health/pod.ts";
 import { ifAllowed } from "../kube/api-error.ts";
 import type { CallOptions, Cluster, WriteOptions } from "../kube/types.ts";
 import type { ProblemCode } from "../model/codes.ts";
-import { type Fields, fieldsAt, numberAt, textAt, withValue } from "../util/data.ts";
 import { isKind, type Pod } from "../model/kinds.ts";
 import { EDIT_MANAGER, FAILED_MARK } from "../model/marks.ts";
-import { controllerUidOf, type KubeObject, nameOf } from "../model/object.ts";
+import { controllerUidOf, type KubeObject } from "../model/object.ts";
 import { CHANGE_CAUSE, REVISION_HASH, REVISION_NUMBER, sameTemplate, templateOf } from "../model/pod-template.ts";
-import { Refusal } from "../model/problem.ts";
+import { about, Refusal } from "../model/problem.ts";
 import { type ResourceType, TYPES } from "../model/resource-type.ts";
+import { type Fields, fieldsAt, numberAt, textAt, withValue } from "../util/data.ts";
 import { listPods, listSelected } from "./workload.ts";
 
 export type WorkloadRevision = {
@@ -108,7 +108,7 @@ export function revisionNumbered(
     ? `Its template was rolled out again, and is now revision ${renumbered.number}.`
     : `Its revisions are: ${revisions.map((revision) => revision.number).join(", ") || "none"}.`;
   const message = `it has no revision ${number}`;
-  throw new Refusal({ code: "revision-not-found", object: nameOf(workload), message, hint });
+  throw new Refusal({ code: "revision-not-found", ...about(workload), message, hint });
 }
 
 /**

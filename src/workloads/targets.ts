@@ -1,12 +1,12 @@
 // Which workloads a command line means.
 import { ifAllowed } from "../kube/api-error.ts";
 import type { CallOptions, Cluster } from "../kube/types.ts";
-import { uniqueBy } from "../util/data.ts";
 import { isRolling } from "../model/kinds.ts";
 import { ACTIVE, VERSION, VERSION_OF } from "../model/marks.ts";
 import { idOf, keyOf, type KubeObject, type Manifest, type ObjectId } from "../model/object.ts";
-import { misuse, locationOf, type Problem, Refusal, refuseIfAny } from "../model/problem.ts";
+import { locationOf, misuse, type Problem, Refusal, refuseIfAny } from "../model/problem.ts";
 import { type ResourceType, typeSpelled } from "../model/resource-type.ts";
+import { uniqueBy } from "../util/data.ts";
 import { addressOf, notFound, WORKLOAD_TYPES } from "./workload.ts";
 
 export type Targets = {

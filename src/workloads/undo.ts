@@ -1,10 +1,10 @@
 // Going back to an earlier revision, worked out here and not by the server.
 import { isReady } from "../health/pod.ts";
 import type { Cluster, WriteOptions } from "../kube/types.ts";
-import { numberAt } from "../util/data.ts";
 import { idOf, type KubeObject, nameOf } from "../model/object.ts";
 import { sameTemplate, templateOf } from "../model/pod-template.ts";
-import { Refusal } from "../model/problem.ts";
+import { about, Refusal } from "../model/problem.ts";
+import { numberAt } from "../util/data.ts";
 import { revisionNumbered, type WorkloadRevision } from "./revisions.ts";
 import { changeTemplate, type TemplateChange } from "./template.ts";
 import type { Edit } from "./workload.ts";
@@ -35,7 +35,7 @@ export function chooseRevision(workload: KubeObject, revisions: readonly Workloa
   const why = failures ? `every earlier one failed: ${failures}` : whyNoHistory(workload, revisions);
   throw new Refusal({
     code: "revision-not-found",
-    object: nameOf(workload),
+    ...about(workload),
     message: `there is no revision to go back to, because ${why}`,
     hint: failures
       ? "Name one with --to-revision to use it anyway."
@@ -74,7 +74,7 @@ export function undoWorkload(
     if (isKnown && live.metadata.uid === seen.metadata.uid) return target;
     throw new Refusal({
       code: "superseded",
-      object: nameOf(seen),
+      ...about(seen),
       message: "someone else changed its pod template just now, so it was not rolled back",
       hint: `Look at: tiderun rollout history ${nameOf(seen).toLowerCase()}`,
     });

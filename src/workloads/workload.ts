@@ -1,13 +1,13 @@
 // Reading and editing a Deployment, StatefulSet or DaemonSet that someone else may be editing too.
 import { hasCode } from "../kube/api-error.ts";
 import type { Address, CallOptions, Cluster, Patch, WriteOptions } from "../kube/types.ts";
-import { type Fields, withValue } from "../util/data.ts";
 import { onlyKind, type Pod } from "../model/kinds.ts";
 import { EDIT_MANAGER } from "../model/marks.ts";
-import { groupKindOf, type KubeObject, nameOf, type ObjectId } from "../model/object.ts";
-import { type Problem, Refusal } from "../model/problem.ts";
+import { groupKindOf, type KubeObject, type ObjectId } from "../model/object.ts";
+import { about, type Problem, Refusal } from "../model/problem.ts";
 import { type ResourceType, TYPES } from "../model/resource-type.ts";
 import { formatSelector, selectorOf } from "../model/selector.ts";
+import { type Fields, withValue } from "../util/data.ts";
 
 export const WORKLOAD_TYPES: readonly ResourceType[] = [TYPES.Deployment, TYPES.StatefulSet, TYPES.DaemonSet];
 
@@ -17,7 +17,7 @@ export type Edit = { object: KubeObject; changed: boolean };
 export function workloadTypeOf(id: ObjectId): ResourceType {
   const type = WORKLOAD_TYPES.find((known) => groupKindOf(known) === groupKindOf(id));
   if (type) return type;
-  throw new Refusal({ code: "usage", object: nameOf(id), message: "it is not a Deployment, StatefulSet or DaemonSet" });
+  throw new Refusal({ code: "usage", ...about(id), message: "it is not a Deployment, StatefulSet or DaemonSet" });
 }
 
 export function addressOf(id: ObjectId): Address {
@@ -25,7 +25,7 @@ export function addressOf(id: ObjectId): Address {
 }
 
 export function notFound(id: ObjectId): Problem {
-  return { code: "workload-not-found", object: nameOf(id), message: `it does not exist in namespace ${id.namespace}` };
+  return { code: "workload-not-found", ...about(id), message: `it does not exist in namespace ${id.namespace}` };
 }
 
 export async function readWorkload(cluster: Cluster, id: ObjectId, { signal }: CallOptions = {}): Promise<KubeObject> {

@@ -1,6 +1,6 @@
 import type { Command } from "commander";
-import type { PlanResult } from "../../model/result.ts";
 import type { DeleteOptions } from "../../commands/options.ts";
+import type { PlanResult } from "../../model/result.ts";
 import { defineCommand } from "../command.ts";
 import { flag } from "../flag.ts";
 import {

@@ -1,7 +1,7 @@
 import type { Command } from "commander";
+import type { DeployOptions } from "../../commands/options.ts";
 import { idOf, nameOf, type ObjectId } from "../../model/object.ts";
 import type { Result } from "../../model/result.ts";
-import type { DeployOptions } from "../../commands/options.ts";
 import { defineCommand } from "../command.ts";
 import { flag } from "../flag.ts";
 import {

@@ -1,8 +1,8 @@
 // What `new`, `expose` and `shard` share on the command line.
 import { existsSync } from "node:fs";
 import type { Option } from "commander";
-import { Refusal } from "../../model/problem.ts";
 import type { GeneratorResult } from "../../commands/generators/result.ts";
+import { Refusal } from "../../model/problem.ts";
 import { flag, group, repeated } from "../flag.ts";
 import { inputFlags } from "../flags.ts";
 import type { Data } from "../run.ts";

@@ -1,23 +1,23 @@
 import type { Command } from "commander";
+import { addonsCommand } from "./addons.ts";
+import { completionCommand } from "./completion.ts";
 import { controllerCommand } from "./controller.ts";
+import { deleteCommand } from "./delete.ts";
+import { deployCommand } from "./deploy.ts";
 import { exportCommand } from "./export.ts";
 import { exposeCommand } from "./expose.ts";
+import { historyCommand } from "./history.ts";
 import { kraneCommand } from "./krane.ts";
 import { newCommand } from "./new.ts";
+import { planCommand } from "./plan.ts";
+import { abortCommand, promoteCommand } from "./promote.ts";
+import { renderCommand } from "./render.ts";
+import { rollbackCommand } from "./rollback.ts";
 import { rollingUpdateCommand } from "./rolling-update.ts";
 import { rolloutCommand } from "./rollout.ts";
 import { runCommand } from "./run.ts";
 import { setCommand } from "./set-image.ts";
 import { shardCommand } from "./shard.ts";
-import { addonsCommand } from "./addons.ts";
-import { completionCommand } from "./completion.ts";
-import { deleteCommand } from "./delete.ts";
-import { deployCommand } from "./deploy.ts";
-import { historyCommand } from "./history.ts";
-import { planCommand } from "./plan.ts";
-import { abortCommand, promoteCommand } from "./promote.ts";
-import { renderCommand } from "./render.ts";
-import { rollbackCommand } from "./rollback.ts";
 import { statusCommand } from "./status.ts";
 
 /** In the order of the help. Each file loads at start-up, so it imports its operation inside its action. */

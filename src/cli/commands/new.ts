@@ -1,6 +1,6 @@
 import type { Command } from "commander";
-import type { AppAddress } from "../../generators/addresses.ts";
 import type { NewOptions, NewResult } from "../../commands/new.ts";
+import type { AppAddress } from "../../generators/addresses.ts";
 import { defineCommand } from "../command.ts";
 import { flag, group, repeated, wholeNumber } from "../flag.ts";
 import {

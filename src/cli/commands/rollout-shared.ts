@@ -1,7 +1,7 @@
 // What the commands on live workloads share: how targets are given, and how a change or its dry run is shown.
 import type { Command, Option } from "commander";
-import { nameOf, type ObjectId } from "../../model/object.ts";
 import type { RolloutOptions, RolloutResult } from "../../commands/rollout/options.ts";
+import { nameOf, type ObjectId } from "../../model/object.ts";
 import { type CommandText, defineCommand } from "../command.ts";
 import { flag, group } from "../flag.ts";
 import { clusterFlags, dryRunFlags, inputFlags, type OutputFlags, outputFlags } from "../flags.ts";

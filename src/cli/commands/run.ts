@@ -1,6 +1,6 @@
 import type { Command } from "commander";
-import type { TiderunEvent } from "../../model/events.ts";
 import type { RunOptions } from "../../commands/run.ts";
+import type { TiderunEvent } from "../../model/events.ts";
 import { defineCommand } from "../command.ts";
 import { flag, group, nonEmpty, pairs } from "../flag.ts";
 import { clusterFlags, type OutputFlags, outputFlags, timeoutFlag, verdictFlags } from "../flags.ts";

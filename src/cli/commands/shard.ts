@@ -1,6 +1,6 @@
 import type { Command } from "commander";
-import { misuse } from "../../model/problem.ts";
 import type { ShardOptions, TrackOptions } from "../../commands/shard.ts";
+import { misuse } from "../../model/problem.ts";
 import { defineCommand } from "../command.ts";
 import { flag, repeated } from "../flag.ts";
 import { clusterFlags, type OutputFlags, outputFlags } from "../flags.ts";

@@ -1,8 +1,8 @@
 // One krane command line, from its words to its exit code.
-import { ProblemError } from "../../model/problem.ts";
-import type { Result } from "../../model/result.ts";
 import type { KraneDeployOptions } from "../../compat/krane/deploy.ts";
 import type { KraneOptions } from "../../compat/krane/options.ts";
+import { ProblemError } from "../../model/problem.ts";
+import type { Result } from "../../model/result.ts";
 import { isCalledKrane, programName } from "../argv.ts";
 import { SIGNAL_EXIT } from "../exit-codes.ts";
 import { stderr, stdout } from "../print/output.ts";

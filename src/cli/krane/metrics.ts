@@ -1,7 +1,7 @@
 // Events, as krane's metrics.
+import { PREDEPLOY } from "../../compat/krane/order.ts";
 import { keyOf, nameOf } from "../../model/object.ts";
 import type { Result } from "../../model/result.ts";
-import { PREDEPLOY } from "../../compat/krane/order.ts";
 import type { CommandName } from "./commands.ts";
 import type { KraneEvent } from "./progress.ts";
 import type { Metric, Tags } from "./statsd.ts";

@@ -1,9 +1,9 @@
 // Events, as the phases and lines of krane's log.
+import type { Milestone } from "../../compat/krane/options.ts";
+import { PREDEPLOY } from "../../compat/krane/order.ts";
 import type { TiderunEvent } from "../../model/events.ts";
 import { nameOf } from "../../model/object.ts";
 import type { Problem } from "../../model/problem.ts";
-import type { Milestone } from "../../compat/krane/options.ts";
-import { PREDEPLOY } from "../../compat/krane/order.ts";
 import { listed, styled, withoutColors } from "../print/text.ts";
 import { placeText } from "../print/words.ts";
 import type { CommandName } from "./commands.ts";

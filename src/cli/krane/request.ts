@@ -1,10 +1,10 @@
 // A parsed command line, as the options of the operation that it asks for.
-import { misuse } from "../../model/problem.ts";
 import type { KraneDeployOptions } from "../../compat/krane/deploy.ts";
 import type { FileOptions } from "../../compat/krane/files.ts";
 import type { KraneOptions } from "../../compat/krane/options.ts";
 import type { KraneRestartOptions } from "../../compat/krane/restart.ts";
 import type { KraneRunOptions } from "../../compat/krane/run.ts";
+import { misuse } from "../../model/problem.ts";
 import type { ErbOptions } from "../../sources/erb/render.ts";
 import { PROTECTED_NAMESPACES } from "./commands.ts";
 import type { Parsed } from "./grammar.ts";

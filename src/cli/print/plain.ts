@@ -1,7 +1,7 @@
 // Progress for logs: a line for each change, and a heartbeat while nothing changes.
-import { groupBy } from "../../util/data.ts";
 import type { TiderunEvent } from "../../model/events.ts";
 import { keyOf, nameOf, type ObjectId } from "../../model/object.ts";
+import { groupBy } from "../../util/data.ts";
 import { type Board, emptyBoard, type ProgressView, record, type ViewOptions } from "./board.ts";
 import type { Output } from "./output.ts";
 import { counted, type Line, listed, type Span, styled, textOf } from "./text.ts";

@@ -1,7 +1,7 @@
 // A status as a Mermaid flowchart. Pods are counted on their revision, since a box for each would bury the rest.
-import { groupBy } from "../../util/data.ts";
 import type { State } from "../../model/result.ts";
 import type { StatusNode, StatusReport } from "../../model/status-report.ts";
+import { groupBy } from "../../util/data.ts";
 import { factsText, titleOf } from "./status.ts";
 import { stateCounts } from "./words.ts";
 

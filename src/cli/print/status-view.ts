@@ -2,8 +2,8 @@
 import { createLogUpdate } from "log-update";
 import type { StatusReport } from "../../model/status-report.ts";
 import { stdout } from "./output.ts";
-import { mermaidLines } from "./status-mermaid.ts";
 import { statusFrame, statusLines, type StatusView } from "./status.ts";
+import { mermaidLines } from "./status-mermaid.ts";
 import { jsonText, type Line, renderLine, styled } from "./text.ts";
 
 export function linesIn(format: string, report: StatusReport, view: StatusView): Line[] {

@@ -1,7 +1,7 @@
 // A status as text: releases, the tree, and last, where the eye ends up, what is wrong.
-import { groupBy } from "../../util/data.ts";
 import type { State } from "../../model/result.ts";
 import type { Finding, ReleaseStatus, StatusNode, StatusReport, StatusTree } from "../../model/status-report.ts";
+import { groupBy } from "../../util/data.ts";
 import { counted, cut, hanging, type Line, linesOf, listed, spaced, type Span, styled } from "./text.ts";
 import { STATE_STYLE, stateCounts } from "./words.ts";
 

@@ -1,9 +1,9 @@
 // The closing summary: the cause, its evidence and a hint, then what was done about it. The verdict is the last word.
-import { groupBy } from "../../util/data.ts";
-import { formatDuration } from "../../util/duration.ts";
 import { nameOf } from "../../model/object.ts";
 import type { Problem } from "../../model/problem.ts";
 import type { Action, Outcome, ResourceResult, Result, RollbackResult } from "../../model/result.ts";
+import { groupBy } from "../../util/data.ts";
+import { formatDuration } from "../../util/duration.ts";
 import type { Place, Suggestion } from "../next-steps.ts";
 import type { Data } from "../run.ts";
 import {

@@ -1,9 +1,9 @@
 // How objects, states and events read, in every view.
-import { formatDuration } from "../../util/duration.ts";
 import type { TiderunEvent } from "../../model/events.ts";
 import { nameOf } from "../../model/object.ts";
 import type { Problem } from "../../model/problem.ts";
 import type { State } from "../../model/result.ts";
+import { formatDuration } from "../../util/duration.ts";
 import type { Place } from "../next-steps.ts";
 import { hanging, type Line, linesOf, type Style, styled, withoutColors } from "./text.ts";
 

@@ -1,9 +1,9 @@
 // Splits the plan for a folder into one group for each add-on.
-import { groupBy } from "../../util/data.ts";
 import { locationOf, type Problem } from "../../model/problem.ts";
 import { stageOf } from "../../plan/stages.ts";
 import type { Change, Desired, Inventory, Live, Removal } from "../../plan/types.ts";
 import { areVersions } from "../../strategies/addon-versions.ts";
+import { groupBy } from "../../util/data.ts";
 
 const MODE = "addonmanager.kubernetes.io/mode";
 

@@ -1,31 +1,31 @@
 // From a folder to a checked plan for each of its add-ons. Nothing here writes.
 import { relative, sep } from "node:path";
 import { emptySurvey, listIn, lookUp } from "../../engine/read.ts";
-import { isFolder } from "../../sources/folder.ts";
-import { filesAt } from "../../sources/sources.ts";
-import { groupBy } from "../../util/data.ts";
 import { applySetIdOf, PART_OF } from "../../model/marks.ts";
 import { idOf, keyOf, nameOf } from "../../model/object.ts";
 import { referencesOf } from "../../model/pod-template.ts";
 import { locationOf, Refusal, refuseIfAny } from "../../model/problem.ts";
 import type { RecordedManifest } from "../../model/record.ts";
 import { TYPES } from "../../model/resource-type.ts";
-import { type Addon, splitByAddon, withModes } from "./components.ts";
+import { markConfig } from "../../plan/config-mark.ts";
+import { reasonToKeep } from "../../plan/removals.ts";
+import type { ApplyPolicy, Change, Desired, LiveState, Removal } from "../../plan/types.ts";
+import { recordPermissions, type ReleaseSession, storeOf } from "../../release/access.ts";
+import { digestOfAll } from "../../release/revisions.ts";
+import { isFolder } from "../../sources/folder.ts";
+import { filesAt } from "../../sources/sources.ts";
 import {
   areVersions,
   isAddonWorkload,
   withPredecessors,
   withVersionedSelectors,
 } from "../../strategies/addon-versions.ts";
-import { markConfig } from "../../plan/config-mark.ts";
-import { reasonToKeep } from "../../plan/removals.ts";
-import { digestOfAll } from "../../release/revisions.ts";
-import type { Change, Desired, Removal, ApplyPolicy, LiveState } from "../../plan/types.ts";
-import { recordPermissions, type ReleaseSession, storeOf } from "../../release/access.ts";
+import { groupBy } from "../../util/data.ts";
 import { type Draft, draftPlan } from "../release/draft.ts";
 import { loadInput, place } from "../release/input.ts";
 import { type Surveyed, surveyRelease } from "../release/situation.ts";
 import { type Session, warnOf } from "../session.ts";
+import { type Addon, splitByAddon, withModes } from "./components.ts";
 
 const WORKLOAD_TYPES = [TYPES.Deployment, TYPES.DaemonSet, TYPES.ReplicationController];
 

@@ -6,8 +6,8 @@ import type { RecordedManifest } from "../../model/record.ts";
 import { manifestOf } from "../../plan/live-to-manifest.ts";
 import { asRecorded } from "../../plan/resolve.ts";
 import type { Change, Inventory } from "../../plan/types.ts";
-import type { Addon } from "./components.ts";
 import { areVersions } from "../../strategies/addon-versions.ts";
+import type { Addon } from "./components.ts";
 
 export type Past = {
   /** Each object as it was when its add-on was last good, by key. */

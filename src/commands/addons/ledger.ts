@@ -4,13 +4,13 @@ import type { WaitOptions } from "../../kube/runtime.ts";
 import { keyOf } from "../../model/object.ts";
 import { Refusal } from "../../model/problem.ts";
 import type { Entry, RecordedManifest } from "../../model/record.ts";
-import type { Addon } from "./components.ts";
 import { reconcile, widen } from "../../plan/inventory.ts";
-import { nextNumber } from "../../release/revisions.ts";
 import { planGroup } from "../../plan/steps.ts";
-import type { Inventory, ApplyPolicy } from "../../plan/types.ts";
-import type { NewRevision, Store } from "../../release/store.ts";
+import type { ApplyPolicy, Inventory } from "../../plan/types.ts";
 import type { ReleaseSession } from "../../release/access.ts";
+import { nextNumber } from "../../release/revisions.ts";
+import type { NewRevision, Store } from "../../release/store.ts";
+import type { Addon } from "./components.ts";
 import type { FolderDraft } from "./draft.ts";
 
 export type Ledger = {

@@ -1,18 +1,18 @@
 // One pass over the folder, under the lock.
-import { outcomeOfError } from "../../kube/outcome.ts";
 import type { GroupResult } from "../../engine/run.ts";
+import { outcomeOfError } from "../../kube/outcome.ts";
 import type { WaitOptions } from "../../kube/runtime.ts";
 import { keyOf } from "../../model/object.ts";
 import type { RecordedManifest } from "../../model/record.ts";
 import type { Outcome, ResourceResult } from "../../model/result.ts";
-import { type Addon, isShared } from "./components.ts";
-import { areVersions } from "../../strategies/addon-versions.ts";
 import { asRecorded } from "../../plan/resolve.ts";
-import { digestOfAll, nextNumber, summarise } from "../../release/revisions.ts";
 import type { ApplyPolicy } from "../../plan/types.ts";
 import type { ReleaseSession } from "../../release/access.ts";
 import { authorOf } from "../../release/author.ts";
+import { digestOfAll, nextNumber, summarise } from "../../release/revisions.ts";
+import { areVersions } from "../../strategies/addon-versions.ts";
 import type { PartialResult as Ending } from "../session.ts";
+import { type Addon, isShared } from "./components.ts";
 import { draftFolder, type FolderDraft } from "./draft.ts";
 import { type Ledger, openLedger } from "./ledger.ts";
 import { restoreAddon, type Restored } from "./restore.ts";

@@ -1,17 +1,17 @@
 // Puts one add-on back as it last was good, or as it was found.
-import { outcomeOfError } from "../../kube/outcome.ts";
-import type { GroupResult } from "../../engine/run.ts";
 import { emptySurvey, fillIn, listIn, lookUp } from "../../engine/read.ts";
+import type { GroupResult } from "../../engine/run.ts";
+import { outcomeOfError } from "../../kube/outcome.ts";
 import { idOf } from "../../model/object.ts";
 import { secretValuesOf } from "../../model/redact.ts";
 import { TYPES } from "../../model/resource-type.ts";
-import { formerOf } from "./former.ts";
-import type { Addon } from "./components.ts";
 import type { ApplyPolicy, LiveState } from "../../plan/types.ts";
 import type { ReleaseSession } from "../../release/access.ts";
 import { draftPlan } from "../release/draft.ts";
 import { place } from "../release/input.ts";
+import type { Addon } from "./components.ts";
 import { orderVersions } from "./draft.ts";
+import { formerOf } from "./former.ts";
 import type { Ledger } from "./ledger.ts";
 
 export type Restored = Pick<GroupResult, "outcome" | "resources" | "problems">;

@@ -1,12 +1,12 @@
 import { sleep } from "../../kube/runtime.ts";
-import { formatDuration } from "../../util/duration.ts";
 import type { TiderunEvent } from "../../model/events.ts";
 import type { PlanResult, Result } from "../../model/result.ts";
-import type { Allowances, ClusterOptions, Duration, VerdictOptions } from "../options.ts";
 import { inRelease, withLock } from "../../release/access.ts";
+import { formatDuration } from "../../util/duration.ts";
+import type { Allowances, ClusterOptions, Duration, VerdictOptions } from "../options.ts";
 import { previewOf } from "../release/preview.ts";
 import { operate } from "../session.ts";
-import { badOption, waitOptionsOf, millisecondsOf, rulesOf } from "../validate.ts";
+import { badOption, millisecondsOf, rulesOf, waitOptionsOf } from "../validate.ts";
 import { draftFolder, loadFolder } from "./draft.ts";
 import { type AddonResult, type Pass, syncPass } from "./pass.ts";
 

@@ -1,5 +1,4 @@
 // The generators' options, checked.
-import { type Exposure, isServiceName } from "../../plan/expose/objects.ts";
 import {
   HOST_FORMS,
   isDnsName,
@@ -12,6 +11,7 @@ import {
 } from "../../model/exposure.ts";
 import { IMAGE_FORMS, type ImageName, parseImage } from "../../model/image.ts";
 import { misuse, Refusal } from "../../model/problem.ts";
+import { type Exposure, isServiceName } from "../../plan/expose/objects.ts";
 import { badOption } from "../validate.ts";
 
 export type ExposureOptions = {

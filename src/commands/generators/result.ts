@@ -1,10 +1,10 @@
 // What the generators share: their result, and running with no cluster.
 import { outcomeOfError } from "../../kube/outcome.ts";
 import { anyOf } from "../../kube/runtime.ts";
-import type { Generated } from "../../plan/expose/printed.ts";
 import type { KubeObject } from "../../model/object.ts";
 import type { Problem } from "../../model/problem.ts";
 import type { Result } from "../../model/result.ts";
+import type { Generated } from "../../plan/expose/printed.ts";
 import type { ClusterOptions } from "../options.ts";
 
 /** There are no `manifests` unless it succeeded. `omitted` names the Secrets that were left out of them. */

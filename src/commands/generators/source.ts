@@ -1,11 +1,11 @@
 // The objects that `expose` and `shard` start from: those of files, with no cluster, or live ones.
-import { type InputOptions, loadManifests } from "../../sources/load.ts";
 import { checkAnnotations } from "../../model/annotations.ts";
 import { isDnsName } from "../../model/exposure.ts";
 import { isKind } from "../../model/kinds.ts";
 import { groupKindOf, type KubeObject, nameOf } from "../../model/object.ts";
 import { misuse, Refusal, refuseIfAny } from "../../model/problem.ts";
 import { type ResourceType, SHORT_NAMES, TYPES, typeSpelled } from "../../model/resource-type.ts";
+import { type InputOptions, loadManifests } from "../../sources/load.ts";
 import type { ClusterOptions } from "../options.ts";
 import { operate, type Session, warnOf } from "../session.ts";
 import { type GeneratorResult, type Made, offline } from "./result.ts";

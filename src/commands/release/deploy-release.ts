@@ -1,17 +1,17 @@
-import { beforeWrite } from "../../kube/runtime.ts";
 import { hasCode } from "../../kube/api-error.ts";
-import { groupBy } from "../../util/data.ts";
+import { beforeWrite } from "../../kube/runtime.ts";
 import { isKind } from "../../model/kinds.ts";
 import { MANAGER } from "../../model/marks.ts";
 import { locationOf, Refusal } from "../../model/problem.ts";
 import { TYPES } from "../../model/resource-type.ts";
-import type { DeployOptions, PlanOptions } from "../options.ts";
 import { inRelease, type ReleaseSession, storeOf, withLock } from "../../release/access.ts";
+import { groupBy } from "../../util/data.ts";
+import type { DeployOptions, PlanOptions } from "../options.ts";
+import { type PartialResult, type Session, warnOf } from "../session.ts";
+import { onFailureOf, rulesOf, waitOptionsOf } from "../validate.ts";
 import { type DeployDraft, type DeployRequest, draftDeploy } from "./deploy-draft.ts";
 import { type Deploying, deployLocked } from "./deploy-locked.ts";
 import { type Input, loadInput } from "./input.ts";
-import { type Session, type PartialResult, warnOf } from "../session.ts";
-import { waitOptionsOf, onFailureOf, rulesOf } from "../validate.ts";
 
 export async function loadRelease(session: ReleaseSession, options: PlanOptions): Promise<Input> {
   const input = await loadInput(session, options, async () => (await storeOf(session)).head.generated ?? {});

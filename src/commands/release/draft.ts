@@ -1,17 +1,17 @@
 // From manifests and what is live to a checked plan. Nothing here writes.
-import { checkAll } from "../../engine/dry-run.ts";
 import { checkNeighbours } from "../../engine/cross-object-checks.ts";
+import { checkAll } from "../../engine/dry-run.ts";
 import { claimOwnersAmong } from "../../engine/read.ts";
-import { uniqueBy } from "../../util/data.ts";
 import type { KubeObject } from "../../model/object.ts";
 import { type Problem, refuseIfAny } from "../../model/problem.ts";
 import { type Permission, TYPES } from "../../model/resource-type.ts";
-import { switchesOf, prepareHandovers } from "../../strategies/blue-green/switches.ts";
 import { decideChanges, isJudged } from "../../plan/changes.ts";
 import { deferralTest } from "../../plan/deferral.ts";
 import { forbiddenProblems, needs, permissionsFor } from "../../plan/permissions.ts";
 import { findRemovals } from "../../plan/removals.ts";
-import type { Change, Desired, Removal, ApplyPolicy, LiveState } from "../../plan/types.ts";
+import type { ApplyPolicy, Change, Desired, LiveState, Removal } from "../../plan/types.ts";
+import { prepareHandovers, switchesOf } from "../../strategies/blue-green/switches.ts";
+import { uniqueBy } from "../../util/data.ts";
 import { type Session, warnOf } from "../session.ts";
 
 export type Draft = { changes: Change[]; removals: Removal[]; forgotten: string[] };

@@ -1,14 +1,14 @@
 // Runs a plan while keeping the release's record true at every moment, whenever the process may die.
-import { outcomeOfError } from "../../kube/outcome.ts";
 import { type GroupResult, runGroup } from "../../engine/run.ts";
+import { outcomeOfError } from "../../kube/outcome.ts";
 import type { WaitOptions } from "../../kube/runtime.ts";
 import type { Head, StoredRevision } from "../../model/record.ts";
 import { inventoryOf, markGood, reconcile, widen } from "../../plan/inventory.ts";
-import { superseded } from "../../release/revisions.ts";
 import { planGroup } from "../../plan/steps.ts";
-import type { Inventory, ApplyPolicy } from "../../plan/types.ts";
-import type { NewRevision, Store } from "../../release/store.ts";
+import type { ApplyPolicy, Inventory } from "../../plan/types.ts";
 import type { ReleaseSession } from "../../release/access.ts";
+import { superseded } from "../../release/revisions.ts";
+import type { NewRevision, Store } from "../../release/store.ts";
 import type { Draft } from "./draft.ts";
 
 export type Execution = {

@@ -1,7 +1,5 @@
 // A deploy's manifests, loaded and placed in the cluster.
 import { randomInt } from "node:crypto";
-import { type InputOptions, loadManifests } from "../../sources/load.ts";
-import { fieldsAt } from "../../util/data.ts";
 import type { Problem } from "../../model/problem.ts";
 import type { RecordedManifest } from "../../model/record.ts";
 import { secretValuesOf } from "../../model/redact.ts";
@@ -9,6 +7,8 @@ import { TYPES } from "../../model/resource-type.ts";
 import { withoutIdleHooks } from "../../plan/helm-hooks.ts";
 import { resolveManifests } from "../../plan/resolve.ts";
 import type { Desired } from "../../plan/types.ts";
+import { type InputOptions, loadManifests } from "../../sources/load.ts";
+import { fieldsAt } from "../../util/data.ts";
 import { type Session, warnOf } from "../session.ts";
 
 export type Input = { manifests: readonly RecordedManifest[]; problems: Problem[]; generated: Record<string, string> };

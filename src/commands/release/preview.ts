@@ -8,7 +8,7 @@ import type { PlannedChange, PlanResult } from "../../model/result.ts";
 import { rollsPods } from "../../plan/rolls.ts";
 import { stageOf } from "../../plan/stages.ts";
 import { planGroup } from "../../plan/steps.ts";
-import type { Change, Removal, ApplyPolicy } from "../../plan/types.ts";
+import type { ApplyPolicy, Change, Removal } from "../../plan/types.ts";
 import type { Session } from "../session.ts";
 import type { Draft } from "./draft.ts";
 

@@ -8,8 +8,8 @@ import { secretValuesOf } from "../../model/redact.ts";
 import { TYPES, versionsOf } from "../../model/resource-type.ts";
 import { hasCompleted, inventoryOf, isAsRecorded, markGood } from "../../plan/inventory.ts";
 import type { Desired, LiveState } from "../../plan/types.ts";
-import type { Store } from "../../release/store.ts";
 import type { ReleaseSession } from "../../release/access.ts";
+import type { Store } from "../../release/store.ts";
 
 export type Surveyed = { store: Store; head: Head; situation: LiveState };
 

@@ -1,15 +1,16 @@
 // Small writes that follow a change. They only help, so the server's refusal of one changes no verdict.
-import { beforeWrite } from "../../kube/runtime.ts";
 import type { Health, HealthOptions } from "../../health/types.ts";
 import { ApiError } from "../../kube/api-error.ts";
+import { beforeWrite } from "../../kube/runtime.ts";
 import type { ProblemCode } from "../../model/codes.ts";
 import { isKind } from "../../model/kinds.ts";
 import { type KubeObject, nameOf } from "../../model/object.ts";
+import { about } from "../../model/problem.ts";
+import { onceObserved, takeSnapshot } from "../../watch/snapshot.ts";
 import { isPaused } from "../../workloads/pause.ts";
 import { removePod } from "../../workloads/retry.ts";
 import { markOutcome } from "../../workloads/revisions.ts";
 import { type Session, warnOf } from "../session.ts";
-import { takeSnapshot, onceObserved } from "../../watch/snapshot.ts";
 
 export function isSeenComplete(health: Health | undefined): boolean {
   return health?.state === "ready" && !health.partial;
@@ -41,6 +42,6 @@ export async function freeStuckPods(session: Session, workload: KubeObject, poli
   } catch (error) {
     if (!(error instanceof ApiError)) throw error;
     const message = `a pod that is not ready may block its rollout, and could not be deleted: ${error.message}`;
-    warnOf(session, [{ code: "server-error", object: nameOf(workload), message }]);
+    warnOf(session, [{ code: "server-error", ...about(workload), message }]);
   }
 }

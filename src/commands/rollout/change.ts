@@ -1,18 +1,18 @@
 // What the commands that write share: checks, a small write to each workload, and the verdict on what follows.
-import { outcomeOfError, orRejected } from "../../kube/outcome.ts";
-import { type WaitOptions, now, beforeWrite } from "../../kube/runtime.ts";
-import type { WatchSpec } from "../../watch/watch-state.ts";
-import { createWatcher, type Verdict, type Watcher } from "../../watch/watcher.ts";
 import type { Health } from "../../health/types.ts";
+import { orRejected, outcomeOfError } from "../../kube/outcome.ts";
+import { beforeWrite, now, type WaitOptions } from "../../kube/runtime.ts";
 import type { WriteOptions } from "../../kube/types.ts";
 import { settingsOf } from "../../model/annotations.ts";
 import type { ProblemCode } from "../../model/codes.ts";
 import { RELEASE_MARK } from "../../model/marks.ts";
-import { idOf, keyOf, type KubeObject, nameOf } from "../../model/object.ts";
-import type { Problem } from "../../model/problem.ts";
+import { idOf, keyOf, type KubeObject } from "../../model/object.ts";
+import { about, type Problem } from "../../model/problem.ts";
 import type { Permission } from "../../model/resource-type.ts";
 import type { Outcome as Ending, ResourceResult } from "../../model/result.ts";
 import { needs, watchPermissions } from "../../plan/permissions.ts";
+import type { WatchSpec } from "../../watch/watch-state.ts";
+import { createWatcher, type Verdict, type Watcher } from "../../watch/watcher.ts";
 import type { Edit } from "../../workloads/workload.ts";
 import { type PartialResult, type Session, warnOf } from "../session.ts";
 import { badOption } from "../validate.ts";
@@ -55,7 +55,7 @@ function releaseWarning({ live }: Step): Problem[] {
   if (release === undefined) return [];
   const message = `it belongs to the release ${release}, whose next deploy wins over anything changed here`;
   const hint = "To make a change last, put it in the manifests.";
-  return [{ code: "release-managed", object: nameOf(live), message, hint }];
+  return [{ code: "release-managed", ...about(live), message, hint }];
 }
 
 function write({ live, write: send }: Step, options: WriteOptions): Promise<Edit> {

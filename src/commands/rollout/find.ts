@@ -1,9 +1,9 @@
-import type { Subject } from "../../watch/cache.ts";
-import { uniqueBy } from "../../util/data.ts";
 import { idOf, type KubeObject, type Manifest, nameOf } from "../../model/object.ts";
 import { misuse, Refusal, refuseIfAny } from "../../model/problem.ts";
 import type { Permission } from "../../model/resource-type.ts";
 import { forbiddenProblems } from "../../plan/permissions.ts";
+import { uniqueBy } from "../../util/data.ts";
+import type { Subject } from "../../watch/cache.ts";
 import { resolveTargets } from "../../workloads/targets.ts";
 import { workloadTypeOf } from "../../workloads/workload.ts";
 import type { Session } from "../session.ts";

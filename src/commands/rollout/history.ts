@@ -1,9 +1,9 @@
 import { isReady } from "../../health/pod.ts";
-import { type Fields, itemsAt } from "../../util/data.ts";
 import { type KubeObject, nameOf } from "../../model/object.ts";
 import type { Result } from "../../model/result.ts";
-import { toYaml } from "../../util/yaml-text.ts";
 import { textDiff } from "../../plan/diff.ts";
+import { type Fields, itemsAt } from "../../util/data.ts";
+import { toYaml } from "../../util/yaml-text.ts";
 import { listRevisions, revisionNumbered, type WorkloadRevision } from "../../workloads/revisions.ts";
 import { operate } from "../session.ts";
 import { checkRevision, findWorkloads } from "./find.ts";

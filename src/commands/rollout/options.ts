@@ -1,6 +1,6 @@
-import type { InputOptions } from "../../sources/load.ts";
 import type { KubeObject } from "../../model/object.ts";
 import type { PlannedChange, Result } from "../../model/result.ts";
+import type { InputOptions } from "../../sources/load.ts";
 import type { ClusterOptions, VerdictOptions } from "../options.ts";
 
 /** Which live workloads to act on: those that are named, those that are selected, or those in some manifests. */

@@ -1,5 +1,5 @@
 import { idOf, type KubeObject, nameOf } from "../../model/object.ts";
-import { refuseIfAny } from "../../model/problem.ts";
+import { about, refuseIfAny } from "../../model/problem.ts";
 import { isPaused, paused, pauseWorkload, resumed, resumeWorkload } from "../../workloads/pause.ts";
 import { listRevisions } from "../../workloads/revisions.ts";
 import { operate, type Session } from "../session.ts";
@@ -12,7 +12,7 @@ export function refusePaused(workloads: readonly KubeObject[], verb: string): vo
   refuseIfAny(
     workloads.filter(isPaused).map((workload) => ({
       code: "workload-paused",
-      object: nameOf(workload),
+      ...about(workload),
       message: `it is paused, so it cannot be ${verb}`,
       hint: `First run: tiderun rollout resume ${nameOf(workload).toLowerCase()}`,
     })),

@@ -1,17 +1,18 @@
 // What follows a new template's rollout that did not succeed: a pause, or a return to the revision before.
+import { pauseAll } from "../../engine/pause.ts";
 import type { WaitOptions } from "../../kube/runtime.ts";
-import { textAt } from "../../util/data.ts";
-import { idOf, type KubeObject, nameOf } from "../../model/object.ts";
+import { idOf, type KubeObject } from "../../model/object.ts";
 import { sameTemplate, templateOf } from "../../model/pod-template.ts";
+import { about } from "../../model/problem.ts";
+import { textAt } from "../../util/data.ts";
+import type { WorkloadSnapshot } from "../../watch/snapshot.ts";
 import type { WorkloadRevision } from "../../workloads/revisions.ts";
 import { withTemplate } from "../../workloads/template.ts";
 import { lastGoodRevision, undoWorkload } from "../../workloads/undo.ts";
 import type { OnFailure } from "../options.ts";
-import { pauseAll } from "../../engine/pause.ts";
 import { type Session, warnOf } from "../session.ts";
 import { isSeenComplete } from "./aftercare.ts";
 import { carryOut, type Changed, resourcesOf, type Step, type Written } from "./change.ts";
-import type { WorkloadSnapshot } from "../../watch/snapshot.ts";
 import type { RolloutResult } from "./options.ts";
 
 /** `wayBack` gets a step's workload as it was before the write. */
@@ -35,7 +36,7 @@ async function rollBack(
     const target = wayBack(step.live);
     if (target && !sameTemplate(target.template, templateOf(object))) return [{ object, target, health }];
     const message = "it was not rolled back, because there is no good revision to return to";
-    warnOf(session, [{ code: "not-rolled-back", object: nameOf(object), message }]);
+    warnOf(session, [{ code: "not-rolled-back", ...about(object), message }]);
     return [];
   });
   const toRevision = undos[0]?.target.number;

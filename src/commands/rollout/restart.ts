@@ -1,23 +1,23 @@
-import { orRejected } from "../../kube/outcome.ts";
-import { type WaitOptions, beforeWrite } from "../../kube/runtime.ts";
-import type { Verdict, Watcher } from "../../watch/watcher.ts";
 import { progressDeadlineOf } from "../../health/assess.ts";
 import { holds } from "../../health/conditions.ts";
 import { isReady } from "../../health/pod.ts";
+import { orRejected } from "../../kube/outcome.ts";
+import { beforeWrite, type WaitOptions } from "../../kube/runtime.ts";
 import type { RequiredRollout } from "../../model/annotations.ts";
-import { textAt } from "../../util/data.ts";
 import type { Pod } from "../../model/kinds.ts";
 import { idOf, type KubeObject, nameOf } from "../../model/object.ts";
-import type { Problem } from "../../model/problem.ts";
+import { about, type Problem } from "../../model/problem.ts";
 import { TYPES } from "../../model/resource-type.ts";
 import { needs } from "../../plan/permissions.ts";
+import { textAt } from "../../util/data.ts";
+import { onceObserved, takeSnapshot, type WorkloadSnapshot } from "../../watch/snapshot.ts";
+import type { Verdict, Watcher } from "../../watch/watcher.ts";
 import { removePod } from "../../workloads/retry.ts";
 import { changeTemplate, restarting, restartStampFor, withTemplate } from "../../workloads/template.ts";
 import { operate, type PartialResult, type Session, warnOf } from "../session.ts";
 import { waitOptionsOf } from "../validate.ts";
 import { change, type Step, type Written } from "./change.ts";
 import { findWorkloads } from "./find.ts";
-import { type WorkloadSnapshot, takeSnapshot, onceObserved } from "../../watch/snapshot.ts";
 import type { RolloutOptions, RolloutResult } from "./options.ts";
 import { refusePaused } from "./pause.ts";
 
@@ -64,7 +64,7 @@ async function replacePods(
 
 function notRestarted(workload: KubeObject): Problem {
   const message = "its strategy is OnDelete, so with --no-wait none of its pods is replaced";
-  return { code: "not-rolled-out", object: nameOf(workload), message, hint: "Run this again without --no-wait." };
+  return { code: "not-rolled-out", ...about(workload), message, hint: "Run this again without --no-wait." };
 }
 
 function stepFor({ cluster }: Session, live: KubeObject, deletesPods: boolean): Step {

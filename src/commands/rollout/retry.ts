@@ -1,14 +1,14 @@
 import { isKind } from "../../model/kinds.ts";
 import { nameOf } from "../../model/object.ts";
-import { type Problem, refuseIfAny } from "../../model/problem.ts";
+import { about, type Problem, refuseIfAny } from "../../model/problem.ts";
 import { type Permission, TYPES } from "../../model/resource-type.ts";
 import { needs } from "../../plan/permissions.ts";
+import { takeSnapshot, type WorkloadSnapshot } from "../../watch/snapshot.ts";
 import { planRetry, type Retry, retryWorkload } from "../../workloads/retry.ts";
 import { operate, type Session } from "../session.ts";
 import { waitOptionsOf } from "../validate.ts";
 import { change, type Step } from "./change.ts";
 import { findWorkloads } from "./find.ts";
-import { type WorkloadSnapshot, takeSnapshot } from "../../watch/snapshot.ts";
 import type { RolloutOptions, RolloutResult } from "./options.ts";
 import { refusePaused } from "./pause.ts";
 
@@ -20,7 +20,7 @@ function objectionTo({ live, health, failing, current }: WorkloadSnapshot): Prob
     health.state === "waiting"
       ? `Wait for its verdict with: tiderun rollout status ${target}`
       : `To replace its pods anyway, run: tiderun rollout restart ${target}`;
-  return [{ code: "not-failed", object: nameOf(live), message: `its rollout has not failed: ${health.detail}`, hint }];
+  return [{ code: "not-failed", ...about(live), message: `its rollout has not failed: ${health.detail}`, hint }];
 }
 
 function describe(retry: Retry, namespace: string | undefined): { detail: string; needs: Permission[] } {

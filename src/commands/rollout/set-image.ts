@@ -1,16 +1,16 @@
-import { setImages } from "../../sources/images.ts";
-import { fieldsAt, textAt } from "../../util/data.ts";
 import { idOf, type KubeObject } from "../../model/object.ts";
 import { containersOf, sameTemplate, templateOf } from "../../model/pod-template.ts";
 import { type Problem, Refusal, refuseIfAny } from "../../model/problem.ts";
+import { setImages } from "../../sources/images.ts";
+import { fieldsAt, textAt } from "../../util/data.ts";
+import { takeSnapshot, type WorkloadSnapshot } from "../../watch/snapshot.ts";
 import type { WorkloadRevision } from "../../workloads/revisions.ts";
 import { changeTemplate, type TemplateChange, withTemplate } from "../../workloads/template.ts";
 import type { OnFailure } from "../options.ts";
 import { operate, type Session } from "../session.ts";
-import { waitOptionsOf, onFailureOf } from "../validate.ts";
+import { onFailureOf, waitOptionsOf } from "../validate.ts";
 import { change, type Step } from "./change.ts";
 import { findWorkloads } from "./find.ts";
-import { type WorkloadSnapshot, takeSnapshot } from "../../watch/snapshot.ts";
 import type { RolloutOptions, RolloutResult } from "./options.ts";
 import { recover, wayBackFrom } from "./recover.ts";
 

@@ -1,21 +1,21 @@
-import { anyOf, type WaitOptions } from "../../kube/runtime.ts";
-import { createTarget, diagnose, problemOf, type WatchSpec } from "../../watch/watch-state.ts";
-import { createWatcher } from "../../watch/watcher.ts";
 import { progressDeadlineOf } from "../../health/assess.ts";
 import type { Cause, Health } from "../../health/types.ts";
+import { anyOf, type WaitOptions } from "../../kube/runtime.ts";
 import { settingsOf } from "../../model/annotations.ts";
 import { idOf, keyOf, type KubeObject, nameOf } from "../../model/object.ts";
 import { sameTemplate, templateOf } from "../../model/pod-template.ts";
-import type { Problem } from "../../model/problem.ts";
+import { about, type Problem } from "../../model/problem.ts";
 import type { ResourceResult, Result } from "../../model/result.ts";
 import { watchPermissions } from "../../plan/permissions.ts";
+import { onceObserved, takeSnapshot } from "../../watch/snapshot.ts";
+import { createTarget, diagnose, problemOf, type WatchSpec } from "../../watch/watch-state.ts";
+import { createWatcher } from "../../watch/watcher.ts";
 import { listRevisions, revisionNumbered } from "../../workloads/revisions.ts";
 import { readWorkload } from "../../workloads/workload.ts";
 import type { VerdictOptions } from "../options.ts";
 import { operate, type PartialResult, type Session, warnOf } from "../session.ts";
 import { waitOptionsOf } from "../validate.ts";
 import { checkRevision, findWorkloads, requirePermissions, subjectOf } from "./find.ts";
-import { takeSnapshot, onceObserved } from "../../watch/snapshot.ts";
 import type { WorkloadOptions } from "./options.ts";
 
 export type RolloutStatusOptions = WorkloadOptions &
@@ -80,7 +80,7 @@ function superseded(live: KubeObject, revision: number): PartialResult {
   return {
     outcome: "failed",
     resources: [resourceOf(live, { state: "failed", detail: message })],
-    problems: [{ code: "superseded", object: nameOf(live), message, hint }],
+    problems: [{ code: "superseded", ...about(live), message, hint }],
   };
 }
 

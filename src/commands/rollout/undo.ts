@@ -1,7 +1,8 @@
 import type { WriteOptions } from "../../kube/types.ts";
-import { idOf, nameOf } from "../../model/object.ts";
+import { idOf } from "../../model/object.ts";
 import { sameTemplate, templateOf } from "../../model/pod-template.ts";
-import type { Problem } from "../../model/problem.ts";
+import { about, type Problem } from "../../model/problem.ts";
+import { takeSnapshot, type WorkloadSnapshot } from "../../watch/snapshot.ts";
 import { isPaused, resumed, resumeWorkload } from "../../workloads/pause.ts";
 import { withTemplate } from "../../workloads/template.ts";
 import { chooseRevision, type UndoChoice, undoWorkload } from "../../workloads/undo.ts";
@@ -10,7 +11,6 @@ import { operate, type Session, warnOf } from "../session.ts";
 import { waitOptionsOf } from "../validate.ts";
 import { change, type Step } from "./change.ts";
 import { checkRevision, findWorkloads } from "./find.ts";
-import { type WorkloadSnapshot, takeSnapshot } from "../../watch/snapshot.ts";
 import type { RolloutOptions, RolloutResult } from "./options.ts";
 
 export type RolloutUndoOptions = RolloutOptions & {
@@ -19,15 +19,15 @@ export type RolloutUndoOptions = RolloutOptions & {
 };
 
 function warningsFor({ live }: WorkloadSnapshot, { target, skipped }: UndoChoice): Problem[] {
-  const about = { code: "failed-revision", object: nameOf(live) } as const;
+  const subject = { code: "failed-revision", ...about(live) } as const;
   return [
     ...skipped.map(({ number, failure }) => ({
-      ...about,
+      ...subject,
       message: `skipped revision ${number}, which failed (${failure})`,
       hint: `To use it anyway, give --to-revision ${number}.`,
     })),
     ...(target.failure && !target.current
-      ? [{ ...about, message: `revision ${target.number} failed when it was last tried (${target.failure})` }]
+      ? [{ ...subject, message: `revision ${target.number} failed when it was last tried (${target.failure})` }]
       : []),
   ];
 }

@@ -1,9 +1,9 @@
 // Two ways to get at a collection: one list, or a watch that keeps its first list current.
-import { type Informer, startInformer } from "../../watch/informer.ts";
-import type { Runtime } from "../../kube/runtime.ts";
 import { hasCode, ifAllowed } from "../../kube/api-error.ts";
+import type { Runtime } from "../../kube/runtime.ts";
 import type { Collection } from "../../kube/types.ts";
 import type { KubeObject } from "../../model/object.ts";
+import { type Informer, startInformer } from "../../watch/informer.ts";
 
 /** Resolves to undefined for a collection that may not be listed. */
 export type Reader = (collection: Collection) => Promise<KubeObject[] | undefined>;

@@ -1,15 +1,15 @@
 // What releases' records, locks and marks say about them.
 import type { Scene } from "../../health/findings/scene.ts";
 import { isHeldByPause } from "../../health/rollout.ts";
-import { at, groupBy, textAt } from "../../util/data.ts";
 import { isCustom, isKind, isRolling } from "../../model/kinds.ts";
 import { headNameOf, RELEASE_MARK, type ReleaseId } from "../../model/marks.ts";
 import { controllerUidOf, type KubeObject, nameOf } from "../../model/object.ts";
 import { type Problem, Refusal } from "../../model/problem.ts";
 import type { Head } from "../../model/record.ts";
+import type { Finding, ReleaseStatus } from "../../model/status-report.ts";
 import { decodeHead, RECORD_LABEL, RELEASE_LABEL } from "../../release/format.ts";
 import { holderOf } from "../../release/lock.ts";
-import type { Finding, ReleaseStatus } from "../../model/status-report.ts";
+import { at, groupBy, textAt } from "../../util/data.ts";
 
 export type ReleaseRecord = { id: ReleaseId; head?: Head; damage?: Problem };
 

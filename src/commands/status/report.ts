@@ -2,16 +2,16 @@
 import { hasHealthRule } from "../../health/assess.ts";
 import { findingsOf, type Relations } from "../../health/findings/examine.ts";
 import { runsPods, type Scene, sceneOf } from "../../health/findings/scene.ts";
-import { uniqueBy } from "../../util/data.ts";
 import { referencesOf } from "../../model/pod-template.ts";
 import { type Redactor, secretValuesOf } from "../../model/redact.ts";
+import type { StatusNode, StatusReport } from "../../model/status-report.ts";
 import { scaleTargetOf } from "../../plan/autoscalers.ts";
 import { overlappingPairs } from "../../plan/selector-overlap.ts";
 import { mayCreatePods } from "../../plan/stages.ts";
+import { uniqueBy } from "../../util/data.ts";
 import { markFor, recordFindings, releaseMarkOf, releasesOf } from "./releases.ts";
 import type { Scope, Survey } from "./survey.ts";
 import { treeOf } from "./tree.ts";
-import type { StatusNode, StatusReport } from "../../model/status-report.ts";
 
 function relationsIn({ objects, runners }: Scene): Relations {
   const withOperators = new Set(objects.filter(mayCreatePods).flatMap((object) => releaseMarkOf(object) ?? []));

@@ -1,18 +1,18 @@
 // Reads all that a status needs, with one list for each kind.
-import { now } from "../../kube/runtime.ts";
 import { hasHealthRule } from "../../health/assess.ts";
 import type { Snapshot } from "../../health/findings/scene.ts";
 import type { Context } from "../../health/types.ts";
+import { now } from "../../kube/runtime.ts";
 import type { Collection } from "../../kube/types.ts";
-import { uniqueBy } from "../../util/data.ts";
 import { isCustom, isKind } from "../../model/kinds.ts";
 import { PART_OF } from "../../model/marks.ts";
 import { groupKindOf, keyOf, type KubeObject } from "../../model/object.ts";
 import { apiVersionOf, type ResourceType, TYPES, versionsOf } from "../../model/resource-type.ts";
 import { RECORD_LABEL } from "../../release/format.ts";
+import { uniqueBy } from "../../util/data.ts";
 import type { Session } from "../session.ts";
 import type { Reader } from "./readers.ts";
-import { type ReleaseRecord, recordsIn } from "./releases.ts";
+import { recordsIn, type ReleaseRecord } from "./releases.ts";
 
 /** With no `namespace`, the whole cluster. */
 export type Scope = { namespace?: string; release?: string };

@@ -2,15 +2,15 @@
 import { runsPods, type Scene } from "../../health/findings/scene.ts";
 import { healthIn } from "../../health/findings/verdict.ts";
 import { isLeaving } from "../../health/pod.ts";
-import { at, itemsAt, numberAt, textAt, uniqueBy } from "../../util/data.ts";
 import { INGRESS, routesOf } from "../../model/ingress.ts";
 import { isKind, isRolling, isTask, type Pod, type Service } from "../../model/kinds.ts";
 import { ACTIVE } from "../../model/marks.ts";
 import type { KubeObject } from "../../model/object.ts";
 import { templateOf } from "../../model/pod-template.ts";
 import type { State } from "../../model/result.ts";
-import { revisionsFrom } from "../../workloads/revisions.ts";
 import type { StatusNode, StatusTree } from "../../model/status-report.ts";
+import { at, itemsAt, numberAt, textAt, uniqueBy } from "../../util/data.ts";
+import { revisionsFrom } from "../../workloads/revisions.ts";
 
 const imagesIn = (template: unknown): string[] =>
   itemsAt(template, "spec", "containers").map(({ image }) => String(image));

@@ -1,11 +1,11 @@
 // What krane refuses before it writes, beyond what every deploy does.
-import { fieldsAt } from "../../util/data.ts";
 import { isKind, isTask } from "../../model/kinds.ts";
 import type { KubeObject, Manifest } from "../../model/object.ts";
 import { locationOf, type Problem } from "../../model/problem.ts";
 import { checkRolloutConditions, ROLLOUT_CONDITIONS } from "../../model/rollout-conditions.ts";
 import { formatSelector, matches, selectorFromLabels } from "../../model/selector.ts";
 import type { Desired, Live } from "../../plan/types.ts";
+import { fieldsAt } from "../../util/data.ts";
 
 export type Labels = Readonly<Record<string, string>>;
 

@@ -1,26 +1,26 @@
 // krane's deploy and global-deploy, as one group for the engine.
+import type { Allowances, OnFailure } from "../../commands/options.ts";
+import { operate, type PartialResult, type Session, warnOf } from "../../commands/session.ts";
+import { millisecondsOf, onFailureOf, waitOptionsOf } from "../../commands/validate.ts";
+import { pauseAll } from "../../engine/pause.ts";
 import { runGroup } from "../../engine/run.ts";
 import { ifAllowed } from "../../kube/api-error.ts";
 import type { TiderunEvent } from "../../model/events.ts";
-import { digestOf } from "../../util/json.ts";
 import { Refusal } from "../../model/problem.ts";
 import { TYPES } from "../../model/resource-type.ts";
 import type { Result } from "../../model/result.ts";
-import { EJSON_KEYS } from "./marks.ts";
-import { isPrunable } from "./removals.ts";
-import type { KraneGroup } from "./order.ts";
 import { needs } from "../../plan/permissions.ts";
 import type { ApplyPolicy } from "../../plan/types.ts";
-import type { Allowances, OnFailure } from "../../commands/options.ts";
-import { pauseAll } from "../../engine/pause.ts";
 import { inRelease, withLock } from "../../release/access.ts";
-import { operate, type PartialResult, type Session, warnOf } from "../../commands/session.ts";
-import { waitOptionsOf, millisecondsOf, onFailureOf } from "../../commands/validate.ts";
+import { digestOf } from "../../util/json.ts";
 import { draftKraneGroup } from "./draft.ts";
 import { isEjson } from "./files.ts";
 import { goBack } from "./go-back.ts";
 import { filesToDeploy, type InputRequest, loadKraneInput } from "./input.ts";
+import { EJSON_KEYS } from "./marks.ts";
 import { type KraneOptions, requireNamespace } from "./options.ts";
+import type { KraneGroup } from "./order.ts";
+import { isPrunable } from "./removals.ts";
 
 export type KraneDeployOptions = KraneOptions &
   InputRequest &

@@ -1,18 +1,18 @@
 // From a krane deploy's manifests to its group of steps. Nothing here writes.
 import { randomBytes } from "node:crypto";
+import { draftPlan } from "../../commands/release/draft.ts";
+import type { Session } from "../../commands/session.ts";
 import { claimOwnersAmong, definitionsOf } from "../../engine/read.ts";
 import { healthAlone } from "../../health/assess.ts";
 import { nameOf } from "../../model/object.ts";
-import { type Labels, liveProblems } from "./checks.ts";
-import { withConfigStamps, withLastApplied } from "./marks.ts";
-import { removalsAmong } from "./removals.ts";
-import { type KraneGroup, planKraneGroup, withDefaultTimeout, withMethod } from "./order.ts";
 import { needs } from "../../plan/permissions.ts";
 import type { ApplyPolicy } from "../../plan/types.ts";
-import { draftPlan } from "../../commands/release/draft.ts";
-import type { Session } from "../../commands/session.ts";
+import { type Labels, liveProblems } from "./checks.ts";
 import type { KraneInput } from "./input.ts";
+import { withConfigStamps, withLastApplied } from "./marks.ts";
 import type { KraneOptions } from "./options.ts";
+import { type KraneGroup, planKraneGroup, withDefaultTimeout, withMethod } from "./order.ts";
+import { removalsAmong } from "./removals.ts";
 import { leftoversAmong, markedObjects, situationOf } from "./survey.ts";
 
 export type DraftOptions = Pick<KraneOptions, "onMilestone" | "timeout"> & {

@@ -1,11 +1,11 @@
 // The files that krane's -f means, in krane's order.
 import { stat } from "node:fs/promises";
 import { basename, dirname, relative, resolve, sep } from "node:path";
+import { Refusal, refuseIfAny } from "../../model/problem.ts";
 import { isFolder, listFolder } from "../../sources/folder.ts";
 import { emptyReport, noteRefusal } from "../../sources/report.ts";
 import { unreadable } from "../../sources/text.ts";
 import { groupBy, uniqueBy } from "../../util/data.ts";
-import { Refusal, refuseIfAny } from "../../model/problem.ts";
 
 export const STDIN = "-";
 

@@ -1,19 +1,19 @@
 // `--on-failure rollback` with no record: back to what this deploy found.
-import { outcomeOfError } from "../../kube/outcome.ts";
-import { type GroupResult, runGroup } from "../../engine/run.ts";
-import type { WaitOptions } from "../../kube/runtime.ts";
+import { draftPlan } from "../../commands/release/draft.ts";
+import { type Session, warnOf } from "../../commands/session.ts";
 import { claimOwnersAmong } from "../../engine/read.ts";
+import { type GroupResult, runGroup } from "../../engine/run.ts";
+import { outcomeOfError } from "../../kube/outcome.ts";
+import type { WaitOptions } from "../../kube/runtime.ts";
 import { isTask } from "../../model/kinds.ts";
 import { LAST_APPLIED } from "../../model/marks.ts";
 import { type KubeObject, withAnnotations } from "../../model/object.ts";
 import type { RollbackResult } from "../../model/result.ts";
 import { manifestOf } from "../../plan/live-to-manifest.ts";
-import { removalsAmong } from "./removals.ts";
 import { toDesired } from "../../plan/resolve.ts";
 import { planGroup } from "../../plan/steps.ts";
-import type { Group, ApplyPolicy } from "../../plan/types.ts";
-import { draftPlan } from "../../commands/release/draft.ts";
-import { type Session, warnOf } from "../../commands/session.ts";
+import type { ApplyPolicy, Group } from "../../plan/types.ts";
+import { removalsAmong } from "./removals.ts";
 import { situationOf } from "./survey.ts";
 
 const RULES: ApplyPolicy = { rollback: "automatic", forceConflicts: true, adopt: true };

@@ -1,7 +1,10 @@
 // A krane deploy's manifests: read, filtered, placed and checked.
+import { loadInput, place } from "../../commands/release/input.ts";
+import { type Session, warnOf } from "../../commands/session.ts";
 import { withLabels } from "../../model/object.ts";
 import { type Problem, Refusal, refuseIfAny } from "../../model/problem.ts";
 import type { RecordedManifest } from "../../model/record.ts";
+import type { Desired } from "../../plan/types.ts";
 import {
   hasLabels,
   type Labels,
@@ -10,9 +13,6 @@ import {
   selectorProblems,
   selectorText,
 } from "./checks.ts";
-import type { Desired } from "../../plan/types.ts";
-import { loadInput, place } from "../../commands/release/input.ts";
-import { type Session, warnOf } from "../../commands/session.ts";
 import { type FileOptions, isEjson, isErb, listFiles } from "./files.ts";
 
 export type InputRequest = FileOptions & {

@@ -1,6 +1,4 @@
 // With no record to go by, a krane deploy keeps on the objects themselves what the next one needs to know.
-import { fieldsAt, textAt, withValue } from "../../util/data.ts";
-import { digestOf, toJson } from "../../util/json.ts";
 import { isKind, isRolling, isTask } from "../../model/kinds.ts";
 import { CONFIG_MARK, LAST_APPLIED } from "../../model/marks.ts";
 import { type KubeObject, nameOf, withAnnotations } from "../../model/object.ts";
@@ -8,6 +6,8 @@ import { templatePathOf } from "../../model/pod-template.ts";
 import { configContentOf, configKeysOf } from "../../plan/config-mark.ts";
 import { toDesired } from "../../plan/resolve.ts";
 import type { Desired, Live } from "../../plan/types.ts";
+import { fieldsAt, textAt, withValue } from "../../util/data.ts";
+import { digestOf, toJson } from "../../util/json.ts";
 
 export const EJSON_KEYS = "Secret/ejson-keys";
 

@@ -1,10 +1,10 @@
+import type { ClusterOptions, VerdictOptions } from "../../commands/options.ts";
+import type { Session } from "../../commands/session.ts";
 import { hasCode } from "../../kube/api-error.ts";
 import { Refusal } from "../../model/problem.ts";
 import { TYPES } from "../../model/resource-type.ts";
-import type { Labels } from "./checks.ts";
 import { namespaceProblem } from "../../plan/parse-api-error.ts";
-import type { ClusterOptions, VerdictOptions } from "../../commands/options.ts";
-import type { Session } from "../../commands/session.ts";
+import type { Labels } from "./checks.ts";
 
 /** The steps of a deploy before its first write, under the names of krane's metrics. */
 export type Preparation = "validate_configuration" | "discover_resources" | "initial_status" | "validate_resources";

@@ -1,15 +1,15 @@
 // krane's order: the priority kinds one at a time, and then everything else as in any deploy.
 import { settingsOf } from "../../model/annotations.ts";
-import { groupBy } from "../../util/data.ts";
 import { isCustom, isKind } from "../../model/kinds.ts";
 import { groupKindOf } from "../../model/object.ts";
 import { ROLLOUT_CONDITIONS } from "../../model/rollout-conditions.ts";
-import type { Definitions } from "./checks.ts";
 import { holdsData } from "../../plan/removals.ts";
 import { stageOf } from "../../plan/stages.ts";
 import { applySteps, awaitSteps } from "../../plan/step-builders.ts";
 import { planGroup } from "../../plan/steps.ts";
-import type { Change, Group, Removal, ApplyPolicy, Step } from "../../plan/types.ts";
+import type { ApplyPolicy, Change, Group, Removal, Step } from "../../plan/types.ts";
+import { groupBy } from "../../util/data.ts";
+import type { Definitions } from "./checks.ts";
 
 export const PREDEPLOY = "predeploy";
 

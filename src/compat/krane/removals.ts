@@ -1,12 +1,12 @@
 // krane's scope of pruning: whatever `kubectl apply` has marked, whoever ran it.
-import { uniqueBy } from "../../util/data.ts";
 import { isKind } from "../../model/kinds.ts";
 import { LAST_APPLIED, RELEASE_MARK } from "../../model/marks.ts";
 import { groupKindOf, idOf, keyOf, type KubeObject } from "../../model/object.ts";
 import type { Discovery, ResourceType } from "../../model/resource-type.ts";
-import { typesDefinedBy } from "../../plan/resolve.ts";
 import { reasonToKeep } from "../../plan/removals.ts";
-import type { Desired, Removal, ApplyPolicy } from "../../plan/types.ts";
+import { typesDefinedBy } from "../../plan/resolve.ts";
+import type { ApplyPolicy, Desired, Removal } from "../../plan/types.ts";
+import { uniqueBy } from "../../util/data.ts";
 
 const NEVER_PRUNED = ["Namespace", "Node", "ControllerRevision.apps", "Event", "Event.events.k8s.io"];
 

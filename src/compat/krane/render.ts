@@ -1,9 +1,9 @@
-import { type ErbOptions, type ErbTemplate, renderErb, type Rendered } from "../../sources/erb/render.ts";
+import type { Problem } from "../../model/problem.ts";
+import type { Result } from "../../model/result.ts";
+import { type ErbOptions, type ErbTemplate, type Rendered, renderErb } from "../../sources/erb/render.ts";
 import { emptyReport, noteRefusal, type Report } from "../../sources/report.ts";
 import { readStream, readText } from "../../sources/text.ts";
 import { parseDocuments } from "../../sources/yaml.ts";
-import type { Problem } from "../../model/problem.ts";
-import type { Result } from "../../model/result.ts";
 import { type FileOptions, isEjson, isErb, listFiles, STDIN } from "./files.ts";
 
 /** `text` has the files that did render, even when another did not. */

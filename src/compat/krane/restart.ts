@@ -1,14 +1,14 @@
-import { textAt } from "../../util/data.ts";
+import type { RolloutResult } from "../../commands/rollout/options.ts";
+import { restartAll } from "../../commands/rollout/restart.ts";
+import { operate, type Session } from "../../commands/session.ts";
 import { isKind } from "../../model/kinds.ts";
 import type { KubeObject } from "../../model/object.ts";
 import { Refusal } from "../../model/problem.ts";
 import type { Result } from "../../model/result.ts";
-import { type Labels, selectorText } from "./checks.ts";
+import { textAt } from "../../util/data.ts";
 import { resolveTargets } from "../../workloads/targets.ts";
 import { WORKLOAD_TYPES } from "../../workloads/workload.ts";
-import type { RolloutResult } from "../../commands/rollout/options.ts";
-import { restartAll } from "../../commands/rollout/restart.ts";
-import { operate, type Session } from "../../commands/session.ts";
+import { type Labels, selectorText } from "./checks.ts";
 import { type KraneOptions, requireNamespace } from "./options.ts";
 
 export type KraneRestartOptions = KraneOptions & {

@@ -1,11 +1,11 @@
 import { randomBytes } from "node:crypto";
+import { POD_TEMPLATE, readSource, runOneOff } from "../../commands/one-off.ts";
+import { operate } from "../../commands/session.ts";
+import { waitOptionsOf } from "../../commands/validate.ts";
 import { type Overrides, podFrom, runningOnce } from "../../generators/one-off-pod.ts";
 import { checkAnnotations } from "../../model/annotations.ts";
 import { refuseIfAny } from "../../model/problem.ts";
 import type { Result } from "../../model/result.ts";
-import { POD_TEMPLATE, readSource, runOneOff } from "../../commands/one-off.ts";
-import { operate } from "../../commands/session.ts";
-import { waitOptionsOf } from "../../commands/validate.ts";
 import { type KraneOptions, requireNamespace } from "./options.ts";
 
 export type KraneRunOptions = KraneOptions & Pick<Overrides, "command" | "args" | "env"> & { template: string };

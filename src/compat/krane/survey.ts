@@ -1,14 +1,14 @@
 // What a krane deploy reads of the cluster: its own objects, and whatever it could prune.
+import { type Session, warnOf } from "../../commands/session.ts";
 import { emptySurvey, fillIn, listIn, lookUp } from "../../engine/read.ts";
 import { ApiError } from "../../kube/api-error.ts";
-import { uniqueBy } from "../../util/data.ts";
 import { groupKindOf, idOf, keyOf } from "../../model/object.ts";
 import { secretValuesOf } from "../../model/redact.ts";
 import { TYPES } from "../../model/resource-type.ts";
+import type { Desired, Live, LiveState } from "../../plan/types.ts";
+import { uniqueBy } from "../../util/data.ts";
 import { type Labels, selectorText } from "./checks.ts";
 import { isPrunable, type Leftover, prunableTypes } from "./removals.ts";
-import type { Desired, Live, LiveState } from "../../plan/types.ts";
-import { type Session, warnOf } from "../../commands/session.ts";
 
 /** A situation with no release. Nothing in it is secret that the salt would have to protect. */
 export async function situationOf(session: Session, desired: readonly Desired[]): Promise<LiveState> {

@@ -1,11 +1,11 @@
 // Which ReplicationController and which Deployment the names mean.
-import { ifAllowed } from "../../kube/api-error.ts";
-import { type KubeObject, nameOf } from "../../model/object.ts";
-import { misuse, Refusal } from "../../model/problem.ts";
-import { TYPES } from "../../model/resource-type.ts";
-import { resolveTargets } from "../../workloads/targets.ts";
 import { type Session, warnOf } from "../../commands/session.ts";
 import { badOption } from "../../commands/validate.ts";
+import { ifAllowed } from "../../kube/api-error.ts";
+import { type KubeObject, nameOf } from "../../model/object.ts";
+import { about, misuse, Refusal } from "../../model/problem.ts";
+import { TYPES } from "../../model/resource-type.ts";
+import { resolveTargets } from "../../workloads/targets.ts";
 import { noteOf } from "./note.ts";
 
 /** `controller` is there only when its pods are still to be handed over. */
@@ -53,7 +53,7 @@ export async function find(session: Session, old: string, newName: string | unde
   if (controller && heir && newName !== undefined && heir !== named) {
     const message = `it is already being handed to ${nameOf(heir)}`;
     const hint = `Go on with that name, or delete ${nameOf(heir)}, which has no pods yet.`;
-    throw new Refusal({ code: "not-taken-over", object: nameOf(controller), message, hint });
+    throw new Refusal({ code: "not-taken-over", ...about(controller), message, hint });
   }
   if (controller && heir) return { deployment: heir, controller };
   // Old scripts give each version a new name, which the Deployment then answers to as well.
@@ -62,7 +62,7 @@ export async function find(session: Session, old: string, newName: string | unde
   if (deployment && controller) {
     const message = `it is left as it is, because ${nameOf(deployment)} already exists and only gets the new template`;
     const hint = "To move its pods, give a name that no Deployment has.";
-    warnOf(session, [{ code: "not-taken-over", object: nameOf(controller), message, hint }]);
+    warnOf(session, [{ code: "not-taken-over", ...about(controller), message, hint }]);
   }
   if (deployment) return withHandover(session, deployment);
   if (controller) return { controller, name };

@@ -1,8 +1,8 @@
 // The Deployment that succeeds a ReplicationController, and the ReplicaSet through which it gets the running pods.
-import { at, fieldsAt, numberAt } from "../../util/data.ts";
-import { digestOf } from "../../util/json.ts";
 import type { KubeObject } from "../../model/object.ts";
 import { podLabelsOf } from "../../model/pod-template.ts";
+import { at, fieldsAt, numberAt } from "../../util/data.ts";
+import { digestOf } from "../../util/json.ts";
 
 const DEFAULT_DEADLINE = 600;
 

@@ -1,21 +1,21 @@
 // Hands a ReplicationController's running pods to a Deployment. Each step can be repeated, and none deletes a pod.
-import { orRejected } from "../../kube/outcome.ts";
-import { now, beforeWrite, sleep } from "../../kube/runtime.ts";
-import { bridgeFor, deploymentFor } from "./from-replication-controller.ts";
+import { type Session, warnOf } from "../../commands/session.ts";
 import { isObserved } from "../../health/conditions.ts";
 import { hasCode, ifAllowed } from "../../kube/api-error.ts";
+import { orRejected } from "../../kube/outcome.ts";
+import { beforeWrite, now, sleep } from "../../kube/runtime.ts";
 import type { Address, Cluster } from "../../kube/types.ts";
-import { fieldsAt, withValue } from "../../util/data.ts";
 import { EDIT_MANAGER, RELEASE_MARK } from "../../model/marks.ts";
 import { controllerUidOf, idOf, keyOf, type KubeObject, nameOf, withAnnotations } from "../../model/object.ts";
 import { CHANGE_CAUSE } from "../../model/pod-template.ts";
-import { Refusal, Unreachable } from "../../model/problem.ts";
+import { about, Refusal, Unreachable } from "../../model/problem.ts";
 import { type Permission, type ResourceType, TYPES, versionsOf } from "../../model/resource-type.ts";
 import { scaleTargetOf, targetPathOf } from "../../plan/autoscalers.ts";
 import { needs } from "../../plan/permissions.ts";
+import { fieldsAt, withValue } from "../../util/data.ts";
 import { listRevisions } from "../../workloads/revisions.ts";
 import { editWorkload, listSelected, readWorkload } from "../../workloads/workload.ts";
-import { type Session, warnOf } from "../../commands/session.ts";
+import { bridgeFor, deploymentFor } from "./from-replication-controller.ts";
 import { noteOf, withNote } from "./note.ts";
 
 export type Autoscaler = { type: ResourceType; object: KubeObject };
@@ -54,7 +54,7 @@ async function autoscalersOf(session: Session, name: string): Promise<Autoscaler
 
 async function checkController(session: Session, controller: KubeObject): Promise<void> {
   const refuse = (message: string, hint: string): Refusal =>
-    new Refusal({ code: "not-taken-over", object: nameOf(controller), message, hint });
+    new Refusal({ code: "not-taken-over", ...about(controller), message, hint });
   const owner = controller.metadata.ownerReferences?.find((reference) => reference.controller);
   if (owner)
     throw refuse(`it belongs to ${owner.kind}/${owner.name}, which would create it again`, "Update that instead.");
@@ -79,7 +79,7 @@ export async function planHandover(
   const { handover } = noteOf(deployment);
   if (!handover) return undefined;
   if (controller?.metadata.deletionTimestamp && !deployment.metadata.uid) {
-    throw new Refusal({ code: "not-taken-over", object: nameOf(controller), message: "it is being deleted" });
+    throw new Refusal({ code: "not-taken-over", ...about(controller), message: "it is being deleted" });
   }
   if (controller) await checkController(session, controller);
   return { deployment, controller, autoscalers: await autoscalersOf(session, handover.name) };

@@ -1,8 +1,8 @@
-import type { InputOptions } from "../../sources/load.ts";
-import { type Problem, Refusal } from "../../model/problem.ts";
 import type { ClusterOptions, Duration, OnFailure, VerdictOptions } from "../../commands/options.ts";
 import type { RolloutOptions } from "../../commands/rollout/options.ts";
 import { badOption } from "../../commands/validate.ts";
+import { type Problem, Refusal } from "../../model/problem.ts";
+import type { InputOptions } from "../../sources/load.ts";
 
 /** Give one of `image`, `files` or `objects`, and `rollback`. */
 export type RollingUpdateOptions = ClusterOptions &

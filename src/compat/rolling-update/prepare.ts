@@ -1,14 +1,14 @@
 // Works out and checks the update, before anything is written.
+import { type Session, warnOf } from "../../commands/session.ts";
 import { hasCode, ifAllowed } from "../../kube/api-error.ts";
-import { type Fields, fieldsAt, numberAt, withValue } from "../../util/data.ts";
 import { EDIT_MANAGER } from "../../model/marks.ts";
 import { controllerUidOf, type KubeObject, type Manifest, nameOf } from "../../model/object.ts";
 import { containersOf } from "../../model/pod-template.ts";
-import { locationOf, type Problem, Refusal } from "../../model/problem.ts";
+import { about, locationOf, type Problem, Refusal } from "../../model/problem.ts";
 import { TYPES } from "../../model/resource-type.ts";
 import { currentDigest, templateDigest } from "../../model/template-digest.ts";
+import { type Fields, fieldsAt, numberAt, withValue } from "../../util/data.ts";
 import { listPods } from "../../workloads/workload.ts";
-import { type Session, warnOf } from "../../commands/session.ts";
 import type { Handover } from "./migration.ts";
 import { noteOf } from "./note.ts";
 import type { RollingUpdateOptions } from "./options.ts";
@@ -44,7 +44,7 @@ async function refuseStalePods(session: Session, controller: KubeObject): Promis
   if (!stale) return;
   throw new Refusal({
     code: "not-taken-over",
-    object: nameOf(controller),
+    ...about(controller),
     message: `it already has that template, but ${nameOf(stale)} runs another image, and would not be replaced`,
     hint: "Set its template back to the image that is running, then run the command again.",
   });
@@ -82,7 +82,7 @@ export async function prepare(session: Session, heir: KubeObject, wish: Wish): P
     if (controller) await refuseStalePods(session, controller);
     const hint = `To replace them all the same: tiderun rollout restart ${nameOf(heir).toLowerCase()}`;
     const message = "it already has this template, so no pod is replaced";
-    warnOf(session, [{ code: "template-unchanged", object: nameOf(heir), message, hint }]);
+    warnOf(session, [{ code: "template-unchanged", ...about(heir), message, hint }]);
   }
   return update;
 }

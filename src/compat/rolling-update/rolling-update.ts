@@ -1,23 +1,23 @@
-import { outcomeOfError } from "../../kube/outcome.ts";
-import type { WaitOptions } from "../../kube/runtime.ts";
-import { fieldsAt, numberAt, withValue } from "../../util/data.ts";
-import { ROLLING_UPDATE } from "../../model/marks.ts";
-import { idOf, type KubeObject, type Manifest, nameOf } from "../../model/object.ts";
-import { Refusal } from "../../model/problem.ts";
-import { TYPES } from "../../model/resource-type.ts";
-import type { PlannedChange } from "../../model/result.ts";
-import { needs, watchPermissions } from "../../plan/permissions.ts";
-import { resumed } from "../../workloads/pause.ts";
-import { readWorkload } from "../../workloads/workload.ts";
-import { pauseAll } from "../../engine/pause.ts";
 import { change } from "../../commands/rollout/change.ts";
 import { dryRunOutcome } from "../../commands/rollout/dry-run.ts";
 import { requirePermissions } from "../../commands/rollout/find.ts";
-import { takeSnapshot } from "../../watch/snapshot.ts";
 import type { RolloutResult } from "../../commands/rollout/options.ts";
 import { recover } from "../../commands/rollout/recover.ts";
 import { operate, type PartialResult, type Session, warnOf } from "../../commands/session.ts";
-import { waitOptionsOf, millisecondsOf, onFailureOf } from "../../commands/validate.ts";
+import { millisecondsOf, onFailureOf, waitOptionsOf } from "../../commands/validate.ts";
+import { pauseAll } from "../../engine/pause.ts";
+import { outcomeOfError } from "../../kube/outcome.ts";
+import type { WaitOptions } from "../../kube/runtime.ts";
+import { ROLLING_UPDATE } from "../../model/marks.ts";
+import { idOf, type KubeObject, type Manifest, nameOf } from "../../model/object.ts";
+import { about, Refusal } from "../../model/problem.ts";
+import { TYPES } from "../../model/resource-type.ts";
+import type { PlannedChange } from "../../model/result.ts";
+import { needs, watchPermissions } from "../../plan/permissions.ts";
+import { fieldsAt, numberAt, withValue } from "../../util/data.ts";
+import { takeSnapshot } from "../../watch/snapshot.ts";
+import { resumed } from "../../workloads/pause.ts";
+import { readWorkload } from "../../workloads/workload.ts";
 import { find } from "./find.ts";
 import {
   type Handover,
@@ -140,7 +140,7 @@ export function rollingUpdate(options: RollingUpdateOptions): Promise<RolloutRes
     const found = await find(session, options.name, options.newName);
     if (options.rollback && !found.deployment) {
       const message = "no rolling update of it has begun, so there is nothing to go back to";
-      throw new Refusal({ code: "revision-not-found", object: nameOf(found.controller), message });
+      throw new Refusal({ code: "revision-not-found", ...about(found.controller), message });
     }
     const deployment = found.deployment ?? heirOf(found.controller, found.name);
     const handover = await planHandover(session, deployment, found.controller);

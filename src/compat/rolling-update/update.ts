@@ -1,20 +1,20 @@
 // The one write that starts the rollout: the new template, the end of the pause, and the note of the way back.
-import { pacing } from "./from-replication-controller.ts";
+import type { Step } from "../../commands/rollout/change.ts";
+import { wayBackFrom } from "../../commands/rollout/recover.ts";
+import type { Session } from "../../commands/session.ts";
 import { isComplete } from "../../health/assess.ts";
 import type { WriteOptions } from "../../kube/types.ts";
+import { idOf, type KubeObject } from "../../model/object.ts";
+import { about, Refusal } from "../../model/problem.ts";
+import { currentDigest, templateDigest } from "../../model/template-digest.ts";
 import { type Fields, fieldsAt, numberAt, withValue } from "../../util/data.ts";
 import { digestOf } from "../../util/json.ts";
-import { idOf, type KubeObject, nameOf } from "../../model/object.ts";
-import { Refusal } from "../../model/problem.ts";
-import { currentDigest, templateDigest } from "../../model/template-digest.ts";
+import type { WorkloadSnapshot } from "../../watch/snapshot.ts";
 import type { WorkloadRevision } from "../../workloads/revisions.ts";
 import { type TemplateChange, withTemplate } from "../../workloads/template.ts";
 import { chooseRevision } from "../../workloads/undo.ts";
-import { becoming, type PatchBody, type Edit, editWorkload } from "../../workloads/workload.ts";
-import type { Step } from "../../commands/rollout/change.ts";
-import type { WorkloadSnapshot } from "../../watch/snapshot.ts";
-import { wayBackFrom } from "../../commands/rollout/recover.ts";
-import type { Session } from "../../commands/session.ts";
+import { becoming, type Edit, editWorkload, type PatchBody } from "../../workloads/workload.ts";
+import { pacing } from "./from-replication-controller.ts";
 import { type Note, noteOf, withNote } from "./note.ts";
 
 export type Update = TemplateChange & { replicas?: number; minReadySeconds?: number; note?: Note };
@@ -42,7 +42,7 @@ export function writeUpdate(
   const patchFor = (live: KubeObject): PatchBody | undefined => {
     if (![currentDigest(seen), templateDigest(update.template)].includes(currentDigest(live))) {
       const message = "someone else changed its pod template just now, so it was not updated";
-      throw new Refusal({ code: "superseded", object: nameOf(live), message, hint: "Run the command again." });
+      throw new Refusal({ code: "superseded", ...about(live), message, hint: "Run the command again." });
     }
     const after = updated(live, update);
     if (digestOf(after) === digestOf(live)) return undefined;

@@ -1,12 +1,12 @@
 // The template that the options ask for.
-import { setImages } from "../../sources/images.ts";
-import { type Fields, fieldsAt, itemsAt, textAt, withValue } from "../../util/data.ts";
+import { type Session, warnOf } from "../../commands/session.ts";
 import { isKind } from "../../model/kinds.ts";
 import { type KubeObject, type Manifest, nameOf } from "../../model/object.ts";
 import { containersOf, podLabelsOf, templateOf } from "../../model/pod-template.ts";
-import { locationOf, type Problem, Refusal, refuseIfAny } from "../../model/problem.ts";
+import { about, locationOf, type Problem, Refusal, refuseIfAny } from "../../model/problem.ts";
 import { matches, selectorOf } from "../../model/selector.ts";
-import { type Session, warnOf } from "../../commands/session.ts";
+import { setImages } from "../../sources/images.ts";
+import { type Fields, fieldsAt, itemsAt, textAt, withValue } from "../../util/data.ts";
 import type { RollingUpdateOptions } from "./options.ts";
 
 export async function readFile(session: Session, { files, objects, stdin }: RollingUpdateOptions): Promise<Manifest> {
@@ -66,7 +66,7 @@ export function fromFile(deployment: KubeObject, file: Manifest): { template: Fi
 /** How the Services in front of the pods could fail requests. */
 export function trafficWarnings(before: KubeObject, after: KubeObject, services: readonly KubeObject[]): Problem[] {
   const warning = (service: KubeObject, message: string, hint: string): Problem[] => [
-    { code: "may-drop-requests", object: nameOf(service), message, hint },
+    { code: "may-drop-requests", ...about(service), message, hint },
   ];
   const has = (workload: KubeObject, ...path: string[]): boolean =>
     containersOf(workload).some((container) => Object.keys(fieldsAt(container, ...path)).length > 0);

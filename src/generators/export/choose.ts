@@ -1,11 +1,11 @@
 // Which objects an export holds: those asked for and what they need, without what a cluster makes by itself.
-import { at, type Fields, groupBy, isFields, itemsAt, textAt } from "../../util/data.ts";
 import { INGRESS, routesOf, tlsSecretsOf } from "../../model/ingress.ts";
 import { isKind } from "../../model/kinds.ts";
 import { ACTIVE, PREVIEW_OF, VERSION_OF } from "../../model/marks.ts";
 import { keyOf, type KubeObject, nameOf, type ObjectId } from "../../model/object.ts";
 import { referencesOf, templateOf } from "../../model/pod-template.ts";
 import { indexByPodLabels } from "../../model/selector.ts";
+import { at, type Fields, groupBy, isFields, itemsAt, textAt } from "../../util/data.ts";
 
 const RBAC = "rbac.authorization.k8s.io";
 const MADE_FOR_EACH_NAMESPACE = /^ConfigMap\/(kube-root-ca\.crt|openshift-service-ca\.crt|istio-ca-root-cert)$/;

@@ -1,9 +1,9 @@
 // Takes out the values that the API server would fill in by itself.
 import { isDeepStrictEqual } from "node:util";
-import { type Fields, textAt } from "../../util/data.ts";
 import { isKind } from "../../model/kinds.ts";
 import { groupKindOf, type KubeObject } from "../../model/object.ts";
 import { podLabelsOf, templatePathOf } from "../../model/pod-template.ts";
+import { type Fields, textAt } from "../../util/data.ts";
 import { without } from "./without.ts";
 
 /** A dotted path, in which `*` is each item of a list, and the default there, or a way to get it from the field's holder. */

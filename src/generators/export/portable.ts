@@ -1,11 +1,11 @@
 // Cuts what ties an object to its namespace, its cluster and the tools that deployed it.
-import { at, fieldsAt, itemsAt, textAt, withValue } from "../../util/data.ts";
 import { GENERATED_FOR } from "../../model/expose-annotations.ts";
 import { isKind } from "../../model/kinds.ts";
 import { FAILED_MARK, OWN_ANNOTATIONS, PART_OF, VERSION } from "../../model/marks.ts";
 import type { KubeObject } from "../../model/object.ts";
 import { CHANGE_CAUSE, RESTARTED_AT, templatePathOf } from "../../model/pod-template.ts";
 import { secretValuesOf } from "../../model/redact.ts";
+import { at, fieldsAt, itemsAt, textAt, withValue } from "../../util/data.ts";
 import { withoutDefaults } from "./defaults.ts";
 import { without } from "./without.ts";
 

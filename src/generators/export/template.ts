@@ -1,10 +1,10 @@
 // Wraps exported objects in an OpenShift Template, with parameters for what differs between copies of an app.
-import { fieldsAt, isFields, itemsAt, numberAt, textAt, withValue } from "../../util/data.ts";
 import { INGRESS } from "../../model/ingress.ts";
-import { toJson } from "../../util/json.ts";
 import { isKind, isWorkload } from "../../model/kinds.ts";
 import { type KubeObject, nameOf } from "../../model/object.ts";
 import { containersOf, templatePathOf } from "../../model/pod-template.ts";
+import { fieldsAt, isFields, itemsAt, numberAt, textAt, withValue } from "../../util/data.ts";
+import { toJson } from "../../util/json.ts";
 
 export type TemplateOptions = {
   name: string;

@@ -1,5 +1,5 @@
-import { at, type Fields, isFields, withValue } from "../../util/data.ts";
 import type { KubeObject } from "../../model/object.ts";
+import { at, type Fields, isFields, withValue } from "../../util/data.ts";
 
 type Test = (field: unknown, holder: Fields) => boolean;
 

@@ -2,9 +2,9 @@
 import { existsSync } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";
-import { fieldsAt, isFields, textAt } from "../../util/data.ts";
 import { DOCKER_HUB } from "../../model/image.ts";
 import { Refusal } from "../../model/problem.ts";
+import { fieldsAt, isFields, textAt } from "../../util/data.ts";
 import { jsonIn } from "./http.ts";
 
 export type Login = { username: string; password: string } | { identityToken: string } | { registryToken: string };

@@ -1,9 +1,9 @@
 // From an image's name, through its index and its manifest, to the ports in its config.
 import { hash } from "node:crypto";
-import type { Port } from "../../plan/expose/ports.ts";
-import { type Fields, fieldsAt, isFields, itemsAt, textAt } from "../../util/data.ts";
 import { parsePort } from "../../model/exposure.ts";
 import { DIGEST, type ImageName } from "../../model/image.ts";
+import type { Port } from "../../plan/expose/ports.ts";
+import { type Fields, fieldsAt, isFields, itemsAt, textAt } from "../../util/data.ts";
 import { badAnswer, jsonIn } from "./http.ts";
 import { type Access, openRepository, type Read } from "./repository.ts";
 

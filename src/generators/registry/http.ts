@@ -2,8 +2,8 @@
 import http, { type IncomingHttpHeaders, type IncomingMessage } from "node:http";
 import https from "node:https";
 import { getProxyForUrl } from "proxy-from-env";
-import { textAt } from "../../util/data.ts";
 import { Refusal } from "../../model/problem.ts";
+import { textAt } from "../../util/data.ts";
 
 export type Request = { url: URL; accept?: string; authorization?: string; form?: URLSearchParams };
 

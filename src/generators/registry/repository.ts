@@ -1,7 +1,7 @@
 // Reads from one repository of a registry, and logs in when the registry asks for it.
-import { itemsAt, textAt } from "../../util/data.ts";
 import { DOCKER_HUB, type ImageName } from "../../model/image.ts";
 import { type Problem, Refusal } from "../../model/problem.ts";
+import { itemsAt, textAt } from "../../util/data.ts";
 import type { Login } from "./docker-config.ts";
 import { badAnswer, isLoopback, jsonIn, NotTls, type Reply, type Request, send } from "./http.ts";
 

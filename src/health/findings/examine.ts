@@ -1,10 +1,10 @@
 // All that is wrong with one object.
-import { uniqueBy } from "../../util/data.ts";
 import { INGRESS } from "../../model/ingress.ts";
 import { isKind, isTask, onlyKind } from "../../model/kinds.ts";
 import { type KubeObject, nameOf } from "../../model/object.ts";
 import { formatSelector, selectorOf } from "../../model/selector.ts";
 import type { Finding } from "../../model/status-report.ts";
+import { uniqueBy } from "../../util/data.ts";
 import type { Health } from "../types.ts";
 import { ingressFaults, referenceFaults } from "./references.ts";
 import { serviceFaults } from "./routing.ts";

@@ -1,9 +1,9 @@
 // References by name to what does not exist.
-import { at } from "../../util/data.ts";
 import { routesOf, tlsSecretsOf } from "../../model/ingress.ts";
 import { isKind } from "../../model/kinds.ts";
 import type { KubeObject } from "../../model/object.ts";
 import { type Reference, referencesOf } from "../../model/pod-template.ts";
+import { at } from "../../util/data.ts";
 import { missingCause } from "../container.ts";
 import type { MissingDependency } from "../types.ts";
 import type { Fault, Scene } from "./scene.ts";

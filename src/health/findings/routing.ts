@@ -1,10 +1,10 @@
 // Whether a Service's traffic has somewhere to go.
 import { settingsOf } from "../../model/annotations.ts";
-import { at, itemsAt, textAt } from "../../util/data.ts";
 import type { Service } from "../../model/kinds.ts";
 import { type KubeObject, nameOf } from "../../model/object.ts";
 import { containersOf, podLabelsOf } from "../../model/pod-template.ts";
 import { type Selector, selectorOf } from "../../model/selector.ts";
+import { at, itemsAt, textAt } from "../../util/data.ts";
 import { routingFault } from "../service.ts";
 import type { Fault, Scene } from "./scene.ts";
 

@@ -1,7 +1,7 @@
 // Autoscalers that cannot scale, and disruption budgets that would hold up a node's drain for ever.
-import { at, itemsAt, numberAt, textAt } from "../../util/data.ts";
 import { type KubeObject, nameOf } from "../../model/object.ts";
 import { templateOf } from "../../model/pod-template.ts";
+import { at, itemsAt, numberAt, textAt } from "../../util/data.ts";
 import { isLeaving } from "../pod.ts";
 import { scaled } from "../rollout.ts";
 import type { Fault, Scene } from "./scene.ts";

@@ -1,9 +1,9 @@
 // Live objects at one moment, indexed for the questions that findings ask.
-import { groupBy, numberAt, textAt } from "../../util/data.ts";
 import { isKind, isWorkload, onlyKind, type Pod } from "../../model/kinds.ts";
 import { controllerUidOf, keyOf, type KubeObject, type ObjectId } from "../../model/object.ts";
 import { indexByPodLabels } from "../../model/selector.ts";
 import type { Finding } from "../../model/status-report.ts";
+import { groupBy, numberAt, textAt } from "../../util/data.ts";
 import { isLeaving } from "../pod.ts";
 import type { Cause, Context } from "../types.ts";
 

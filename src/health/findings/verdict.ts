@@ -1,11 +1,11 @@
 // The deploy's verdict, asked about a single moment. What a deploy learns by waiting is read from timestamps.
 import { settingsOf } from "../../model/annotations.ts";
-import { formatDuration } from "../../util/duration.ts";
 import { isKind, isTask, isWorkload, onlyKind, type Pod } from "../../model/kinds.ts";
 import type { KubeObject } from "../../model/object.ts";
+import { formatDuration } from "../../util/duration.ts";
 import { healthOf, progressDeadlineOf } from "../assess.ts";
-import { DEFAULT_HEALTH_OPTIONS } from "../defaults.ts";
 import { containersIn, describeEnd, endsOf, hintForEnd } from "../container.ts";
+import { DEFAULT_HEALTH_OPTIONS } from "../defaults.ts";
 import { isLeaving, isReady, outlookOf, worstOf } from "../pod.ts";
 import type { Cause, ContainerHistory, Context, Health } from "../types.ts";
 import { isPresent } from "./references.ts";

@@ -1,12 +1,12 @@
 // The Service and the Ingress in front of a workload.
-import type { Fields } from "../../util/data.ts";
 import type { PortRequest, ServiceType } from "../../model/exposure.ts";
 import { isKind } from "../../model/kinds.ts";
 import { FAILED_MARK, PART_OF, VERSION, VERSION_OF } from "../../model/marks.ts";
 import { type KubeObject, nameOf } from "../../model/object.ts";
 import { podLabelsOf, REVISION_HASH } from "../../model/pod-template.ts";
-import { Refusal } from "../../model/problem.ts";
+import { about, Refusal } from "../../model/problem.ts";
 import { selectorOf } from "../../model/selector.ts";
+import type { Fields } from "../../util/data.ts";
 import { listPorts, portsIn, servicePortsFor } from "./ports.ts";
 import { filled, type Generated } from "./printed.ts";
 
@@ -52,7 +52,7 @@ function serviceSelectorFor(workload: KubeObject): Fields {
   if (lasting.length > 0) return Object.fromEntries(selecting.length > 0 ? selecting : lasting);
   throw new Refusal({
     code: "not-exposable",
-    object: nameOf(workload),
+    ...about(workload),
     message: "its pods have no label for a Service to select, version and track labels aside",
     hint: `Label them, as with app: ${workload.metadata.name}.`,
   });
@@ -67,7 +67,7 @@ function serviceNameFor(workload: KubeObject): string {
   if (isServiceName(name)) return name;
   throw new Refusal({
     code: "not-exposable",
-    object: nameOf(workload),
+    ...about(workload),
     message: "a Service cannot have its name, as a Service's starts with a letter and has at most 63 characters",
     hint: "Give the Service another name, with expose --name.",
   });
@@ -102,7 +102,7 @@ function exposeService(service: KubeObject, exposure: Exposure): Generated {
   if (!port) {
     throw new Refusal({
       code: "no-port",
-      object: nameOf(service),
+      ...about(service),
       message: `it has no TCP port${wanted === undefined ? "" : ` ${wanted}`} for an Ingress to lead to`,
       ...(ports.length > 0 && { hint: `Its ports are ${listPorts(ports)}.` }),
     });

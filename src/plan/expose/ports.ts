@@ -1,9 +1,9 @@
 // From the ports that containers declare, and those that were asked for, to a Service's.
-import { at, type Fields, itemsAt, numberAt, textAt, uniqueBy } from "../../util/data.ts";
 import type { PortRequest } from "../../model/exposure.ts";
-import { type KubeObject, nameOf } from "../../model/object.ts";
+import type { KubeObject } from "../../model/object.ts";
 import { templateOf } from "../../model/pod-template.ts";
-import { Refusal } from "../../model/problem.ts";
+import { about, Refusal } from "../../model/problem.ts";
+import { at, type Fields, itemsAt, numberAt, textAt, uniqueBy } from "../../util/data.ts";
 import { filled } from "./printed.ts";
 
 export type Port = { number: number; protocol: string; name?: string };
@@ -46,7 +46,7 @@ function declaredPortsOf(workload: KubeObject): Port[] {
 }
 
 function noPort(workload: KubeObject, message: string, hint: string): Refusal {
-  return new Refusal({ code: "no-port", object: nameOf(workload), message, hint });
+  return new Refusal({ code: "no-port", ...about(workload), message, hint });
 }
 
 function routeFor(workload: KubeObject, { port, target, protocol }: PortRequest, isAlone: boolean): Route {

@@ -1,5 +1,5 @@
-import { type Fields, isFields } from "../../util/data.ts";
 import type { KubeObject } from "../../model/object.ts";
+import { type Fields, isFields } from "../../util/data.ts";
 
 /** What a generator makes. `notes` explain the choices that it made. */
 export type Generated = { objects: KubeObject[]; notes: string[] };

@@ -1,9 +1,9 @@
 // ERB templates, as krane renders them: in the user's ruby, all in one process.
 import { randomBytes } from "node:crypto";
 import { dirname, join } from "node:path";
-import { at, itemsAt, textAt } from "../../util/data.ts";
 import type { ProblemCode } from "../../model/codes.ts";
 import { type Problem, Refusal, refuseIfAny } from "../../model/problem.ts";
+import { at, itemsAt, textAt } from "../../util/data.ts";
 import type { InputOptions } from "../options.ts";
 import { runProgram } from "../program.ts";
 import { emptyReport, noteRefusal } from "../report.ts";

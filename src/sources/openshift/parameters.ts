@@ -1,6 +1,6 @@
 // Finds the value of each parameter that a Template declares.
-import { at, type Fields, isFields, textAt } from "../../util/data.ts";
 import type { Problem } from "../../model/problem.ts";
+import { at, type Fields, isFields, textAt } from "../../util/data.ts";
 import type { Document } from "../yaml.ts";
 import { generateValue } from "./generate.ts";
 

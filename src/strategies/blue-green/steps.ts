@@ -3,8 +3,8 @@ import { settingsOf } from "../../model/annotations.ts";
 import { ACTIVE } from "../../model/marks.ts";
 import { idOf, type KubeObject } from "../../model/object.ts";
 import { applySteps, awaitSteps } from "../../plan/step-builders.ts";
-import type { Change, Removal, Route, ApplyPolicy, Step } from "../../plan/types.ts";
-import { contestedConfig, type TrafficSwitch, switchesOf, isVersioned, selectsPodsOf } from "./switches.ts";
+import type { ApplyPolicy, Change, Removal, Route, Step } from "../../plan/types.ts";
+import { contestedConfig, isVersioned, selectsPodsOf, switchesOf, type TrafficSwitch } from "./switches.ts";
 
 const DEFAULT_DRAIN = 10_000;
 

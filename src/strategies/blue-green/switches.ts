@@ -1,6 +1,5 @@
 // Works out, from the live objects alone, where traffic is and where it should go. So any command can go on from
 // wherever another stopped.
-import { at, groupBy, numberAt, withValue } from "../../util/data.ts";
 import { isKind } from "../../model/kinds.ts";
 import { ACTIVE, PREVIEW_OF, VERSION, VERSION_OF } from "../../model/marks.ts";
 import { keyOf, type KubeObject, nameOf } from "../../model/object.ts";
@@ -11,7 +10,8 @@ import { autoscaledTest, scaleTargetOf, targetPathOf } from "../../plan/autoscal
 import { configContentOf, configKeysOf } from "../../plan/config-mark.ts";
 import { setOf } from "../../plan/field-set.ts";
 import { isOurApply } from "../../plan/takeover.ts";
-import type { Change, Removal, LiveState } from "../../plan/types.ts";
+import type { Change, LiveState, Removal } from "../../plan/types.ts";
+import { at, groupBy, numberAt, withValue } from "../../util/data.ts";
 
 export type TrafficSwitch = {
   /** The Deployment that should have the traffic. It has no version when blue-green is being given up. */

@@ -1,5 +1,4 @@
 // Turns each blue-green Deployment into one that is named for its version, and points what refers to it there.
-import { at, type Fields, fieldsAt, isFields, itemsAt, textAt, uniqueBy, withValue } from "../../util/data.ts";
 import { isKind, isWorkload } from "../../model/kinds.ts";
 import { PREVIEW_OF, VERSION, VERSION_OF } from "../../model/marks.ts";
 import { keyOf, type KubeObject, nameOf, withAnnotations, withLabels } from "../../model/object.ts";
@@ -11,6 +10,7 @@ import { scaleTargetOf, targetPathOf } from "../../plan/autoscalers.ts";
 import { configContentOf, configKeysOf, keyedMark } from "../../plan/config-mark.ts";
 import { toDesired } from "../../plan/resolve.ts";
 import type { Desired } from "../../plan/types.ts";
+import { at, type Fields, fieldsAt, isFields, itemsAt, textAt, uniqueBy, withValue } from "../../util/data.ts";
 import { withVersionLabel } from "../version-label.ts";
 
 type Versioned = { plain: Desired; versioned: Desired; version: string; copies: Desired[] };
