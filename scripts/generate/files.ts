@@ -6,12 +6,10 @@ import { codesPage } from "./codes.ts";
 import { commandsPage } from "./commands.ts";
 import { contract } from "./contract.ts";
 import { limitsPage } from "./limits.ts";
-import { overview } from "./overview.ts";
 import { outputSchema } from "./schema.ts";
 
 const WRITERS = {
   "schema/output.json": outputSchema,
-  "src/cli/overview.json": overview,
   "test/contract.txt": contract,
   "docs/reference/commands.md": commandsPage,
   "docs/reference/annotations.md": annotationsPage,
