@@ -1,4 +1,5 @@
-// The controller's life: check, stand by, lead, and start over when the Lease or contact is lost.
+// The controller's main loop: check permissions, stand by, lead, and start over when the Lease or the API server is
+// lost.
 import type { ClusterOptions, VerdictOptions } from "../commands/options.ts";
 import { requirePermissions } from "../commands/rollout/find.ts";
 import { operate, type Session } from "../commands/session.ts";
@@ -25,7 +26,7 @@ export type ControllerOptions = ClusterOptions &
 
 type Post = { session: Session; watched?: string; limits: WaitOptions; log: Log; metrics: Metrics };
 
-/** Other tools apply in any order, so what a pod lacks may well be on its way. */
+/** The default grace for a missing dependency. It is long because other tools apply objects in any order. */
 const GRACE = "2m";
 const RETRY = 2000;
 
@@ -40,7 +41,7 @@ async function serveTerm({ session, watched, limits, log, metrics }: Post): Prom
   const lock = await acquireLock(session.cluster, request);
   Object.assign(metrics, { isLeader: true, fault: undefined });
   log("info", "leading", { lease: `${namespace}/${name}`, watching: watched ?? "all namespaces" });
-  // Its reports leave out pods' logs, so it does not ask for them.
+  // Pod logs are never fetched, because the controller's Events leave them out.
   const cluster = { ...session.cluster, tailLog: () => Promise.resolve([]) };
   try {
     await lead(

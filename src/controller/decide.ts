@@ -1,4 +1,4 @@
-// What a workload needs from the controller next, going by the object and the state alone.
+// Decides the controller's next action for a workload, from the object and its stored state alone.
 import { healthAlone } from "../health/assess.ts";
 import type { Health } from "../health/types.ts";
 import { settingsOf } from "../model/annotations.ts";
@@ -18,13 +18,15 @@ export const REQUEST_PATH = ["metadata", "annotations", ROLLBACK_TO];
 export type Step =
   { do: "nothing" | "request" | "judge" } | { do: "verify"; returning: Returning } | { do: "save"; state: State };
 
-/** One with only our state on it may be half way through a requested rollback. */
+/** Whether the controller looks after this workload. Our state counts too: a requested rollback may be half done. */
 export function isAnnotated(workload: KubeObject): boolean {
   const { annotations = {} } = workload.metadata;
   return settingsOf(workload).autoRollback === true || ROLLBACK_TO in annotations || CONTROLLER_STATE in annotations;
 }
 
-/** Work under way is dropped when this changes. Status and scaling do not change it. */
+/**
+ * A digest of what a reconcile depends on: work under way is dropped when it changes. Status and scale are left out.
+ */
 export function focusOf(workload: KubeObject): string {
   const { annotations, deletionTimestamp } = workload.metadata;
   const { spec } = workload;
@@ -32,7 +34,7 @@ export function focusOf(workload: KubeObject): string {
   return digestOf([currentDigest(workload), settingsOf(workload), annotations?.[ROLLBACK_TO], holds]);
 }
 
-/** Tells one request in a manifest from another. One that was set by hand has no key, and is always obeyed. */
+/** Identifies a `rollback-to` request that came in a manifest. One set by hand has no key, and is always obeyed. */
 export function requestKeyOf(workload: KubeObject): string | undefined {
   const value = at(workload, ...REQUEST_PATH);
   const isApplied =
@@ -41,7 +43,7 @@ export function requestKeyOf(workload: KubeObject): string | undefined {
   return isApplied ? digestOf([value, currentDigest(workload)]) : undefined;
 }
 
-/** A template that has run no pod has proved nothing. */
+/** Whether the rollout is complete with at least one pod. A template that has run no pod may still be broken. */
 export function isProven({ state, partial, progress }: Health): boolean {
   return state === "ready" && !partial && progress?.desired !== 0;
 }
@@ -64,7 +66,7 @@ export function nextStep(workload: KubeObject, state: State): Step {
   const { autoRollback } = settingsOf(workload);
   const kept = autoRollback ? state : { request };
   const text = stateText(workload, kept);
-  // `kubectl replace` drops the annotation. One with other content is not fought over, and goes with the next save.
+  // Restores the state annotation if `kubectl replace` dropped it. One with other content waits for the next save.
   const isLost = text !== undefined && workload.metadata.annotations?.[CONTROLLER_STATE] === undefined;
   if (isLost || text !== stateText(workload, state)) return { do: "save", state: kept };
   return { do: autoRollback && needsJudging(workload, state) ? "judge" : "nothing" };

@@ -1,4 +1,4 @@
-// What one step on one workload can read and write.
+// The context of one reconcile, and the writes that a reconcile can make.
 import { hasCode } from "../kube/api-error.ts";
 import { beforeWrite, type Runtime, sleep, type WaitOptions } from "../kube/runtime.ts";
 import type { WriteOptions } from "../kube/types.ts";
@@ -16,11 +16,11 @@ import { eventFor, isGoodNews, type Notice } from "./notices.ts";
 import { type Returning, type State, stateText, withReturnCounted } from "./state.ts";
 import type { Log, Metrics } from "./telemetry.ts";
 
-/** What outlasts a step. `lapsed` is the version of a release's lock that was found to have no living holder. */
+/** What is kept between reconciles. `lapsed` is the resourceVersion of a release's Lease that was found expired. */
 export type Memory = { state: State; lapsed?: string };
 
 export type Duty = Runtime & {
-  /** As read when the step began. `signal` aborts when it changes in a way that matters. */
+  /** The workload as read when the reconcile began. `signal` aborts when its `specDigest` changes. */
   live: KubeObject;
   memory: Memory;
   limits: WaitOptions;
@@ -30,14 +30,14 @@ export type Duty = Runtime & {
   term: AbortSignal;
 };
 
-/** For a write that is due even when the workload has changed, as it has after our own rollback. */
+/** Options for a write that must be sent even though `signal` has aborted, as it does after our own rollback. */
 export function regardless({ assertLockHeld }: Duty): WriteOptions {
   return { manager: CONTROLLER_MANAGER, beforeSend: async () => assertLockHeld?.() };
 }
 
 const LOCK_POLL = 1000;
 
-/** Resolves once nobody holds the lock of the workload's release, to whether it had to wait. */
+/** Waits until nobody holds the lock of the workload's release. Resolves to whether it had to wait. */
 export async function whileLocked(duty: Duty): Promise<boolean> {
   const { cluster, live, memory } = duty;
   const [, namespace, release] =
@@ -58,13 +58,13 @@ export async function whileLocked(duty: Duty): Promise<boolean> {
 
 export async function save(duty: Duty, state: State): Promise<void> {
   const { cluster, live, memory } = duty;
-  // The UID cannot be changed, so a successor with the same name rejects the patch.
+  // The UID is a precondition: it cannot be changed, so a new object with the same name rejects the patch.
   const metadata = { uid: live.metadata.uid, annotations: { [CONTROLLER_STATE]: stateText(live, state) ?? null } };
   await cluster.patch(addressOf(idOf(live)), { type: "merge", body: { metadata } }, regardless(duty));
   memory.state = state;
 }
 
-/** An Event that cannot be written, as in a namespace with a quota on them, must not hold up a rollback. */
+/** Writes an Event and logs it. A forbidden Event, as under a quota, must not hold up a rollback. */
 export async function announce(duty: Duty, notice: Notice): Promise<void> {
   const { cluster, live, log, metrics } = duty;
   const { reason, message } = notice;
@@ -79,7 +79,7 @@ export async function announce(duty: Duty, notice: Notice): Promise<void> {
   log(isGoodNews(notice) ? "info" : "warn", message, { reason });
 }
 
-/** Changes the workload only if it is still the one that the step judged. Resolves to the workload as it then is. */
+/** Edits the workload, unless it has changed since the reconcile read it. Resolves to the workload as it then is. */
 export async function rewrite(duty: Duty, change: (workload: KubeObject) => KubeObject): Promise<KubeObject> {
   const { cluster, live } = duty;
   const patchFor = (fresh: KubeObject): PatchBody | undefined => {
@@ -93,7 +93,7 @@ export function withoutRequest(workload: KubeObject): KubeObject {
   return withValue(workload, REQUEST_PATH, undefined);
 }
 
-/** The request goes in the same write as the template, so it is carried out once. */
+/** Writes the target revision's template. The same write removes the request, so it is carried out once. */
 export async function goBack(duty: Duty, target: WorkloadRevision, returning: Omit<Returning, "to">): Promise<void> {
   const to = templateDigest(target.template);
   await save(duty, { ...duty.memory.state, returning: { to, ...returning } });
@@ -101,7 +101,7 @@ export async function goBack(duty: Duty, target: WorkloadRevision, returning: Om
   if (currentDigest(after) === to) await noteReturn(duty, { to, ...returning });
 }
 
-/** What follows the write of the template. A successor repeats it, in case it was cut short. */
+/** Reports and counts a rollback whose template is written. The next leader repeats this, in case it was cut short. */
 export async function noteReturn(duty: Duty, returning: Returning): Promise<void> {
   await announce(duty, returning.notice);
   if (returning.from !== undefined || returning.request !== undefined)

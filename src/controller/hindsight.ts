@@ -1,4 +1,4 @@
-// What the cluster still shows of rollouts that no controller was there to watch.
+// Infers, from what the cluster still shows, how rollouts ended while no controller was watching.
 import { conditionOf, isObserved } from "../health/conditions.ts";
 import { isReady } from "../health/pod.ts";
 import { isKind, type Pod } from "../model/kinds.ts";
@@ -6,10 +6,12 @@ import type { KubeObject } from "../model/object.ts";
 import { at, itemsAt, numberAt, textAt } from "../util/data.ts";
 import type { WorkloadRevision } from "../workloads/revisions.ts";
 
-/** Longer than a crash loop takes to show, even across a change of leader. */
+/** The age from which a pod's readiness is trusted. A crash loop shows sooner, even across a change of leader. */
 const LONG_AGO = 300_000;
 
-/** A container with no probe is ready for a moment before each crash, so its readiness counts only with age. */
+/**
+ * Whether readiness says that the revision works. Without a probe, a container is ready for a moment before each crash.
+ */
 function isReadinessTelling(workload: KubeObject, { template, pods }: WorkloadRevision, now: number): boolean {
   return (
     (numberAt(workload, "spec", "minReadySeconds") ?? 0) > 0 ||
@@ -18,19 +20,25 @@ function isReadinessTelling(workload: KubeObject, { template, pods }: WorkloadRe
   );
 }
 
-/** The kubelet first calls a pod unready as it starts it, so a later change of mind means that it was ready. */
+/**
+ * Whether the pod is or was ready. The kubelet sets Ready to false at the start, so a later transition means it was
+ * true.
+ */
 function wasEverReady(pod: Pod): boolean {
   const changed = pod.status?.conditions?.find(({ type }) => type === "Ready")?.lastTransitionTime;
   return isReady(pod) || Date.parse(changed ?? "") - Date.parse(pod.status?.startTime ?? "") > 1000;
 }
 
-/** A Deployment's condition outlives the rollout that it describes, but names its ReplicaSet. */
+/**
+ * The reason of the Progressing condition, if that is about this revision. The condition outlives its rollout, but
+ * names the ReplicaSet.
+ */
 export function progressReasonOf(deployment: KubeObject, revision: WorkloadRevision | undefined): string | undefined {
   const condition = conditionOf(deployment, "Progressing");
   return revision && condition?.message.includes(`"${revision.record.metadata.name}"`) ? condition.reason : undefined;
 }
 
-/** Whether the current revision's rollout came to its end, whatever state it is in now. */
+/** Whether the current revision's rollout once completed, whatever state it is in now. */
 export function hadCompleted(workload: KubeObject, revisions: readonly WorkloadRevision[], now: number): boolean {
   const current = revisions.find((revision) => revision.current);
   if (!current || !isObserved(workload) || !isReadinessTelling(workload, current, now)) return false;
@@ -42,7 +50,7 @@ export function hadCompleted(workload: KubeObject, revisions: readonly WorkloadR
   return isCurrent && (revisions.length > 1 || current.pods.some(wasEverReady));
 }
 
-/** The revision that a rollout is replacing, if it is alone in that and its pods show it to have been complete. */
+/** The one revision that a rollout is replacing, if its pods show that it was complete. */
 export function completePredecessor(
   workload: KubeObject,
   revisions: readonly WorkloadRevision[],

@@ -1,4 +1,4 @@
-// What the leader does: follow the three kinds, and keep a worker for each annotated workload.
+// The leader's work: watch Deployments, StatefulSets and DaemonSets, and keep a worker for each annotated one.
 import { anyOf } from "../kube/runtime.ts";
 import type { KubeObject } from "../model/object.ts";
 import type { ResourceType } from "../model/resource-type.ts";
@@ -43,7 +43,7 @@ async function followKind(term: Term, type: ResourceType, namespace: string | un
   }
 }
 
-/** Resolves when the term's signal aborts, and rejects when a watch cannot go on. Either way, all work has ended. */
+/** Runs the workers until the signal aborts, or rejects when a watch cannot go on. Either way, all work has ended. */
 export async function lead(term: Term, namespace: string | undefined): Promise<void> {
   const broken = new AbortController();
   const shared = { ...term, signal: anyOf(term.signal, broken.signal) };

@@ -16,7 +16,7 @@ export const REASONS = [
 
 export type Reason = (typeof REASONS)[number];
 
-/** Notices with the same reason and `id` are one Event, whichever leader writes it. */
+/** The content of an Event. Notices with the same reason and `id` are one Event, whichever leader writes it. */
 export type Notice = { id: string; reason: Reason; message: string };
 
 const LONGEST_MESSAGE = 1024;

@@ -2,7 +2,10 @@ import { type Permission, TYPES } from "../model/resource-type.ts";
 import { needs } from "../plan/permissions.ts";
 import { WORKLOAD_TYPES } from "../workloads/workload.ts";
 
-/** What it cannot work without, in one namespace or in all. Its own Lease is tried instead, being granted by name. */
+/**
+ * The permissions that the controller needs, in one namespace or in all. Those for its own Lease are granted by name,
+ * so they are found out by trying.
+ */
 export function controllerPermissions(namespace: string | undefined): Permission[] {
   return [
     ...WORKLOAD_TYPES.flatMap((type) => needs(["get", "list", "watch", "patch"], type, namespace)),

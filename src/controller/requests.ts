@@ -1,4 +1,4 @@
-// Answering `rollback-to`.
+// Carries out the requests that users make with the `rollback-to` annotation.
 import { isRejected } from "../kube/api-error.ts";
 import { settingsOf } from "../model/annotations.ts";
 import { controllerUidOf, idOf } from "../model/object.ts";
@@ -47,11 +47,14 @@ function answerFor({ live }: Duty, revisions: readonly WorkloadRevision[]): Answ
   };
 }
 
-/** A Deployment copies its annotations to its ReplicaSet, from where `kubectl rollout undo` would bring them back. */
+/**
+ * Removes the request from a Deployment's ReplicaSets. The Deployment copies its annotations there, and `kubectl
+ * rollout undo` would bring them back.
+ */
 async function forgetCopies(duty: Duty): Promise<void> {
   const { cluster, live } = duty;
   if (live.kind !== "Deployment") return;
-  // Until its controller has seen the request go, it would copy it again.
+  // Waits until the Deployment controller has seen the request go, or it would copy the annotation again.
   await onceObserved({ ...duty, signal: duty.term }, await readWorkload(cluster, idOf(live)), OBSERVED_WITHIN);
   const body = withValue({}, REQUEST_PATH, null);
   for (const set of await listSelected(cluster, live, TYPES.ReplicaSet)) {
@@ -71,7 +74,7 @@ export async function answerRequest(duty: Duty): Promise<void> {
     return;
   }
 
-  // A template that came with the request has no number until then.
+  // Waits for the workload's controller, because a template that came with the request has no revision number yet.
   await onceObserved(duty, live, OBSERVED_WITHIN);
   const { target, ...answer } = answerFor(duty, await listRevisions(cluster, live, duty));
   const id = live.metadata.resourceVersion ?? "";

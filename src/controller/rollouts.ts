@@ -1,4 +1,4 @@
-// Judging a new revision, going back when it fails, and judging the way back.
+// Judges a new revision, rolls it back when it fails, and verifies the rollback.
 import pLimit from "p-limit";
 import { subjectOf } from "../commands/rollout/find.ts";
 import type { Health } from "../health/types.ts";
@@ -18,20 +18,21 @@ import { announce, type Duty, goBack, noteReturn, regardless, save, whileLocked 
 import { completePredecessor, hadCompleted, progressReasonOf } from "./hindsight.ts";
 import { MOST_ROLLBACKS, type Returning, type State, timesUndone, withGood, withUndone } from "./state.ts";
 
-/** A first start looks at every annotated workload, and each look holds that workload's pods for a moment. */
+/** Limits concurrent snapshots. At start-up every annotated workload gets one, and each holds its pods in memory. */
 const looking = pLimit(8);
 
 function look(duty: Duty): Promise<WorkloadSnapshot> {
   return looking(() => takeSnapshot(duty, duty.live, duty.limits.policy));
 }
 
-/** Pods are watched only here. `passive` deletes none. */
+/** Watches the rollout until it has a verdict. With `passive`, stuck pods are not deleted. */
 async function watch(
   duty: Duty,
   { live, current }: WorkloadSnapshot,
   passive: boolean,
 ): Promise<Verdict & { health?: Health }> {
-  // The watcher discounts what status said before a write, which is how a predecessor's deadline is got past.
+  // A Progressing condition left by the previous revision must not fail this one. The watcher ignores status from
+  // before a write, so it is told of one.
   const before = { ...live, metadata: { ...live.metadata, generation: 0 } };
   const isInherited = live.kind === "Deployment" && progressReasonOf(live, current) === undefined;
   const write = isInherited ? { at: now(), before } : undefined;
@@ -49,7 +50,7 @@ async function watch(
 
 type Judgement = { failure?: Problem; proven: boolean };
 
-/** Undefined when the verdict no longer stands, or is no ground to act. */
+/** Waits for the rollout's verdict. Undefined when the workload has changed since, or a rollback would not help. */
 async function judgementOf(duty: Duty, seen: WorkloadSnapshot, passive: boolean): Promise<Judgement | undefined> {
   if (isProven(seen.health)) return { proven: true };
   const { problems, noRollbackReason, health } = await watch(duty, seen, passive);
@@ -59,7 +60,10 @@ async function judgementOf(duty: Duty, seen: WorkloadSnapshot, passive: boolean)
   return { failure: problems[0], proven: health !== undefined && isProven(health) };
 }
 
-/** Without the container's last words, which may hold a Secret that this account cannot read, and so cannot mask. */
+/**
+ * Words a failure for an Event. The container's termination message is cut, because it may hold a Secret that this
+ * account cannot read, and so cannot mask.
+ */
 function causeText({ redactor }: Duty, { code, message }: Problem): string {
   const safe = redactor.text(message).replace(/(exited with code -?\d+) \(.*/s, "$1");
   return `${code}: ${safe.slice(0, 600)}`;
@@ -107,7 +111,7 @@ async function actOnFailure(duty: Duty, failure: Problem): Promise<void> {
   }
 }
 
-/** Resolves to whether the workload is to be considered again at once, and not at its next change. */
+/** Judges the current rollout and acts on the verdict. Resolves to whether to reconcile again at once. */
 export async function judgeRollout(duty: Duty): Promise<boolean> {
   const { live, memory } = duty;
   const template = currentDigest(live);
@@ -130,7 +134,7 @@ export async function judgeRollout(duty: Duty): Promise<boolean> {
   return false;
 }
 
-/** Whatever comes of a rollback, nothing more is tried. */
+/** Watches a rollback to its end and reports it. If it fails too, nothing more is tried. */
 export async function verifyReturn(duty: Duty, returning: Returning): Promise<void> {
   const { live, memory } = duty;
   const { to, notice } = returning;

@@ -1,4 +1,5 @@
-// What the controller knows of one workload. It is kept in an annotation, and names templates by their digests.
+// The controller's state for one workload. It is kept in an annotation, so its keys are a stored format. Templates are
+// named by their digests.
 import * as v from "valibot";
 import { jsonAnnotation } from "../model/json-annotation.ts";
 import { CONTROLLER_STATE } from "../model/marks.ts";
@@ -7,7 +8,7 @@ import { REASONS } from "./notices.ts";
 
 const NOTICE = v.object({ id: v.string(), reason: v.picklist(REASONS), message: v.string() });
 
-/** `from` and `request` are counted, and then dropped, once the template is known to have been written. */
+/** A rollback under way. `from` and `request` move into the state's own fields once the template is written. */
 const RETURNING = v.object({
   to: v.string(),
   notice: NOTICE,
@@ -18,20 +19,20 @@ const RETURNING = v.object({
 const STATE = v.object({
   /** The last template that was seen complete. */
   good: v.optional(v.string()),
-  /** A template that is left in place whatever its trouble. It may still become the good one. */
+  /** A template that is left in place even if it is failing. It may still become the good one. */
   left: v.optional(v.string()),
   /** The templates that were rolled back since the good one changed, once for each time. */
   undone: v.optional(v.array(v.string())),
-  /** Written before a rollback, so that a successor can report it and see it through. */
+  /** The rollback under way. It is saved first, so that the next leader can report it and finish it. */
   returning: v.optional(RETURNING),
-  /** The last request that came in a manifest, and whether its coming again has been reported. */
+  /** The last request that came in a manifest, and whether a repeat of it has been reported. */
   request: v.optional(v.object({ key: v.string(), repeated: v.optional(v.boolean()) })),
 });
 
 export type State = v.InferOutput<typeof STATE>;
 export type Returning = v.InferOutput<typeof RETURNING>;
 
-/** A copy that came along in a saved manifest is about another object. */
+/** Reads the state annotation. One with another UID came along in a saved manifest, and is ignored. */
 export function stateOf(workload: KubeObject): State {
   const stored = jsonAnnotation(workload, CONTROLLER_STATE);
   const parsed = v.safeParse(STATE, stored);
@@ -39,14 +40,14 @@ export function stateOf(workload: KubeObject): State {
   return parsed.success && isOwn ? parsed.output : {};
 }
 
-/** Undefined when there is nothing to keep. */
+/** The state as the annotation's value, or undefined when there is nothing to keep. */
 export function stateText(workload: KubeObject, { good, left, undone, returning, request }: State): string | undefined {
   const kept = { good, left, undone, returning, request };
   const isEmpty = Object.values(kept).every((value) => value === undefined);
   return isEmpty ? undefined : JSON.stringify({ uid: workload.metadata.uid, ...kept });
 }
 
-/** A template that comes back once may be a pipeline's retry. One that keeps coming is being enforced. */
+/** How often one template is rolled back. One repeat may be a pipeline's retry; more means that a tool enforces it. */
 export const MOST_ROLLBACKS = 2;
 const MOST_REMEMBERED = 20;
 
@@ -63,7 +64,10 @@ export function withReturnCounted(state: State, { from, request, ...returning }:
   return { ...counted, returning, request: request === undefined ? state.request : { key: request } };
 }
 
-/** Finding the good template complete again is what a rollback does, so only another one wipes the slate. */
+/**
+ * Records a template as good. Only a new good template clears the rollback counts, since each rollback completes the
+ * old one again.
+ */
 export function withGood(state: State, template: string): State {
   if (state.good === template) return state;
   const isRecovery = state.good === undefined && state.left === template;

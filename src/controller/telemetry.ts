@@ -1,4 +1,4 @@
-// What the controller tells of itself: log entries, metrics, and the server for those and its health.
+// The controller's log entries and metrics, and the server for /metrics and /healthz.
 import { once } from "node:events";
 import { createServer } from "node:http";
 import { badOption } from "../commands/validate.ts";
@@ -11,7 +11,7 @@ export type Log = (level: LogEntry["level"], message: string, details?: Details)
 
 export type Metrics = {
   isLeader: boolean;
-  /** Why it can neither lead nor stand by. */
+  /** Why the controller can neither lead nor stand by. While it is set, /healthz answers 503. */
   fault?: string;
   workloads: number;
   rollouts: number;
@@ -37,7 +37,7 @@ function metricsText({ isLeader, workloads, rollouts, errors, events }: Metrics)
   ].join("\n");
 }
 
-/** Resolves to the way to stop serving. */
+/** Serves /healthz and /metrics. Resolves to a function that stops the server. */
 export async function serve(listen: string, metrics: Metrics, log: Log): Promise<() => void> {
   const [, host, port] = /^\[?([^[\]]*?)\]?:(\d{1,5})$/.exec(listen) ?? [];
   if (!port || Number(port) > 65_535) throw badOption("--listen", listen, "HOST:PORT, or :PORT for every address");

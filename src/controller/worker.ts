@@ -1,4 +1,4 @@
-// Looks after one workload, a step at a time, and holds nothing but the object while no step is due.
+// The reconcile loop of one workload. It takes one action at a time, and keeps only the object in memory while idle.
 import { sleep, type WaitOptions } from "../kube/runtime.ts";
 import type { Cluster } from "../kube/types.ts";
 import type { Emit } from "../model/events.ts";
@@ -12,7 +12,7 @@ import { judgeRollout, verifyReturn } from "./rollouts.ts";
 import { stateOf } from "./state.ts";
 import { type Log, messageOf, type Metrics } from "./telemetry.ts";
 
-/** One spell as the leader. `assertLockHeld` throws once the Lease is lost. */
+/** One period as the leader. `assertLockHeld` throws once the Lease is lost. */
 export type Term = {
   cluster: Cluster;
   signal: AbortSignal;
@@ -22,13 +22,13 @@ export type Term = {
   metrics: Metrics;
 };
 
-/** `stop` resolves once the step under way has ended. */
+/** The handle of a reconcile loop. `stop` resolves once the action under way has ended. */
 export type Worker = { see: (workload: KubeObject) => void; stop: () => Promise<void> };
 
 const FIRST_RETRY = 1000;
 const SLOWEST_RETRY = 120_000;
 
-/** Resolves to whether to look again without waiting for a change. */
+/** Takes the workload's next action. Resolves to whether to reconcile again without waiting for a change. */
 async function takeStep(duty: Duty): Promise<boolean> {
   const step = nextStep(duty.live, duty.memory.state);
   if (step.do === "nothing") return false;
@@ -50,14 +50,14 @@ export function startWorker(term: Term, first: KubeObject): Worker {
     if (event.type === "note") log("info", event.message);
     if (event.type === "warning" && event.warning.code === "forbidden") log("error", event.warning.message);
   };
-  // From here on this is the truth, since `kubectl rollout undo` puts an old copy of the annotation back.
+  // The state is read from the annotation only once, because `kubectl rollout undo` puts an old copy of it back.
   const memory: Memory = { state: stateOf(first) };
   let latest = first;
   let isStopped = false;
   let running: Promise<void> | undefined;
   let current: { focus: string; stop: AbortController } | undefined;
 
-  /** The watch may be behind our own writes, so a step starts from a fresh read. */
+  /** Reads the workload again and reconciles it. The watch's copy may be behind our own writes. */
   async function stepOnce(stop: AbortController): Promise<boolean> {
     const { signal } = stop;
     if (nextStep(latest, memory.state).do === "nothing") return false;

@@ -1,4 +1,4 @@
-// Which ReplicationController and which Deployment the names mean.
+// Finds the ReplicationController and the Deployment that the command's names mean.
 import { type Session, warnOf } from "../../commands/session.ts";
 import { badOption } from "../../commands/validate.ts";
 import { ifAllowed } from "../../kube/api-error.ts";
@@ -8,7 +8,7 @@ import { TYPES } from "../../model/resource-type.ts";
 import { resolveTargets } from "../../workloads/targets.ts";
 import { noteOf } from "./note.ts";
 
-/** `controller` is there only when its pods are still to be handed over. */
+/** What the names resolve to. `controller` is set only while its pods are still to be moved. */
 export type Found =
   | { deployment: KubeObject; controller?: KubeObject }
   | { deployment?: undefined; controller: KubeObject; name: string };
@@ -56,7 +56,7 @@ export async function find(session: Session, old: string, newName: string | unde
     throw new Refusal({ code: "not-taken-over", ...about(controller), message, hint });
   }
   if (controller && heir) return { deployment: heir, controller };
-  // Old scripts give each version a new name, which the Deployment then answers to as well.
+  // Old scripts give each version a new name, so a Deployment is also found by the names in its note.
   const deployment =
     named ?? (controller ? undefined : (heir ?? deployments.find(({ metadata }) => metadata.name === bare)));
   if (deployment && controller) {

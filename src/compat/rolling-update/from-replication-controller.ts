@@ -1,4 +1,4 @@
-// The Deployment that succeeds a ReplicationController, and the ReplicaSet through which it gets the running pods.
+// Builds the Deployment that replaces a ReplicationController, and the ReplicaSet that adopts the running pods.
 import type { KubeObject } from "../../model/object.ts";
 import { podLabelsOf } from "../../model/pod-template.ts";
 import { at, fieldsAt, numberAt } from "../../util/data.ts";
@@ -6,14 +6,17 @@ import { digestOf } from "../../util/json.ts";
 
 const DEFAULT_DEADLINE = 600;
 
-/** The deadline for progress has to outlast the wait for each pod. */
+/** Sets `minReadySeconds`, and a progress deadline that outlasts it. */
 export function pacing(minReadySeconds: number, deadline = DEFAULT_DEADLINE): object {
   const room = Math.min(deadline, DEFAULT_DEADLINE);
   const progressDeadlineSeconds = deadline >= 2 * minReadySeconds ? deadline : minReadySeconds + room;
   return { minReadySeconds, progressDeadlineSeconds };
 }
 
-/** It is paused, so that it makes no pods of its own. Like kubectl's old command, it adds one pod before one goes. */
+/**
+ * Builds the Deployment, paused so that it makes no pods yet. Like kubectl's old command, it adds a pod before one
+ * goes.
+ */
 export function deploymentFor(controller: KubeObject, name: string): KubeObject {
   const { namespace, labels, annotations = {} } = controller.metadata;
   const kept = Object.entries(annotations).filter(([key]) => !key.startsWith("kubectl.kubernetes.io/"));
@@ -33,7 +36,10 @@ export function deploymentFor(controller: KubeObject, name: string): KubeObject 
   };
 }
 
-/** A Deployment's own ReplicaSets select by a hash that the running pods lack. This one does not, so it adopts them. */
+/**
+ * Builds a ReplicaSet that adopts the running pods. A Deployment's own ReplicaSets cannot, because they select by a
+ * hash label that those pods lack.
+ */
 export function bridgeFor(deployment: KubeObject): KubeObject {
   const { apiVersion, kind } = deployment;
   const { name, namespace, uid = "" } = deployment.metadata;

@@ -1,4 +1,4 @@
-// Hands a ReplicationController's running pods to a Deployment. Each step can be repeated, and none deletes a pod.
+// Moves a ReplicationController's running pods to a Deployment. Each step can be repeated, and none deletes a pod.
 import { type Session, warnOf } from "../../commands/session.ts";
 import { isObserved } from "../../health/conditions.ts";
 import { hasCode, ifAllowed } from "../../kube/api-error.ts";
@@ -20,7 +20,7 @@ import { noteOf, withNote } from "./note.ts";
 
 export type Autoscaler = { type: ResourceType; object: KubeObject };
 
-/** `deployment` is not stored yet when it has no UID. Without `controller`, that is already gone. */
+/** The objects of a migration. `deployment` has no UID until it is created, and `controller` is unset once deleted. */
 export type Handover = { deployment: KubeObject; controller?: KubeObject; autoscalers: Autoscaler[] };
 
 const AUTOSCALERS = [
@@ -70,7 +70,7 @@ async function checkController(session: Session, controller: KubeObject): Promis
   }
 }
 
-/** Undefined when the Deployment has its pods. It writes nothing. */
+/** Plans and checks the migration, and writes nothing. Undefined when the Deployment already has the pods. */
 export async function planHandover(
   session: Session,
   deployment: KubeObject,
@@ -120,7 +120,7 @@ function orphanPods(cluster: Cluster, controller: KubeObject, dryRun = false): P
   return orRejected("not-taken-over", controller, write);
 }
 
-/** A handover that stopped halfway would leave the controller without its autoscaler. */
+/** Dry-runs the migration's writes. Stopping halfway would leave the ReplicationController without its autoscaler. */
 export async function tryHandover(
   { cluster }: Session,
   { deployment, controller, autoscalers }: Handover,
@@ -131,7 +131,7 @@ export async function tryHandover(
   ]);
 }
 
-/** Stores the Deployment. One from an earlier run gets the template and the count that the controller has now. */
+/** Creates the Deployment. One from an earlier run gets the ReplicationController's present template and replicas. */
 export async function storeHeir(session: Session, { deployment, controller }: Handover): Promise<KubeObject> {
   const options = { manager: EDIT_MANAGER, beforeSend: beforeWrite(session) };
   if (!deployment.metadata.uid) {
@@ -149,12 +149,15 @@ export async function storeHeir(session: Session, { deployment, controller }: Ha
   return (await editWorkload(session.cluster, idOf(deployment), () => steps, options)).object;
 }
 
-/** From the controller's deletion until the bridge exists, nothing would replace a pod. So no signal stops this. */
+/**
+ * Orphans the ReplicationController's pods and has a ReplicaSet adopt them. No signal stops this, because nothing would
+ * replace a lost pod between the two.
+ */
 export async function movePods(
   { cluster, emit }: Session,
   { deployment, controller, autoscalers }: Handover,
 ): Promise<void> {
-  // A bridge that would be rejected must be found out while the pods still have their controller.
+  // A dry run finds a rejection of the ReplicaSet while the pods still have their controller.
   await createBridge(true);
   for (const autoscaler of autoscalers) {
     await repoint(cluster, autoscaler, deployment);
@@ -176,7 +179,7 @@ export async function movePods(
     emit({ type: "applied", object: idOf(controller), action: "pruned", detail: "its pods keep running" });
   }
   const bridge = await createBridge(false);
-  // It gets a number only while it has the Deployment's template.
+  // The ReplicaSet gets a revision number only while it has the Deployment's template, so the update must wait.
   await until(`${nameOf(bridge)} to become revision 1`, async () => {
     const set = await cluster.get(addressIn(TYPES.ReplicaSet, bridge));
     return set !== undefined && isObserved(set) && (await listRevisions(cluster, deployment)).length > 0;

@@ -17,7 +17,7 @@ export type RollingUpdateOptions = ClusterOptions &
     container?: string;
     imagePullPolicy?: string;
     rollback?: boolean;
-    /** It becomes the Deployment's `minReadySeconds`. */
+    /** The wait after each new pod is ready. It becomes the Deployment's `minReadySeconds`. */
     updatePeriod?: Duration;
     onFailure?: OnFailure;
     /** Accepted with a warning, as is `deploymentLabelKey`. */

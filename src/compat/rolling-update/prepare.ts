@@ -17,7 +17,7 @@ import { fromFile, trafficWarnings, withImage } from "./wanted.ts";
 
 export type Wish = { options: RollingUpdateOptions; file?: Manifest; handover?: Handover; minReadySeconds?: number };
 
-/** The template as the server would store it, so that it can be compared with stored ones. */
+/** Dry-runs the update and returns the template with the server's defaults, so that it compares with stored ones. */
 async function tryOut(session: Session, deployment: KubeObject, update: Update, file?: Manifest): Promise<Fields> {
   const options = { dryRun: true, manager: EDIT_MANAGER, signal: session.signal };
   try {
@@ -35,7 +35,10 @@ async function tryOut(session: Session, deployment: KubeObject, update: Update, 
   }
 }
 
-/** Editing a ReplicationController replaces no pod, and a Deployment would take such pods to be up to date. */
+/**
+ * Refuses when a pod runs another image than its ReplicationController's template. Editing that template replaces no
+ * pod, and a Deployment would take such pods to be up to date.
+ */
 async function refuseStalePods(session: Session, controller: KubeObject): Promise<void> {
   const imagesOf = (object: KubeObject): unknown[] => containersOf(object).map(({ image }) => image);
   const stale = (await listPods(session.cluster, controller, session))
@@ -60,7 +63,7 @@ function fileWarnings(deployment: KubeObject, file: Manifest, isHandover: boolea
 export async function prepare(session: Session, heir: KubeObject, wish: Wish): Promise<Update> {
   const { options, file, handover, minReadySeconds } = wish;
   const controller = handover?.controller;
-  // The controller may have been edited since an earlier run made the Deployment.
+  // The ReplicationController's template wins, since it may have been edited after an earlier run made the Deployment.
   const before = withValue(heir, ["spec", "template"], fieldsAt(controller ?? heir, "spec", "template"));
   const { template, warnings } = file ? fromFile(before, file) : { template: withImage(before, options), warnings: [] };
   const update: Update = {

@@ -43,7 +43,7 @@ type Job = {
   file?: Manifest;
 };
 
-/** What becomes of the objects other than the Deployment. */
+/** The planned changes to the autoscalers and the ReplicationController. */
 function sideChanges({ deployment, controller, autoscalers }: Handover): PlannedChange[] {
   const about = (object: KubeObject, action: PlannedChange["action"], reason: string): PlannedChange => ({
     ...idOf(object),
@@ -81,7 +81,7 @@ function withSides(outcome: PartialResult<RolloutResult>, handover: Handover): P
 async function roll(session: Session, live: KubeObject, job: Job): Promise<PartialResult<RolloutResult>> {
   const { options, update, minReadySeconds, file } = job;
   const look = await takeSnapshot(session, live, job.limits.policy);
-  // kubectl's timeout did not count the pauses between steps.
+  // The update period is added to the timeout, because kubectl's timeout did not count the pauses between pods.
   const pauses = (minReadySeconds ?? 0) * 1000 * (update?.replicas ?? numberAt(live, "spec", "replicas") ?? 1);
   const limits = { ...job.limits, timeout: job.limits.timeout && job.limits.timeout + pauses };
   const names = [options.newName, file?.object.metadata.name].flatMap((name) => name || []);
@@ -113,7 +113,7 @@ async function handOverAndRoll(session: Session, handover: Handover, job: Job): 
     return withSides(
       {
         ...outcome,
-        // A refusal would say that nothing was changed.
+        // `refused` would say that nothing was changed, but the pods have moved.
         outcome: outcome.outcome === "refused" ? "failed" : outcome.outcome,
         ...(isHeld && { paused: await pauseAll(session, [id]) }),
       },
@@ -125,8 +125,8 @@ async function handOverAndRoll(session: Session, handover: Handover, job: Job): 
 }
 
 /**
- * Gives a ReplicationController's pods to a Deployment, unless that has been done, and then rolls out a new template
- * or returns to the old one. An abort leaves the Deployment paused, and another call goes on from any point.
+ * Gives a ReplicationController's pods to a Deployment, unless that has been done, and then rolls out a new template or
+ * rolls back to the old one. An abort leaves the Deployment paused, and another call goes on from any point.
  */
 export function rollingUpdate(options: RollingUpdateOptions): Promise<RolloutResult> {
   return operate<Partial<RolloutResult>>(options, {}, async (session) => {

@@ -1,4 +1,4 @@
-// The one write that starts the rollout: the new template, the end of the pause, and the note of the way back.
+// The one write that starts the rollout. It sets the template, ends the pause, and notes the rollback target.
 import type { Step } from "../../commands/rollout/change.ts";
 import { wayBackFrom } from "../../commands/rollout/recover.ts";
 import type { Session } from "../../commands/session.ts";
@@ -59,7 +59,7 @@ function isUnfinished({ live }: WorkloadSnapshot): boolean {
   return noteOf(live).to === currentDigest(live) && !isComplete(withValue(live, ["spec", "paused"], undefined));
 }
 
-/** The old template of an update. One that takes over from an unfinished update keeps that one's. */
+/** The revision that a failed update rolls back to. An update that replaces an unfinished one inherits its target. */
 export function oldRevision(look: WorkloadSnapshot): WorkloadRevision | undefined {
   return (isUnfinished(look) ? revisionWith(look, noteOf(look.live).from) : undefined) ?? wayBackFrom(look);
 }
@@ -75,7 +75,10 @@ export function noteFor(look: WorkloadSnapshot, template: Fields, names: readonl
   return { ...ends, names: known.slice(-MOST_NAMES) };
 }
 
-/** Going back twice stays back. After someone else's change, it is the latest revision not known to have failed. */
+/**
+ * The update that `--rollback` writes. A second `--rollback` changes nothing. After someone else's change, the target
+ * is the latest revision not known to have failed.
+ */
 export function rollbackFor(look: WorkloadSnapshot): Update & { number?: number } {
   const { live, revisions, current } = look;
   const { handover, names, from, to } = noteOf(live);

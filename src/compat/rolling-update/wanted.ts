@@ -1,4 +1,4 @@
-// The template that the options ask for.
+// Builds the pod template that `--image` or `-f` asks for.
 import { type Session, warnOf } from "../../commands/session.ts";
 import { isKind } from "../../model/kinds.ts";
 import { type KubeObject, type Manifest, nameOf } from "../../model/object.ts";
@@ -45,7 +45,10 @@ export function withImage(
   return fieldsAt(object, "spec", "template");
 }
 
-/** kubectl's command wanted a new value for a label of the selector, and a Deployment's selector cannot change. */
+/**
+ * Takes the template from the file, but keeps the selector's labels. kubectl's command required a new value for one of
+ * them, and a Deployment's selector cannot change.
+ */
 export function fromFile(deployment: KubeObject, file: Manifest): { template: Fields; warnings: Problem[] } {
   const [written, present] = [podLabelsOf(file.object), podLabelsOf(deployment)];
   const broken = (selectorOf(deployment) ?? []).filter((requirement) => !matches([requirement], written));
@@ -63,7 +66,7 @@ export function fromFile(deployment: KubeObject, file: Manifest): { template: Fi
   };
 }
 
-/** How the Services in front of the pods could fail requests. */
+/** Warns of the ways in which the Services in front of the pods could fail requests during the update. */
 export function trafficWarnings(before: KubeObject, after: KubeObject, services: readonly KubeObject[]): Problem[] {
   const warning = (service: KubeObject, message: string, hint: string): Problem[] => [
     { code: "may-drop-requests", ...about(service), message, hint },
