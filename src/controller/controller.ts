@@ -24,22 +24,22 @@ export type ControllerOptions = ClusterOptions &
     onLog?: (entry: LogEntry) => void;
   };
 
-type Post = { session: Session; watched?: string; limits: WaitOptions; log: Log; metrics: Metrics };
+type ControllerContext = { session: Session; watched?: string; limits: WaitOptions; log: Log; metrics: Metrics };
 
 /** The default grace for a missing dependency. It is long because other tools apply objects in any order. */
 const GRACE = "2m";
 const RETRY = 2000;
 
-async function serveTerm({ session, watched, limits, log, metrics }: Post): Promise<void> {
+async function acquireAndLead({ session, watched, limits, log, metrics }: ControllerContext): Promise<void> {
   const { namespace } = session;
   const name = watched ? "tiderun-controller" : "tiderun-controller-all";
   const onWait = (leader: string): void => {
-    metrics.fault = undefined;
+    metrics.unhealthyReason = undefined;
     log("info", "standing by", { leader });
   };
   const request = { namespace, name, purpose: "controller", patience: Infinity, onWait, signal: session.signal };
   const lock = await acquireLock(session.cluster, request);
-  Object.assign(metrics, { isLeader: true, fault: undefined });
+  Object.assign(metrics, { isLeader: true, unhealthyReason: undefined });
   log("info", "leading", { lease: `${namespace}/${name}`, watching: watched ?? "all namespaces" });
   // Pod logs are never fetched, because the controller's Events leave them out.
   const cluster = { ...session.cluster, tailLog: () => Promise.resolve([]) };
@@ -55,11 +55,11 @@ async function serveTerm({ session, watched, limits, log, metrics }: Post): Prom
   }
 }
 
-async function serveTerms(post: Post): Promise<void> {
-  const { session, log, metrics } = post;
+async function leadUntilStopped(context: ControllerContext): Promise<void> {
+  const { session, log, metrics } = context;
   for (let isFirst = true; !session.signal.aborted; isFirst = false) {
     try {
-      await serveTerm(post);
+      await acquireAndLead(context);
     } catch (error) {
       if (session.signal.aborted) return;
       if (isFirst && hasCode(error, 404)) {
@@ -67,8 +67,8 @@ async function serveTerms(post: Post): Promise<void> {
       }
       if (isFirst && hasCode(error, 403)) throw error;
       metrics.errors++;
-      metrics.fault = messageOf(error);
-      log("error", metrics.fault);
+      metrics.unhealthyReason = messageOf(error);
+      log("error", metrics.unhealthyReason);
       await sleep(RETRY, session.signal).catch(() => undefined);
     }
   }
@@ -91,7 +91,7 @@ export function controller(options: ControllerOptions): Promise<Result> {
     const metrics: Metrics = { isLeader: false, workloads: 0, rollouts: 0, errors: 0, events: new Map() };
     const stopServing = options.listen === undefined ? undefined : await serve(options.listen, metrics, log);
     try {
-      await serveTerms({ session, watched, limits, log, metrics });
+      await leadUntilStopped({ session, watched, limits, log, metrics });
     } finally {
       stopServing?.();
     }

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { currentDigest } from "../model/template-digest.ts";
-import { nextStep } from "./decide.ts";
-import { stateOf, stateText, timesUndone, withGood, withUndone } from "./state.ts";
+import { nextAction } from "./decide.ts";
+import { controllerStateOf, stateText, timesRolledBack, withGood, withRolledBack } from "./state.ts";
 
 const STATE = "tiderun.dev/controller-state";
 const AUTO = { "tiderun.dev/auto-rollback": "true", [STATE]: "{}" };
@@ -30,28 +30,28 @@ test.each([
   ["is paused", web({ spec: { paused: true } }), { returning: { to: NOW, notice } }, "nothing"],
   ["wants no pods", web({ spec: { replicas: 0 }, status: {} }), { good: "old" }, "nothing"],
   ["passed early", web({ annotations: { ...AUTO, "tiderun.dev/required-rollout": "1" } }), {}, "nothing"],
-  ["is on its way back", web(), { good: NOW, returning: { to: NOW, notice } }, "verify"],
-  ["was changed on its way back", web(), { good: "old", returning: { to: "old", notice } }, "save"],
+  ["is rolling back", web(), { good: NOW, returning: { to: NOW, notice } }, "verify"],
+  ["was changed while rolling back", web(), { good: "old", returning: { to: "old", notice } }, "save"],
   ["lost its state", web({ annotations: { "tiderun.dev/auto-rollback": "true" } }), { good: NOW }, "save"],
   ["opted out", web({ annotations: { [STATE]: "{}" } }), { good: "old" }, "save"],
   ["has a request", web({ annotations: { "tiderun.dev/rollback-to": "0" } }), {}, "request"],
-])("a workload that %s", (_, workload, state, step) => {
-  expect(nextStep(workload, state).do).toBe(step);
+])("a workload that %s", (_, workload, state, action) => {
+  expect(nextAction(workload, state).do).toBe(action);
 });
 
 test("state is read back only from the object that it was written for", () => {
   const state = { good: "a", undone: ["b"], returning: { to: "a", notice } };
   const annotated = web({ annotations: { [STATE]: stateText(web(), state) ?? "" } });
-  expect(stateOf(annotated)).toEqual(state);
-  expect(stateOf({ ...annotated, metadata: { ...annotated.metadata, uid: "two" } })).toEqual({});
+  expect(controllerStateOf(annotated)).toEqual(state);
+  expect(controllerStateOf({ ...annotated, metadata: { ...annotated.metadata, uid: "two" } })).toEqual({});
   for (const text of ["", "{", "null", '{"uid":"one","undone":7}']) {
-    expect(stateOf(web({ annotations: { [STATE]: text } }))).toEqual({});
+    expect(controllerStateOf(web({ annotations: { [STATE]: text } }))).toEqual({});
   }
 });
 
 test("rollbacks are counted until a new revision completes", () => {
-  const state = withUndone(withUndone({ good: "a" }, "bad"), "bad");
-  expect(timesUndone(withGood(state, "a"), "bad")).toBe(2);
-  expect(timesUndone(withGood({ ...state, good: undefined, left: "a" }, "a"), "bad")).toBe(2);
-  expect(timesUndone(withGood(state, "c"), "bad")).toBe(0);
+  const state = withRolledBack(withRolledBack({ good: "a" }, "bad"), "bad");
+  expect(timesRolledBack(withGood(state, "a"), "bad")).toBe(2);
+  expect(timesRolledBack(withGood({ ...state, good: undefined, left: "a" }, "a"), "bad")).toBe(2);
+  expect(timesRolledBack(withGood(state, "c"), "bad")).toBe(0);
 });

@@ -10,13 +10,15 @@ import { at } from "../util/data.ts";
 import { digestOf } from "../util/json.ts";
 import { ownersOf } from "../workloads/field-owners.ts";
 import { isPaused } from "../workloads/pause.ts";
-import { type Returning, type State, stateText } from "./state.ts";
+import { type PendingRollback, type ControllerState, stateText } from "./state.ts";
 
 export const ROLLBACK_TO = "tiderun.dev/rollback-to";
 export const REQUEST_PATH = ["metadata", "annotations", ROLLBACK_TO];
 
-export type Step =
-  { do: "nothing" | "request" | "judge" } | { do: "verify"; returning: Returning } | { do: "save"; state: State };
+export type ReconcileAction =
+  | { do: "nothing" | "request" | "judge" }
+  | { do: "verify"; returning: PendingRollback }
+  | { do: "save"; state: ControllerState };
 
 /** Whether the controller looks after this workload. Our state counts too: a requested rollback may be half done. */
 export function isAnnotated(workload: KubeObject): boolean {
@@ -27,7 +29,7 @@ export function isAnnotated(workload: KubeObject): boolean {
 /**
  * A digest of what a reconcile depends on: work under way is dropped when it changes. Status and scale are left out.
  */
-export function focusOf(workload: KubeObject): string {
+export function specDigest(workload: KubeObject): string {
   const { annotations, deletionTimestamp } = workload.metadata;
   const { spec } = workload;
   const holds = [at(spec, "paused"), at(spec, "updateStrategy"), deletionTimestamp];
@@ -44,18 +46,18 @@ export function requestKeyOf(workload: KubeObject): string | undefined {
 }
 
 /** Whether the rollout is complete with at least one pod. A template that has run no pod may still be broken. */
-export function isProven({ state, partial, progress }: Health): boolean {
+export function isCompleteWithPods({ state, partial, progress }: Health): boolean {
   return state === "ready" && !partial && progress?.desired !== 0;
 }
 
-function needsJudging(workload: KubeObject, { good, left }: State): boolean {
+function needsJudging(workload: KubeObject, { good, left }: ControllerState): boolean {
   const template = currentDigest(workload);
   if (template === good) return false;
   const health = healthAlone(workload);
-  return isProven(health) || (template !== left && (health.state === "waiting" || health.state === "failed"));
+  return isCompleteWithPods(health) || (template !== left && (health.state === "waiting" || health.state === "failed"));
 }
 
-export function nextStep(workload: KubeObject, state: State): Step {
+export function nextAction(workload: KubeObject, state: ControllerState): ReconcileAction {
   if (workload.metadata.deletionTimestamp || isPaused(workload)) return { do: "nothing" };
   const { returning, request } = state;
   const isSpent = request?.repeated && request.key === requestKeyOf(workload);

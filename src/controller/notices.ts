@@ -3,10 +3,10 @@ import { CONTROLLER_MANAGER } from "../model/marks.ts";
 import type { KubeObject } from "../model/object.ts";
 import { digestOf } from "../util/json.ts";
 
-const GOOD_NEWS = ["RolledBack", "RollbackComplete", "RollbackTemplateUnchanged"] as const;
+const NORMAL_REASONS = ["RolledBack", "RollbackComplete", "RollbackTemplateUnchanged"] as const;
 
 export const REASONS = [
-  ...GOOD_NEWS,
+  ...NORMAL_REASONS,
   "AutoRollback",
   "RollbackFailed",
   "RollbackAbandoned",
@@ -19,10 +19,10 @@ export type Reason = (typeof REASONS)[number];
 /** The content of an Event. Notices with the same reason and `id` are one Event, whichever leader writes it. */
 export type Notice = { id: string; reason: Reason; message: string };
 
-const LONGEST_MESSAGE = 1024;
+const MAX_MESSAGE_LENGTH = 1024;
 
-export function isGoodNews({ reason }: Notice): boolean {
-  return GOOD_NEWS.some((good) => good === reason);
+export function isNormal({ reason }: Notice): boolean {
+  return NORMAL_REASONS.some((good) => good === reason);
 }
 
 export function eventFor(workload: KubeObject, notice: Notice, time: Date): KubeObject {
@@ -35,9 +35,9 @@ export function eventFor(workload: KubeObject, notice: Notice, time: Date): Kube
     kind: "Event",
     metadata: { namespace, name: `${name.slice(0, 200).replace(/[.-]+$/, "")}.${digestOf([uid, reason, id])}` },
     involvedObject: { apiVersion, kind, namespace, name, uid },
-    type: isGoodNews(notice) ? "Normal" : "Warning",
+    type: isNormal(notice) ? "Normal" : "Warning",
     reason,
-    message: message.slice(0, LONGEST_MESSAGE),
+    message: message.slice(0, MAX_MESSAGE_LENGTH),
     source: { component: CONTROLLER_MANAGER },
     reportingComponent: CONTROLLER_MANAGER,
     firstTimestamp: stamp,

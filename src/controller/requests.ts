@@ -11,14 +11,22 @@ import { listRevisions, type WorkloadRevision } from "../workloads/revisions.ts"
 import { chooseRevision, type UndoChoice } from "../workloads/undo.ts";
 import { listSelected, readWorkload } from "../workloads/workload.ts";
 import { REQUEST_PATH, requestKeyOf, ROLLBACK_TO } from "./decide.ts";
-import { announce, type Duty, goBack, regardless, rewrite, save, withoutRequest } from "./duty.ts";
+import {
+  recordEvent,
+  type ReconcileContext,
+  rollBackTo,
+  writeDespiteAbort,
+  editIfUnchanged,
+  saveState,
+  withoutRequest,
+} from "./reconcile-context.ts";
 import type { Reason } from "./notices.ts";
 
 const OBSERVED_WITHIN = 10_000;
 
 type Answer = { reason: Reason; message: string; target?: WorkloadRevision };
 
-function answerFor({ live }: Duty, revisions: readonly WorkloadRevision[]): Answer {
+function answerFor({ live }: ReconcileContext, revisions: readonly WorkloadRevision[]): Answer {
   const { rollbackTo } = settingsOf(live);
   if (rollbackTo === undefined) {
     const value = JSON.stringify(live.metadata.annotations?.[ROLLBACK_TO]?.slice(0, 100));
@@ -51,45 +59,53 @@ function answerFor({ live }: Duty, revisions: readonly WorkloadRevision[]): Answ
  * Removes the request from a Deployment's ReplicaSets. The Deployment copies its annotations there, and `kubectl
  * rollout undo` would bring them back.
  */
-async function forgetCopies(duty: Duty): Promise<void> {
-  const { cluster, live } = duty;
+async function removeCopiedRequests(context: ReconcileContext): Promise<void> {
+  const { cluster, live } = context;
   if (live.kind !== "Deployment") return;
   // Waits until the Deployment controller has seen the request go, or it would copy the annotation again.
-  await onceObserved({ ...duty, signal: duty.term }, await readWorkload(cluster, idOf(live)), OBSERVED_WITHIN);
+  await onceObserved(
+    { ...context, signal: context.leaderSignal },
+    await readWorkload(cluster, idOf(live)),
+    OBSERVED_WITHIN,
+  );
   const body = withValue({}, REQUEST_PATH, null);
   for (const set of await listSelected(cluster, live, TYPES.ReplicaSet)) {
     const { namespace, name, annotations = {} } = set.metadata;
     if (controllerUidOf(set) !== live.metadata.uid || !(ROLLBACK_TO in annotations)) continue;
-    await cluster.patch({ type: TYPES.ReplicaSet, namespace, name }, { type: "merge", body }, regardless(duty));
+    await cluster.patch(
+      { type: TYPES.ReplicaSet, namespace, name },
+      { type: "merge", body },
+      writeDespiteAbort(context),
+    );
   }
 }
 
-export async function answerRequest(duty: Duty): Promise<void> {
-  const { cluster, live, memory } = duty;
+export async function answerRequest(context: ReconcileContext): Promise<void> {
+  const { cluster, live, memory } = context;
   const key = requestKeyOf(live);
   if (key !== undefined && key === memory.state.request?.key) {
     const message = `${ROLLBACK_TO} was applied again with the same template, and is ignored. Take it out of the manifest.`;
-    await announce(duty, { id: key, reason: "RollbackAbandoned", message });
-    await save(duty, { ...memory.state, request: { key, repeated: true } });
+    await recordEvent(context, { id: key, reason: "RollbackAbandoned", message });
+    await saveState(context, { ...memory.state, request: { key, repeated: true } });
     return;
   }
 
   // Waits for the workload's controller, because a template that came with the request has no revision number yet.
-  await onceObserved(duty, live, OBSERVED_WITHIN);
-  const { target, ...answer } = answerFor(duty, await listRevisions(cluster, live, duty));
+  await onceObserved(context, live, OBSERVED_WITHIN);
+  const { target, ...answer } = answerFor(context, await listRevisions(cluster, live, context));
   const id = live.metadata.resourceVersion ?? "";
   const decline = async (reason: Reason, message: string): Promise<void> => {
-    await announce(duty, { id, reason, message });
-    await rewrite(duty, withoutRequest);
-    if (key !== undefined) await save(duty, { ...memory.state, request: { key } });
+    await recordEvent(context, { id, reason, message });
+    await editIfUnchanged(context, withoutRequest);
+    if (key !== undefined) await saveState(context, { ...memory.state, request: { key } });
   };
   try {
     await (target
-      ? goBack(duty, target, { request: key, notice: { id, ...answer } })
+      ? rollBackTo(context, target, { request: key, notice: { id, ...answer } })
       : decline(answer.reason, answer.message));
   } catch (error) {
     if (!target || !isRejected(error)) throw error;
     await decline("RollbackFailed", `The rollback to revision ${target.number} was rejected: ${error.message}`);
   }
-  await forgetCopies(duty);
+  await removeCopiedRequests(context);
 }

@@ -13,21 +13,36 @@ import type { WatchSpec } from "../watch/watch-state.ts";
 import { createWatcher, type Verdict } from "../watch/watcher.ts";
 import { listRevisions, markOutcome } from "../workloads/revisions.ts";
 import { readWorkload } from "../workloads/workload.ts";
-import { focusOf, isProven } from "./decide.ts";
-import { announce, type Duty, goBack, noteReturn, regardless, save, whileLocked } from "./duty.ts";
-import { completePredecessor, hadCompleted, progressReasonOf } from "./hindsight.ts";
-import { MOST_ROLLBACKS, type Returning, type State, timesUndone, withGood, withUndone } from "./state.ts";
+import { specDigest, isCompleteWithPods } from "./decide.ts";
+import {
+  recordEvent,
+  type ReconcileContext,
+  rollBackTo,
+  recordRollback,
+  writeDespiteAbort,
+  saveState,
+  waitForReleaseLock,
+} from "./reconcile-context.ts";
+import { completePredecessor, hadCompleted, progressReasonOf } from "./infer-history.ts";
+import {
+  MAX_ROLLBACKS,
+  type PendingRollback,
+  type ControllerState,
+  timesRolledBack,
+  withGood,
+  withRolledBack,
+} from "./state.ts";
 
 /** Limits concurrent snapshots. At start-up every annotated workload gets one, and each holds its pods in memory. */
-const looking = pLimit(8);
+const limitSnapshots = pLimit(8);
 
-function look(duty: Duty): Promise<WorkloadSnapshot> {
-  return looking(() => takeSnapshot(duty, duty.live, duty.limits.policy));
+function snapshotOf(context: ReconcileContext): Promise<WorkloadSnapshot> {
+  return limitSnapshots(() => takeSnapshot(context, context.live, context.limits.policy));
 }
 
 /** Watches the rollout until it has a verdict. With `passive`, stuck pods are not deleted. */
 async function watch(
-  duty: Duty,
+  context: ReconcileContext,
   { live, current }: WorkloadSnapshot,
   passive: boolean,
 ): Promise<Verdict & { health?: Health }> {
@@ -37,64 +52,72 @@ async function watch(
   const isInherited = live.kind === "Deployment" && progressReasonOf(live, current) === undefined;
   const write = isInherited ? { at: now(), before } : undefined;
   const tracked: WatchSpec = { ...subjectOf(live), stored: live, settings: settingsOf(live), passive, write };
-  const watcher = createWatcher(duty, duty.limits);
-  duty.metrics.rollouts++;
+  const watcher = createWatcher(context, context.limits);
+  context.metrics.rollouts++;
   try {
-    duty.log("info", "watching its rollout", { revision: current?.number });
+    context.log("info", "watching its rollout", { revision: current?.number });
     return { ...(await watcher.wait([tracked])), health: watcher.healthOf(keyOf(live)) };
   } finally {
-    duty.metrics.rollouts--;
+    context.metrics.rollouts--;
     watcher.close();
   }
 }
 
-type Judgement = { failure?: Problem; proven: boolean };
+type Judgement = { failure?: Problem; complete: boolean };
 
 /** Waits for the rollout's verdict. Undefined when the workload has changed since, or a rollback would not help. */
-async function judgementOf(duty: Duty, seen: WorkloadSnapshot, passive: boolean): Promise<Judgement | undefined> {
-  if (isProven(seen.health)) return { proven: true };
-  const { problems, noRollbackReason, health } = await watch(duty, seen, passive);
-  if (noRollbackReason !== undefined || (await whileLocked(duty))) return undefined;
-  const fresh = await readWorkload(duty.cluster, idOf(duty.live), duty);
-  if (fresh.metadata.uid !== duty.live.metadata.uid || focusOf(fresh) !== focusOf(duty.live)) return undefined;
-  return { failure: problems[0], proven: health !== undefined && isProven(health) };
+async function judgementOf(
+  context: ReconcileContext,
+  snapshot: WorkloadSnapshot,
+  passive: boolean,
+): Promise<Judgement | undefined> {
+  if (isCompleteWithPods(snapshot.health)) return { complete: true };
+  const { problems, noRollbackReason, health } = await watch(context, snapshot, passive);
+  if (noRollbackReason !== undefined || (await waitForReleaseLock(context))) return undefined;
+  const fresh = await readWorkload(context.cluster, idOf(context.live), context);
+  if (fresh.metadata.uid !== context.live.metadata.uid || specDigest(fresh) !== specDigest(context.live))
+    return undefined;
+  return { failure: problems[0], complete: health !== undefined && isCompleteWithPods(health) };
 }
 
 /**
  * Words a failure for an Event. The container's termination message is cut, because it may hold a Secret that this
  * account cannot read, and so cannot mask.
  */
-function causeText({ redactor }: Duty, { code, message }: Problem): string {
+function causeText({ redactor }: ReconcileContext, { code, message }: Problem): string {
   const safe = redactor.text(message).replace(/(exited with code -?\d+) \(.*/s, "$1");
   return `${code}: ${safe.slice(0, 600)}`;
 }
 
-async function noteComplete(duty: Duty, state: State): Promise<void> {
-  await markOutcome(duty.cluster, duty.live, undefined, regardless(duty));
-  await save(duty, withGood(state, currentDigest(duty.live)));
-  duty.log("info", "its revision is complete");
+async function noteComplete(context: ReconcileContext, state: ControllerState): Promise<void> {
+  await markOutcome(context.cluster, context.live, undefined, writeDespiteAbort(context));
+  await saveState(context, withGood(state, currentDigest(context.live)));
+  context.log("info", "its revision is complete");
 }
 
-async function actOnFailure(duty: Duty, failure: Problem): Promise<void> {
-  const { cluster, live } = duty;
-  const { state } = duty.memory;
+async function actOnFailure(context: ReconcileContext, failure: Problem): Promise<void> {
+  const { cluster, live } = context;
+  const { state } = context.memory;
   const template = currentDigest(live);
-  const revisions = await listRevisions(cluster, live, duty);
+  const revisions = await listRevisions(cluster, live, context);
   const number = revisions.find(({ current }) => current)?.number;
-  const what = `${number ? `Revision ${number}` : "The new revision"} failed (${causeText(duty, failure)}).`;
+  const what = `${number ? `Revision ${number}` : "The new revision"} failed (${causeText(context, failure)}).`;
   const target = revisions.findLast((revision) => templateDigest(revision.template) === state.good);
-  const times = timesUndone(state, template);
-  await markOutcome(cluster, live, failure.code, regardless(duty));
+  const times = timesRolledBack(state, template);
+  await markOutcome(cluster, live, failure.code, writeDespiteAbort(context));
 
   const leave = async (
     reason: "RollbackAbandoned" | "RollbackRevisionNotFound" | "RollbackFailed",
     why: string,
   ): Promise<void> => {
-    if (times <= MOST_ROLLBACKS) await announce(duty, { id: template, reason, message: `${what} ${why}` });
-    await save(duty, { ...(reason === "RollbackAbandoned" ? withUndone(state, template) : state), left: template });
+    if (times <= MAX_ROLLBACKS) await recordEvent(context, { id: template, reason, message: `${what} ${why}` });
+    await saveState(context, {
+      ...(reason === "RollbackAbandoned" ? withRolledBack(state, template) : state),
+      left: template,
+    });
   };
-  if (times >= MOST_ROLLBACKS) {
-    const why = `This template was rolled back ${MOST_ROLLBACKS} times and keeps being applied, so it now stays.`;
+  if (times >= MAX_ROLLBACKS) {
+    const why = `This template was rolled back ${MAX_ROLLBACKS} times and keeps being applied, so it now stays.`;
     return leave("RollbackAbandoned", `${why} Fix it where it comes from.`);
   }
   if (!target) {
@@ -104,7 +127,7 @@ async function actOnFailure(duty: Duty, failure: Problem): Promise<void> {
   const message = `${what} Rolling back to revision ${target.number}.`;
   const id = live.metadata.resourceVersion ?? "";
   try {
-    await goBack(duty, target, { from: template, notice: { id, reason: "AutoRollback", message } });
+    await rollBackTo(context, target, { from: template, notice: { id, reason: "AutoRollback", message } });
   } catch (error) {
     if (!isRejected(error)) throw error;
     await leave("RollbackFailed", `The rollback to revision ${target.number} was rejected: ${error.message}`);
@@ -112,45 +135,47 @@ async function actOnFailure(duty: Duty, failure: Problem): Promise<void> {
 }
 
 /** Judges the current rollout and acts on the verdict. Resolves to whether to reconcile again at once. */
-export async function judgeRollout(duty: Duty): Promise<boolean> {
-  const { live, memory } = duty;
+export async function judgeRollout(context: ReconcileContext): Promise<boolean> {
+  const { live, memory } = context;
   const template = currentDigest(live);
-  const seen = await look(duty);
-  const replaced = completePredecessor(live, seen.revisions, Date.now());
+  const snapshot = await snapshotOf(context);
+  const replaced = completePredecessor(live, snapshot.revisions, Date.now());
   const replacedTemplate = replaced && templateDigest(replaced.template);
   if (replacedTemplate && replacedTemplate !== memory.state.good)
-    await save(duty, withGood(memory.state, replacedTemplate));
+    await saveState(context, withGood(memory.state, replacedTemplate));
 
-  const isOver = memory.state.left === template || hadCompleted(live, seen.revisions, Date.now());
-  if (isOver && !isProven(seen.health) && memory.state.left !== template) {
-    duty.log("info", "its revision completed unseen, so its trouble is no failed rollout");
-    await save(duty, { ...memory.state, left: template });
+  const isOver = memory.state.left === template || hadCompleted(live, snapshot.revisions, Date.now());
+  if (isOver && !isCompleteWithPods(snapshot.health) && memory.state.left !== template) {
+    context.log("info", "its revision completed unseen, so its trouble is no failed rollout");
+    await saveState(context, { ...memory.state, left: template });
     return true;
   }
-  const judgement = await judgementOf(duty, seen, true);
+  const judgement = await judgementOf(context, snapshot, true);
   if (!judgement) return true;
-  if (judgement.proven) await noteComplete(duty, memory.state);
-  else if (judgement.failure && !isOver) await actOnFailure(duty, judgement.failure);
+  if (judgement.complete) await noteComplete(context, memory.state);
+  else if (judgement.failure && !isOver) await actOnFailure(context, judgement.failure);
   return false;
 }
 
 /** Watches a rollback to its end and reports it. If it fails too, nothing more is tried. */
-export async function verifyReturn(duty: Duty, returning: Returning): Promise<void> {
-  const { live, memory } = duty;
+export async function verifyRollback(context: ReconcileContext, returning: PendingRollback): Promise<void> {
+  const { live, memory } = context;
   const { to, notice } = returning;
-  await noteReturn(duty, returning);
-  const judgement = await judgementOf(duty, await look(duty), false);
+  await recordRollback(context, returning);
+  const judgement = await judgementOf(context, await snapshotOf(context), false);
   if (!judgement) return;
-  const { failure, proven } = judgement;
+  const { failure, complete } = judgement;
   const state = { ...memory.state, returning: undefined };
   if (failure) {
     const advice = `Nothing more will be tried. See: tiderun rollout history ${nameOf(live).toLowerCase()}`;
-    const message = `The rollback failed too (${causeText(duty, failure)}). ${advice}`;
-    await announce(duty, { id: notice.id, reason: "RollbackFailed", message });
-    await save(duty, { ...state, left: to, good: state.good === to ? undefined : state.good });
+    const message = `The rollback failed too (${causeText(context, failure)}). ${advice}`;
+    await recordEvent(context, { id: notice.id, reason: "RollbackFailed", message });
+    await saveState(context, { ...state, left: to, good: state.good === to ? undefined : state.good });
     return;
   }
-  const message = proven ? "The rollback is complete." : "The rollback has gone as far as the workload's settings ask.";
-  await announce(duty, { id: notice.id, reason: "RollbackComplete", message });
-  await (proven ? noteComplete(duty, state) : save(duty, { ...state, left: to }));
+  const message = complete
+    ? "The rollback is complete."
+    : "The rollback has gone as far as the workload's settings ask.";
+  await recordEvent(context, { id: notice.id, reason: "RollbackComplete", message });
+  await (complete ? noteComplete(context, state) : saveState(context, { ...state, left: to }));
 }

@@ -9,7 +9,7 @@ import { REASONS } from "./notices.ts";
 const NOTICE = v.object({ id: v.string(), reason: v.picklist(REASONS), message: v.string() });
 
 /** A rollback under way. `from` and `request` move into the state's own fields once the template is written. */
-const RETURNING = v.object({
+const PENDING_ROLLBACK = v.object({
   to: v.string(),
   notice: NOTICE,
   from: v.optional(v.string()),
@@ -24,16 +24,16 @@ const STATE = v.object({
   /** The templates that were rolled back since the good one changed, once for each time. */
   undone: v.optional(v.array(v.string())),
   /** The rollback under way. It is saved first, so that the next leader can report it and finish it. */
-  returning: v.optional(RETURNING),
+  returning: v.optional(PENDING_ROLLBACK),
   /** The last request that came in a manifest, and whether a repeat of it has been reported. */
   request: v.optional(v.object({ key: v.string(), repeated: v.optional(v.boolean()) })),
 });
 
-export type State = v.InferOutput<typeof STATE>;
-export type Returning = v.InferOutput<typeof RETURNING>;
+export type ControllerState = v.InferOutput<typeof STATE>;
+export type PendingRollback = v.InferOutput<typeof PENDING_ROLLBACK>;
 
 /** Reads the state annotation. One with another UID came along in a saved manifest, and is ignored. */
-export function stateOf(workload: KubeObject): State {
+export function controllerStateOf(workload: KubeObject): ControllerState {
   const stored = jsonAnnotation(workload, CONTROLLER_STATE);
   const parsed = v.safeParse(STATE, stored);
   const isOwn = v.is(v.object({ uid: v.literal(workload.metadata.uid ?? "") }), stored);
@@ -41,26 +41,32 @@ export function stateOf(workload: KubeObject): State {
 }
 
 /** The state as the annotation's value, or undefined when there is nothing to keep. */
-export function stateText(workload: KubeObject, { good, left, undone, returning, request }: State): string | undefined {
+export function stateText(
+  workload: KubeObject,
+  { good, left, undone, returning, request }: ControllerState,
+): string | undefined {
   const kept = { good, left, undone, returning, request };
   const isEmpty = Object.values(kept).every((value) => value === undefined);
   return isEmpty ? undefined : JSON.stringify({ uid: workload.metadata.uid, ...kept });
 }
 
 /** How often one template is rolled back. One repeat may be a pipeline's retry; more means that a tool enforces it. */
-export const MOST_ROLLBACKS = 2;
-const MOST_REMEMBERED = 20;
+export const MAX_ROLLBACKS = 2;
+const MAX_REMEMBERED = 20;
 
-export function timesUndone({ undone = [] }: State, template: string): number {
+export function timesRolledBack({ undone = [] }: ControllerState, template: string): number {
   return undone.filter((other) => other === template).length;
 }
 
-export function withUndone(state: State, template: string): State {
-  return { ...state, undone: [...(state.undone ?? []), template].slice(-MOST_REMEMBERED) };
+export function withRolledBack(state: ControllerState, template: string): ControllerState {
+  return { ...state, undone: [...(state.undone ?? []), template].slice(-MAX_REMEMBERED) };
 }
 
-export function withReturnCounted(state: State, { from, request, ...returning }: Returning): State {
-  const counted = from === undefined ? state : withUndone(state, from);
+export function withRollbackCounted(
+  state: ControllerState,
+  { from, request, ...returning }: PendingRollback,
+): ControllerState {
+  const counted = from === undefined ? state : withRolledBack(state, from);
   return { ...counted, returning, request: request === undefined ? state.request : { key: request } };
 }
 
@@ -68,7 +74,7 @@ export function withReturnCounted(state: State, { from, request, ...returning }:
  * Records a template as good. Only a new good template clears the rollback counts, since each rollback completes the
  * old one again.
  */
-export function withGood(state: State, template: string): State {
+export function withGood(state: ControllerState, template: string): ControllerState {
   if (state.good === template) return state;
   const isRecovery = state.good === undefined && state.left === template;
   const undone = isRecovery ? state.undone?.filter((other) => other !== template) : undefined;

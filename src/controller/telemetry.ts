@@ -12,7 +12,7 @@ export type Log = (level: LogEntry["level"], message: string, details?: Details)
 export type Metrics = {
   isLeader: boolean;
   /** Why the controller can neither lead nor stand by. While it is set, /healthz answers 503. */
-  fault?: string;
+  unhealthyReason?: string;
   workloads: number;
   rollouts: number;
   errors: number;
@@ -46,7 +46,7 @@ export async function serve(listen: string, metrics: Metrics, log: Log): Promise
     const reply = (status: number, body: string, type = "text/plain"): void =>
       void response.writeHead(status, { "content-type": `${type}; charset=utf-8` }).end(body);
     if (path === "/metrics") reply(200, metricsText(metrics), "text/plain; version=0.0.4");
-    else if (path === "/healthz") reply(metrics.fault ? 503 : 200, `${metrics.fault ?? "ok"}\n`);
+    else if (path === "/healthz") reply(metrics.unhealthyReason ? 503 : 200, `${metrics.unhealthyReason ?? "ok"}\n`);
     else reply(404, "There are /healthz and /metrics.\n");
   });
   try {

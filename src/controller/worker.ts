@@ -5,15 +5,15 @@ import type { Emit } from "../model/events.ts";
 import { idOf, type KubeObject, nameOf } from "../model/object.ts";
 import { createRedactor } from "../model/redact.ts";
 import { addressOf } from "../workloads/workload.ts";
-import { focusOf, nextStep } from "./decide.ts";
-import { type Duty, type Memory, save, whileLocked } from "./duty.ts";
+import { specDigest, nextAction } from "./decide.ts";
+import { type ReconcileContext, type WorkloadMemory, saveState, waitForReleaseLock } from "./reconcile-context.ts";
 import { answerRequest } from "./requests.ts";
-import { judgeRollout, verifyReturn } from "./rollouts.ts";
-import { stateOf } from "./state.ts";
+import { judgeRollout, verifyRollback } from "./rollouts.ts";
+import { controllerStateOf } from "./state.ts";
 import { type Log, messageOf, type Metrics } from "./telemetry.ts";
 
 /** One period as the leader. `assertLockHeld` throws once the Lease is lost. */
-export type Term = {
+export type Leadership = {
   cluster: Cluster;
   signal: AbortSignal;
   assertLockHeld: () => Promise<void>;
@@ -23,49 +23,49 @@ export type Term = {
 };
 
 /** The handle of a reconcile loop. `stop` resolves once the action under way has ended. */
-export type Worker = { see: (workload: KubeObject) => void; stop: () => Promise<void> };
+export type Worker = { onChange: (workload: KubeObject) => void; stop: () => Promise<void> };
 
 const FIRST_RETRY = 1000;
 const SLOWEST_RETRY = 120_000;
 
 /** Takes the workload's next action. Resolves to whether to reconcile again without waiting for a change. */
-async function takeStep(duty: Duty): Promise<boolean> {
-  const step = nextStep(duty.live, duty.memory.state);
-  if (step.do === "nothing") return false;
-  if (await whileLocked(duty)) return true;
-  if (step.do === "judge") return judgeRollout(duty);
-  if (step.do === "save") await save(duty, step.state);
-  else if (step.do === "verify") await verifyReturn(duty, step.returning);
-  else await answerRequest(duty);
+async function reconcile(context: ReconcileContext): Promise<boolean> {
+  const action = nextAction(context.live, context.memory.state);
+  if (action.do === "nothing") return false;
+  if (await waitForReleaseLock(context)) return true;
+  if (action.do === "judge") return judgeRollout(context);
+  if (action.do === "save") await saveState(context, action.state);
+  else if (action.do === "verify") await verifyRollback(context, action.returning);
+  else await answerRequest(context);
   return true;
 }
 
-export function startWorker(term: Term, first: KubeObject): Worker {
-  const { cluster, assertLockHeld, limits, metrics } = term;
+export function startWorker(leadership: Leadership, first: KubeObject): Worker {
+  const { cluster, assertLockHeld, limits, metrics } = leadership;
   const { namespace, uid } = first.metadata;
   const address = addressOf(idOf(first));
   const object = nameOf(first);
-  const log: Log = (level, message, details) => term.log(level, message, { namespace, object, ...details });
+  const log: Log = (level, message, details) => leadership.log(level, message, { namespace, object, ...details });
   const emit: Emit = (event) => {
     if (event.type === "note") log("info", event.message);
     if (event.type === "warning" && event.warning.code === "forbidden") log("error", event.warning.message);
   };
   // The state is read from the annotation only once, because `kubectl rollout undo` puts an old copy of it back.
-  const memory: Memory = { state: stateOf(first) };
+  const memory: WorkloadMemory = { state: controllerStateOf(first) };
   let latest = first;
   let isStopped = false;
   let running: Promise<void> | undefined;
-  let current: { focus: string; stop: AbortController } | undefined;
+  let current: { digest: string; stop: AbortController } | undefined;
 
   /** Reads the workload again and reconciles it. The watch's copy may be behind our own writes. */
-  async function stepOnce(stop: AbortController): Promise<boolean> {
+  async function reconcileOnce(stop: AbortController): Promise<boolean> {
     const { signal } = stop;
-    if (nextStep(latest, memory.state).do === "nothing") return false;
+    if (nextAction(latest, memory.state).do === "nothing") return false;
     const live = await cluster.get(address, { signal });
     if (!live || live.metadata.uid !== uid) return false;
-    current = { focus: focusOf(live), stop };
+    current = { digest: specDigest(live), stop };
     const redactor = createRedactor();
-    return takeStep({
+    return reconcile({
       cluster,
       emit,
       signal,
@@ -76,7 +76,7 @@ export function startWorker(term: Term, first: KubeObject): Worker {
       limits,
       log,
       metrics,
-      term: term.signal,
+      leaderSignal: leadership.signal,
     });
   }
 
@@ -85,12 +85,12 @@ export function startWorker(term: Term, first: KubeObject): Worker {
     for (let again = true; again && !isStopped;) {
       const seen = latest;
       const stop = new AbortController();
-      current = { focus: focusOf(seen), stop };
+      current = { digest: specDigest(seen), stop };
       try {
-        again = (await stepOnce(stop)) || latest !== seen;
+        again = (await reconcileOnce(stop)) || latest !== seen;
         pause = FIRST_RETRY;
       } catch (error) {
-        if (term.signal.aborted) break;
+        if (leadership.signal.aborted) break;
         if (stop.signal.aborted) continue;
         metrics.errors++;
         log("error", messageOf(error));
@@ -102,9 +102,9 @@ export function startWorker(term: Term, first: KubeObject): Worker {
   }
 
   return {
-    see(workload) {
+    onChange(workload) {
       latest = workload;
-      if (current && current.focus !== focusOf(workload)) current.stop.abort();
+      if (current && current.digest !== specDigest(workload)) current.stop.abort();
       running ??= run();
     },
     async stop() {

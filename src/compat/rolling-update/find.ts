@@ -9,7 +9,7 @@ import { resolveTargets } from "../../workloads/targets.ts";
 import { noteOf } from "./note.ts";
 
 /** What the names resolve to. `controller` is set only while its pods are still to be moved. */
-export type Found =
+export type FoundObjects =
   | { deployment: KubeObject; controller?: KubeObject }
   | { deployment?: undefined; controller: KubeObject; name: string };
 
@@ -18,7 +18,7 @@ function checked(name: string): string {
   throw badOption("the name", name, "lower-case letters, digits, dots and hyphens");
 }
 
-async function withHandover(session: Session, deployment: KubeObject): Promise<Found> {
+async function withController(session: Session, deployment: KubeObject): Promise<FoundObjects> {
   const { handover } = noteOf(deployment);
   const address = { type: TYPES.ReplicationController, namespace: session.namespace };
   const controller = handover && (await session.cluster.get({ ...address, name: handover.name }, session));
@@ -35,10 +35,10 @@ async function findDeployment(session: Session, old: string, newName: string | u
   throw misuse(`${old} names nothing`);
 }
 
-export async function find(session: Session, old: string, newName: string | undefined): Promise<Found> {
+export async function find(session: Session, old: string, newName: string | undefined): Promise<FoundObjects> {
   const { cluster, namespace } = session;
   const bare = old.replace(/^(rc|replicationcontrollers?)\//i, "");
-  if (bare.includes("/")) return withHandover(session, await findDeployment(session, old, newName));
+  if (bare.includes("/")) return withController(session, await findDeployment(session, old, newName));
 
   const name = checked(newName ?? bare);
   const [controller, deployments] = await Promise.all([
@@ -46,25 +46,25 @@ export async function find(session: Session, old: string, newName: string | unde
     cluster.list({ type: TYPES.Deployment, namespace }, session),
   ]);
   const named = deployments.find(({ metadata }) => metadata.name === name);
-  const heir = deployments.find((deployment) => {
+  const replacement = deployments.find((deployment) => {
     const { names, handover } = noteOf(deployment);
     return controller ? handover?.uid === controller.metadata.uid : names.includes(bare);
   });
-  if (controller && heir && newName !== undefined && heir !== named) {
-    const message = `it is already being handed to ${nameOf(heir)}`;
-    const hint = `Go on with that name, or delete ${nameOf(heir)}, which has no pods yet.`;
+  if (controller && replacement && newName !== undefined && replacement !== named) {
+    const message = `it is already being handed to ${nameOf(replacement)}`;
+    const hint = `Go on with that name, or delete ${nameOf(replacement)}, which has no pods yet.`;
     throw new Refusal({ code: "not-taken-over", ...about(controller), message, hint });
   }
-  if (controller && heir) return { deployment: heir, controller };
+  if (controller && replacement) return { deployment: replacement, controller };
   // Old scripts give each version a new name, so a Deployment is also found by the names in its note.
   const deployment =
-    named ?? (controller ? undefined : (heir ?? deployments.find(({ metadata }) => metadata.name === bare)));
+    named ?? (controller ? undefined : (replacement ?? deployments.find(({ metadata }) => metadata.name === bare)));
   if (deployment && controller) {
     const message = `it is left as it is, because ${nameOf(deployment)} already exists and only gets the new template`;
     const hint = "To move its pods, give a name that no Deployment has.";
     warnOf(session, [{ code: "not-taken-over", ...about(controller), message, hint }]);
   }
-  if (deployment) return withHandover(session, deployment);
+  if (deployment) return withController(session, deployment);
   if (controller) return { controller, name };
   const message = `there is no ReplicationController or Deployment named ${bare} in namespace ${namespace}`;
   throw new Refusal({ code: "workload-not-found", message });

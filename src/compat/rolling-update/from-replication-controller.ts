@@ -40,7 +40,7 @@ export function deploymentFor(controller: KubeObject, name: string): KubeObject 
  * Builds a ReplicaSet that adopts the running pods. A Deployment's own ReplicaSets cannot, because they select by a
  * hash label that those pods lack.
  */
-export function bridgeFor(deployment: KubeObject): KubeObject {
+export function adoptingReplicaSet(deployment: KubeObject): KubeObject {
   const { apiVersion, kind } = deployment;
   const { name, namespace, uid = "" } = deployment.metadata;
   const { replicas, minReadySeconds, selector, template } = fieldsAt(deployment, "spec");

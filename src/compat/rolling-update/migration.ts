@@ -15,28 +15,28 @@ import { needs } from "../../plan/permissions.ts";
 import { fieldsAt, withValue } from "../../util/data.ts";
 import { listRevisions } from "../../workloads/revisions.ts";
 import { editWorkload, listSelected, readWorkload } from "../../workloads/workload.ts";
-import { bridgeFor, deploymentFor } from "./from-replication-controller.ts";
+import { adoptingReplicaSet, deploymentFor } from "./from-replication-controller.ts";
 import { noteOf, withNote } from "./note.ts";
 
 export type Autoscaler = { type: ResourceType; object: KubeObject };
 
 /** The objects of a migration. `deployment` has no UID until it is created, and `controller` is unset once deleted. */
-export type Handover = { deployment: KubeObject; controller?: KubeObject; autoscalers: Autoscaler[] };
+export type RcMigration = { deployment: KubeObject; controller?: KubeObject; autoscalers: Autoscaler[] };
 
 const AUTOSCALERS = [
   { group: "autoscaling", kind: "HorizontalPodAutoscaler" },
   { group: "autoscaling.k8s.io", kind: "VerticalPodAutoscaler" },
   { group: "keda.sh", kind: "ScaledObject" },
 ];
-const PATIENCE = 120_000;
+const WAIT_TIMEOUT = 120_000;
 const POLL = 100;
 
-export function heirOf(controller: KubeObject, name: string): KubeObject {
+export function replacementFor(controller: KubeObject, name: string): KubeObject {
   const { name: old, uid = "" } = controller.metadata;
-  const heir = withAnnotations(deploymentFor(controller, name), {
+  const deployment = withAnnotations(deploymentFor(controller, name), {
     [CHANGE_CAUSE]: `taken over from ${nameOf(controller)}`,
   });
-  return withNote(heir, { names: [old], handover: { name: old, uid } });
+  return withNote(deployment, { names: [old], handover: { name: old, uid } });
 }
 
 async function autoscalersOf(session: Session, name: string): Promise<Autoscaler[]> {
@@ -71,11 +71,11 @@ async function checkController(session: Session, controller: KubeObject): Promis
 }
 
 /** Plans and checks the migration, and writes nothing. Undefined when the Deployment already has the pods. */
-export async function planHandover(
+export async function planMigration(
   session: Session,
   deployment: KubeObject,
   controller: KubeObject | undefined,
-): Promise<Handover | undefined> {
+): Promise<RcMigration | undefined> {
   const { handover } = noteOf(deployment);
   if (!handover) return undefined;
   if (controller?.metadata.deletionTimestamp && !deployment.metadata.uid) {
@@ -85,7 +85,7 @@ export async function planHandover(
   return { deployment, controller, autoscalers: await autoscalersOf(session, handover.name) };
 }
 
-export function handoverPermissions({ deployment, controller, autoscalers }: Handover): Permission[] {
+export function migrationPermissions({ deployment, controller, autoscalers }: RcMigration): Permission[] {
   const { namespace, uid } = deployment.metadata;
   return [
     ...needs(uid ? [] : ["create"], TYPES.Deployment, namespace),
@@ -100,15 +100,20 @@ function addressIn(type: ResourceType, { metadata: { namespace, name } }: KubeOb
 }
 
 async function until(what: string, check: () => Promise<boolean>): Promise<void> {
-  for (const deadline = now() + PATIENCE; !(await check()); await sleep(POLL)) {
+  for (const deadline = now() + WAIT_TIMEOUT; !(await check()); await sleep(POLL)) {
     if (now() < deadline) continue;
     const hint = "The pods keep running. Check the cluster's controller manager, then run the command again.";
     throw new Unreachable({ code: "not-taken-over", message: `gave up waiting for ${what}`, hint });
   }
 }
 
-function repoint(cluster: Cluster, { type, object }: Autoscaler, heir: KubeObject, dryRun = false): Promise<unknown> {
-  const target = { apiVersion: heir.apiVersion, kind: heir.kind, name: heir.metadata.name };
+function repoint(
+  cluster: Cluster,
+  { type, object }: Autoscaler,
+  deployment: KubeObject,
+  dryRun = false,
+): Promise<unknown> {
+  const target = { apiVersion: deployment.apiVersion, kind: deployment.kind, name: deployment.metadata.name };
   const patch = { type: "merge", body: withValue({}, targetPathOf(object) ?? [], target) } as const;
   const write = cluster.patch(addressIn(type, object), patch, { manager: EDIT_MANAGER, dryRun });
   return orRejected("not-taken-over", object, write);
@@ -121,9 +126,9 @@ function orphanPods(cluster: Cluster, controller: KubeObject, dryRun = false): P
 }
 
 /** Dry-runs the migration's writes. Stopping halfway would leave the ReplicationController without its autoscaler. */
-export async function tryHandover(
+export async function dryRunMigration(
   { cluster }: Session,
-  { deployment, controller, autoscalers }: Handover,
+  { deployment, controller, autoscalers }: RcMigration,
 ): Promise<void> {
   await Promise.all([
     ...autoscalers.map((autoscaler) => repoint(cluster, autoscaler, deployment, true)),
@@ -132,7 +137,7 @@ export async function tryHandover(
 }
 
 /** Creates the Deployment. One from an earlier run gets the ReplicationController's present template and replicas. */
-export async function storeHeir(session: Session, { deployment, controller }: Handover): Promise<KubeObject> {
+export async function storeDeployment(session: Session, { deployment, controller }: RcMigration): Promise<KubeObject> {
   const options = { manager: EDIT_MANAGER, beforeSend: beforeWrite(session) };
   if (!deployment.metadata.uid) {
     const created = await session.cluster.create(TYPES.Deployment, deployment, options);
@@ -155,10 +160,10 @@ export async function storeHeir(session: Session, { deployment, controller }: Ha
  */
 export async function movePods(
   { cluster, emit }: Session,
-  { deployment, controller, autoscalers }: Handover,
+  { deployment, controller, autoscalers }: RcMigration,
 ): Promise<void> {
   // A dry run finds a rejection of the ReplicaSet while the pods still have their controller.
-  await createBridge(true);
+  await createReplicaSet(true);
   for (const autoscaler of autoscalers) {
     await repoint(cluster, autoscaler, deployment);
     emit({
@@ -178,16 +183,16 @@ export async function movePods(
     );
     emit({ type: "applied", object: idOf(controller), action: "pruned", detail: "its pods keep running" });
   }
-  const bridge = await createBridge(false);
+  const replicaSet = await createReplicaSet(false);
   // The ReplicaSet gets a revision number only while it has the Deployment's template, so the update must wait.
-  await until(`${nameOf(bridge)} to become revision 1`, async () => {
-    const set = await cluster.get(addressIn(TYPES.ReplicaSet, bridge));
+  await until(`${nameOf(replicaSet)} to become revision 1`, async () => {
+    const set = await cluster.get(addressIn(TYPES.ReplicaSet, replicaSet));
     return set !== undefined && isObserved(set) && (await listRevisions(cluster, deployment)).length > 0;
   });
-  emit({ type: "note", message: `${nameOf(bridge)} has the running pods, as revision 1 of ${nameOf(deployment)}` });
+  emit({ type: "note", message: `${nameOf(replicaSet)} has the running pods, as revision 1 of ${nameOf(deployment)}` });
 
-  async function createBridge(dryRun: boolean): Promise<KubeObject> {
-    const set = bridgeFor(await readWorkload(cluster, idOf(deployment)));
+  async function createReplicaSet(dryRun: boolean): Promise<KubeObject> {
+    const set = adoptingReplicaSet(await readWorkload(cluster, idOf(deployment)));
     const write = cluster.create(TYPES.ReplicaSet, set, { manager: EDIT_MANAGER, dryRun });
     await orRejected("not-taken-over", set, write).catch((error: unknown) => {
       if (!hasCode(error, 409) || error.reason !== "AlreadyExists") throw error;

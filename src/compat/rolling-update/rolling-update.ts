@@ -20,22 +20,22 @@ import { resumed } from "../../workloads/pause.ts";
 import { readWorkload } from "../../workloads/workload.ts";
 import { find } from "./find.ts";
 import {
-  type Handover,
-  handoverPermissions,
-  heirOf,
+  type RcMigration,
+  migrationPermissions,
+  replacementFor,
   movePods,
-  planHandover,
-  storeHeir,
-  tryHandover,
+  planMigration,
+  storeDeployment,
+  dryRunMigration,
 } from "./migration.ts";
 import { checkOptions, type RollingUpdateOptions } from "./options.ts";
-import { prepare } from "./prepare.ts";
+import { planUpdate } from "./plan-update.ts";
 import { noteFor, oldRevision, rollbackFor, stepFor, type Update, updated } from "./update.ts";
-import { readFile } from "./wanted.ts";
+import { readFile } from "./new-template.ts";
 
 export type { RollingUpdateOptions } from "./options.ts";
 
-type Job = {
+type UpdateContext = {
   options: RollingUpdateOptions;
   limits: WaitOptions;
   minReadySeconds?: number;
@@ -44,7 +44,7 @@ type Job = {
 };
 
 /** The planned changes to the autoscalers and the ReplicationController. */
-function sideChanges({ deployment, controller, autoscalers }: Handover): PlannedChange[] {
+function sideChanges({ deployment, controller, autoscalers }: RcMigration): PlannedChange[] {
   const about = (object: KubeObject, action: PlannedChange["action"], reason: string): PlannedChange => ({
     ...idOf(object),
     action,
@@ -57,10 +57,10 @@ function sideChanges({ deployment, controller, autoscalers }: Handover): Planned
   ];
 }
 
-function withSides(outcome: PartialResult<RolloutResult>, handover: Handover): PartialResult<RolloutResult> {
+function withSideChanges(outcome: PartialResult<RolloutResult>, migration: RcMigration): PartialResult<RolloutResult> {
   const own = <T extends object>(entry: T): T =>
-    handover.deployment.metadata.uid ? entry : { ...entry, action: "created" };
-  const sides = sideChanges(handover);
+    migration.deployment.metadata.uid ? entry : { ...entry, action: "created" };
+  const sides = sideChanges(migration);
   return {
     ...outcome,
     resources: [
@@ -78,46 +78,51 @@ function withSides(outcome: PartialResult<RolloutResult>, handover: Handover): P
   };
 }
 
-async function roll(session: Session, live: KubeObject, job: Job): Promise<PartialResult<RolloutResult>> {
-  const { options, update, minReadySeconds, file } = job;
-  const look = await takeSnapshot(session, live, job.limits.policy);
+async function roll(session: Session, live: KubeObject, context: UpdateContext): Promise<PartialResult<RolloutResult>> {
+  const { options, update, minReadySeconds, file } = context;
+  const snapshot = await takeSnapshot(session, live, context.limits.policy);
   // The update period is added to the timeout, because kubectl's timeout did not count the pauses between pods.
   const pauses = (minReadySeconds ?? 0) * 1000 * (update?.replicas ?? numberAt(live, "spec", "replicas") ?? 1);
-  const limits = { ...job.limits, timeout: job.limits.timeout && job.limits.timeout + pauses };
+  const limits = { ...context.limits, timeout: context.limits.timeout && context.limits.timeout + pauses };
   const names = [options.newName, file?.object.metadata.name].flatMap((name) => name || []);
   const { number, ...write }: Update & { number?: number } = update
-    ? { ...update, note: noteFor(look, update.template, names) }
-    : { ...rollbackFor(look), minReadySeconds };
+    ? { ...update, note: noteFor(snapshot, update.template, names) }
+    : { ...rollbackFor(snapshot), minReadySeconds };
   const detail = update ? (options.image ?? "the new template") : `the template of revision ${number}`;
-  const step = stepFor(session, look, write, detail);
+  const step = stepFor(session, snapshot, write, detail);
   const onFailure = update ? onFailureOf(options.onFailure) : "keep";
-  const old = oldRevision(look);
+  const old = oldRevision(snapshot);
   const outcome = await change(session, options, { steps: [step], limits }, (changed) =>
     recover(session, changed, { limits, onFailure, wayBack: () => old }),
   );
   return { ...outcome, restored: number };
 }
 
-async function handOverAndRoll(session: Session, handover: Handover, job: Job): Promise<PartialResult<RolloutResult>> {
-  const { deployment } = handover;
+async function migrateAndRoll(
+  session: Session,
+  migration: RcMigration,
+  context: UpdateContext,
+): Promise<PartialResult<RolloutResult>> {
+  const { deployment } = migration;
   const id = idOf(deployment);
-  const watching = job.options.wait === false ? [] : watchPermissions({ object: deployment, type: TYPES.Deployment });
+  const watching =
+    context.options.wait === false ? [] : watchPermissions({ object: deployment, type: TYPES.Deployment });
   const patching = needs(["patch"], TYPES.Deployment, id.namespace);
-  await requirePermissions(session, [...handoverPermissions(handover), ...patching, ...watching]);
-  await tryHandover(session, handover);
-  const stored = await storeHeir(session, handover);
+  await requirePermissions(session, [...migrationPermissions(migration), ...patching, ...watching]);
+  await dryRunMigration(session, migration);
+  const stored = await storeDeployment(session, migration);
   try {
-    await movePods(session, { ...handover, deployment: stored });
-    const outcome = await roll(session, await readWorkload(session.cluster, id), job);
+    await movePods(session, { ...migration, deployment: stored });
+    const outcome = await roll(session, await readWorkload(session.cluster, id), context);
     const isHeld = outcome.outcome === "interrupted" && !outcome.paused?.length;
-    return withSides(
+    return withSideChanges(
       {
         ...outcome,
         // `refused` would say that nothing was changed, but the pods have moved.
         outcome: outcome.outcome === "refused" ? "failed" : outcome.outcome,
         ...(isHeld && { paused: await pauseAll(session, [id]) }),
       },
-      handover,
+      migration,
     );
   } catch (error) {
     return { ...outcomeOfError(error, session.signal, true), paused: [id] };
@@ -142,16 +147,16 @@ export function rollingUpdate(options: RollingUpdateOptions): Promise<RolloutRes
       const message = "no rolling update of it has begun, so there is nothing to go back to";
       throw new Refusal({ code: "revision-not-found", ...about(found.controller), message });
     }
-    const deployment = found.deployment ?? heirOf(found.controller, found.name);
-    const handover = await planHandover(session, deployment, found.controller);
+    const deployment = found.deployment ?? replacementFor(found.controller, found.name);
+    const migration = await planMigration(session, deployment, found.controller);
     const update = options.rollback
       ? undefined
-      : await prepare(session, deployment, { options, file, handover, minReadySeconds });
-    const job = { options, limits, minReadySeconds, update, file };
-    if (!handover) return roll(session, deployment, job);
-    if (!options.dryRun) return handOverAndRoll(session, handover, job);
+      : await planUpdate(session, deployment, { options, file, migration, minReadySeconds });
+    const context = { options, limits, minReadySeconds, update, file };
+    if (!migration) return roll(session, deployment, context);
+    if (!options.dryRun) return migrateAndRoll(session, migration, context);
     const live = withValue(deployment, ["metadata", "annotations", ROLLING_UPDATE], undefined);
     const object = updated(live, update ?? { template: fieldsAt(live, "spec", "template") });
-    return withSides(dryRunOutcome([{ live: resumed(live), object, changed: true }]), handover);
+    return withSideChanges(dryRunOutcome([{ live: resumed(live), object, changed: true }]), migration);
   });
 }

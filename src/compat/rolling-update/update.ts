@@ -19,7 +19,7 @@ import { type Note, noteOf, withNote } from "./note.ts";
 
 export type Update = TemplateChange & { replicas?: number; minReadySeconds?: number; note?: Note };
 
-const MOST_NAMES = 10;
+const MAX_NAMES = 10;
 
 export function updated(deployment: KubeObject, { replicas, minReadySeconds, note, ...change }: Update): KubeObject {
   const isNew = templateDigest(change.template) !== currentDigest(deployment);
@@ -60,27 +60,29 @@ function isUnfinished({ live }: WorkloadSnapshot): boolean {
 }
 
 /** The revision that a failed update rolls back to. An update that replaces an unfinished one inherits its target. */
-export function oldRevision(look: WorkloadSnapshot): WorkloadRevision | undefined {
-  return (isUnfinished(look) ? revisionWith(look, noteOf(look.live).from) : undefined) ?? wayBackFrom(look);
+export function oldRevision(snapshot: WorkloadSnapshot): WorkloadRevision | undefined {
+  return (
+    (isUnfinished(snapshot) ? revisionWith(snapshot, noteOf(snapshot.live).from) : undefined) ?? wayBackFrom(snapshot)
+  );
 }
 
-export function noteFor(look: WorkloadSnapshot, template: Fields, names: readonly string[]): Note {
-  const { live } = look;
+export function noteFor(snapshot: WorkloadSnapshot, template: Fields, names: readonly string[]): Note {
+  const { live } = snapshot;
   const { handover, ...before } = noteOf(live);
   const known = [...new Set([...before.names, ...names])].filter((name) => name !== live.metadata.name);
   const to = templateDigest(template);
-  const old = oldRevision(look);
+  const old = oldRevision(snapshot);
   const isSame = to === currentDigest(live) && !handover;
   const ends = isSame ? before : { from: old ? templateDigest(old.template) : currentDigest(live), to };
-  return { ...ends, names: known.slice(-MOST_NAMES) };
+  return { ...ends, names: known.slice(-MAX_NAMES) };
 }
 
 /**
  * The update that `--rollback` writes. A second `--rollback` changes nothing. After someone else's change, the target
  * is the latest revision not known to have failed.
  */
-export function rollbackFor(look: WorkloadSnapshot): Update & { number?: number } {
-  const { live, revisions, current } = look;
+export function rollbackFor(snapshot: WorkloadSnapshot): Update & { number?: number } {
+  const { live, revisions, current } = snapshot;
   const { handover, names, from, to } = noteOf(live);
   const present = currentDigest(live);
   if (handover || from === present) {
@@ -90,16 +92,16 @@ export function rollbackFor(look: WorkloadSnapshot): Update & { number?: number 
       note: { names, from: present, to },
     };
   }
-  const target = (to === present ? revisionWith(look, from) : undefined) ?? chooseRevision(live, revisions).target;
+  const target = (to === present ? revisionWith(snapshot, from) : undefined) ?? chooseRevision(live, revisions).target;
   const { template, changeCause, number } = target;
   return { template, changeCause, number, note: { names, from: templateDigest(template), to: present } };
 }
 
-export function stepFor(session: Session, look: WorkloadSnapshot, update: Update, detail: string): Step {
-  const { live } = look;
+export function stepFor(session: Session, snapshot: WorkloadSnapshot, update: Update, detail: string): Step {
+  const { live } = snapshot;
   const isNew = templateDigest(update.template) !== currentDigest(live);
   // An update that an earlier run began is this run's to pause or to roll back.
-  const goesOn = !isNew && isUnfinished(look);
+  const goesOn = !isNew && isUnfinished(snapshot);
   return {
     live,
     async write(options) {
@@ -108,7 +110,7 @@ export function stepFor(session: Session, look: WorkloadSnapshot, update: Update
     },
     preview: () => ({ object: updated(live, update), changed: digestOf(updated(live, update)) !== digestOf(live) }),
     detail: goesOn ? `going on with ${detail}` : detail,
-    leaves: isNew ? look : undefined,
+    leaves: isNew ? snapshot : undefined,
     attempt: isNew ? "new" : "same",
   };
 }

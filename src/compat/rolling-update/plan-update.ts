@@ -9,16 +9,26 @@ import { TYPES } from "../../model/resource-type.ts";
 import { currentDigest, templateDigest } from "../../model/template-digest.ts";
 import { type Fields, fieldsAt, numberAt, withValue } from "../../util/data.ts";
 import { listPods } from "../../workloads/workload.ts";
-import type { Handover } from "./migration.ts";
+import type { RcMigration } from "./migration.ts";
 import { noteOf } from "./note.ts";
 import type { RollingUpdateOptions } from "./options.ts";
 import { type Update, updated, writeUpdate } from "./update.ts";
-import { fromFile, trafficWarnings, withImage } from "./wanted.ts";
+import { fromFile, trafficWarnings, withImage } from "./new-template.ts";
 
-export type Wish = { options: RollingUpdateOptions; file?: Manifest; handover?: Handover; minReadySeconds?: number };
+export type UpdateRequest = {
+  options: RollingUpdateOptions;
+  file?: Manifest;
+  migration?: RcMigration;
+  minReadySeconds?: number;
+};
 
 /** Dry-runs the update and returns the template with the server's defaults, so that it compares with stored ones. */
-async function tryOut(session: Session, deployment: KubeObject, update: Update, file?: Manifest): Promise<Fields> {
+async function dryRunUpdate(
+  session: Session,
+  deployment: KubeObject,
+  update: Update,
+  file?: Manifest,
+): Promise<Fields> {
   const options = { dryRun: true, manager: EDIT_MANAGER, signal: session.signal };
   try {
     const stored = deployment.metadata.uid
@@ -53,27 +63,27 @@ async function refuseStalePods(session: Session, controller: KubeObject): Promis
   });
 }
 
-function fileWarnings(deployment: KubeObject, file: Manifest, isHandover: boolean): Problem[] {
+function fileWarnings(deployment: KubeObject, file: Manifest, isMigration: boolean): Problem[] {
   const replicas = numberAt(file.object, "spec", "replicas");
-  if (isHandover || replicas === undefined || replicas === numberAt(deployment, "spec", "replicas")) return [];
+  if (isMigration || replicas === undefined || replicas === numberAt(deployment, "spec", "replicas")) return [];
   const message = `its replicas are left out, because ${nameOf(deployment)} exists and only gets the template`;
   return [{ code: "ignored-input", ...locationOf(file), message }];
 }
 
-export async function prepare(session: Session, heir: KubeObject, wish: Wish): Promise<Update> {
-  const { options, file, handover, minReadySeconds } = wish;
-  const controller = handover?.controller;
+export async function planUpdate(session: Session, deployment: KubeObject, request: UpdateRequest): Promise<Update> {
+  const { options, file, migration, minReadySeconds } = request;
+  const controller = migration?.controller;
   // The ReplicationController's template wins, since it may have been edited after an earlier run made the Deployment.
-  const before = withValue(heir, ["spec", "template"], fieldsAt(controller ?? heir, "spec", "template"));
+  const before = withValue(deployment, ["spec", "template"], fieldsAt(controller ?? deployment, "spec", "template"));
   const { template, warnings } = file ? fromFile(before, file) : { template: withImage(before, options), warnings: [] };
   const update: Update = {
     template,
     changeCause: `tiderun rolling-update ${file ? `to ${nameOf(file.object)}` : `--image ${options.image}`}`,
-    replicas: handover && numberAt(file?.object, "spec", "replicas"),
+    replicas: migration && numberAt(file?.object, "spec", "replicas"),
     minReadySeconds,
   };
-  if (options.dryRun !== "client") update.template = await tryOut(session, heir, update, file);
-  warnOf(session, [...warnings, ...(file ? fileWarnings(heir, file, handover !== undefined) : [])]);
+  if (options.dryRun !== "client") update.template = await dryRunUpdate(session, deployment, update, file);
+  warnOf(session, [...warnings, ...(file ? fileWarnings(deployment, file, migration !== undefined) : [])]);
 
   const wanted = templateDigest(update.template);
   if (wanted !== currentDigest(before)) {
@@ -81,11 +91,11 @@ export async function prepare(session: Session, heir: KubeObject, wish: Wish): P
       session.cluster.list({ type: TYPES.Service, namespace: session.namespace }, session),
     );
     warnOf(session, trafficWarnings(before, updated(before, update), services ?? []));
-  } else if (noteOf(heir).to !== wanted) {
+  } else if (noteOf(deployment).to !== wanted) {
     if (controller) await refuseStalePods(session, controller);
-    const hint = `To replace them all the same: tiderun rollout restart ${nameOf(heir).toLowerCase()}`;
+    const hint = `To replace them all the same: tiderun rollout restart ${nameOf(deployment).toLowerCase()}`;
     const message = "it already has this template, so no pod is replaced";
-    warnOf(session, [{ code: "template-unchanged", ...about(heir), message, hint }]);
+    warnOf(session, [{ code: "template-unchanged", ...about(deployment), message, hint }]);
   }
   return update;
 }

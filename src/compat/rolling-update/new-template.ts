@@ -6,11 +6,11 @@ import { containersOf, podLabelsOf, templateOf } from "../../model/pod-template.
 import { about, locationOf, type Problem, Refusal, refuseIfAny } from "../../model/problem.ts";
 import { matches, selectorOf } from "../../model/selector.ts";
 import { setImages } from "../../sources/images.ts";
+import { loadManifests } from "../../sources/load.ts";
 import { type Fields, fieldsAt, itemsAt, textAt, withValue } from "../../util/data.ts";
 import type { RollingUpdateOptions } from "./options.ts";
 
 export async function readFile(session: Session, { files, objects, stdin }: RollingUpdateOptions): Promise<Manifest> {
-  const { loadManifests } = await import("../../sources/load.ts");
   const { manifests, problems, warnings } = await loadManifests({ files, objects, stdin }, session);
   refuseIfAny(problems);
   warnOf(session, warnings);
@@ -77,11 +77,11 @@ export function trafficWarnings(before: KubeObject, after: KubeObject, services:
     const selects = (workload: KubeObject): boolean => matches(selectorOf(service), podLabelsOf(workload));
     if (!selects(before)) return [];
     if (!selects(after)) return warning(service, "it will not select the new pods", "Keep the labels that it selects.");
-    const lacks = [
+    const gaps = [
       ...(has(after, "readinessProbe") ? [] : ["the new pods have no readiness probe"]),
       ...(has(before, "lifecycle", "preStop") ? [] : ["the old pods have no preStop hook"]),
     ];
     const hint = "A readiness probe and a preStop sleep of a few seconds give the Service time to follow.";
-    return lacks.length > 0 ? warning(service, `it may fail requests, because ${lacks.join(", and ")}`, hint) : [];
+    return gaps.length > 0 ? warning(service, `it may fail requests, because ${gaps.join(", and ")}`, hint) : [];
   });
 }

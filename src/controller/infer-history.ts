@@ -7,16 +7,16 @@ import { at, itemsAt, numberAt, textAt } from "../util/data.ts";
 import type { WorkloadRevision } from "../workloads/revisions.ts";
 
 /** The age from which a pod's readiness is trusted. A crash loop shows sooner, even across a change of leader. */
-const LONG_AGO = 300_000;
+const TRUSTED_POD_AGE = 300_000;
 
 /**
  * Whether readiness says that the revision works. Without a probe, a container is ready for a moment before each crash.
  */
-function isReadinessTelling(workload: KubeObject, { template, pods }: WorkloadRevision, now: number): boolean {
+function isReadinessReliable(workload: KubeObject, { template, pods }: WorkloadRevision, now: number): boolean {
   return (
     (numberAt(workload, "spec", "minReadySeconds") ?? 0) > 0 ||
     itemsAt(template, "spec", "containers").every(({ readinessProbe }) => readinessProbe) ||
-    pods.some(({ metadata }) => now - Date.parse(metadata.creationTimestamp ?? "") > LONG_AGO)
+    pods.some(({ metadata }) => now - Date.parse(metadata.creationTimestamp ?? "") > TRUSTED_POD_AGE)
   );
 }
 
@@ -41,7 +41,7 @@ export function progressReasonOf(deployment: KubeObject, revision: WorkloadRevis
 /** Whether the current revision's rollout once completed, whatever state it is in now. */
 export function hadCompleted(workload: KubeObject, revisions: readonly WorkloadRevision[], now: number): boolean {
   const current = revisions.find((revision) => revision.current);
-  if (!current || !isObserved(workload) || !isReadinessTelling(workload, current, now)) return false;
+  if (!current || !isObserved(workload) || !isReadinessReliable(workload, current, now)) return false;
   if (revisions.some((other) => other !== current && other.pods.length > 0)) return false;
   if (isKind(workload, "Deployment.apps")) return progressReasonOf(workload, current) === "NewReplicaSetAvailable";
   if (isKind(workload, "DaemonSet.apps")) return current.pods.length > 0 && current.pods.every(wasEverReady);
@@ -57,7 +57,7 @@ export function completePredecessor(
   now: number,
 ): WorkloadRevision | undefined {
   const [only, ...others] = revisions.filter(({ current, pods }) => !current && pods.length > 0);
-  if (!only || others.length > 0 || only.failure || !isReadinessTelling(workload, only, now)) return undefined;
+  if (!only || others.length > 0 || only.failure || !isReadinessReliable(workload, only, now)) return undefined;
   const wanted = at(workload, "spec", "replicas") ?? at(workload, "status", "desiredNumberScheduled");
   return only.pods.every(isReady) && only.pods.length >= Number(wanted) ? only : undefined;
 }
