@@ -38,7 +38,7 @@ const UNSHARE = ["unshare", "--net", "--mount", "--pid", "--mount-proc", "--fork
 const REAPER = ["bash", "-c", '"$@"; exit', "rig"];
 
 function stateFolder(name: string): string {
-  if (!/^[\w-]{1,24}$/.test(name)) throw new Error(`A cluster's name is up to 24 letters, digits and dashes: ${name}`);
+  if (!/^[\w-]{1,28}$/.test(name)) throw new Error(`A cluster's name is up to 28 letters, digits and dashes: ${name}`);
   return join(tmpdir(), `tiderun-rig-${process.getuid?.()}-${name}`);
 }
 
@@ -80,7 +80,8 @@ export async function startCluster(options: ClusterOptions = {}): Promise<Cluste
   mkdirSync(folder, { mode: 0o700 });
   mkdirSync(join(folder, "logs"));
   // Nothing else is inherited: a proxy, or a stray ETCD_ variable, would change how the programs behave.
-  const env = { PATH: path, HOME: folder, TMPDIR: folder };
+  // Go's default has the API server collect garbage far more often than a test cluster's memory calls for.
+  const env = { PATH: path, HOME: folder, TMPDIR: folder, GOGC: "300" };
   await writeCertificates(folder, env);
   writeKubeconfig(folder, "kubeconfig", port);
 

@@ -8,14 +8,17 @@ const rig = new Command("rig")
   .option("--name <name>", "which cluster, when there are several", "dev")
   .enablePositionalOptions();
 const name = (): string => rig.opts().name;
+/** The simulated cluster that runs beside a real one, for the tests that need no container. */
+const companionName = (): string => `${name()}-sim`;
 
 async function running(): Promise<Cluster> {
   return (await findCluster(name())) ?? rig.error(`No cluster named ${name()} is running. Start it with "up".`);
 }
 
-function printExports({ kubeconfig, context, path }: Cluster): void {
+function printExports({ kubeconfig, context, path }: Cluster, companion?: Cluster): void {
   const quote = (text = ""): string => `'${text.replaceAll("'", String.raw`'\''`)}'`;
   console.log(`export KUBECONFIG=${quote(kubeconfig)} TIDERUN_TEST_CONTEXT=${context}`);
+  console.log(`export TIDERUN_TEST_SIMULATED=${quote(companion?.kubeconfig)}`);
   console.log(`export PATH=${quote(path.split(delimiter)[0])}:"$PATH"`);
   console.log('export NO_PROXY="127.0.0.1,${NO_PROXY:-${no_proxy:-}}"; export no_proxy="$NO_PROXY"');
 }
@@ -27,14 +30,17 @@ rig
   .option("--node <kind>", "real or simulated (default: real as root on Debian or Ubuntu)")
   .option("--port <port>", "the API server's port on 127.0.0.1 (default: a free one)", Number)
   .action(async ({ node, kubernetes, port }) => {
-    const options = { ...optionsFrom(node, kubernetes), name: name(), port };
-    printExports((await findCluster(name())) ?? (await startCluster(options)));
+    const options = optionsFrom(node, kubernetes);
+    const cluster = (await findCluster(name())) ?? (await startCluster({ ...options, name: name(), port }));
+    if (!cluster.containers) return printExports(cluster);
+    const companion = { ...options, name: companionName(), containers: false };
+    printExports(cluster, (await findCluster(companion.name)) ?? (await startCluster(companion)));
   });
 
 rig
   .command("env")
   .description("print the shell settings again")
-  .action(async () => printExports(await running()));
+  .action(async () => printExports(await running(), await findCluster(companionName())));
 
 rig
   .command("exec <program> [args...]")
@@ -61,8 +67,10 @@ rig
   .command("down")
   .description("stop the cluster and delete its state")
   .action(async () => {
-    const cluster = await findCluster(name());
-    if (cluster) await stopCluster(cluster);
+    for (const each of [name(), companionName()]) {
+      const cluster = await findCluster(each);
+      if (cluster) await stopCluster(cluster);
+    }
   });
 
 await rig.parseAsync().catch((error: Error) => rig.error(error.message));

@@ -10,9 +10,9 @@ import {
   hastenLapse,
   isRenewal,
   namesOf,
+  newTrial,
   runsOf,
   SEED,
-  simulatedTrials,
   type Trial,
 } from "../support/fault-trial.ts";
 import {
@@ -27,7 +27,6 @@ import {
   toYaml,
 } from "../support/index.ts";
 
-const newTrial = simulatedTrials();
 const ALL = process.env.TIDERUN_CRASH_POINTS === "all";
 const SAMPLE = 2;
 

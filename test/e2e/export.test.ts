@@ -37,8 +37,9 @@ const ingress = (...services) => ({
   spec: { rules: [{ host: "shop.example", http: { paths: paths(...services) } }] },
 });
 
-containerTest("an exported app serves from another namespace", async ({ deploy, tiderun, onTestFinished }) => {
-  const other = await openSandbox();
+containerTest("an exported app serves from another namespace", async ({ sandbox, onTestFinished }) => {
+  const { deploy, tiderun, target } = sandbox;
+  const other = await openSandbox(target);
   onTestFinished(() => other.close());
   const web = deployment({
     annotations: { "tiderun.dev/strategy": "blue-green" },

@@ -8,15 +8,14 @@ import {
   failingJob,
   isRenewal,
   namesOf,
+  newTrial,
   runsOf,
-  simulatedTrials,
   stagedJob,
   type Trial,
   writesTo,
 } from "../support/fault-trial.ts";
 import { expect, until } from "../support/index.ts";
 
-const newTrial = simulatedTrials();
 const STOPS: Stop[] = ["end", "cut", "expire"];
 const fleeting = (version: string) =>
   stagedJob("before", { name: "once", version, spec: { ttlSecondsAfterFinished: 0 } });

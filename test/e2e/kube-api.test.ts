@@ -1,10 +1,8 @@
-import { inject } from "vitest";
 import { ApiError } from "../../src/kube/api-error.ts";
 import { Refusal } from "../../src/model/problem.ts";
 import { TYPES } from "../../src/model/resource-type.ts";
-import { test } from "../support/connection.ts";
+import { containerTest, test } from "../support/connection.ts";
 import { deployment, expect, taskPod, until } from "../support/index.ts";
-import { NEEDS_CONTAINERS } from "../support/skipped.ts";
 
 const { ConfigMap: type } = TYPES;
 
@@ -182,27 +180,29 @@ test("a signal ends a call with its reason, and a follow quietly", async ({ kit 
   expect(proxy.requests.filter(({ write }) => write).map(({ path }) => path.at(-1))).toEqual(["a", "c"]);
 });
 
-test.for([false, true])("a log is followed whole across reconnections (HTTP/1.1: %s)", async (http1, { kit, skip }) => {
-  skip(!inject("target").containers, NEEDS_CONTAINERS);
-  const script = "for i in $(seq 30); do seq $((i*100-99)) $((i*100)); echo same; echo same; sleep 0.1; done";
-  const pod = taskPod({ script: `${script}; head -c 3000000 /dev/zero | tr '\\0' x; echo; echo last`, gated: true });
-  await kit.apply(pod);
-  await kit.gate.held();
-  const { cluster, proxy } = await kit.proxied({ http1 });
-  const isLog = ({ query }: { query: URLSearchParams }) => query.has("follow");
-  proxy.inject({ when: isLog, times: 7, fault: { status: 503 } });
-  proxy.inject({ when: isLog, chance: 0.5, fault: { stop: "cut", after: 150 } });
-  proxy.inject({ when: isLog, fault: { stop: "end", after: 150 } });
-  const log = { namespace: kit.namespace, pod: "task", container: "task" };
-  const lines: string[] = [];
-  const following = cluster.followLog(log, (line) => lines.push(line.replace(/x+/, (xs) => `${xs.length} x`)));
-  await until(() => proxy.requests.filter(isLog).length > 10);
-  await kit.gate.open("task");
-  await following;
+containerTest.for([false, true])(
+  "a log is followed whole across reconnections (HTTP/1.1: %s)",
+  async (http1, { kit }) => {
+    const script = "for i in $(seq 30); do seq $((i*100-99)) $((i*100)); echo same; echo same; sleep 0.1; done";
+    const pod = taskPod({ script: `${script}; head -c 3000000 /dev/zero | tr '\\0' x; echo; echo last`, gated: true });
+    await kit.apply(pod);
+    await kit.gate.held();
+    const { cluster, proxy } = await kit.proxied({ http1 });
+    const isLog = ({ query }: { query: URLSearchParams }) => query.has("follow");
+    proxy.inject({ when: isLog, times: 7, fault: { status: 503 } });
+    proxy.inject({ when: isLog, chance: 0.5, fault: { stop: "cut", after: 150 } });
+    proxy.inject({ when: isLog, fault: { stop: "end", after: 150 } });
+    const log = { namespace: kit.namespace, pod: "task", container: "task" };
+    const lines: string[] = [];
+    const following = cluster.followLog(log, (line) => lines.push(line.replace(/x+/, (xs) => `${xs.length} x`)));
+    await until(() => proxy.requests.filter(isLog).length > 10);
+    await kit.gate.open("task");
+    await following;
 
-  const hundred = (from: number) => Array.from({ length: 100 }, (_, i) => String(from * 100 + i + 1));
-  const numbered = Array.from({ length: 30 }, (_, i) => [...hundred(i), "same", "same"]).flat();
-  expect(lines).toEqual([...numbered, "1048576 x…", "last"]);
-  expect(await cluster.tailLog({ ...log, lines: 1 })).toEqual(["last"]);
-  await expect(cluster.tailLog({ ...log, lines: 1, previous: true })).rejects.toMatchObject({ code: 400 });
-});
+    const hundred = (from: number) => Array.from({ length: 100 }, (_, i) => String(from * 100 + i + 1));
+    const numbered = Array.from({ length: 30 }, (_, i) => [...hundred(i), "same", "same"]).flat();
+    expect(lines).toEqual([...numbered, "1048576 x…", "last"]);
+    expect(await cluster.tailLog({ ...log, lines: 1 })).toEqual(["last"]);
+    await expect(cluster.tailLog({ ...log, lines: 1, previous: true })).rejects.toMatchObject({ code: 400 });
+  },
+);

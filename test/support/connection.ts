@@ -1,13 +1,13 @@
 // Fixtures for the tests of src/kube. Whatever they open is closed when the test ends.
 import { readFileSync } from "node:fs";
-import { test as base, type TestAPI } from "vitest";
+import { test as base, type TestAPI, type TestContext } from "vitest";
 import { connect } from "../../src/kube/connect.ts";
 import type { Surroundings } from "../../src/kube/profile.ts";
 import type { Cluster, Collection, ConnectionOptions } from "../../src/kube/types.ts";
 import type { TiderunEvent } from "../../src/model/events.ts";
 import { TYPES } from "../../src/model/resource-type.ts";
 import { type FaultProxy, type FaultProxyOptions, startFaultProxy } from "./fault-proxy.ts";
-import { configMap, type Json, openSandbox, type Sandbox, until } from "./index.ts";
+import { configMap, type Json, openContainerSandbox, openSandbox, type Sandbox, until } from "./index.ts";
 
 export type Connection = Cluster & { events: TiderunEvent[] };
 
@@ -89,12 +89,17 @@ export function kitFor(box: Sandbox, later: Kit["later"]): Kit {
   };
 }
 
-export const test: TestAPI<{ kit: Kit }> = base.extend<{ kit: Kit }>({
-  kit: async ({ task: _task }, use) => {
-    const box = await openSandbox();
-    const cleanUps: (() => unknown)[] = [];
-    await use(kitFor(box, (cleanUp) => void cleanUps.unshift(cleanUp)));
-    for (const cleanUp of cleanUps) await cleanUp();
-    await box.close();
-  },
-});
+function withKit(open: (context: Pick<TestContext, "skip">) => Promise<Sandbox>): TestAPI<{ kit: Kit }> {
+  return base.extend<{ kit: Kit }>({
+    kit: async ({ skip }, use) => {
+      const box = await open({ skip });
+      const cleanUps: (() => unknown)[] = [];
+      await use(kitFor(box, (cleanUp) => void cleanUps.unshift(cleanUp)));
+      for (const cleanUp of cleanUps) await cleanUp();
+      await box.close();
+    },
+  }).concurrent as TestAPI<{ kit: Kit }>;
+}
+
+export const test = withKit(() => openSandbox());
+export const containerTest = withKit(openContainerSandbox);

@@ -1,10 +1,10 @@
 // What the tests of whole deploys under faults and crashes share: a proxied sandbox, an app, and what must hold of it.
-import { afterAll, beforeAll, expect, type TestContext } from "vitest";
+import { expect, type TestContext } from "vitest";
 import { MERGE_PATCH, tolerate } from "../../rig/api.ts";
 import { GATE } from "../../rig/simulated-node.ts";
 import { type FaultProxy, type Seen, startFaultProxy } from "./fault-proxy.ts";
 import * as support from "./index.ts";
-import type { Json, PodOptions, PrivateCluster, Sandbox } from "./index.ts";
+import type { Json, PodOptions, Sandbox } from "./index.ts";
 
 export const SEED = Number(process.env.TIDERUN_FAULT_SEED ?? 1);
 
@@ -18,16 +18,11 @@ export async function trialIn(box: Sandbox, { onTestFinished }: Ending): Promise
   return { ...box, proxy, via: ["--kubeconfig", proxy.kubeconfig] };
 }
 
-/** Gives the file a cluster of its own, whose simulated pods make a deploy take about a second. */
-export function simulatedTrials(): (context: Ending) => Promise<Trial> {
-  let cluster: PrivateCluster;
-  beforeAll(async () => void (cluster = await support.privateCluster()));
-  afterAll(() => cluster.stop());
-  return async (context) => {
-    const box = await support.openSandbox(cluster);
-    context.onTestFinished(box.close);
-    return trialIn(box, context);
-  };
+/** A trial in a new namespace, for a test that needs several. */
+export async function newTrial(context: Ending): Promise<Trial> {
+  const box = await support.openSandbox();
+  context.onTestFinished(box.close);
+  return trialIn(box, context);
 }
 
 export const isRenewal = ({ method, path }: Seen): boolean => method === "PUT" && path.includes("/leases/");

@@ -1,4 +1,4 @@
-import { test as base, inject, type TestAPI } from "vitest";
+import { test as base, inject, type TestAPI, type TestContext } from "vitest";
 import { type ClusterOptions, command, optionsFrom, startCluster, stopCluster } from "../../rig/cluster.ts";
 import type { Target } from "../../rig/target.ts";
 import { openSandbox, type Sandbox } from "./sandbox.ts";
@@ -38,35 +38,34 @@ const PARTS: (keyof Sandbox)[] = [
   "traffic",
 ];
 
-const withSandbox = base.extend({
-  // oxlint-disable-next-line no-empty-pattern -- vitest reads this pattern to learn what a fixture needs.
-  sandbox: async ({}, use: Use) => {
-    const sandbox = await openSandbox();
-    await use(sandbox);
-    await sandbox.close();
-  },
-  ...Object.fromEntries(PARTS.map((part) => [part, ({ sandbox }: Fixtures, use: Use) => use(sandbox[part])])),
-}) as unknown as TestAPI<Fixtures>;
+function withSandbox(open: (context: Pick<TestContext, "skip">) => Promise<Sandbox>): TestAPI<Fixtures> {
+  return base.extend({
+    sandbox: async ({ skip }: TestContext, use: Use) => {
+      const sandbox = await open({ skip });
+      await use(sandbox);
+      await sandbox.close();
+    },
+    ...Object.fromEntries(PARTS.map((part) => [part, ({ sandbox }: Fixtures, use: Use) => use(sandbox[part])])),
+  }) as unknown as TestAPI<Fixtures>;
+}
+
+/** Opens a sandbox where containers really run. If there is no such cluster, the test is skipped, and listed. */
+export function openContainerSandbox({ skip }: Pick<TestContext, "skip">): Promise<Sandbox> {
+  skip(!inject("containerTarget").containers, NEEDS_CONTAINERS);
+  return openSandbox(inject("containerTarget"));
+}
 
 /**
- * A test with a namespace of its own. It takes the parts of a `Sandbox` by name. It is made concurrent here because
+ * A test with a namespace of its own, on the simulated node. It takes the parts of a `Sandbox` by name. It is made concurrent here because
  * vitest reads `sequence.concurrent` only from the root of its config, where it would reach the unit tests too.
  */
-export const test = withSandbox.concurrent as TestAPI<Fixtures>;
+export const test = withSandbox(() => openSandbox()).concurrent as TestAPI<Fixtures>;
 
 /** The same, for tests that must run one after another. */
-export const serialTest = withSandbox as TestAPI<Fixtures>;
+export const serialTest = withSandbox(() => openSandbox());
 
-/** The same, for a test that needs containers to really run. On a simulated node it is skipped, and listed. */
-export const containerTest = withSandbox.extend<{ containers: void }>({
-  containers: [
-    async ({ skip }, use) => {
-      skip(!inject("target").containers, NEEDS_CONTAINERS);
-      await use();
-    },
-    { auto: true },
-  ],
-}).concurrent as TestAPI<Fixtures>;
+/** The same, for a test that needs containers to really run. */
+export const containerTest = withSandbox(openContainerSandbox).concurrent as TestAPI<Fixtures>;
 
 export type PrivateCluster = Target & {
   stopApiServer: () => Promise<void>;

@@ -23,6 +23,8 @@ export type Grant = { rules?: object[]; clusterRole?: string; clusterRules?: obj
 /** One namespace, and all that a test does in it. */
 export type Sandbox = Objects & {
   namespace: string;
+  /** Its cluster. `openSandbox(target)` gives a second namespace there. */
+  target: Target;
   /** For the library's functions. */
   options: { kubeconfig: string; context: string; namespace: string };
   /** A temporary folder, which is also the working directory of the commands below. */
@@ -100,7 +102,8 @@ async function createAccount(box: Sandbox, { rules, clusterRole, clusterRules }:
 }
 
 /** The `test` fixture opens one for each test. Open one yourself to share a set-up, or for a second namespace. */
-export async function openSandbox({ kubeconfig, context }: Target = inject("target")): Promise<Sandbox> {
+export async function openSandbox(target: Target = inject("target")): Promise<Sandbox> {
+  const { kubeconfig, context } = target;
   const namespace = `tiderun-test-${randomBytes(4).toString("hex")}`;
   const folder = mkdtempSync(join(tmpdir(), `${namespace}-`));
   const api = connect(kubeconfig);
@@ -138,6 +141,7 @@ export async function openSandbox({ kubeconfig, context }: Target = inject("targ
   const box: Sandbox = {
     ...objects,
     namespace,
+    target,
     folder,
     options: { kubeconfig, context, namespace },
     api: api.send,
