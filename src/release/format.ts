@@ -1,4 +1,4 @@
-// The stored format, version 1: gzipped JSON in Secrets. docs/releases.md describes it.
+// The stored format, version 1: gzipped JSON in Secrets. docs/contributing/stored-format.md describes it.
 import { gunzipSync, gzipSync } from "node:zlib";
 import { applySetIdOf, headNameOf, type ReleaseId } from "../model/marks.ts";
 import { groupKindOf, type KubeObject } from "../model/object.ts";
