@@ -1,4 +1,4 @@
-// The command line as typed, and the habits of kubectl's users that commander does not know.
+// Reads the raw command line, and accepts the habits of kubectl's users that commander does not know.
 import { basename } from "node:path";
 import type { Command, Option } from "commander";
 

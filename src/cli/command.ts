@@ -4,7 +4,7 @@ import { programName } from "./argv.ts";
 export type CommandText = {
   /** One line, for the list of commands. */
   summary: string;
-  /** More, for the command's own help. */
+  /** Further text, for the command's own help. */
   details?: string;
   flags?: readonly Option[];
   /** What each example does, and its command line. `$0` stands for the program, which otherwise comes first. */

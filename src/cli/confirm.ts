@@ -6,7 +6,7 @@ export function canAsk(): boolean {
   return process.stdin.isTTY && stderr.isTerminal && !process.env["CI"];
 }
 
-/** Anything but yes is no, and so is the end of input. */
+/** Asks a yes-or-no question on stderr. Anything but yes is no, and so is the end of input. */
 export async function confirm(question: string): Promise<boolean> {
   stderr.write(`${printable(question)} [y/N] `);
   for await (const answer of createInterface({ input: process.stdin })) return /^y(es)?$/i.test(answer.trim());

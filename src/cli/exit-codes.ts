@@ -12,7 +12,7 @@ export function exitCodeOf({ outcome, rollback }: Result, signal: StopSignal = "
   return rollback.outcome === "unknown" ? OUTCOME_EXIT.unknown : ROLLBACK_FAILED_EXIT;
 }
 
-/** For a command that is itself a rollback: when it fails, a person is needed. */
+/** The exit code of a command that is itself a rollback. Its failure has its own code, because a person is needed. */
 export function rollbackExitCode({ outcome }: { outcome: Outcome }, usual: number): number {
   return outcome === "failed" || outcome === "timed-out" ? ROLLBACK_FAILED_EXIT : usual;
 }

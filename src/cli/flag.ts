@@ -1,4 +1,4 @@
-// Building one flag. Its value is stored under the name of the operation's option, so nothing has to map the two.
+// Builds flags. A flag's value is stored under the name of the operation's option, so nothing has to map the two.
 import { InvalidArgumentError, Option } from "commander";
 
 class KeyedOption extends Option {
@@ -9,7 +9,7 @@ class KeyedOption extends Option {
   }
 }
 
-/** `key` is the option's name, where that is not the flag's own name in camel case. */
+/** Defines a flag. `key` is the option's name, where that is not the flag's own name in camel case. */
 export function flag(syntax: string, description: string, key?: string): Option {
   return Object.assign(new KeyedOption(syntax, description), { key });
 }
@@ -19,7 +19,7 @@ export function group(heading: string, flags: readonly Option[]): Option[] {
   return flags.map((option) => option.helpGroup(`${heading}:`));
 }
 
-// Parsers, for `.argParser()`.
+// Collects the values of a repeatable flag. Like the parsers below, it is for `.argParser()`.
 
 export function repeated(value: string, earlier: readonly string[] = []): string[] {
   return [...earlier, value];
@@ -39,7 +39,7 @@ export function pairs(text: string, earlier: Record<string, string> = {}): Recor
   return { ...earlier, [text.slice(0, split)]: text.slice(split + 1) };
 }
 
-/** An unset shell variable must not quietly select the current context or its namespace. */
+/** Rejects an empty value. An unset shell variable must not quietly select the current context or its namespace. */
 export function nonEmpty(text: string): string {
   if (text === "") throw new InvalidArgumentError("It must not be empty.");
   return text;

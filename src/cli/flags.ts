@@ -7,7 +7,7 @@ import { flag, group, nonEmpty, pairs, repeated, wholeNumber } from "./flag.ts";
 export type Format = "text" | "json" | "ndjson" | "yaml" | "markdown";
 export type OutputFlags = { output?: Format; verbose?: boolean };
 
-/** Every command prints text, JSON and NDJSON. */
+/** `-o` and `-v`. Every command prints text, JSON and NDJSON, and `more` adds formats. */
 export function outputFlags(...more: readonly Format[]): Option[] {
   return group("Output", [
     flag("-o, --output <format>", "what to print on stdout").choices(["text", "json", "ndjson", ...more]),
@@ -32,7 +32,7 @@ export function clusterFlags(): Option[] {
   ]);
 }
 
-/** Pass `stdin: process.stdin` along with these. */
+/** What `inputFlags` parse to. The caller adds `stdin: process.stdin`. */
 export type InputFlags = Omit<InputOptions, "stdin">;
 
 export function inputFlags(): Option[] {
@@ -53,7 +53,7 @@ export function timeoutFlag(description = "a limit on the whole wait, such as 90
   return flag("--timeout <duration>", description);
 }
 
-/** These parse to `VerdictOptions`. */
+/** The flags that parse to `VerdictOptions`. */
 export function verdictFlags(): Option[] {
   return group("Verdict", [
     timeoutFlag(),
@@ -88,7 +88,9 @@ export function messageFlag(): Option {
 
 export type DryRunFlags = { dryRun?: "server" | "client" };
 
-/** Each spelling is a flag of its own, so that a bare `--dry-run` never takes the next word for its value. */
+/**
+ * The spellings of `--dry-run`. Each is a flag of its own, so that a bare one never takes the next word for its value.
+ */
 export function dryRunFlags(description: string, clientDescription?: string): Option[] {
   return [
     flag("--dry-run", description).preset("server"),

@@ -16,7 +16,7 @@ export async function runTask<Flags extends OutputFlags, R extends Result>(
 ): Promise<R | undefined> {
   const { output: format = "text", verbose = false, ...options } = task.flags;
   const startedAt = performance.now();
-  // Events that stream to the same terminal would tear a live view, and say the same as plain lines.
+  // No progress is shown when NDJSON goes to the same terminal. It would garble a live view, and repeat plain lines.
   const quiet = task.readOnly === true || (format === "ndjson" && stdout.isTerminal);
   const progress = await startProgress({ subject: task.subject, quiet, verbose });
   let place: Place | undefined;

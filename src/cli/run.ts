@@ -1,4 +1,5 @@
-// What a command hands over to have an operation run. This file loads at start-up, so the work is imported lazily.
+// The description of an operation that a command asks to have run. This file loads at start-up, so the runner is
+// imported lazily.
 import type { Emit } from "../model/events.ts";
 import type { KubeObject } from "../model/object.ts";
 import type { PlanResult, Result } from "../model/result.ts";
@@ -19,19 +20,19 @@ export type Hooks = { signal: AbortSignal; onEvent: Emit };
 
 export type Task<Flags extends OutputFlags, R extends Result> = {
   flags: Flags;
-  /** Starts the closing line, as in "Deploy of shop failed". */
+  /** The start of the closing line, as in "Deploy of shop failed". */
   subject: string;
-  /** Gets the flags that are not about output. It may throw a `Refusal`. */
+  /** The operation itself, which gets the flags that are not about output. It may throw a `Refusal`. */
   operation: (options: Omit<Flags, keyof OutputFlags> & Hooks) => Promise<R>;
-  /** It changes and awaits nothing, so it shows no progress, and a success has no summary. */
+  /** Whether the operation only reads. It then shows no progress, and a success has no summary. */
   readOnly?: boolean;
   /** What a success prints on stdout, unless the format is JSON or NDJSON. */
   data?: (result: R) => Data;
   /** What a success prints with `-o json`, in place of the result. */
   json?: (result: R) => unknown;
-  /** Gets the usual code for the result, and may return another. */
+  /** Overrides the exit code. It is given the usual one for the result. */
   exitCode?: (result: R, usual: number) => number;
-  /** Shown when it did not succeed, or is held. */
+  /** The commands to suggest when the operation did not succeed, or is held. */
   nextSteps?: (result: R) => NextStep[];
 };
 

@@ -4,7 +4,10 @@ const STOP_SIGNALS: readonly StopSignal[] = ["SIGINT", "SIGTERM"];
 
 export type Signals = { signal: AbortSignal; caught: () => StopSignal | undefined; release: () => void };
 
-/** The first signal aborts, so that the operation can leave things safe. The second exits at once. */
+/**
+ * Handles SIGINT and SIGTERM. The first aborts, so that the operation can leave things safe, and the second exits at
+ * once.
+ */
 export function catchSignals(onFirst: () => void): Signals {
   const controller = new AbortController();
   let caught: StopSignal | undefined;

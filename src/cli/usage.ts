@@ -1,4 +1,4 @@
-// A command line that does not parse is refused like any other bad input, in the format that it asked for.
+// Reports a command line that does not parse as any other bad input is reported, in the format that it asked for.
 import { Command, CommanderError } from "commander";
 import { type Problem, Refusal } from "../model/problem.ts";
 import { flagNamed, valueIn } from "./argv.ts";
@@ -31,13 +31,14 @@ function pathOf(command: Command): string {
 
 function complaintOf(error: CommanderError, command: Command): string {
   if (error.code === "commander.help") return "a command is needed";
-  // A parameter's value may be a password.
+  // The value of `--param` is cut from the message, because it may be a password.
   if (error.message.startsWith("error: option '-p, --param "))
     return error.message.replace(/ argument '.*' is /s, " is ");
   const name = /^error: unknown option '(--[^=']+)=/.exec(error.message)?.[1];
   if (name === undefined) return error.message;
 
-  // Commander finds no suggestion for `--name=value`, and would quote a value that may be a credential.
+  // The flag is looked up without its value. Commander has no suggestion for `--name=value`, and would quote a value
+  // that may be a credential.
   if (flagNamed(command, name)) {
     const forms = command.options.flatMap(({ long }) => (long?.startsWith(`${name}=`) ? [long] : []));
     return forms.length > 0 ? `use ${[name, ...forms].join(" or ")}` : `option '${name}' takes no value`;

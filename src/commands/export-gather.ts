@@ -31,7 +31,7 @@ const FOLLOWED: readonly Collection[] = [
 
 const ENDPOINTS = { group: "", version: "v1", kind: "Endpoints", plural: "endpoints" };
 
-/** Only controllers write these. */
+/** Kinds that only controllers write, and that are never exported. */
 const NEVER_WRITTEN = new Set([
   "Event",
   "Event.events.k8s.io",
@@ -41,7 +41,7 @@ const NEVER_WRITTEN = new Set([
   "CiliumEndpoint.cilium.io",
 ]);
 
-/** A release's kinds must all be read, since an export that lacks a part of it would not work. */
+/** Lists a release's objects. A kind that cannot be listed is an error, since a part of a release would not work. */
 async function ofRelease(plain: Session, release: string): Promise<KubeObject[]> {
   const session = inRelease(plain, release);
   const { cluster } = session;
@@ -101,7 +101,8 @@ export async function gather(
           : { type, namespace, labelSelector: selector },
       ),
     );
-    // Only such a Service has Endpoints that a person wrote, and to ask for them draws a deprecation warning.
+    // Endpoints are read only for Services with no selector. Only those are written by hand, and the read draws a
+    // deprecation warning.
     const isManual = (one: KubeObject): boolean =>
       isKind(one, "Service") &&
       !selectorOf(one) &&
@@ -121,7 +122,7 @@ export async function gather(
   return { asked, pool, unlisted: [...unlisted].toSorted() };
 }
 
-/** The records in the pool, and those of other namespaces' releases that have objects here. */
+/** The records of the releases that the objects belong to, including those kept in other namespaces. */
 export async function recordsBehind(
   session: Session,
   objects: readonly KubeObject[],

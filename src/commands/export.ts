@@ -16,7 +16,7 @@ import { operate, warnOf } from "./session.ts";
 
 export type ExportOptions = ClusterOptions & {
   release?: string;
-  /** In the syntax of `-l`. With neither this nor a release, the whole namespace is exported. */
+  /** A label selector, as for `-l`. With neither this nor a release, the whole namespace is exported. */
   selector?: string;
   includeSecrets?: boolean;
   asTemplate?: boolean;
@@ -25,7 +25,7 @@ export type ExportOptions = ClusterOptions & {
 /** With `asTemplate`, `manifests` is one Template. `omitted` names what was left out for the secret values in it. */
 export type ExportResult = Result & { manifests: KubeObject[]; omitted: string[] };
 
-/** What is needed comes before what needs it. Other kinds go where the gap is. */
+/** The order of kinds in the output, with dependencies first. Other kinds go at the empty string. */
 const ORDER = [
   "Namespace",
   "CustomResourceDefinition",
@@ -72,7 +72,7 @@ function tieWarnings(live: KubeObject, manifest: KubeObject, home: string): Prob
   );
 }
 
-/** What is running, as manifests that work in another namespace or cluster. It only reads. */
+/** Reads what is running, as manifests that work in another namespace or cluster. It writes nothing. */
 export function exportManifests(options: ExportOptions = {}): Promise<ExportResult> {
   const { release, selector, includeSecrets = false } = options;
   return operate<Omit<ExportResult, keyof Result>>(options, { manifests: [], omitted: [] }, async (session) => {
@@ -102,7 +102,7 @@ export function exportManifests(options: ExportOptions = {}): Promise<ExportResu
       choice.lacks.map((lack) => lackWarning(lack, unlisted)),
     );
 
-    // A damaged record hides which values were generated, and so which objects are safe to print.
+    // A damaged record is refused, because only the record says which values were generated and must stay secret.
     const records = await recordsBehind(session, choice.objects, pool);
     const damage = includeSecrets ? [] : records.flatMap((record) => record.damage ?? []);
     if (damage.length > 0) throw new Refusal(damage);

@@ -57,7 +57,7 @@ function findInFiles(objects: readonly KubeObject[], target: Target | undefined,
 
 async function findLive(session: Session, { type, name }: Target): Promise<KubeObject> {
   const { cluster, namespace } = session;
-  // A Deployment's name may stand for a blue-green version.
+  // A Deployment is resolved as a rollout target, because its name may stand for a blue-green version.
   const [live] =
     type === TYPES.Deployment
       ? await resolveTargets(cluster, { words: [`deployment/${name}`] }, { namespace }, session)

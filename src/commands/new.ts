@@ -22,12 +22,12 @@ export type NewOptions = ClusterOptions &
   ExposureOptions &
   VerdictOptions &
   Pick<DeployOptions, "onFailure" | "createNamespace" | "message"> & {
-    /** Each becomes a Deployment of its own. */
+    /** The images. Each becomes a Deployment of its own. */
     images: readonly string[];
-    /** In place of the image's entrypoint. */
+    /** A command in place of the image's entrypoint. */
     command?: readonly string[];
     replicas?: number;
-    /** They win over `envFiles`, in which the last file wins. */
+    /** Environment variables. They win over `envFiles`, in which the last file wins. */
     env?: Readonly<Record<string, string>>;
     envFiles?: readonly string[];
     /** Variables that go into a Secret. They win over the others. */
@@ -36,11 +36,11 @@ export type NewOptions = ClusterOptions &
     expose?: boolean;
     /** Deploys the manifests, and prunes nothing. */
     deploy?: boolean;
-    /** Defaults to the first Deployment's name. */
+    /** The release's name. It defaults to the first Deployment's. */
     release?: string;
   };
 
-/** `manifests` hold the Secret's values. After a deploy there are none, and there are `addresses`. */
+/** The result of `newApp`. `manifests` hold the Secret's values. After a deploy it is empty, and `addresses` is set. */
 export type NewResult = GeneratorResult & { addresses?: AppAddress[] };
 
 function containerPortOf({ port, target = port, protocol = "TCP" }: PortRequest): Port {
@@ -82,7 +82,7 @@ async function plainVariablesOf(options: NewOptions, signal: AbortSignal): Promi
   return Object.fromEntries(all);
 }
 
-/** The apps' names, once it is clear that the options make sense together. */
+/** Checks that the options make sense together, and returns a name for each image. */
 function namesOf({ images, command = [], expose, deploy, release }: NewOptions, exposure: Exposure): string[] {
   const { name, host, type, allPorts } = exposure;
   if (images.length === 0) throw misuse("No image is given");
@@ -119,7 +119,7 @@ async function generate(options: NewOptions, signal: AbortSignal): Promise<Made>
   return made;
 }
 
-/** The deploy has passed by now, so a failure to read these only leaves them out. */
+/** Reads the app's addresses. The deploy has passed by now, so a failure here only leaves them out. */
 async function readAddresses(options: ClusterOptions, manifests: readonly KubeObject[]): Promise<AppAddress[]> {
   const entrances = manifests.filter((object) => isKind(object, "Service", "Ingress.networking.k8s.io")).toReversed();
   if (entrances.length === 0) return [];
@@ -136,7 +136,10 @@ async function readAddresses(options: ClusterOptions, manifests: readonly KubeOb
   return addresses;
 }
 
-/** The manifests that serve each image. Only without `ports` does it ask a registry, and only to deploy a cluster. */
+/**
+ * Generates the manifests that serve each image, and may deploy them. A registry is asked only when `ports` is not
+ * given.
+ */
 export async function newApp(options: NewOptions): Promise<NewResult> {
   const generated = await offline(options, (signal) => generate(options, signal));
   const { manifests } = generated;

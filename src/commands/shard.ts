@@ -19,11 +19,11 @@ import { checkName } from "./validate.ts";
 
 export type TrackOptions = {
   replicas: number;
-  /** For the container that runs the same repository, or else for the main one. */
+  /** The image for the container that runs the same repository, or else for the main one. */
   image?: string;
-  /** By the container's name. */
+  /** Images by the container's name. */
   images?: Readonly<Record<string, string>>;
-  /** For the main container. */
+  /** Environment variables for the main container. */
   env?: Readonly<Record<string, string>>;
 };
 
@@ -53,7 +53,7 @@ function tracksOf(options: ShardOptions): Track[] {
   return tracks;
 }
 
-/** All of the input, with the shards where the Deployment was. */
+/** Returns all of the input, with the shards in place of the Deployment. */
 function fromFiles(objects: KubeObject[], target: Target | undefined, tracks: Track[], namespace?: string): Made {
   const deployments = objects.filter((object) => isKind(object, "Deployment.apps"));
   const here = deployments.filter((object) => isInNamespace(object, namespace));

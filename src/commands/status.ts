@@ -19,7 +19,7 @@ export type StatusOptions = ClusterOptions & {
   watch?: boolean;
 };
 
-/** Its `outcome` says whether the cluster could be read. What is wrong there is in `findings`. */
+/** The result of `status`. `outcome` says whether the cluster could be read, and `findings` what is wrong there. */
 export type StatusResult = Result & StatusReport;
 
 const BLANK: StatusReport = {
@@ -28,12 +28,12 @@ const BLANK: StatusReport = {
   findings: [],
   unlisted: [],
 };
-/** A rollout changes many objects at once, and they make one report. */
+/** How long to gather changes into one report. A rollout changes many objects at once. */
 const GATHER_FOR = 250;
-/** Time alone changes a report too, as when a restart stops being recent. */
+/** How often to rebuild the report with no change. Time alone changes it, as when a restart stops being recent. */
 const REFRESH_EVERY = 10_000;
 
-/** Otherwise a mistyped namespace would look like a healthy one. */
+/** Refuses a namespace that does not exist. A mistyped one would otherwise look healthy. */
 async function checkNamespace({ cluster, namespace, signal }: Session): Promise<void> {
   try {
     if (await cluster.get({ type: TYPES.Namespace, name: namespace }, { signal })) return;
@@ -52,7 +52,7 @@ async function look(session: Session, read: Reader, scope: Scope, isFirst: boole
     const message = `this account may not list these in ${place}: ${seen.unlisted.join(", ")}`;
     throw new Refusal({ code: "forbidden", message, hint: "The cluster role view is enough for a status." });
   }
-  // One for each report, so that a long watch does not pile up values.
+  // Each report gets a new redactor, so that a long watch does not pile up Secret values.
   const report = reportOf(seen, scope, createRedactor());
   if (isFirst && scope.namespace && seen.objects.length === 0) await checkNamespace(session);
   if (isFirst && scope.release && report.releases.length === 0) {
@@ -62,7 +62,7 @@ async function look(session: Session, read: Reader, scope: Scope, isFirst: boole
   return report;
 }
 
-/** Resolves to the last report once the signal aborts. */
+/** Emits a report for each change. Resolves to the last one once the signal aborts. */
 async function keepWatching(session: Session, scope: Scope): Promise<StatusReport> {
   let dueAt = 0;
   const read = watchReader(session, () => (dueAt = 0));

@@ -1,4 +1,4 @@
-// An image, as the manifests that serve it.
+// Generates the Deployment, Secret and Service that serve an image.
 import type { ImageName } from "../model/image.ts";
 import type { KubeObject } from "../model/object.ts";
 import { exposeObject, type Exposure } from "../plan/expose/objects.ts";
@@ -14,13 +14,13 @@ export type App = {
   ports: readonly Port[];
   env: Readonly<Record<string, string>>;
   secrets: Readonly<Record<string, string>>;
-  /** Undefined for no Service. */
+  /** The Service and Ingress to generate. Undefined for none. */
   exposure: Exposure | undefined;
 };
 
-/** How long a pod that is going keeps serving, while the nodes and proxies learn to send it no more requests. */
+/** How long a terminating pod keeps serving, while the nodes and proxies learn to send it no more requests. */
 const DRAIN_SECONDS = 5;
-/** The default of 10 would hold up each pod of a rollout that misses its first probe. */
+/** The readiness probe's period. The default of 10 would hold up each pod that misses its first probe. */
 const PROBE_SECONDS = 2;
 
 /** The last part of the image's name, made fit for a Service. */
@@ -39,7 +39,7 @@ function containerFor({ name, image, command, ports, env }: App, secret: KubeObj
     env: Object.entries(env).map(([key, value]) => ({ name: key, value: literally(value) })),
     envFrom: secret && [{ secretRef: { name: secret.metadata.name } }],
     readinessProbe: probed && { tcpSocket: { port: probed.number }, periodSeconds: PROBE_SECONDS },
-    // The kubelet does the sleeping, so the image needs no shell.
+    // The `sleep` action is run by the kubelet, so the image needs no shell.
     lifecycle: ports.length > 0 ? { preStop: { sleep: { seconds: DRAIN_SECONDS } } } : undefined,
   });
 }

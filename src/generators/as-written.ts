@@ -15,7 +15,10 @@ function writtenMetadata({ creationTimestamp: _time, ...metadata }: Fields): Fie
   return filled({ ...metadata, labels: unmarked("labels"), annotations: unmarked("annotations") });
 }
 
-/** Unlike an export, it goes back to the same place, so it keeps the node ports and addresses that were asked for. */
+/**
+ * Strips a live object of defaults and marks. Unlike an export, it is for the same namespace, so it keeps the node
+ * ports and addresses that were asked for.
+ */
 export function asWritten(live: KubeObject): KubeObject {
   const { apiVersion, kind, metadata, spec } = withoutDefaults(manifestOf(live));
   const object = {
@@ -26,7 +29,7 @@ export function asWritten(live: KubeObject): KubeObject {
   };
   const path = ["spec", "template", "metadata"];
   if (!at(object, ...path)) return object;
-  // An autoscaler, or the server's default, may be all that has set the count.
+  // `replicas` comes from the live object, because only an autoscaler or the server's default may have set it.
   const counted = withValue(object, ["spec", "replicas"], at(live, "spec", "replicas"));
   return withValue(counted, path, writtenMetadata(fieldsAt(object, ...path)));
 }

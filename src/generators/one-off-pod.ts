@@ -15,7 +15,7 @@ export type Overrides = {
   env?: Readonly<Record<string, string>>;
 };
 
-/** Nothing ever sets this condition, so the pod is never ready, and a Service that selects it sends it nothing. */
+/** A readiness gate that nothing ever sets. The pod is never ready, so a Service that selects it sends it nothing. */
 const NEVER_READY = "tiderun.dev/serves";
 
 const omit = (fields: Fields, ...keys: readonly string[]): Fields =>
@@ -25,7 +25,7 @@ function containerNamesOf(source: KubeObject): string[] {
   return itemsAt(templateOf(source), "spec", "containers").map(({ name }) => String(name));
 }
 
-/** The one that kubectl would pick, unless there is krane's `task-runner`. */
+/** The container to run the command in: the one annotated as default, else krane's `task-runner`, else the first. */
 export function defaultContainerOf(source: KubeObject): string {
   const names = containerNamesOf(source);
   const chosen = textAt(templateOf(source), "metadata", "annotations", "kubectl.kubernetes.io/default-container");
@@ -33,7 +33,7 @@ export function defaultContainerOf(source: KubeObject): string {
 }
 
 function overridden(container: Fields, { image, command, args, env = {} }: Overrides): Fields {
-  // A variable keeps its place, since later ones may refer to it.
+  // An overridden variable keeps its position, since later ones may refer to it.
   const variables = new Map(itemsAt(container, "env").map((entry) => [String(entry.name), entry]));
   for (const [name, value] of Object.entries(env)) variables.set(name, { name, value });
   const given = Object.entries({ image, command, args }).filter(([, value]) => value !== undefined);
@@ -69,8 +69,8 @@ export function runningOnce(pod: KubeObject): KubeObject {
 }
 
 /**
- * A server's pod, fit to run a task. Its probes would kill a container that does not serve, and its host ports are
- * taken. Its other containers never end, so they become sidecars, which stop when the task does.
+ * Makes a server's pod fit to run a task. Probes and host ports go, since the task does not serve and the ports are
+ * taken. The other containers never end, so they become sidecars, which stop when the task does.
  */
 export function withoutServing(pod: KubeObject, main: string): KubeObject {
   const containers = itemsAt(pod, "spec", "containers").map((container): Fields => ({
@@ -83,7 +83,7 @@ export function withoutServing(pod: KubeObject, main: string): KubeObject {
   return { ...pod, spec: { ...fieldsAt(pod, "spec"), initContainers, containers: tasks } };
 }
 
-/** Whether it would take the pod, or send it traffic, even though the pod is never ready. */
+/** Whether a controller would adopt the pod, or a Service send it traffic, even though it is never ready. */
 function ignoresReadiness(selecting: KubeObject): boolean {
   if (isKind(selecting, "Service")) return selecting.spec?.publishNotReadyAddresses === true;
   return isKind(selecting, "ReplicaSet.apps", "ReplicationController", "DaemonSet.apps");

@@ -57,7 +57,7 @@ function budgetAdvice(budget: KubeObject, { replaced, shards }: Split): Problem[
   );
 }
 
-/** Requests are lost to a pod that gets them before it listens, or that stops before they cease. */
+/** Warns of a missing readiness probe or preStop hook. Without them, requests reach pods that do not serve. */
 function trafficAdvice(deployment: KubeObject): Problem[] {
   const containers = itemsAt(templateOf(deployment), "spec", "containers");
   const place = { code: "shard-traffic", ...about(deployment) } as const;

@@ -35,7 +35,10 @@ export function refuseBlueGreen(deployment: KubeObject): void {
   throw notShardable(deployment, message, "First deploy it without tiderun.dev/strategy.");
 }
 
-/** A Service that names a track is kept for that track, as long as another one covers them all. */
+/**
+ * The Services in front, each changed if needed to cover all tracks. One that selects a track stays as it is, as long
+ * as another covers them all.
+ */
 function servicesFor({ replaced, shards }: Split, neighbours: readonly KubeObject[]): Sharding["services"] {
   const inFront = neighbours.filter((one) => isKind(one, "Service") && selectedAmong(replaced, one).length > 0);
   const isCovered = inFront.some((service) => selectedAmong(shards, service).length === shards.length);
@@ -53,7 +56,10 @@ function sharesOf(shards: readonly KubeObject[]): string {
   return shards.map((shard) => `${trackOf(shard)} ${Math.round((replicasOf(shard) / total) * 100)}%`).join(", ");
 }
 
-/** `neighbours` are the objects of the namespace. `name` is as the user gave it, and `origin` what it stands for. */
+/**
+ * Splits a Deployment into tracks. `name` is as the user gave it, `origin` is the Deployment that it stands for, and
+ * `neighbours` are the namespace's objects.
+ */
 export function split(
   { name, origin }: { name: string; origin: KubeObject },
   tracks: readonly Track[],

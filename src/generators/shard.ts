@@ -1,4 +1,4 @@
-// One Deployment, as several tracks with selectors that tell them apart.
+// Builds the Deployment of one track, with a selector that tells it from the others.
 import { EXPOSE_RULES } from "../model/expose-annotations.ts";
 import { parseImage } from "../model/image.ts";
 import type { KubeObject } from "../model/object.ts";
@@ -11,7 +11,9 @@ import { at, type Fields, fieldsAt, itemsAt, numberAt, textAt, withValue } from 
 export type Track = {
   name: string;
   replicas: number;
-  /** With no `container`, the image is for the one that runs that repository, or else for the main one. */
+  /**
+   * The images to set. With no `container`, one is for the container that runs its repository, or else the main one.
+   */
   images: readonly { container?: string; image: string }[];
   env: Readonly<Record<string, string>>;
 };
@@ -22,7 +24,7 @@ export function trackOf(deployment: KubeObject): string | undefined {
   return textAt(podLabelsOf(deployment), TRACK);
 }
 
-/** `web`, both for `web` and for its shard `web-canary`. */
+/** The name without the track: `web`, both for `web` and for its shard `web-canary`. */
 export function familyNameOf(deployment: KubeObject): string {
   const { name } = deployment.metadata;
   const track = trackOf(deployment);
@@ -33,7 +35,7 @@ export function replicasOf(deployment: KubeObject): number {
   return numberAt(deployment, "spec", "replicas") ?? 1;
 }
 
-/** Shards share one Service, so it is written out, and no longer generated for each of them. */
+/** Removes the expose annotations. Shards share one Service, so it must not be generated for each of them. */
 export function withoutExposeMarks(object: KubeObject): KubeObject {
   const kept = Object.entries(object.metadata.annotations ?? {}).filter(([key]) => !Object.hasOwn(EXPOSE_RULES, key));
   return withValue(object, ["metadata", "annotations"], kept.length > 0 ? Object.fromEntries(kept) : undefined);
@@ -44,7 +46,7 @@ function repositoryOf(image: string | undefined): string | undefined {
   return parsed && `${parsed.registry}/${parsed.repository}`;
 }
 
-/** The container that kubectl would default to, but one with the Deployment's name comes before the first. */
+/** The main container: the one annotated as default, else the one with the Deployment's name, else the first. */
 function mainContainerOf(source: KubeObject): Fields | undefined {
   const containers = itemsAt(source, ...CONTAINERS);
   const marked = textAt(
@@ -75,7 +77,7 @@ function containerFor(source: KubeObject, { container, image }: Track["images"][
   });
 }
 
-/** A variable keeps its place, since later ones may refer to it. */
+/** Sets environment variables. An existing one keeps its position, since later ones may refer to it. */
 function withEnv(container: Fields, env: Track["env"]): Fields {
   const byName = new Map(itemsAt(container, "env").map((variable) => [variable.name, variable]));
   for (const [name, value] of Object.entries(env)) byName.set(name, { name, value: literally(value) });

@@ -40,14 +40,15 @@ function ruleFor(object: KubeObject): Rule | undefined {
   return isCustom(object) ? (context) => customHealth(object, context) : undefined;
 }
 
-/** Other kinds, such as ConfigMaps and Roles, are ready once they are stored. */
+/** Whether the kind has a health rule. Other kinds, such as ConfigMaps and Roles, are ready once they are stored. */
 export function hasHealthRule(object: KubeObject): boolean {
   return ruleFor(object) !== undefined;
 }
 
 export function healthOf(object: KubeObject, context: Context): Health {
   const health = ruleFor(object)?.(context) ?? { state: "ready", detail: "in place" };
-  // A finished task may be cleaned up at any moment, and its result stands.
+  // Deletion fails an object, unless it is a finished task. That may be cleaned up at any moment, and its result
+  // stands.
   if (!object.metadata.deletionTimestamp || (isTask(object) && health.state !== "waiting")) return health;
   return failed({ code: "deleted", message: "it is being deleted", hint: "Deploy again once it is gone." });
 }
@@ -98,7 +99,8 @@ export function assessHealth(object: object): Assessment {
       ...(cause && { cause: { code: cause.code, message: cause.message, hint: cause.hint } }),
     };
   } catch (error) {
-    // The rules trust the API server's types, which an object from elsewhere may break anywhere.
+    // A TypeError means a malformed object. The rules trust the API server's types, which the caller's object may
+    // break.
     if (!(error instanceof TypeError)) throw error;
     return { state: "unverified", detail: `its fields do not have the types of a ${kind}` };
   }

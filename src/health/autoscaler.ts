@@ -3,7 +3,10 @@ import type { KubeObject } from "../model/object.ts";
 import { conditionOf, failed } from "./conditions.ts";
 import type { Cause, Context, Health } from "./types.ts";
 
-/** Never waits: the controller takes 15 seconds to look at an autoscaler, and a new pod longer to have metrics. */
+/**
+ * An autoscaler's health. It never waits: the controller looks every 15 seconds, and a new pod takes longer to have
+ * metrics.
+ */
 export function autoscalerHealth(autoscaler: KubeObject, { written }: Context): Health {
   const active = conditionOf(autoscaler, "ScalingActive");
   const able = conditionOf(autoscaler, "AbleToScale");

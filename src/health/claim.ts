@@ -7,7 +7,7 @@ export function claimHealth(claim: Claim, { surroundings }: Context): Health {
   if (phase === "Bound") return { state: "ready", detail: "bound" };
   if (phase === "Lost") return failed({ code: "claim-unbound", message: "its volume no longer exists" });
 
-  // Most accounts may not read StorageClasses, so only the controller's events show how the claim binds.
+  // The binding mode is read from the claim's events, because most accounts may not read StorageClasses.
   const { reason, message = "" } = surroundings?.eventsOf(claim).at(-1) ?? {};
   const inUse = claim.metadata.annotations?.["volume.kubernetes.io/selected-node"] !== undefined;
   if (!inUse && (reason === "WaitForFirstConsumer" || reason === "WaitForPodScheduled")) {

@@ -1,10 +1,12 @@
-// What one container's status says about its chances.
+// Reads from one container's status whether it can come up.
 import type { Container, ContainerStateTerminated, ContainerStatus } from "kubernetes-types/core/v1.js";
 import type { Pod } from "../model/kinds.ts";
 import type { Reference } from "../model/pod-template.ts";
 import type { Cause } from "./types.ts";
 
-/** `doomed` will not come up; `blocked` may heal by itself; `slow` is left to the deadline. */
+/**
+ * Why a pod is not ready. `doomed` will not come up, `blocked` may heal by itself, and `slow` is left to the deadline.
+ */
 export type Trouble = { severity: "doomed" | "blocked" | "slow"; cause: Cause };
 
 export type PodContainer = { spec: Container; status: ContainerStatus; mayFinish: boolean };
@@ -29,7 +31,7 @@ export function containersIn(pod: Pod): PodContainer[] {
   ];
 }
 
-/** How many runs have ended that should not have. `restartCount` lags by one while the container is down. */
+/** How often the container has crashed or exited when it should not. `restartCount` lags by one while it is down. */
 export function endsOf({ status: { state, lastState, restartCount }, mayFinish }: PodContainer): number {
   const ended = state?.terminated ?? (state?.waiting ? lastState?.terminated : undefined);
   return restartCount + (ended && !(mayFinish && ended.exitCode === 0) ? 1 : 0);
@@ -80,13 +82,14 @@ export function missingIn(message: string): Cause | undefined {
   return undefined;
 }
 
-// Docker Hub answers "denied" for a repository that does not exist, so denial is looked for first.
+// Matches a denied pull. It is tested first, because Docker Hub also says "denied" for a repository that does not
+// exist.
 const DENIED =
   /(?<![\w/-])(denied|unauthorized)(?![\w/-])|authentication required|authorization failed|no basic auth|\b40[13] (unauthorized|forbidden)|insufficient_scope/i;
 const NOT_FOUND =
   /: not found|code = NotFound|manifest unknown|name unknown|manifest for \S+ not found|no match(ing manifest)? for/i;
 
-/** `pullMessage` is the last full error, which the status drops while it backs off. */
+/** Classifies a failed pull. `pullMessage` is the last full error, which the status drops while it backs off. */
 function pullTrouble(image: string, pullMessage: string): Trouble {
   const message = `image ${image} cannot be pulled: ${pullMessage}`;
   if (DENIED.test(pullMessage)) {

@@ -7,7 +7,7 @@ import { AWAITS_ANOTHER, FAULT, FINISHED, HELD, UNDER_WAY, wordsOf } from "./cus
 export type Condition = {
   /** The type in lower-case words, without a prefix such as `ACK.` or `example.com/`. */
   name: string;
-  /** In lower case. */
+  /** The status, in lower case. */
   status: string;
   reason: string;
   message: string;
@@ -17,12 +17,12 @@ export type Condition = {
   freshness: ReturnType<typeof freshnessOf>;
 };
 
-/** Each of these must be true. */
+/** Readiness conditions: each that is present must be true. */
 const GATE =
   /^(ready|available|healthy|(resource )?synced|reconciled|succeeded|established|installed|programmed|accepted|admitted|valid|resolved refs)$/;
-/** False, for these, is a refusal and no stage of starting. */
+/** Conditions for which False means that the spec was rejected, and not that the object is still starting. */
 const CONSENT = /^(synced|accepted|admitted|valid|resolved refs)$/;
-/** These stand in for a gate where there is none, as `AllReplicasReady` does. */
+/** Conditions such as `AllReplicasReady`, which count as readiness conditions where there is no other. */
 const PART = / (ready|available|healthy|synced|reconciled|success|succeeded|up to date)$/;
 const GAVE_UP = /^(failed|failure|stalled|terminal|denied|invalid( spec| request)?)$/;
 const TROUBLE = /^(degraded|error|errored|recoverable|not ready|unhealthy|conflicted)$/;
@@ -43,7 +43,7 @@ function entriesOf(holder: unknown): Fields[] {
 
 function read(entry: Fields, place: string, generation: number | undefined): Condition {
   const text = (field: string): string => textAt(entry, field) ?? "";
-  // Some operators list a condition only while it holds, and give it no status.
+  // No status means True, because some operators list a condition only while it holds.
   const status = typeof entry.status === "boolean" ? String(entry.status) : (textAt(entry, "status") ?? "True");
   return {
     name: wordsOf(text("type").split(/[./]/).at(-1) ?? ""),
@@ -57,7 +57,7 @@ function read(entry: Fields, place: string, generation: number | undefined): Con
   };
 }
 
-/** Where a type repeats, the list is a log, and its newest entry counts. */
+/** Reads the conditions of one status. Where a type repeats, the list is a log, and its newest entry counts. */
 function conditionsIn(holder: unknown, place: string, generation: number | undefined): Condition[] {
   const newest = new Map<string, Condition>();
   for (const entry of entriesOf(holder)) {
@@ -74,7 +74,7 @@ export function conditionsOf({ spec, status }: KubeObject, generation: number | 
     const conditions = conditionsIn(part, name ? ` for ${name}` : "", generation);
     return { name, conditions, isStale: conditions.every(({ freshness }) => freshness === "stale") };
   });
-  // A parent that a route has left keeps its entry until that parent's controller clears it.
+  // Stale entries of former parents are dropped. A route keeps one until that parent's controller clears it.
   const answered = new Set(parts.filter(({ isStale }) => !isStale).map(({ name }) => name));
   const wanted = new Set(itemsAt(spec, "parentRefs").map((parent) => textAt(parent, "name")));
   const kept = parts.filter(
@@ -93,7 +93,7 @@ function gateSeverity(condition: Condition, all: readonly Condition[]): Severity
   const { name, status, reason, message } = condition;
   if (status === "true") return "ready";
   if (status === "unknown" || status === "") return HELD.test(reason) ? "held" : "busy";
-  // A run that reports by this one condition has ended.
+  // A lone Succeeded condition that is False means that a run has failed for good.
   if (name === "succeeded" && all.length === 1 && !UNDER_WAY.test(reason)) return "failed";
   if (isFault(condition)) return "faulty";
   if (HELD.test(reason)) return "held";
@@ -115,14 +115,15 @@ function severityOf(condition: Condition, all: readonly Condition[]): Severity |
       return isOver ? "note" : UNDER_WAY.test(reason) && !isFault(condition) ? "unready" : "faulty";
     if (SIDE_TROUBLE.test(name)) return passes ? "note" : "faulty";
     if (PAUSE.test(name)) return "held";
-    // A Deployment's Progressing stays true once it is done, and many operators copy that.
+    // The reason says whether the activity is over. A Deployment's Progressing stays true once done, and many operators
+    // copy that.
     if (ACTIVITY.test(name))
       return FINISHED.test(reason) || /\b(?<!not )(available|ready)$/.test(reason) ? undefined : "busy";
     if (/^completed?$/.test(name)) return "ready";
   }
   if (name === "progressing" && status === "false" && /deadline exceeded|aborted/.test(reason)) return "failed";
   if (gates.length === 0 && PART.test(name) && !/\b(no|not)\b/.test(name)) return gateSeverity(condition, all);
-  // While a gate is shut, another condition often has the cause.
+  // Any other false condition with an error for its reason is reported. It is often why a readiness condition is false.
   const complains = status === "false" && reason !== "" && !/\bno\b/.test(reason) && isFault(condition);
   if (!complains || isNegative(name)) return undefined;
   return gates.length === 0 || passes || ready ? "note" : "faulty";

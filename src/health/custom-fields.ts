@@ -16,13 +16,14 @@ function phaseSeverity(phase: string, status: Fields): Severity | undefined {
   if (FAULT.test(phase)) return ended ? "failed" : "faulty";
   if (HELD.test(phase)) return "held";
   if (/^(red|unhealthy)$/.test(phase)) return "unready";
-  // Running is the goal of a database, and only the middle of a workflow.
+  // Running counts as busy only for something with a start time and no end: it is a database's goal, but a workflow's
+  // middle.
   if (UNDER_WAY.test(phase) || (phase === "running" && started && !ended)) return "busy";
   if (!WORKING.test(phase) && !FINISHED.test(phase)) return undefined;
   return NEGATION.test(phase) ? "unready" : "ready";
 }
 
-/** With none of the usual fields, one named after the kind will do, such as `PostgresClusterStatus`. */
+/** The paths of the fields that hold a phase. Failing the usual ones, one such as `PostgresClusterStatus` will do. */
 function phasePathsOf(status: Fields, kind: string): string[][] {
   const usual = PHASES.filter((path) => textAt(status, ...path));
   if (usual.length > 0) return usual;
@@ -53,7 +54,7 @@ export function flagSignals(status: Fields, saysReady: boolean): Signal[] {
   });
   const terminal = firstText(status, "failureMessage", "failureReason");
   const error = textAt(status, "error", "message") || firstText(status, "error", "errorMessage");
-  // Many operators never clear the last error.
+  // An error beside a ready status is only a note, because many operators never clear the last one.
   const errorSeverity = flags.some(({ severity }) => severity === "ready") || saysReady ? "note" : "faulty";
   return [
     ...flags,
@@ -62,7 +63,7 @@ export function flagSignals(status: Fields, saysReady: boolean): Signal[] {
   ];
 }
 
-/** For kinds that run pods and count them as a Deployment does. */
+/** Reads replica counts, for kinds that count their pods as a Deployment does. */
 export function countSignals(status: Fields, spec: unknown): Signal[] {
   const wanted = numberAt(spec, "replicas");
   const ready = numberAt(status, "readyReplicas") ?? numberAt(status, "availableReplicas");
@@ -73,7 +74,7 @@ export function countSignals(status: Fields, spec: unknown): Signal[] {
   return [signal(ready < wanted ? "busy" : "ready", `${ready} of ${wanted} replicas ready`)];
 }
 
-/** A canary's pause that has a duration ends by itself. */
+/** Whether a canary is at a pause step with a duration. Such a pause ends by itself. */
 export function isPausedForAWhile(status: Fields, spec: unknown): boolean {
   const step = itemsAt(spec, "strategy", "canary", "steps")[numberAt(status, "currentStepIndex") ?? -1];
   return at(step, "pause", "duration") !== undefined;

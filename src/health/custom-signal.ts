@@ -14,14 +14,17 @@ export type Signal = { severity: Severity; text: string };
 
 const LONGEST_TEXT = 600;
 
-/** Some operators put a whole stack trace in a message. */
+/** Builds a signal, with its text cut to size. Some operators put a whole stack trace in a message. */
 export function signal(severity: Severity, headline: string, message?: string): Signal {
   const text = message ? `${headline}: ${message}` : headline;
   const cut = text.length > LONGEST_TEXT ? `${text.slice(0, LONGEST_TEXT).replace(/\S{1,200}$/, "")}…` : text;
   return { severity, text: cut.trim() };
 }
 
-/** A generation as a number or as text. A hash, which may be all digits, and an unset zero say nothing. */
+/**
+ * Compares an observed generation, as a number or text, with the object's. A hash, which may be all digits, and an
+ * unset zero give undefined.
+ */
 export function freshnessOf(observed: unknown, generation: number | undefined): "current" | "stale" | undefined {
   const value = typeof observed === "string" && /^-?\d+$/.test(observed) ? Number(observed) : observed;
   if (typeof value !== "number" || generation === undefined || value === 0 || value > generation) return undefined;

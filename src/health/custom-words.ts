@@ -1,6 +1,8 @@
-// Operators share no schema for status, but they do share a vocabulary.
+// The words that operators use in status. They share no schema, but they do share a vocabulary.
 
-/** `ACK.ResourceSynced`, `RESOURCE_SYNCED` and `resource synced` all end in the same lower-case words. */
+/**
+ * Splits a name into lower-case words, so that `ResourceSynced`, `RESOURCE_SYNCED` and `resource synced` match alike.
+ */
 export function wordsOf(text: string): string {
   return text
     .slice(0, 1000)
@@ -14,14 +16,14 @@ function anyOf(...alternatives: readonly string[]): RegExp {
   return new RegExp(`\\b(${alternatives.join("|")})\\b`);
 }
 
-/** Something went wrong. */
+/** Words for an error. */
 export const FAULT = anyOf(
   "fail(ed|ures?|ing(?! over))?|err(ors?|ored)?|exception|invalid|degraded|stalled|unrecoverable|aborted",
   "denied|rejected|refused|forbidden|unauthorized|unsupported|misconfigured|conflict(ed)?",
   "exceeded|timeout|timed out|back ?off|crash(ed)?|cannot|unable|could not",
 );
 
-/** Work is going on. */
+/** Words for work in progress. */
 export const UNDER_WAY = anyOf(
   "pending|waiting|progress(ing)?|queued|scheduling|new|not ready|unready|unavailable",
   "(creat|updat|upgrad|install|provision|deploy|initiali[sz]|start|restart|reconcil|sync|scal|issu|process)ing",
@@ -29,10 +31,10 @@ export const UNDER_WAY = anyOf(
   "failing over",
 );
 
-/** A complaint that is only about something else being slow, which may take far longer than the grace period. */
+/** Words for waiting on something else, which is no error and may take far longer than the grace period. */
 export const AWAITS_ANOTHER = anyOf("not yet|waiting for|dependenc(y|ies) not ready");
 
-/** Nothing moves until someone acts. */
+/** Words for a state that lasts until someone acts. */
 export const HELD = anyOf("paused?|suspended|hibernat(ed|ion)|stopped|requires approval|waiting for user");
 
 export const FINISHED = anyOf("succe(ss|ssful|ssfully|eded)|completed?|finished|done");

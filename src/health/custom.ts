@@ -14,7 +14,7 @@ import { countSignals, flagSignals, isPausedForAWhile, phaseSignals } from "./cu
 import { freshnessOf, SEVERITIES, signal, type Signal } from "./custom-signal.ts";
 import type { Cause, Context, Health } from "./types.ts";
 
-/** `freshness` is absent when the status does not say which generation it describes. */
+/** What a status says. `freshness` is absent when it does not say which generation it describes. */
 type Reading = { signals: Signal[]; freshness: ReturnType<typeof freshnessOf> };
 
 const HINT = "This is its operator's own report. The operator's log may say more.";
@@ -28,10 +28,11 @@ function byConventions(object: KubeObject, generation: number | undefined): Read
   const conditions = conditionsOf(object, generation);
   const overall = freshnessOf(status.observedGeneration, generation);
   const vouchers = vouchersOf(conditions);
-  // Some operators stamp a condition only when it changes, so an old stamp is no proof once the whole is current.
+  // `status.observedGeneration` wins over a condition's own, because some operators stamp a condition only when it
+  // changes.
   const isBehind = overall === "stale" || (!overall && vouchers.some(({ freshness }) => freshness === "stale"));
   if (isBehind) {
-    // Others move the overall generation only on success, and until then complain in a current condition.
+    // Current complaints still count. Some operators move `status.observedGeneration` only on success.
     const current = conditionSignals(conditions.filter(({ freshness }) => freshness === "current"));
     return { signals: current.filter(({ severity }) => severity !== "ready"), freshness: "stale" };
   }
@@ -110,7 +111,8 @@ export function customHealth(object: KubeObject, context: Context): Health {
   const pausedBy = ["suspend", "paused"].find((field) => at(object, "spec", field) === true);
   if (pausedBy && !rules) return held(`spec.${pausedBy} is true, so it was not waited for`);
 
-  // With no status subresource, each write of status makes a new generation, which status can never catch up with.
+  // The generation is ignored with no status subresource. Each write of status then raises it, so status never catches
+  // up.
   const generation = definition?.hasStatus === false ? undefined : numberAt(object, "metadata", "generation");
   const read = (subject: KubeObject): Reading =>
     rules ? byRolloutConditions(subject, generation, rules) : byConventions(subject, generation);
@@ -127,12 +129,13 @@ export function customHealth(object: KubeObject, context: Context): Health {
 
   if (isDeepStrictEqual(object.status, written.status)) {
     const cause = health.cause && { ...health.cause, message: `before this change, ${health.cause.message}` };
-    // An old complaint is no verdict on this spec, but nor may it turn into a pass by being left standing.
+    // A complaint from before our write keeps the object waiting. It is no verdict on this spec, and must not become a
+    // pass.
     if (health.state === "waiting" || health.state === "failed") return { ...UNOBSERVED, cause };
 
     return afterSettling(context, "its status has not changed since the write", cause);
   }
-  // The operator has answered, but may not yet have withdrawn its verdict on the last spec.
+  // A failure that was there before our write gets the grace period, since the operator may not have withdrawn it yet.
   const isLeftOver = health.state === "failed" && read(written).signals.some(({ text }) => text === health.detail);
   return isLeftOver && health.cause ? stalled(health.cause) : health;
 }

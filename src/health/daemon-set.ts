@@ -20,7 +20,7 @@ function tolerates(pod: Pod, node: Node): boolean {
   );
 }
 
-/** A DaemonSet's pod is tied to its node by affinity before it is scheduled. */
+/** The node that a DaemonSet's pod is for. Before the pod is scheduled, only its affinity says that. */
 function nodeNameOf({ spec }: Pod): string {
   const terms = spec?.affinity?.nodeAffinity?.requiredDuringSchedulingIgnoredDuringExecution?.nodeSelectorTerms;
   return spec?.nodeName ?? terms?.[0]?.matchFields?.[0]?.values?.[0] ?? "";

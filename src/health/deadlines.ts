@@ -8,7 +8,7 @@ export type ProgressTracker = {
   progressAt: number;
   /** The best counts so far. Pods that flap between ready and not make no progress. */
   best?: Pick<Progress, "ready" | "updated" | "old">;
-  /** For an object with no counts, each new thing that it says is progress, up to a point. */
+  /** The distinct messages so far. For an object with no counts, each new one is progress, up to a limit. */
   said: readonly string[];
   gainedAt?: number;
   stall?: { on: string; since: number };
@@ -17,14 +17,14 @@ export type ProgressTracker = {
 
 export type Deadlines = {
   grace: number;
-  /** How long it may make no progress. */
+  /** How long the object may make no progress. */
   progressDeadline: number;
-  /** Its own timeout, which replaces that. */
+  /** The object's own timeout, which replaces the progress deadline. */
   timeout?: number;
 };
 
 const MAX_DISTINCT_MESSAGES = 50;
-/** The controller's own deadline should speak first. */
+/** Added to the progress deadline, so that the Deployment controller reports its own first. */
 const SLACK = 2000;
 
 export function startTracking(now: number): ProgressTracker {
@@ -63,7 +63,7 @@ function ended(health: Health, cause: Cause): Health {
   return { state: "failed", detail: cause.message, progress: health.progress, cause };
 }
 
-/** What a wait comes to when its time is up. */
+/** The health of an object whose time is up: its fallback if it has one, and else a timeout. */
 export function timedOut(health: Health, limit: string): Health {
   if (health.fallback) return health.fallback.health;
   const hint = health.cause?.hint ?? "If it only needs longer, raise the timeout.";
@@ -75,7 +75,10 @@ export function timedOut(health: Health, limit: string): Health {
   });
 }
 
-/** The last look at what a stall lacks. While it is there, or about to be, the grace period does not run. */
+/**
+ * When a missing dependency was last seen present and absent. While it is there, or about to be, the grace period does
+ * not run.
+ */
 export type Lookup = { healingAt?: number; lackingAt?: number };
 
 export function withDeadlines(

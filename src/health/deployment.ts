@@ -5,7 +5,7 @@ import { conditionOf, failed, holds, isObserved, UNOBSERVED } from "./conditions
 import { pausedHealth, podsOf, rolloutHealth, scaled } from "./rollout.ts";
 import type { Context, Health } from "./types.ts";
 
-/** The oldest with the Deployment's template, as the controller chooses. */
+/** The Deployment's current ReplicaSet: the oldest with its template, as the controller chooses. */
 export function currentReplicaSet(deployment: Deployment, children: readonly KubeObject[]): ReplicaSet | undefined {
   return onlyKind(children, "ReplicaSet.apps")
     .filter(({ spec }) => sameTemplate(spec?.template, deployment.spec?.template))
@@ -19,7 +19,10 @@ function maxUnavailableOf({ spec }: Deployment, desired: number): number {
   return bothRoundToZero ? 1 : unavailable;
 }
 
-/** A reused ReplicaSet inherits the last rollout's expired deadline, which says nothing about this one. */
+/**
+ * Whether this rollout passed its progress deadline. A condition from before our write is the last rollout's, and is
+ * ignored.
+ */
 function hasPassedDeadline(deployment: Deployment, { written, settings }: Context): boolean {
   if (settings.timeout !== undefined) return false;
   const progressing = conditionOf(deployment, "Progressing");

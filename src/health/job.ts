@@ -30,7 +30,7 @@ export function jobHealth(job: Job, context: Context): Health {
   const active = pods.filter((pod) => !isLeaving(pod));
   const rejection = active.length === 0 ? rejectionByEvent(job, context) : undefined;
   const troubles = active.map((pod) => outlookOf(pod, context, Infinity).trouble);
-  // A running pod has no readiness to reach, so a probe's complaint is no trouble.
+  // Failing probes are ignored, because a Job's pod does not have to become ready.
   const trouble = rejection
     ? rejectionTrouble(rejection)
     : worstOf(troubles.filter((found) => found?.cause.code !== "probe-failing"));

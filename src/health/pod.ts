@@ -15,10 +15,13 @@ import {
 } from "./container.ts";
 import type { Cause, Context, Health } from "./types.ts";
 
-/** `settledAt` is when a ready pod's containers will have stayed up for long enough. */
+/** How one pod is doing. `settledAt` is when a ready pod's containers will have stayed up for long enough. */
 export type PodOutlook = { ready: boolean; settledAt: number; trouble?: Trouble; restarted?: Cause };
 
-/** A pod that is on its way out says nothing about the rollout: it was deleted, evicted or preempted. */
+/**
+ * Whether the pod is terminating or has ended. One that was deleted, evicted or preempted says nothing about the
+ * rollout.
+ */
 export function isLeaving(pod: Pod): boolean {
   return (
     pod.metadata.deletionTimestamp !== undefined || pod.status?.phase === "Failed" || pod.status?.phase === "Succeeded"
@@ -110,14 +113,17 @@ export function worstOf(troubles: readonly (Trouble | undefined)[]): Trouble | u
   return undefined;
 }
 
-/** For a bare Pod that our write gave a new image: the ID of the container that has to make way. */
+/** The ID of the old container that must stop, for a bare Pod that our write gave a new image. */
 function replacedRunOf({ spec }: PodContainer, { before }: Context): string | undefined {
   const earlier =
     before && isKind(before, "Pod") ? containersIn(before).find((other) => other.spec.name === spec.name) : undefined;
   return earlier?.status.state?.running && earlier.spec.image !== spec.image ? earlier.status.containerID : undefined;
 }
 
-/** `maxRestarts` is Infinity where something else, such as a Job's backoff limit, decides when to give up. */
+/**
+ * Judges one pod. `maxRestarts` is Infinity where something else, such as a Job's backoff limit, decides when to give
+ * up.
+ */
 export function outlookOf(
   pod: Pod,
   context: Context,
@@ -139,7 +145,7 @@ export function outlookOf(
   for (const container of containers) {
     const { name, readinessProbe } = container.spec;
     const history = surroundings?.historyOf(pod, name);
-    // With no history, a container that has come up again may have crashed weeks ago.
+    // With no history, a ready container's restarts are not counted. It may have crashed weeks ago.
     const endsBefore = history?.endsBefore ?? (container.status.ready ? Infinity : 0);
     const ends = endsOf(container) - endsBefore - (replacedRunOf(container, context) ? 1 : 0);
     if (ends > maxRestarts) {
@@ -177,7 +183,7 @@ export function settlingDetail({ policy }: Context): string {
   return `checking that it stays up for ${formatDuration(policy.settle)}`;
 }
 
-/** A bare Pod: either a task, or one that should keep running. */
+/** The health of a bare Pod, which is either a task or one that should keep running. */
 export function podHealth(pod: Pod, context: Context): Health {
   const { phase, reason, message } = pod.status ?? {};
   if (phase === "Succeeded" && isTask(pod)) return { state: "ready", detail: "completed" };

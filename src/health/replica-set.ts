@@ -6,7 +6,10 @@ import { holds, isObserved, UNOBSERVED } from "./conditions.ts";
 import { podsOf, rolloutHealth } from "./rollout.ts";
 import type { Context, Health } from "./types.ts";
 
-/** Admission may add variables or point an image at a mirror, so only what the template asks for is compared. */
+/**
+ * Whether a container runs what the template asks for. Added variables and the image's registry are ignored, since
+ * admission may change them.
+ */
 function runs(wanted: Fields, actual: Fields): boolean {
   const imageOf = ({ image }: Fields): unknown => String(image).split("/").at(-1);
   return (
@@ -20,7 +23,7 @@ function runs(wanted: Fields, actual: Fields): boolean {
   );
 }
 
-/** A ReplicaSet or a ReplicationController. Neither replaces its pods when its template changes. */
+/** The health of a ReplicaSet or a ReplicationController. Neither replaces its pods when its template changes. */
 export function replicaSetHealth(set: KubeObject, context: Context): Health {
   if (!isObserved(set)) return UNOBSERVED;
   const pods = podsOf(set, context);

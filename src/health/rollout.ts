@@ -46,7 +46,10 @@ export function podsOf(owner: KubeObject, { surroundings }: Context): Pod[] | un
   return surroundings && onlyKind(surroundings.childrenOf(owner), "Pod").filter((pod) => !isLeaving(pod));
 }
 
-/** StatefulSets, DaemonSets and Jobs report a rejected pod only by an event, which a newer pod shows to be over. */
+/**
+ * Why the controller cannot create pods, from its last FailedCreate event, unless a newer pod exists. StatefulSets,
+ * DaemonSets and Jobs report it in no other way.
+ */
 export function rejectionByEvent(owner: KubeObject, { surroundings }: Context): string | undefined {
   const event = surroundings?.eventsOf(owner).findLast(({ reason }) => reason === "FailedCreate");
   const time = event?.lastTimestamp;
@@ -72,7 +75,7 @@ export function rejectionTrouble(rejection: string): Trouble {
   return { severity: "blocked", cause };
 }
 
-/** Passes, with a warning, what only someone else can move on. */
+/** An unverified pass with a warning, for a rollout that only someone else can move on. */
 export function notRolledOut(detail: string, hint: string): Health {
   return { state: "unverified", detail, partial: true, cause: { code: "not-rolled-out", message: detail, hint } };
 }
@@ -84,7 +87,7 @@ export function pausedHealth(workload: KubeObject): Health {
   );
 }
 
-/** The note of a pause outlives it when someone else sets the strategy again. */
+/** Whether our pause is still in force. Its annotation stays behind when someone else sets the strategy again. */
 export function isHeldByPause(workload: KubeObject): boolean {
   const held = at(jsonAnnotation(workload, PAUSED_STRATEGY), "held");
   const strategy = at(workload, "spec", "updateStrategy");
@@ -122,7 +125,7 @@ export function rolloutHealth(workload: KubeObject, rollout: Rollout, context: C
     count > 0 && (desired - count < required || count >= Math.max(outlooks.length, updated));
   const doomed = troubles.filter(({ severity }) => severity === "doomed");
   const blocked = troubles.filter(({ severity }) => severity === "blocked");
-  // While pods are still starting, their becoming ready may free what the rejected one needs.
+  // A rejected pod decides only once the others are ready, since that may free the quota that it needs.
   const standsStill = up.length === outlooks.length && updated < desired;
   let decisive = decides(doomed.length) ? doomed[0] : undefined;
   decisive ??= decides(doomed.length + blocked.length) ? blocked[0] : undefined;

@@ -18,8 +18,8 @@ import type { Context, Health } from "./types.ts";
 const revisionOf = ({ metadata }: Pod): string | undefined => metadata.labels?.[REVISION_HASH];
 
 /**
- * The controller waits for an unready pod before it replaces any, even when that pod is the one to replace. A pod of
- * the settled revision that is unready beside ready ones may be recovering, so it is left alone.
+ * The unready old pods that block the rollout. The controller waits for an unready pod before it replaces any, even
+ * that one. One of `currentRevision` beside ready ones may be recovering, so it is left alone.
  */
 function stuckPodsOf({ spec, status }: StatefulSet, outdated: readonly Pod[]): Pod[] {
   if (spec?.podManagementPolicy === "Parallel" || spec?.updateStrategy?.type === "OnDelete") return [];

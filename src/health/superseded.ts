@@ -21,7 +21,9 @@ function stillHolds(declared: unknown, stored: unknown, current: unknown): boole
   );
 }
 
-/** A workload that someone undid or changed under us may well become healthy, but not with our version. */
+/**
+ * Fails a workload whose template someone else changed or undid. It may well become healthy, but not with our version.
+ */
 export function supersededHealth(
   declared: KubeObject,
   before: KubeObject | undefined,

@@ -6,7 +6,7 @@ import type { Reference } from "../model/pod-template.ts";
 import type { Problem } from "../model/problem.ts";
 import type { State } from "../model/result.ts";
 
-/** What would end a stall, in a form that can be looked up. */
+/** An object or quota that a pod is waiting for, in a form that can be looked up. */
 export type MissingDependency =
   Reference | { kind: "StorageClass"; name: string } | { kind: "ResourceQuota"; name: string; requested: string };
 
@@ -22,13 +22,15 @@ export type Health = {
   state: State;
   detail: string;
   progress?: Progress;
-  /** Why it failed, or the best known reason for its waiting. On a pass it is a warning. */
+  /** Why the object failed, or the best known reason for its waiting. On a pass it is a warning. */
   cause?: Cause;
-  /** The cause may heal by itself, and fails the object if it outlasts the grace period. */
+  /** Whether the cause may heal by itself. It fails the object if it outlasts the grace period. */
   stalled?: boolean;
-  /** It passed before its rollout was complete. */
+  /** Whether the object passed before its rollout was complete. */
   partial?: boolean;
-  /** What it becomes when `after` milliseconds of waiting, or any deadline, have passed. Such a wait never fails. */
+  /**
+   * The health to report once `after` milliseconds of waiting, or any deadline, have passed. Such a wait never fails.
+   */
   fallback?: { after: number; health: Health };
   /** When the passing of time alone may change the answer. */
   recheckAt?: number;
@@ -39,7 +41,7 @@ export type Health = {
 
 export type HealthOptions = {
   maxRestarts: number;
-  /** In milliseconds. */
+  /** How long a new container must stay up, in milliseconds. */
   settle: number;
   /** Containers with a readiness probe must stay up for `settle` too. */
   settleAll: boolean;
@@ -59,7 +61,7 @@ export type Surroundings = {
   historyOf: (pod: Pod, container: string) => ContainerHistory;
   /** The nodes that were there when the wait began, by name. Absent when they may not be read. */
   nodes?: ReadonlyMap<string, Node>;
-  /** Nodes that came later. */
+  /** The nodes that joined after the wait began. */
   lateNodes?: ReadonlyMap<string, Node>;
 };
 

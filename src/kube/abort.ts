@@ -1,8 +1,8 @@
 const callbacks = new WeakMap<AbortSignal, Set<() => void>>();
 
 /**
- * Calls back when the signal aborts, and returns the way to stop listening. Thousands of queued writes share a signal,
- * and its own list of listeners takes linear time for each change.
+ * Calls back when the signal aborts, and returns a function that stops listening. It keeps its own set of callbacks,
+ * because thousands of queued writes share a signal, whose listener list takes linear time for each change.
  */
 export function onAbort(signal: AbortSignal | undefined, callback: () => void): () => void {
   if (signal?.aborted) callback();

@@ -1,4 +1,4 @@
-// What the account is, and what it may do.
+// Asks the API server who the account is, and what it may do.
 import type { Permission } from "../model/resource-type.ts";
 import { at, type Fields, itemsAt, textAt } from "../util/data.ts";
 import { untilAborted } from "./abort.ts";
@@ -15,7 +15,7 @@ export function accessOf(client: Client, configuredName: string): Pick<Cluster, 
   const decisions = new Map<string, Promise<boolean>>();
   const names = new Map<string, Promise<string>>();
 
-  /** Undefined when the account may not even ask. */
+  /** Posts a self-review. Resolves to undefined when the account may not even ask. */
   function review(apiVersion: string, kind: string, spec?: object): Promise<Fields | undefined> {
     const path = `/apis/${apiVersion}/${kind.toLowerCase()}s`;
     return ifAllowed(client.json({ method: "POST", path, body: { apiVersion, kind, spec } }));
@@ -29,7 +29,7 @@ export function accessOf(client: Client, configuredName: string): Pick<Cluster, 
   async function decide({ verb, group, resource, subresource, namespace }: Permission): Promise<boolean> {
     const resourceAttributes = { verb, group, resource, subresource, namespace };
     const reply = await review(AUTHORIZATION, "SelfSubjectAccessReview", { resourceAttributes });
-    // With no answer, it is left to the request itself to be refused.
+    // No answer counts as allowed, and leaves it to the real request to be refused.
     return !reply || at(reply, "status", "allowed") === true;
   }
 
@@ -37,10 +37,10 @@ export function accessOf(client: Client, configuredName: string): Pick<Cluster, 
     const { verb, group, resource, subresource, namespace } = permission;
     const granted = namespace ? await remember(rules, namespace, () => rulesIn(namespace)) : [];
     if (granted.some((rule) => allows(rule, permission))) return true;
-    // The rules leave out what a webhook authorizer grants, so only a review of its own can say no.
+    // A permission that the rules lack gets an access review, because they leave out what a webhook authorizer grants.
     const key = [verb, group, resource, subresource, namespace].join("/");
     const allowed = await remember(decisions, key, () => decide(permission));
-    // A later stage of the same deploy may grant it.
+    // A denial is not cached, because a later stage of the same deploy may grant the permission.
     if (!allowed) decisions.delete(key);
     return allowed;
   }

@@ -1,6 +1,8 @@
 import type { Status, StatusCause } from "kubernetes-types/meta/v1.js";
 
-/** The server's refusal of a request. Its message may quote a Secret's value, so it is redacted before it is shown. */
+/**
+ * An error status from the API server. Its message may quote a Secret's value, so it is redacted before it is shown.
+ */
 export class ApiError extends Error {
   override readonly name = "ApiError";
   readonly code: number;
@@ -21,12 +23,12 @@ export function hasCode(error: unknown, ...codes: readonly number[]): error is A
   return error instanceof ApiError && codes.includes(error.code);
 }
 
-/** Validation, admission or a role turned the request down, so it changed nothing. */
+/** Whether validation, admission or RBAC turned the request down, so that it changed nothing. */
 export function isRejected(error: unknown): error is ApiError {
   return hasCode(error, 400, 403, 422);
 }
 
-/** For a read that only refines the picture: undefined when it is forbidden, or its type is not served. */
+/** Awaits an optional read. Resolves to undefined when it is forbidden, or its type is not served. */
 export async function ifAllowed<T>(read: Promise<T>, ...alsoIgnored: readonly number[]): Promise<T | undefined> {
   try {
     return await read;

@@ -1,4 +1,4 @@
-// One call to the API server, from its place in the queue to its last retry.
+// Makes one call to the API server: queues it, sends it, and retries it.
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Emit } from "../model/events.ts";
 import { Unreachable } from "../model/problem.ts";
@@ -15,7 +15,7 @@ import { readObject, readRefusal, warningsOf } from "./reply.ts";
 import { allowanceFor, backoff, GATEWAY_CODES } from "./retry.ts";
 import type { Transport } from "./transport.ts";
 
-/** Every call must be safe to repeat. */
+/** A request to the API server. It must be safe to repeat. */
 export type Call = {
   method?: string;
   path: string;
@@ -23,13 +23,15 @@ export type Call = {
   gzip?: boolean;
   body?: unknown;
   contentType?: string;
-  /** Reads wait behind reads, and writes behind writes. */
+  /** The queue to wait in. Reads wait behind reads, and writes behind writes. */
   queue?: "reads" | "writes" | "none";
-  /** For what lies behind the API server and may be down by itself: its errors end the call after a few tries. */
+  /**
+   * Give up on server errors after a few tries. It is for what lies behind the API server and may be down by itself.
+   */
   bestEffort?: boolean;
   /** How long the reply may be quiet, in milliseconds. */
   patience?: number;
-  /** `Kind/name`, for a warning. */
+  /** The object's `Kind/name`, for a warning. */
   about?: string;
   signal?: AbortSignal;
   beforeSend?: (uncertain: boolean) => Promise<void>;
@@ -37,7 +39,9 @@ export type Call = {
 };
 
 export type Client = {
-  /** `read` is given each successful reply. When it throws a `LinkError`, the call is tried again. */
+  /**
+   * Makes a call, and gives each successful reply to `read`. When that throws a `ConnectionError`, the call is retried.
+   */
   call: <T>(call: Call, read: (reply: Reply) => Promise<T>) => Promise<T>;
   json: (call: Call) => Promise<Fields>;
   hasPings: () => boolean;
@@ -56,7 +60,10 @@ export type ClientParts = {
 
 /** What has gone wrong with one call so far. */
 type History = Streak & {
-  /** Each status has its own allowance, so that an outage does not use up the tries of the 500 that follows it. */
+  /**
+   * The failures for each HTTP status. Each has its own budget, so that an outage does not use up the tries of a later
+   * 500.
+   */
   byStatus: Map<number, Streak>;
   rejections: number;
   silences: number;
@@ -66,7 +73,7 @@ type Streak = { failures: number; since: number };
 
 const READS_IN_FLIGHT = 48;
 const BEST_EFFORT = { tries: 6, milliseconds: 0 };
-/** The server gives up on a request after a minute. */
+/** The longest idle timeout. The server gives up on a request after a minute. */
 const LONGEST_PATIENCE = 70_000;
 
 export function openClient(parts: ClientParts): Client {
@@ -106,7 +113,7 @@ export function openClient(parts: ClientParts): Client {
     emit({ type: "warning", warning: { code: "server-warning", ...(object ? { object } : {}), message } });
   }
 
-  /** Without PINGs, a slow answer looks like a dead link, so each try waits longer than the last. */
+  /** The idle timeout of a try. Without PINGs a slow answer looks like a dead connection, so each try waits longer. */
   function patienceFor(call: Call, { silences }: History): number {
     const unpinged = Math.min(LONGEST_PATIENCE, SILENCE_LIMIT * 2 ** silences);
     return call.patience ?? (transport.hasPings() ? LONGEST_PATIENCE : unpinged);
@@ -114,9 +121,10 @@ export function openClient(parts: ClientParts): Client {
 
   function renewOrGiveUp(rejected: Credential, history: History): void {
     const rejections = ++history.rejections;
-    // A plugin may ask the user to log in, so it runs once. A file is read again each time.
+    // A plugin is run again only once, since it may ask the user to log in. A token file is read again each time.
     if (rejections === 1 || !credentials.fromPlugin) credentials.discard(rejected);
-    // Once a credential has worked, the fault may be the server's, or its replacement may be about to arrive.
+    // A credential that has worked gets more tries. The error may be the server's, or a new token may be about to
+    // arrive.
     if (rejections < (everAccepted ? 6 : 2) || contact.isWarmingUp()) return;
     throw new Unreachable({
       code: "credentials",
@@ -163,7 +171,7 @@ export function openClient(parts: ClientParts): Client {
         const reply = await send(call, credential, patienceFor(call, history), signal);
         retryAfter = reply.headers["retry-after"];
         const refusal = reply.status < 300 ? undefined : await readRefusal(reply);
-        // Until a body has been read, this could be any web server.
+        // A first success counts only after its body is read, because until then this could be any web server.
         if (refusal ? !isGatewayFault(refusal, call) : everAccepted) contact.answered();
         if (refusal) throw refusal;
         const result = await read(reply);
@@ -190,7 +198,7 @@ export function openClient(parts: ClientParts): Client {
 
   function perform<T>(call: Call, read: (reply: Reply) => Promise<T>): Promise<T> {
     return withSignals([call.signal, closed], async (signal) => {
-      // The place is kept between tries, so that a struggling server gets fewer requests and not more.
+      // The permit is held between tries, so that a struggling server gets fewer requests and not more.
       const pass = await gates[call.queue ?? "reads"]?.enter(signal);
       let succeeded = false;
       try {

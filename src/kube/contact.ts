@@ -1,4 +1,4 @@
-// Whether the server is answering. All calls share this, so that one outage is waited out once and not by each in turn.
+// Tracks whether the API server is answering. All calls share it, so that an outage is waited out once and not by each.
 import type { Emit } from "../model/events.ts";
 import { Unreachable } from "../model/problem.ts";
 import { formatDuration } from "../util/duration.ts";
@@ -48,7 +48,7 @@ export function trackContact(profile: Profile, timeout: number, emit: Emit): Con
     if (!outage || now - outage.latest > SAME_OUTAGE) outage = { since: now, latest: now, noted: false, down };
     outage.latest = now;
     outage.down ||= down;
-    // Other calls may be getting answers while this one gets none.
+    // This call's own failures count too, because other calls may be getting answers while it gets none.
     const lostFor = Math.max(now - outage.since, failures >= FAIR_TRIES ? failingFor : 0);
     if (lostFor >= timeout) {
       throw new Unreachable({

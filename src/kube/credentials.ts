@@ -7,17 +7,17 @@ import type { ClientCertificate, Profile } from "./profile.ts";
 export type Credential = { authorization?: string; certificate?: ClientCertificate; expiresAt?: number };
 
 export type Credentials = {
-  /** Parallel callers share one run of a plugin. */
+  /** The credential to use now. Parallel callers share one run of a plugin. */
   current: () => Promise<Credential>;
-  /** Has `current` fetch a new one, unless that has happened since this one was given out. */
+  /** Drops a rejected credential, so that `current` fetches a new one. It does nothing if that has happened already. */
   discard: (rejected: Credential) => void;
   fromPlugin: boolean;
 };
 
-/** The kubelet replaces a pod's token minutes before it expires. */
+/** How long a token from a file is cached. The kubelet replaces a pod's token minutes before it expires. */
 const TOKEN_FILE_LIFE = 60_000;
 
-/** Starts any plugin at once. */
+/** Opens the user's credentials, and starts any exec plugin at once. */
 export async function openCredentials(
   profile: Profile,
   env: NodeJS.ProcessEnv,
@@ -35,7 +35,7 @@ export async function openCredentials(
 
   let held = plugin ? undefined : await obtain();
   let pending = plugin ? obtain() : undefined;
-  // The first request reports a failure.
+  // The rejection is ignored here, because the first request awaits the same promise and reports it.
   pending?.catch(() => {});
 
   async function current(): Promise<Credential> {
@@ -44,7 +44,7 @@ export async function openCredentials(
     try {
       return (held = await awaited);
     } catch (error) {
-      // The command may have written by now, so this is no longer a refusal.
+      // The error becomes `Unreachable`. A Refusal would say that nothing was written, which may no longer be true.
       if (error instanceof Unreachable || !(error instanceof Error)) throw error;
       throw new Unreachable({ code: "credentials", message: error.message });
     } finally {

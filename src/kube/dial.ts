@@ -50,7 +50,7 @@ async function open({ server, proxy, cluster }: Profile, options: DialOptions): 
 }
 
 function hold(socket: Socket, signal: AbortSignal): void {
-  // An error reaches whoever uses the socket. One that comes while nobody does must not end the process.
+  // This listener keeps an error on an idle socket from ending the process. Whoever uses the socket still gets it.
   socket.on("error", () => {});
   onAbort(signal, () => socket.destroy());
 }

@@ -14,7 +14,7 @@ const MAX_OUTPUT = 2 ** 20;
 /** How long to use a credential that arrives expired, so that a wrong clock does not cost a run for each request. */
 const EXPIRED_LIFE = 10_000;
 
-/** Checks a plugin's entry, and returns the way to run it. */
+/** Checks a plugin's kubeconfig entry, and returns a function that runs it. */
 export function execPlugin(
   exec: ExecEntry,
   profile: Profile,
@@ -56,7 +56,7 @@ function run(
   { env, interactive, signal }: { env: NodeJS.ProcessEnv; interactive: boolean; signal: AbortSignal },
 ): Promise<string> {
   return new Promise((resolve, reject) => {
-    // Its stderr is ours, so that the user sees a login prompt.
+    // The plugin inherits stderr, so that the user sees a login prompt.
     const child = spawn(exec.command, exec.args, {
       env,
       stdio: [interactive ? "inherit" : "ignore", "pipe", "inherit"],

@@ -15,11 +15,11 @@ import type { Collection, FollowHandlers } from "./types.ts";
 type Ending = "ended" | "cut" | "expired" | "behind";
 
 const WATCH_SECONDS = 300;
-/** Without PINGs, the sign of life is that the server ends each watch on time. */
+/** The length of a watch without PINGs. It is short, because its timely end is the only sign of life. */
 const UNPINGED_WATCH_SECONDS = 10;
-/** A watch that ends sooner than this, with no news, is not opened again at once for ever. */
+/** Watches that end sooner than this with no events are reopened with a back-off. */
 const SHORT_LIVED = 500;
-/** A resumed watch gives no sign of having caught up, so after a gap longer than this only a list is trusted. */
+/** After a gap longer than this, the collection is listed again. A resumed watch gives no sign of having caught up. */
 const LONG_GAP = 5000;
 
 export async function follow(
@@ -62,7 +62,8 @@ async function keepCurrent(
   }
 
   async function readEvents({ body, cancel }: Reply): Promise<Ending> {
-    // Never twice in a row, or a server that is slow to open watches would only ever be listed.
+    // A long gap forces a new list, but never twice in a row. A server that is slow to open watches would never be
+    // watched.
     if (!current && lastEnding !== "behind" && performance.now() - heardAt > LONG_GAP) {
       cancel();
       return "behind";
@@ -76,7 +77,7 @@ async function keepCurrent(
         for (const line of lines.push(chunk).filter(Boolean)) {
           signal.throwIfAborted();
           const event = parseObject(line);
-          // Mostly a 410. Whatever else the server could not watch through, a new list gets past it too.
+          // Any ERROR event leads to a new list. It is mostly a 410, and a list gets past the others too.
           if (event.type === "ERROR") return "expired";
           const object = fieldsAt(event, "object");
           resourceVersion = textAt(object, "metadata", "resourceVersion") ?? resourceVersion;

@@ -8,7 +8,7 @@ export type Pass = {
 
 export type Gate = { enter: (signal: AbortSignal) => Promise<Pass> };
 
-/** Four successes win back one place. */
+/** How much each success raises the bound: four win back one request. */
 const RECOVERY = 0.25;
 
 /** Bounds the requests in flight, first come first served, with a bound that follows what the server can take. */

@@ -19,7 +19,7 @@ export function http1Link(server: URL, first: Socket, dial: () => Promise<Socket
 
   function send({ method, path, headers, body, patience, signal }: Exchange): Promise<Reply> {
     return new Promise((resolve, reject) => {
-      // Node gives the body of a DELETE no framing by itself.
+      // Content-Length is set here, because Node gives the body of a DELETE no framing by itself.
       const length = body === undefined ? {} : { "content-length": Buffer.byteLength(body) };
       const request = http.request({
         agent,
@@ -30,7 +30,8 @@ export function http1Link(server: URL, first: Socket, dial: () => Promise<Socket
         signal,
       });
       request.setTimeout(patience, () => {
-        // There is no PING here, and whatever silenced this connection has probably silenced the idle ones.
+        // The idle sockets are dropped too. Whatever silenced this one has probably silenced them, and there is no PING
+        // to tell.
         dropIdle();
         request.destroy(silence());
       });

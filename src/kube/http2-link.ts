@@ -7,16 +7,16 @@ const { NGHTTP2_CANCEL, NGHTTP2_REFUSED_STREAM } = http2.constants;
 const MEBIBYTE = 2 ** 20;
 const TICK = 1000;
 const PING_AFTER = 5 * TICK;
-/** What a server is taken to allow until its settings arrive. */
+/** The limit on concurrent streams that is assumed until the server's settings arrive. */
 const ASSUMED_STREAMS = 100;
 
 export function http2Link(server: URL, socket: Socket, onClose: () => void): Link {
   const session = http2.connect(server.origin, {
     createConnection: () => socket,
-    // With the default window of 64 KiB, a large list would take a round trip for each 64 KiB.
+    // The window is raised from 64 KiB, at which a large list would take a round trip for each 64 KiB.
     settings: { enablePush: false, initialWindowSize: 8 * MEBIBYTE },
     maxSessionMemory: 1024,
-    // Each warning is a header.
+    // The limit is raised because each of the server's warnings is a header.
     maxHeaderListPairs: 4096,
   });
   let maxStreams = ASSUMED_STREAMS;
@@ -28,11 +28,12 @@ export function http2Link(server: URL, socket: Socket, onClose: () => void): Lin
   const close = (error?: Error): void => {
     clearInterval(pulse);
     session.destroy(error);
-    // The session would wait for its goodbye to be flushed, which a dead link never does.
+    // The socket is destroyed too. The session would wait to flush its GOAWAY, which never happens on a dead
+    // connection.
     socket.destroy();
     onClose();
   };
-  // Ticks are counted, not the clock read, so that a stall in this process is not blamed on the link.
+  // Silence is counted in ticks and not by the clock, so that a stall in this process is not blamed on the connection.
   const pulse = setInterval(() => {
     quietFor += TICK;
     if (quietFor >= SILENCE_LIMIT) close(silence());
@@ -54,7 +55,7 @@ export function http2Link(server: URL, socket: Socket, onClose: () => void): Lin
     } catch (error) {
       throw new LinkError("sent", error);
     }
-    // Node ends a cancelled stream as if it were complete.
+    // The reset code is checked because Node ends a cancelled stream as if it were complete.
     if (stream.rstCode) throw new LinkError("sent", "the reply was cut short");
   }
 
@@ -79,7 +80,7 @@ export function http2Link(server: URL, socket: Socket, onClose: () => void): Lin
       stream.on("close", () => {
         stop();
         if (--streams === 0 && retired) close();
-        // An error's stack is too costly to take for every request.
+        // An answered request returns before an error is built, since a stack trace for every request is costly.
         if (isAnswered) return;
         reject(new LinkError(stream.rstCode === NGHTTP2_REFUSED_STREAM ? "turned-away" : "sent", failure));
       });

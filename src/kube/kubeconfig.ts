@@ -8,7 +8,7 @@ import * as v from "valibot";
 import { Refusal } from "../model/problem.ts";
 import { numberAt, textAt } from "../util/data.ts";
 
-// Merge keys work, as they do for kubectl, and a name that looks like a date stays text.
+// YAML's merge key, which kubectl accepts. The rest is the core schema, so a name that looks like a date stays text.
 const MERGE = new Type("tag:yaml.org,2002:merge", { kind: "scalar", resolve: (data) => data === "<<" });
 const SCHEMA = CORE_SCHEMA.extend({ implicit: [MERGE] });
 
@@ -118,7 +118,7 @@ async function readText(path: string, required: boolean): Promise<string> {
   } catch (error) {
     const code = textAt(error, "code");
     if (code === "ENOENT" && !required) return "";
-    // A variable that should name the file is often given its contents.
+    // Such a path is not quoted. A variable that should name the file is often given its contents, credentials and all.
     if (/[\n{]/.test(path) || path.length > 1000) {
       throw badKubeconfig("the kubeconfig's path looks like a file's contents", "Save them to a file, and name that.");
     }
@@ -160,7 +160,7 @@ function anchored<K extends string, T extends Record<K, string>>(entry: T, folde
 
 function anchoredUser(user: UserEntry, folder: string): UserEntry {
   const { exec } = user;
-  // A bare command is looked up on PATH.
+  // Only a command with a path is resolved against the file. A bare one is looked up on PATH.
   const isPath = exec && basename(exec.command) !== exec.command;
   return {
     ...anchored(user, folder, ["client-certificate", "client-key", "tokenFile"]),

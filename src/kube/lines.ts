@@ -11,7 +11,7 @@ export function cutLine(line: string, maxLength: number): string {
   return line.length > maxLength ? `${line.slice(0, maxLength)}…` : line;
 }
 
-/** Looks at each byte once. A line longer than `maxLength` is cut there, and ends in an ellipsis. */
+/** Splits a stream into lines, in linear time. A line longer than `maxLength` is cut there, and ends in an ellipsis. */
 export function splitLines(maxLength = Infinity): LineSplitter {
   const decoder = new StringDecoder();
   let partial = "";

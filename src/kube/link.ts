@@ -1,4 +1,4 @@
-// What HTTP/2 and HTTP/1.1 have in common, as the rest of this folder sees them.
+// The interface that HTTP/2 and HTTP/1.1 connections share.
 import type { IncomingHttpHeaders, OutgoingHttpHeaders } from "node:http";
 import { textAt } from "../util/data.ts";
 
@@ -7,26 +7,28 @@ export type Exchange = {
   path: string;
   headers: OutgoingHttpHeaders;
   body?: string;
-  /** How many milliseconds without a byte mean that the exchange is lost. */
+  /** How many milliseconds without a byte mean that the request is lost. */
   patience: number;
   signal: AbortSignal;
 };
 
-/** Reading `body` throws a `LinkError` when it is cut short. A reply that is not read must be cancelled. */
+/**
+ * A response. Reading `body` throws a `ConnectionError` when it is cut short. One that is not read must be cancelled.
+ */
 export type Reply = { status: number; headers: IncomingHttpHeaders; body: AsyncIterable<Buffer>; cancel: () => void };
 
 export type Link = {
   hasRoom: () => boolean;
   send: (exchange: Exchange) => Promise<Reply>;
-  /** Takes no more exchanges, and lets those under way finish. */
+  /** Takes no more requests, and lets those under way finish. */
   retire: () => void;
   close: () => void;
 };
 
-/** How far an exchange got. Only one that was `sent` can have had an effect. */
+/** How far a failed request got. Only one that was `sent` can have had an effect. */
 export type Reach = "no-connection" | "turned-away" | "sent";
 
-/** An exchange that ended without a whole answer from the API server. */
+/** A request that ended without a whole answer from the API server. */
 export class LinkError extends Error {
   override readonly name = "LinkError";
   readonly reach: Reach;
@@ -41,7 +43,7 @@ export class LinkError extends Error {
   }
 }
 
-/** A link that has been quiet for this long is taken to be dead. */
+/** A connection that has been quiet for this long is taken to be dead. */
 export const SILENCE_LIMIT = 15_000;
 
 export function silence(): Error {

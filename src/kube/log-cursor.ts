@@ -1,5 +1,5 @@
-// The place reached in a log. The server can only resume from a whole second, and many lines may share a timestamp,
-// so the place is a second and the number of lines already seen from that second on.
+// The position reached in a log: a second, and the number of lines seen from that second on. The server can only resume
+// from a whole second, and many lines may share a timestamp.
 
 export type LogCursor = {
   /** Starts another reading, and gives the `sinceTime` to ask for. */
@@ -8,7 +8,7 @@ export type LogCursor = {
   advance: (line: string) => string | undefined;
 };
 
-/** Lines of stdout and stderr are stamped apart, and can be stored slightly out of order. */
+/** How far before the newest line to resume. Stdout and stderr are stamped apart, and can be stored out of order. */
 const OVERLAP_SECONDS = 2;
 const STAMP = /^(\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d)(\.\d+)?(Z|[+-]\d\d:\d\d) ?/;
 
@@ -27,7 +27,7 @@ export function logCursor(): LogCursor {
 
   function advance(line: string): string | undefined {
     const [stamp, time, decimals = "0", zone] = STAMP.exec(line) ?? [];
-    // What has no timestamp is the kubelet's own remark, and not the container's.
+    // A line with no timestamp is dropped, because it is the kubelet's own remark and not the container's.
     if (!stamp) return undefined;
     const [second, fraction] = [Date.parse(`${time}${zone}`) / 1000, Number(decimals)];
     if (second < since && toSkip > 0) return undefined;

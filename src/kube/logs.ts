@@ -16,7 +16,7 @@ import type { Address, LogOptions } from "./types.ts";
 type Run = { podUid?: string; restarts: number; running: boolean };
 
 const MAX_TAIL_LINE = 16 * 1024;
-/** A task may print its whole result as one line of JSON. */
+/** The longest line of a followed log. It is large because a task may print its whole result as one line of JSON. */
 const MAX_FOLLOWED_LINE = 2 ** 20;
 const ROOM_FOR_TIMESTAMP = 64;
 const MAX_TAIL_BYTES = 16 * 2 ** 20;
@@ -94,7 +94,8 @@ async function followRun(client: Client, options: LogOptions, onLine: (line: str
     } catch (error) {
       // The pod, or the container with its log, has been removed.
       if (hasCode(error, 404) || (hasCode(error, 400) && !first)) break;
-      // If it is the API server that is away, and not the node, reading the pod below waits for it.
+      // A few server errors are retried. If the API server is down, and not the node, reading the pod below waits for
+      // it.
       if (!hasCode(error, 500, ...GATEWAY_CODES) || ++faults > 2) throw error;
       unfinished = undefined;
     }

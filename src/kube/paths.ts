@@ -3,7 +3,10 @@ import type { Address, Collection } from "./types.ts";
 
 type Query = Record<string, string | number | boolean | undefined>;
 
-/** Servers and proxies decode a path before they tidy it, so escaping alone would not keep these in their place. */
+/**
+ * Escapes a path segment. Dots and slashes are refused, because servers and proxies decode a path before they normalise
+ * it.
+ */
 function segment(text: string, what: string): string {
   if (!/^\.{0,2}$|[/%\p{Surrogate}]/u.test(text)) return encodeURIComponent(text);
   throw new Refusal({
@@ -27,7 +30,7 @@ export function objectPath(address: Address, subresource?: string): string {
   return subresource ? `${path}/${segment(subresource, "subresource")}` : path;
 }
 
-/** Leaves out what is undefined, false or empty. */
+/** Appends a query string, without the values that are undefined, false or empty. */
 export function withQuery(path: string, query: Query): string {
   const given = Object.entries(query).filter(([, value]) => value || value === 0);
   const text = new URLSearchParams(given.map(([name, value]): [string, string] => [name, String(value)])).toString();

@@ -17,7 +17,7 @@ import {
 import { proxyFor } from "./proxy.ts";
 import type { ConnectionOptions } from "./types.ts";
 
-/** What the process is given from outside. */
+/** The process's environment, and where a pod's service account is mounted. */
 export type Surroundings = { env: NodeJS.ProcessEnv; serviceAccountFolder: string };
 
 type Selection = { context: string; namespace: string; userName: string; cluster: ClusterEntry; user: UserEntry };
@@ -89,7 +89,8 @@ async function withoutContext(
 ): Promise<Selection> {
   const { KUBERNETES_SERVICE_HOST: host, KUBERNETES_SERVICE_PORT: port } = env;
   const tokenFile = join(serviceAccountFolder, "token");
-  // Whoever supplied a kubeconfig meant its cluster, and not the one that their CI job happens to run in.
+  // The in-cluster account is used only if no kubeconfig was supplied. Whoever gave one meant its cluster, not their CI
+  // job's.
   const supplied = Boolean(options.kubeconfig || env.KUBECONFIG) || config.contexts.size > 0;
   if (supplied || !host || !port || !existsSync(tokenFile)) {
     const message = config.contexts.size > 0 ? "the kubeconfig has no current context" : "no kubeconfig was found";
@@ -161,7 +162,7 @@ function extraHeader(key: string): string {
   return `impersonate-extra-${encodeURIComponent(key).replaceAll("(", "%28").replaceAll(")", "%29")}`.toLowerCase();
 }
 
-/** Node sends one byte for each character of a header, and the server reads those bytes as UTF-8. */
+/** Encodes a header's value. Node sends one byte for each character, and the server reads those bytes as UTF-8. */
 function headerValue(name: string): string {
   if (!/\p{Cc}/u.test(name)) return Buffer.from(name).toString("latin1");
   throw new Refusal({

@@ -14,7 +14,7 @@ export function acceptMetadata(kind: "PartialObjectMetadata" | "PartialObjectMet
   return `application/json;as=${kind};g=meta.k8s.io;v=v1,application/json`;
 }
 
-/** The items of a list come without their type, and those with only metadata come with the wrong one. */
+/** Sets `apiVersion` and `kind`. A list's items come without them, and metadata-only objects with the wrong ones. */
 export function asObject(type: Endpoint, fields: Fields): KubeObject {
   return Object.assign(fields, { apiVersion: apiVersionOf(type), kind: type.kind }) as KubeObject;
 }
@@ -36,7 +36,7 @@ export async function list(client: Client, collection: Collection, signal?: Abor
     return await listPages(client, collection, PAGE_SIZE, signal);
   } catch (error) {
     if (!hasCode(error, 410)) throw error;
-    // The snapshot that the pages came from has expired. One reply cannot.
+    // The continue token has expired, so the list is read again in one piece.
     return listPages(client, { ...collection, cached: false }, undefined, signal);
   }
 }

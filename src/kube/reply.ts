@@ -20,7 +20,7 @@ async function readText({ headers, body }: Reply): Promise<string> {
   }
 }
 
-/** The parser's own error would quote the text, which may be a Secret. */
+/** Parses a JSON object, or returns undefined. The parser's own error would quote the text, which may be a Secret. */
 function parseFields(text: string): Fields | undefined {
   try {
     const value = fromJson(text);

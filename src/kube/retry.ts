@@ -1,12 +1,14 @@
-// Which of the server's refusals are worth another try, and how soon.
+// Decides which of the server's errors are worth another try, and how soon.
 import { ApiError } from "./api-error.ts";
 
-/** A call is given up once it has been tried `tries` times and has been failing for `milliseconds`. */
+/**
+ * How long to retry. A call is given up once it has been tried `tries` times and has been failing for `milliseconds`.
+ */
 export type Allowance = { tries: number; milliseconds: number };
 
 export const GATEWAY_CODES: readonly number[] = [502, 503, 504];
 
-/** The server answers 500 to these however often it is asked. */
+/** Matches the 500s that the server gives however often it is asked. */
 const DETERMINISTIC =
   /failed to (create typed|create manager|convert|merge config|prune fields|allocate)|denied the request|error decoding|cannot unmarshal/;
 const WEBHOOK = /failed calling webhook|conversion webhook/;
@@ -26,7 +28,7 @@ export function allowanceFor(error: ApiError, path: string, contactTimeout: numb
   return STORAGE.test(error.message) ? patient : bounded;
 }
 
-/** Admission charges a write to the namespace's quota, and passes on the conflict when that update loses a race. */
+/** Whether a 409 is about the namespace's quota. Admission charges each write to it, and passes on a conflict there. */
 function isQuotaRace({ details: { kind = "" }, reason }: ApiError, path: string): boolean {
   return reason === "Conflict" && kind.endsWith("resourcequotas") && !path.includes(`/${kind}/`);
 }

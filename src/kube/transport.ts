@@ -1,4 +1,4 @@
-// Keeps a link to the server open: one as a rule, and more only while the server's limit on streams is reached.
+// Keeps a connection to the server open: one as a rule, and more only while the server's limit on streams is reached.
 import { setImmediate } from "node:timers/promises";
 import { createSecureContext, type SecureContext, TLSSocket } from "node:tls";
 import { textAt } from "../util/data.ts";
@@ -11,11 +11,11 @@ import type { ClientCertificate, Profile } from "./profile.ts";
 
 export type Transport = {
   send: (exchange: Exchange, certificate: ClientCertificate | undefined) => Promise<Reply>;
-  /** Whether the link notices by itself that it has gone silent, as HTTP/2 does and HTTP/1.1 cannot. */
+  /** Whether the connection notices by itself that it has gone silent, as HTTP/2 does and HTTP/1.1 cannot. */
   hasPings: () => boolean;
 };
 
-/** Starts to connect at once. */
+/** Opens the transport, and starts to connect at once. */
 export async function openTransport(profile: Profile, closed: AbortSignal): Promise<Transport> {
   const links = new Set<Link>();
   let presented = profile.certificate;
@@ -56,9 +56,9 @@ export async function openTransport(profile: Profile, closed: AbortSignal): Prom
   }
 
   onAbort(closed, () => links.forEach((link) => link.close()));
-  // The first request meets the same failure, and reports it.
+  // The rejection is ignored here, because the first request meets the same failure and reports it.
   open().catch(() => {});
-  // Node takes tens of milliseconds over its first TLS context, so the TCP handshake is put under way before it.
+  // The TCP handshake is started first, because Node takes tens of milliseconds to build its first TLS context.
   await setImmediate();
   secureContext();
   return { send, hasPings: () => hasPings };

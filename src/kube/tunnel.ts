@@ -19,7 +19,7 @@ function httpTunnel(proxy: URL, server: URL, signal: AbortSignal): Promise<Socke
         method: "CONNECT",
         host: hostOf(proxy),
         port: portOf(proxy),
-        // Left alone, Node would check the proxy's certificate against the Host header.
+        // The server name is set, or Node would check the proxy's certificate against the Host header.
         servername: /^[\d.]+$|:/.test(proxy.hostname) ? "" : proxy.hostname,
         path: target,
         headers: { host: target, ...(proxy.username ? { "proxy-authorization": `Basic ${login}` } : {}) },
@@ -38,9 +38,9 @@ function httpTunnel(proxy: URL, server: URL, signal: AbortSignal): Promise<Socke
 
 async function socksTunnel(proxy: URL, server: URL): Promise<Socket> {
   const { SocksProxyAgent } = await import("socks-proxy-agent");
-  // As with kubectl, it is the proxy that resolves the server's name.
+  // `socks5h` has the proxy resolve the server's name, as with kubectl.
   const agent = new SocksProxyAgent(proxy.href.replace(/^socks5:/, "socks5h:"));
-  // The agent only reports its progress to the request that it is given.
+  // A bare emitter will do for the request, because the agent only emits progress events on it.
   const listener = new EventEmitter() as ClientRequest;
   return agent.connect(listener, { host: hostOf(server), port: portOf(server), secureEndpoint: false });
 }

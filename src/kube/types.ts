@@ -77,22 +77,25 @@ export type Cluster = {
   server: string;
   /** The context's namespace, else `default`. */
   defaultNamespace: string;
-  /** Fetched once, unless `refresh` is given. */
+  /** The types that the server serves. They are fetched once, unless `refresh` is given. */
   discover: (options?: CallOptions & { refresh?: boolean }) => Promise<Discovery>;
-  /** Resolves to undefined for a 404. */
+  /** Reads an object. Resolves to undefined for a 404. */
   get: (address: Address, options?: CallOptions) => Promise<KubeObject | undefined>;
   list: (collection: Collection, options?: CallOptions) => Promise<KubeObject[]>;
   /** Lists, then watches. Resolves when the signal aborts, and rejects when it cannot go on. */
   follow: (collection: Collection, handlers: FollowHandlers, signal: AbortSignal) => Promise<void>;
   /** Server-side apply, with strict validation. */
   apply: (type: Endpoint, object: KubeObject, options?: WriteOptions & { force?: boolean }) => Promise<KubeObject>;
-  /** A repeat of a named create gets 409. One with `generateName` is named here, so it is stored once. */
+  /** Creates an object. A repeat gets 409. One with `generateName` is named here, so that it is stored once. */
   create: (type: Endpoint, object: KubeObject, options?: WriteOptions) => Promise<KubeObject>;
-  /** A PUT. */
+  /** Replaces an object with a PUT. */
   update: (type: Endpoint, object: KubeObject, options?: WriteOptions) => Promise<KubeObject>;
-  /** The patch must be safe to repeat: one that only sets values, or that has a precondition. */
+  /** Patches an object. The patch must be safe to repeat: one that only sets values, or that has a precondition. */
   patch: (address: Address, patch: Patch, options?: WriteOptions & { subresource?: string }) => Promise<KubeObject>;
-  /** Resolves to false when the object was already gone, or had another UID. With no precondition, it reads the UID first. */
+  /**
+   * Deletes an object. Resolves to false when it was already gone, or had another UID. With no precondition, it reads
+   * the UID first.
+   */
   remove: (address: Address, options?: DeleteOptions) => Promise<boolean>;
   /** Those of the permissions that the account lacks. */
   denied: (permissions: readonly Permission[], options?: CallOptions) => Promise<Permission[]>;

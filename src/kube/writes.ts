@@ -69,7 +69,7 @@ async function create(client: Client, type: Endpoint, object: KubeObject, option
   return asObject(type, await client.json(asWrite(call, address, options)));
 }
 
-/** The server would pick a new name for each attempt. With the name picked here, a repeat cannot make a second object. */
+/** Creates an object that has `generateName`. The name is picked here, so that a retry cannot make a second object. */
 async function createGenerated(
   client: Client,
   type: Endpoint,
@@ -82,7 +82,8 @@ async function createGenerated(
     try {
       return await create(client, type, named, options);
     } catch (error) {
-      // A quota that the first attempt filled refuses the repeat before its name is looked at.
+      // After an uncertain try, the object is looked up on a 403 too: a quota that the first try filled rejects the
+      // retry.
       const stored = inDoubt() && hasCode(error, 403, 409) && (await get(client, addressOf(type, named), options));
       if (stored) return stored;
       if (inDoubt() || !hasCode(error, 409) || error.reason !== "AlreadyExists" || collisions === 3) throw error;
@@ -90,7 +91,9 @@ async function createGenerated(
   }
 }
 
-/** In the server's own form: at most 63 characters, the last five from an alphabet that spells no words. */
+/**
+ * A name as the server would generate it: at most 63 characters, the last five from an alphabet that spells no words.
+ */
 function generatedName(prefix = ""): string {
   const alphabet = "bcdfghjklmnpqrstvwxz2456789";
   return prefix.slice(0, 58) + Array.from({ length: 5 }, () => alphabet[randomInt(alphabet.length)]).join("");
@@ -100,7 +103,7 @@ async function remove(client: Client, address: Address, given: DeleteOptions): P
   const { resourceVersion, propagation = "Background", gracePeriodSeconds, dryRun } = given;
   const { options, inDoubt } = noteDoubt(given);
   try {
-    // Without a precondition, a repeat could delete the object that has taken this one's place.
+    // The delete always has a precondition, or a retry could remove a new object of the same name.
     const uid = given.uid ?? (resourceVersion ? undefined : await uidOf(client, address, given.signal));
     const body = {
       apiVersion: "v1",

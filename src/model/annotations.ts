@@ -26,7 +26,7 @@ export type ObjectSettings = ExposeSettings & {
   rollbackTo?: number;
   deployMethod?: "create" | "replace" | "replace-force";
   skipEndpointValidation?: boolean;
-  /** On a CRD, for its instances. */
+  /** Set on a CRD for its instances, as is `instanceTimeout`. */
   predeployed?: boolean;
   instanceTimeout?: number;
 };
@@ -34,7 +34,7 @@ export type ObjectSettings = ExposeSettings & {
 export type AnnotationRule = {
   /** The valid values, in words. */
   valid: string;
-  /** Undefined for a bad value. */
+  /** Parses the value. Returns undefined for a bad one. */
   read: (value: string) => ObjectSettings | undefined;
   explain?: (value: string) => string | undefined;
   on?: { kinds: string; test: (object: KubeObject) => boolean };
@@ -87,7 +87,7 @@ const requiredRollout: AnnotationRule = {
   },
 };
 
-/** Where two keys give one setting, the later wins. */
+/** The rule for each annotation. Where two keys give one setting, the later wins. */
 export const ANNOTATIONS: Readonly<Record<string, AnnotationRule>> = {
   [`${OLD_KRANE}required-rollout`]: requiredRollout,
   [`${OLD_KRANE}timeout-override`]: duration("timeout"),
@@ -129,7 +129,7 @@ export const ANNOTATIONS: Readonly<Record<string, AnnotationRule>> = {
 
 const RULES = Object.entries(ANNOTATIONS);
 
-/** A bad value reads as absent; `checkAnnotations` is what reports it. */
+/** Reads an object's settings from its annotations. A bad value reads as absent, and `checkAnnotations` reports it. */
 export function settingsOf(object: KubeObject): ObjectSettings {
   const annotations = object.metadata.annotations;
   const settings: ObjectSettings = {};

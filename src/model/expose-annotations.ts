@@ -13,7 +13,9 @@ import { isKind, isWorkload } from "./kinds.ts";
 import type { KubeObject } from "./object.ts";
 
 export const EXPOSE = "tiderun.dev/expose";
-/** On a generated Service or Ingress: its workload. By this, rendered manifests can be loaded again. */
+/**
+ * The annotation that names the workload of a generated Service or Ingress. It lets rendered manifests be loaded again.
+ */
 export const GENERATED_FOR = "tiderun.dev/generated-for";
 
 export type ExposeSettings = {
@@ -31,7 +33,7 @@ const on = { kinds: "a workload or a Pod", test: isExposable };
 function readExpose(value: string): ExposeSettings | undefined {
   if (value === "false") return {};
   if (value === "true" || value === "all") return { expose: { allPorts: value === "all" } };
-  // These would pass for the names of ports, and are far more likely to be meant as a switch.
+  // Words such as `yes` are refused. They are valid port names, but far more likely to be meant as a boolean.
   const ports = /^(yes|no|on|off)$/.test(value) ? undefined : parsePorts(value);
   return ports && { expose: { ports } };
 }

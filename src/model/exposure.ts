@@ -2,7 +2,7 @@
 
 export type Protocol = "TCP" | "UDP" | "SCTP";
 
-/** `port` is the Service's, and `target` the container's. At least one of them is there. */
+/** A port to expose. `port` is the Service's and `target` the container's, and at least one is set. */
 export type PortRequest = { port?: number; target?: number | string; protocol?: Protocol };
 
 export const PORT_FORMS =
@@ -30,7 +30,7 @@ export function parsePort(text: string): PortRequest | undefined {
   return typeof first === "number" && target !== undefined ? { port: first, target, protocol } : undefined;
 }
 
-/** A list with commas. Undefined if any of it is bad. */
+/** Parses ports with commas between. Undefined if any of them is bad. */
 export function parsePorts(text: string): PortRequest[] | undefined {
   const ports = text.split(",").map(parsePort);
   return ports.every((port) => port !== undefined) ? ports : undefined;
@@ -44,7 +44,7 @@ export function isDnsName(text: string): boolean {
   return text.length <= 253 && text.split(".").every((label) => /^[a-z\d]([a-z\d-]{0,61}[a-z\d])?$/.test(label));
 }
 
-/** An Ingress takes a wildcard in front, and no IP address. */
+/** Whether an Ingress accepts the host: a DNS name, with or without a wildcard in front, and no IP address. */
 export function isHost(text: string): boolean {
   return isDnsName(text.replace(/^\*\./, "")) && !/^[\d.]+$/.test(text);
 }

@@ -2,7 +2,7 @@
 import { at, itemsAt, numberAt, textAt } from "../util/data.ts";
 import type { KubeObject } from "./object.ts";
 
-/** `url` is the host and path, and is absent for the default backend. `port` is a name or a number. */
+/** One backend of an Ingress. `url` is the host and path, and is absent for the default backend. */
 export type Route = { url?: string; service: string; port?: string | number };
 
 export function routesOf(ingress: KubeObject): Route[] {

@@ -28,7 +28,7 @@ type Kinds = {
   "Job.batch": Job;
 };
 
-/** Kinds match by group as well as name: a Knative Service is no core Service. */
+/** Whether the object is of one of these kinds. The group must match too: a Knative Service is no core Service. */
 export function isKind<K extends keyof Kinds>(object: KubeObject, groupKind: K): object is Kinds[K];
 export function isKind(object: KubeObject, ...groupKinds: readonly string[]): boolean;
 export function isKind(object: KubeObject, ...groupKinds: readonly string[]): boolean {
@@ -41,12 +41,12 @@ export function onlyKind<K extends keyof Kinds>(objects: Iterable<KubeObject>, g
 
 export const CRD = "CustomResourceDefinition.apiextensions.k8s.io";
 
-/** Replaces its pods by itself when its template changes. */
+/** Whether the object replaces its pods by itself when its template changes. */
 export function isRolling(object: KubeObject): boolean {
   return isKind(object, "Deployment.apps", "StatefulSet.apps", "DaemonSet.apps");
 }
 
-/** Keeps pods running. */
+/** Whether the object keeps pods running. */
 export function isWorkload(object: KubeObject): boolean {
   return isRolling(object) || isKind(object, "ReplicaSet.apps", "ReplicationController");
 }
@@ -57,7 +57,7 @@ export function isTask(object: KubeObject): boolean {
   return isKind(object, "Pod") && (textAt(object, "spec", "restartPolicy") ?? "Always") !== "Always";
 }
 
-// Other groups under k8s.io, such as the Gateway API's, are custom.
+// Matches the API groups that Kubernetes itself serves. Others under k8s.io, such as the Gateway API's, are custom.
 const BUILT_IN_GROUP =
   /^(|apps|batch|autoscaling|policy|extensions|(admissionregistration|apiextensions|apiregistration|authentication|authorization|certificates|coordination|discovery|events|flowcontrol\.apiserver|internal\.apiserver|networking|node|rbac\.authorization|resource|scheduling|storage|storagemigration)\.k8s\.io)$/;
 

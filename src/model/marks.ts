@@ -5,10 +5,10 @@ import { createHash } from "node:crypto";
 export const MANAGER = "tiderun";
 /** The field manager of workload commands and pauses, which the next deploy overrides. */
 export const EDIT_MANAGER = "tiderun-edit";
-/** Holds `replicas` between our letting go of it and an autoscaler's first write. */
+/** Owns `replicas` from when tiderun stops setting it until an autoscaler first does. */
 export const HANDOVER_MANAGER = "tiderun-handover";
 
-/** Notes which version of a blue-green Deployment has the traffic. */
+/** The field manager that marks which blue-green version has the traffic. */
 export const TRAFFIC_MANAGER = "tiderun-traffic";
 
 export const PART_OF = "applyset.kubernetes.io/part-of";
@@ -18,7 +18,7 @@ export const RELEASE_MARK = "tiderun.dev/release";
 export const CONFIG_MARK = "tiderun.dev/config";
 /** On a task: which run it is. */
 export const RUN_MARK = "tiderun.dev/run";
-/** On a paused StatefulSet or DaemonSet: the update strategy to go back to. */
+/** On a paused StatefulSet or DaemonSet: the update strategy to restore. */
 export const PAUSED_STRATEGY = "tiderun.dev/paused-strategy";
 /** A label on a ReplicaSet or ControllerRevision whose rollout failed. Its value is the problem's code. */
 export const FAILED_MARK = "tiderun.dev/failed";
@@ -36,7 +36,7 @@ export const PREVIEW_OF = "tiderun.dev/preview-of";
 export const CONTROLLER_MANAGER = "tiderun-controller";
 /** On a workload that the controller looks after: what it has seen and done. */
 export const CONTROLLER_STATE = "tiderun.dev/controller-state";
-/** On a Deployment: how far `rolling-update` got, and what it would go back to. */
+/** On a Deployment: how far `rolling-update` got, and what it would roll back to. */
 export const ROLLING_UPDATE = "tiderun.dev/rolling-update";
 
 /** Annotations that tiderun writes by itself. They are allowed in manifests that were saved from a cluster. */

@@ -15,7 +15,7 @@ export type ObjectId = { group: string; kind: string; namespace?: string; name: 
 export type Manifest = {
   object: KubeObject;
   source?: string;
-  /** Its selector was not written, but taken from the template's labels, as its old API version did. */
+  /** Set when the selector was not written, but taken from the template's labels, as the old API version did. */
   defaultedSelector?: true;
 };
 

@@ -28,7 +28,7 @@ export function podLabelsOf(object: KubeObject): Fields {
   return fieldsAt(templateOf(object), "metadata", "labels");
 }
 
-/** Init containers first. */
+/** The containers of an object's pod template, init containers first. */
 export function containersOf(object: KubeObject): Fields[] {
   const spec = at(templateOf(object), "spec");
   return [...itemsAt(spec, "initContainers"), ...itemsAt(spec, "containers")];

@@ -7,7 +7,10 @@ import type { ResourceResult, Result } from "./result.ts";
 
 export const MASK = "***";
 
-/** A shorter value would match ordinary words and numbers, and masking those would itself show what it is. */
+/**
+ * The length of the shortest value that is masked. Shorter ones match ordinary words, and masking those would reveal
+ * them.
+ */
 const SHORTEST = 4;
 
 export function secretValuesOf(object: KubeObject): string[] {
@@ -39,7 +42,7 @@ export type Redactor = { learn: (values: Iterable<string>) => void; text: (text:
 
 export function createRedactor(): Redactor {
   const unread: string[] = [];
-  // Indexed by their first characters, so that the cost of masking does not grow with the number of Secrets.
+  // Values are indexed by their first characters, so that the cost of masking does not grow with the number of Secrets.
   const byStart = new Map<string, Set<string>>();
 
   function text(input: string): string {

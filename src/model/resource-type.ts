@@ -13,7 +13,7 @@ export type ResourceType = {
   subresources?: readonly string[];
 };
 
-/** `types` has each group's preferred version first. `brokenGroups` could not be asked for their kinds. */
+/** What a cluster serves. `types` has each group's preferred version first, and `brokenGroups` did not answer. */
 export type Discovery = { types: readonly ResourceType[]; brokenGroups: readonly string[] };
 
 export type Permission = { verb: string; group: string; resource: string; subresource?: string; namespace?: string };

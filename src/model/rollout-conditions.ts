@@ -5,7 +5,7 @@ import { at, isFields, textAt } from "../util/data.ts";
 
 export const ROLLOUT_CONDITIONS = "krane.shopify.io/instance-rollout-conditions";
 
-/** `read` gives the path's first match in an object, or null. */
+/** A JSONPath. `read` gives its first match in an object, or null. */
 type Path = { text: string; read: (object: unknown) => unknown };
 type Comparison = { path: Path; value: unknown; message?: string; messagePath?: Path };
 export type RolloutConditions = { success: Comparison[]; failure: Comparison[] };
@@ -23,7 +23,10 @@ const DEFAULTS = {
 
 const QUOTED = /("(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')/;
 
-/** krane's JSONPath library is older than RFC 9535, and lets through forms that the standard spells otherwise. */
+/**
+ * Rewrites a path into RFC 9535's syntax. krane's library is older, and accepts forms that the standard spells
+ * otherwise.
+ */
 function standardised(path: string): string {
   const rooted = path.trim().replace(/^(?![$.[])/, ".");
   return (rooted.startsWith("$") ? rooted : `$${rooted}`)
@@ -47,7 +50,7 @@ function pathOf(text: unknown, place: string): Path {
       try {
         return query.match(object as JSONValue)?.value ?? null;
       } catch {
-        // A descent gives up on an object that is nested too deeply.
+        // A recursive descent throws on an object that is nested too deeply, which counts as no match.
         return null;
       }
     };

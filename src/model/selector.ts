@@ -5,7 +5,7 @@ import { podLabelsOf } from "./pod-template.ts";
 
 export type Requirement = { key: string; operator: string; values: readonly string[] };
 
-/** All of its requirements must hold. */
+/** A label selector. All of its requirements must hold. */
 export type Selector = readonly Requirement[];
 
 export function selectorFromLabels(labels: Fields): Selector {
@@ -41,7 +41,7 @@ export function matches(selector: Selector | undefined, labels: Fields | undefin
   });
 }
 
-/** In the syntax of `-l`. */
+/** Formats a selector in the syntax of `-l`. */
 export function formatSelector(selector: Selector): string {
   const format = ({ key, operator, values }: Requirement): string => {
     if (operator === "Exists") return key;
@@ -72,7 +72,7 @@ export function indexByPodLabels(objects: readonly KubeObject[]): (selecting: Ku
   };
 }
 
-/** A selector cannot change, so one that the user never wrote gives way to the live object's. */
+/** Replaces a defaulted selector with the live object's, because a selector cannot change. */
 export function withLiveSelector(manifest: Manifest, live: KubeObject | undefined): Manifest {
   const selector = at(live, "spec", "selector");
   if (!manifest.defaultedSelector || selector === undefined) return manifest;

@@ -1,7 +1,7 @@
 import type { Problem } from "./problem.ts";
 import type { Revision, State } from "./result.ts";
 
-/** `object` is `Kind/name`, and `hint` is the fix. */
+/** Something that is wrong with an object. `object` is `Kind/name`, and `hint` is the fix. */
 export type Finding = Pick<Problem, "code" | "message"> & {
   severity: "error" | "warning";
   object: string;
@@ -16,11 +16,11 @@ export type StatusNode = {
   /** `failed` when the object has a finding that is an error. */
   state: State;
   detail: string;
-  /** What it is set up to do: routes, ports, images or a schedule. */
+  /** What the object is set up to do: routes, ports, images or a schedule. */
   facts: string[];
-  /** On a ReplicaSet or a ControllerRevision. */
+  /** The revision number of a ReplicaSet or a ControllerRevision. */
   revision?: number;
-  /** It stands earlier in the tree, with its children. */
+  /** Set when the object appears earlier in the tree, with its children. */
   repeated?: true;
   children: StatusNode[];
 };
@@ -41,16 +41,16 @@ export type ReleaseStatus = {
   /** The latest revision. Absent when the record cannot be read. */
   latest?: Pick<Revision, "revision" | "outcome" | "time" | "rollback">;
   held: boolean;
-  /** Its paused workloads, as `Kind/name`. */
+  /** The release's paused workloads, as `Kind/name`. */
   paused: string[];
-  /** `stale` says that the holder has stopped renewing it, by this machine's clock. */
+  /** The release's lock. `stale` says that the holder has stopped renewing it, by this machine's clock. */
   lock?: { holder: string; stale: boolean };
 };
 
 export type StatusReport = {
   releases: ReleaseStatus[];
   tree: StatusTree;
-  /** Errors first. */
+  /** The findings, errors first. */
   findings: Finding[];
   /** The kinds that the account may not list. The checks that need them were left out. */
   unlisted: string[];

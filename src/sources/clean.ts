@@ -36,14 +36,14 @@ function dropNulls(value: unknown): void {
   }
 }
 
-/** To `kubectl apply`, a key whose value is null is not set, though such an annotation is empty. Lists keep theirs. */
+/** Drops null values, as `kubectl apply` does. A null annotation becomes empty, and lists keep their nulls. */
 export function resolveNulls(object: unknown): void {
   const annotations = fieldsAt(object, "metadata", "annotations");
   for (const key of Object.keys(annotations)) annotations[key] ??= "";
   dropNulls(object);
 }
 
-/** The mapping goes too when this empties it. */
+/** Removes keys from a mapping, and the mapping too if that empties it. */
 function dropKeys(holder: unknown, field: string, keys: readonly string[]): void {
   const fields = fieldsAt(holder, field);
   const present = keys.filter((key) => Object.hasOwn(fields, key));
@@ -58,7 +58,7 @@ export function dropServerFields(object: KubeObject): void {
   if (isKind(object, "StatefulSet.apps")) {
     for (const claim of itemsAt(object, "spec", "volumeClaimTemplates")) delete claim.status;
   }
-  // A saved Job selects pods by the UID that it had.
+  // A saved Job's UID labels are dropped, because the new Job gets another UID.
   if (isKind(object, "Job.batch") && at(object, "spec", "manualSelector") !== true) {
     dropKeys(object.metadata, "labels", JOB_UID_LABELS);
     dropKeys(at(object, "spec", "template", "metadata"), "labels", JOB_UID_LABELS);

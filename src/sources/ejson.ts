@@ -9,7 +9,10 @@ const BOXED = /^EJ\[1:([\w+/]{43}=):([\w+/]{32}):([\w+/]+={0,2})\]$/;
 
 type Complain = (message: string, hint?: string) => Problem;
 
-/** A string is encrypted unless its own key starts with an underscore. */
+/**
+ * The paths of strings that should be encrypted and are not. Only a key that starts with an underscore may hold plain
+ * text.
+ */
 function unencryptedPaths(value: unknown, path: string, key = ""): string[] {
   if (typeof value === "string") return key.startsWith("_") || value.startsWith("EJ[") ? [] : [path];
   if (Array.isArray(value)) return value.flatMap((item, index) => unencryptedPaths(item, `${path}[${index}]`, key));

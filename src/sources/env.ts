@@ -1,11 +1,11 @@
-// `kubectl apply` accepts a repeated env name, and the last one wins. Server-side apply rejects it.
+// Removes repeated env names. `kubectl apply` accepts them and keeps the last, but server-side apply rejects them.
 import type { Manifest } from "../model/object.ts";
 import { containersOf } from "../model/pod-template.ts";
 import { locationOf } from "../model/problem.ts";
 import { isFields, textAt } from "../util/data.ts";
 import type { Report } from "./report.ts";
 
-/** Linux starts no process with a longer variable. */
+/** The longest value that a `$(NAME)` may expand to. Linux starts no process with a longer variable. */
 const LONGEST_VALUE = 128 * 1024;
 
 /**

@@ -2,14 +2,14 @@ import { readdir, realpath, stat } from "node:fs/promises";
 import { join } from "node:path";
 import { unreadable } from "./text.ts";
 
-/** Git's store, macOS and Emacs side files, and the second copy that a mounted ConfigMap has of each file. */
+/** Names to skip: Git's store, macOS and Emacs side files, and a mounted ConfigMap's second copy of each file. */
 const LITTER = /^(\.git$|\._|\.#|\.\.)/;
 
 export function isManifestFile(path: string): boolean {
   return /\.(ya?ml|json)$/i.test(path);
 }
 
-/** False for what is missing, which is reported when it is read. */
+/** Whether a path is a folder. A missing one gives false, and is reported when it is read. */
 export function isFolder(path: string): Promise<boolean> {
   return stat(path).then(
     (stats) => stats.isDirectory(),

@@ -20,7 +20,7 @@ export function setImages(manifests: readonly Manifest[], images: Readonly<Recor
   const hint = names.size > 0 ? `The containers are: ${listed}.` : "The manifests have no containers.";
   return [...wanted].flatMap(([name, image]): Problem[] => {
     if (!names.has(name)) return [{ code: "unknown-container", message: `No container is named ${name}`, hint }];
-    // An unset variable in `--image web=shop:$TAG` leaves such a stump.
+    // An image that ends in `:` or `@` is refused. An unset variable in `--image web=shop:$TAG` leaves one.
     if (/^\S*[^\s:@]$/.test(image)) return [];
     return [{ code: "usage", message: `${JSON.stringify(image)}, given for container ${name}, is not an image` }];
   });

@@ -4,7 +4,7 @@ import { isFolder } from "./folder.ts";
 import { runProgram } from "./program.ts";
 import { decodeText } from "./text.ts";
 
-/** Kustomize goes on to quote objects and a secretGenerator's literals, so its error is cut where a quotation starts. */
+/** Kustomize's error, cut where a quotation starts. It goes on to quote objects and a secretGenerator's literals. */
 function causeOf(stderr: string): string {
   const error = /^error: (.*)/im.exec(stderr)?.[1] ?? "it gave no reason";
   const quotation = error.search(/[[{`]|(?<=anchor |literal source |invalid map key: |decode )/);
@@ -22,7 +22,7 @@ export async function buildKustomization(folder: string, signal?: AbortSignal): 
     ["kustomize", "build"],
     ["kubectl", "kustomize"],
   ] as const) {
-    // An absolute path cannot be taken for a flag or a repository.
+    // The path is made absolute, so that it cannot be taken for a flag or a repository.
     const finished = await runProgram([...command, resolve(folder)], { name: folder, signal });
     if (!finished) continue;
     if (finished.succeeded) return decodeText(finished.stdout, folder);

@@ -2,7 +2,9 @@ import { Refusal } from "../model/problem.ts";
 
 const MIB = 2 ** 20;
 
-/** Far above real use, and low enough that input which passes one is refused before it fills a 512 MB heap. */
+/**
+ * The limits on input. They are far above real use, and low enough to refuse an input before it fills a 512 MB heap.
+ */
 export const LIMITS = {
   fileBytes: 64 * MIB,
   fileLines: 3_000_000,
@@ -47,7 +49,10 @@ export function countOf(part: string, text: string, most = Infinity): number {
   return count;
 }
 
-/** The parser joins a value from one piece for each line and escape, and a piece takes far more memory than its text. */
+/**
+ * Refuses a text with too many lines and escapes. The parser keeps a piece for each, which takes far more memory than
+ * its text.
+ */
 export function checkLines(text: string, source: string): void {
   if (text.length <= LIMITS.fileLines) return;
   const count = (part: string): number => countOf(part, text, LIMITS.fileLines);

@@ -1,4 +1,4 @@
-// Files, folders, stdin and objects written in code, to manifests that are ready to plan.
+// Loads files, folders, stdin and objects written in code, as manifests that are ready to plan.
 import { EXPOSE } from "../model/expose-annotations.ts";
 import { idOf, keyOf, type Manifest } from "../model/object.ts";
 import { locationOf, type Problem, Refusal } from "../model/problem.ts";
@@ -54,7 +54,7 @@ function toManifests(documents: readonly Document[], { options, context, report 
     const manifest = toManifest(document, report);
     if (!manifest) continue;
     const key = keyOf({ namespace: context.namespace, ...idOf(manifest.object) });
-    // A hook that is left out of a deploy may share its name with an ordinary object.
+    // A Helm hook that is left out of a deploy is no duplicate, since it may share its name with an ordinary object.
     const isCounted = manifest.object.metadata.name !== "" && !isIdleHook(manifest);
     const first = isCounted ? firstSources.get(key) : undefined;
     if (first !== undefined) {
@@ -69,7 +69,7 @@ function toManifests(documents: readonly Document[], { options, context, report 
     all.push(manifest);
     if (report.problems.length === earlier) sound.push(manifest);
   }
-  // A container that seems to be missing may be in a document that could not be read.
+  // An unknown container is reported only if every document was read, since it may be in one that was not.
   const sawAll = isComplete && all.length === documents.length;
   report.problems.push(...setImages(all, options.images ?? {}).filter(({ code }) => sawAll || code === "usage"));
   return sound;
@@ -94,7 +94,7 @@ function noObjects({ files = [], kustomize = [], objects }: InputOptions): Probl
   return { code: "no-objects", ...source, message: "There are no objects in the input", ...hint };
 }
 
-/** Bad input is never thrown: every problem is returned, beside the manifests that did load. */
+/** Loads the manifests. Bad input is never thrown: every problem is returned, beside the manifests that did load. */
 export async function loadManifests(options: InputOptions, context: LoadContext = {}): Promise<Loaded> {
   const loading = { options, context, usage: noUsage(), report: emptyReport(), pausedAt: 0 };
   const { report } = loading;

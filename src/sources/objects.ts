@@ -7,14 +7,14 @@ import { spend, type Usage } from "./limits.ts";
 import type { Report } from "./report.ts";
 import type { Document } from "./yaml.ts";
 
-/** A custom kind's name may end in List too, but then its objects have names. */
+/** Whether a document is a List. A custom kind's name may end in List too, but then its objects have names. */
 function isList(value: unknown): value is Fields {
   const kind = textAt(value, "kind") ?? "";
   const isTyped = kind.endsWith("List") && at(value, "items") !== undefined && !at(value, "metadata", "name");
   return kind === "List" || isTyped;
 }
 
-/** OpenShift's, which was once in the core group. */
+/** Whether a document is an OpenShift Template, which was once in the core group. */
 export function isTemplate(value: unknown): boolean {
   return at(value, "kind") === "Template" && /^(template\.openshift\.io\/)?v1$/.test(textAt(value, "apiVersion") ?? "");
 }
@@ -22,7 +22,7 @@ export function isTemplate(value: unknown): boolean {
 /** The document itself, or a List's items. */
 export function flatten(document: Document, usage: Usage, report: Report): Document[] {
   const { value: list, source, innerSources } = document;
-  // Helm prints these two lines ahead of a chart that it pulls from a registry.
+  // This skips the two lines that Helm prints ahead of a chart that it pulls from a registry.
   if (isFields(list) && Object.keys(list).join() === "Pulled,Digest") return [];
   if (!isList(list)) return [document];
   const items = list.items ?? [];
@@ -34,7 +34,7 @@ export function flatten(document: Document, usage: Usage, report: Report): Docum
   const kind = textAt(list, "kind")?.slice(0, -"List".length);
   return items.flatMap((item: unknown) => {
     if (item === null) return [];
-    // The server leaves the type out of a typed list's items.
+    // The items of a typed list get their type from it, because the server leaves that out.
     const value = kind && isFields(item) ? { apiVersion: list.apiVersion, kind, ...item } : item;
     return flatten({ ...document, value, source: innerSources?.get(item) ?? source }, usage, report);
   });
@@ -70,13 +70,13 @@ function identityFault(value: unknown, source: string): Fault | undefined {
     (path) => typeof (at(value, ...path) ?? "") !== "string",
   );
   if (untyped) return { message: `${untyped.join(".")} is not a string`, hint: "Put the value in quotes." };
-  // These become parts of a URL's path.
+  // The version, name and namespace are checked because they become parts of a URL's path.
   if (!/^([\w.-]+\/)?\w+$/.test(String(value.apiVersion))) return { message: "apiVersion is not like v1 or apps/v1" };
   const unsafe = ["name", "namespace"].find((field) => /^\.\.?$|[/%]/.test(textAt(value, "metadata", field) ?? ""));
   return unsafe ? { message: `metadata.${unsafe} may not be . or .., or hold / or %` } : undefined;
 }
 
-/** Undefined, with a problem in `report`, for what is no Kubernetes object. */
+/** Checks that a document is a Kubernetes object. If it is not, returns undefined and adds a problem to `report`. */
 export function identify({ value, source }: Document, report: Report): KubeObject | undefined {
   const fault = identityFault(value, source);
   if (fault) report.problems.push({ code: "invalid-manifest", source, ...fault });

@@ -37,7 +37,7 @@ function fillIn(target: Fields, defaults: Fields): void {
   }
 }
 
-/** Changes the manifest in place. */
+/** Upgrades a workload under a removed API version to apps/v1, in place. */
 export function upgradeVersion(manifest: Manifest, report: Report): void {
   const { object } = manifest;
   const { apiVersion } = object;
@@ -64,7 +64,10 @@ export function upgradeVersion(manifest: Manifest, report: Report): void {
   });
 }
 
-/** The controller still obeys the annotation, and would replace the template that was just applied. */
+/**
+ * Refuses a Deployment that asks for a rollback. The controller still obeys the annotation, and would replace the
+ * template that was just applied.
+ */
 export function checkRollbackRequests(manifest: Manifest): Problem[] {
   const { object } = manifest;
   if (!isKind(object, "Deployment.apps")) return [];

@@ -27,7 +27,7 @@ export type InputOptions = {
 };
 
 export type LoadContext = {
-  /** Where objects with no namespace will go. It is used only to spot one object given twice. */
+  /** The namespace for objects that have none. It is used only to spot one object given twice. */
   namespace?: string;
   signal?: AbortSignal;
   /** The Template parameters that earlier deploys generated. Called only when one is needed. */
@@ -37,7 +37,7 @@ export type LoadContext = {
 };
 
 export type Loaded = {
-  /** Those with no problem of their own. */
+  /** The manifests that have no problem of their own. */
   manifests: Manifest[];
   warnings: Problem[];
   problems: Problem[];

@@ -16,7 +16,7 @@ export function runProgram(
       else if (error?.code === "ERR_CHILD_PROCESS_STDIO_MAXBUFFER") reject(pastLimit("fileBytes", name));
       else resolve({ succeeded: !error, stdout, stderr: stderr.toString() });
     });
-    // A program that ends before it has read its input is judged by its exit code.
+    // A broken pipe is ignored. A program that ends before it has read its input is judged by its exit code.
     child.stdin?.on("error", () => {}).end(input);
   });
 }

@@ -7,7 +7,10 @@ export function emptyReport(): Report {
   return { problems: [], warnings: [] };
 }
 
-/** Notes a refusal so that loading can go on. Anything else is thrown again, and so is a passed limit. */
+/**
+ * Adds a Refusal's problems to the report, so that loading can go on. Other errors, and a passed limit, are thrown
+ * again.
+ */
 export function noteRefusal(report: Report, error: unknown): void {
   if (!(error instanceof Refusal) || error.problems.some(({ code }) => code === "limit-exceeded")) throw error;
   for (const problem of error.problems) report.problems.push(problem);

@@ -1,4 +1,4 @@
-// Everything that the options point at, as documents.
+// Reads everything that the options point at, as documents.
 import { basename, relative, resolve, sep } from "node:path";
 import { setImmediate } from "node:timers/promises";
 import { Refusal } from "../model/problem.ts";
@@ -17,7 +17,9 @@ export type Loading = { options: InputOptions; context: LoadContext; usage: Usag
 const STDIN = "-";
 const LONGEST_STRETCH_MS = 5;
 
-/** Pauses now and then, so that signals are heard and the connection to the cluster is made meanwhile. */
+/**
+ * Parses a text's documents. It yields now and then, so that signals are heard and the cluster connection gets made.
+ */
 async function readDocuments(text: string, name: string, loading: Loading): Promise<Document[]> {
   const documents: Document[] = [];
   for (const document of documentsIn(text, name, loading.usage, loading.report)) {
@@ -57,7 +59,10 @@ export async function filesAt(path: string, { recursive, partialsDir }: InputOpt
   throw new Refusal({ code: "no-objects", source: path, message, ...hint });
 }
 
-/** What another program printed. Empty output is refused even beside other files, lest a deploy prune what is missing. */
+/**
+ * Parses another program's output. Empty output is refused even beside other files, or a deploy would prune what is
+ * missing.
+ */
 async function readOutput(text: string, source: string, loading: Loading): Promise<Document[]> {
   const { report } = loading;
   const earlier = report.problems.length;

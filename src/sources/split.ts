@@ -1,10 +1,13 @@
 // Cuts a text into documents before parsing, as kubectl does, so that a mistake in one does not hide the others.
 import { countOf } from "./limits.ts";
 
-/** `line` is that of the first character. */
+/** A part of a text. `line` is that of its first character. */
 type Span = { text: string; line: number };
 
-/** `commentLines` come before the content. `template` is the path in Helm's `# Source:` comment. */
+/**
+ * One document's text. `commentLines` come before the content, and `template` is the path in Helm's `# Source:`
+ * comment.
+ */
 export type Piece = Span & { commentLines: number; template?: string | undefined };
 
 const MARKER = /(?:^|\n)\uFEFF?(?:---(?=[ \t\n#]|$)|\.\.\.(?=[ \t\n]|$))(?:\n\uFEFF(?!---))?/g;
@@ -26,7 +29,7 @@ function* betweenMarkers(text: string): Generator<Span> {
   yield { text: text.slice(start), line };
 }
 
-/** JSON objects may follow one another with no marker, as `jq` prints them. */
+/** Splits JSON objects that follow one another with no marker, as `jq` prints them. */
 function* jsonObjects({ text, line }: Span): Generator<Span> {
   const nextObject = /\s*\{/y;
   let start = 0;
@@ -49,7 +52,7 @@ function* jsonObjects({ text, line }: Span): Generator<Span> {
   yield { text: text.slice(start), line };
 }
 
-/** Leaves out documents that hold only comments. */
+/** Splits a text into documents, and leaves out those that hold only comments. */
 export function* splitDocuments(text: string): Generator<Piece> {
   for (const span of betweenMarkers(text.replaceAll(/\r\n?/g, "\n").replace(/^\uFEFF/, ""))) {
     for (const piece of looksLikeJson(span.text) ? jsonObjects(span) : [span]) {

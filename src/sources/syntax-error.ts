@@ -1,4 +1,4 @@
-// Words a parser's error. Any file may hold a Secret, so nothing here repeats a character of the input.
+// Turns a parser's error into a problem. Any file may hold a Secret, so nothing here repeats a character of the input.
 import type { YAMLException } from "js-yaml";
 import type { Problem } from "../model/problem.ts";
 import { looksLikeJson, type Piece } from "./split.ts";
@@ -6,7 +6,7 @@ import { looksLikeJson, type Piece } from "./split.ts";
 export const UNRENDERED =
   "It looks like a template that was not rendered. Render it first, or put the value in quotes.";
 
-/** The parser's reasons that quote the input all speak of an alias or a tag. */
+/** Plainer words for the parser's reasons. They cover all that quote the input, which are about an alias or a tag. */
 const REWORDED: readonly (readonly [RegExp, string, string])[] = [
   [/null byte/, "it holds NUL characters, as binary files and UTF-16 with no byte order mark do", "Save it as UTF-8."],
   [/\btag\b|suffix/i, "a tag is not valid", "Put a value that starts with ! in quotes."],
@@ -27,7 +27,7 @@ const SIGNS: readonly (readonly [RegExp, string])[] = [
   [/^\s*(\/\/|\/\*)/, "JSON has no comments, and YAML's start with #."],
 ];
 
-/** The parser often notices a mistake only a line or two later. */
+/** Finds a hint in the last three lines or the first. The parser often notices a mistake a line or two late. */
 function hintFor(lines: readonly string[]): string | undefined {
   const nearest = [...lines.slice(-3).toReversed(), lines[0] ?? ""];
   return nearest.flatMap((line) => SIGNS.filter(([sign]) => sign.test(line)))[0]?.[1];

@@ -5,7 +5,7 @@ import { Refusal } from "../model/problem.ts";
 import { textAt } from "../util/data.ts";
 import { LIMITS, pastLimit } from "./limits.ts";
 
-/** UTF-8, or UTF-16 with a byte order mark. Throws a Refusal for anything else. */
+/** Decodes UTF-8, or UTF-16 with a byte order mark. Throws a Refusal for anything else. */
 export function decodeText(bytes: Uint8Array, name: string): string {
   const encoding = getBOMEncoding(bytes) ?? "utf-8";
   try {
@@ -57,10 +57,11 @@ export async function readStream(
   return decodeText(Buffer.concat(chunks), name);
 }
 
-/** Throws a Refusal that names the path. */
+/** Reads a file as text. Throws a Refusal that names the path. */
 export async function readText(path: string, signal?: AbortSignal): Promise<string> {
   try {
-    // Parsing blocks for longer anyway, and a thousand small files are read many times faster this way.
+    // The reads are synchronous, which is many times faster for a thousand small files. Parsing blocks for longer
+    // anyway.
     const stats = statSync(path);
     // A pipe, as from `-f <(command)`, has no size to check beforehand.
     if (!stats.isFile()) return await readStream(createReadStream(path), path, signal);

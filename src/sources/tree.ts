@@ -2,7 +2,7 @@ import { Refusal } from "../model/problem.ts";
 import { type Fields, isFields } from "../util/data.ts";
 import { LIMITS, pastLimit, spend, type Usage } from "./limits.ts";
 
-/** Plain assignment would take the key `__proto__` for the prototype. */
+/** Sets a key safely. Plain assignment would take the key `__proto__` for the prototype. */
 export function setField(fields: Fields, key: string, value: unknown): void {
   if (key !== "__proto__") fields[key] = value;
   else Object.defineProperty(fields, key, { value, enumerable: true, writable: true, configurable: true });

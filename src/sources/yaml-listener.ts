@@ -39,7 +39,10 @@ function colonFollows({ input, position }: State): boolean {
   return input[position] === ":" || COLON_AHEAD.test(input);
 }
 
-/** To kubectl, `<<` overrides the keys written before it. In a list of mappings the first wins. */
+/**
+ * Applies merge keys as kubectl does: `<<` overrides the keys written before it, and in a list of mappings the first
+ * wins.
+ */
 function mergeInOrder(mapping: Fields, pairs: readonly Pair[]): void {
   for (const { key, merges, value } of pairs) {
     const entries = merges
@@ -71,7 +74,8 @@ export function createListener(sourceAt: (line: number) => string, usage: Usage,
       if (!firstLines.has(pair.key)) firstLines.set(pair.key, pair.line);
       else if (!pair.merges) repeats.push(pair);
     }
-    // Keeping the last of two objects that ran together would drop the first, and a deploy would then prune it.
+    // Two objects that ran together are refused. Keeping the last would drop the first, and a deploy would then prune
+    // it.
     if (["kind", "metadata"].every((key) => repeats.some((pair) => pair.key === key))) {
       refuse(repeats[0]?.line ?? 0, "A second object starts inside the first", "Put a line with --- between them.");
     }
@@ -104,7 +108,7 @@ export function createListener(sourceAt: (line: number) => string, usage: Usage,
     spend(usage, "text", size.text, source, subject);
   }
 
-  /** Returns whether the node is a key. */
+  /** Adds a node to its parent, and returns whether it is a key. */
   function addChild(parent: Frame, line: number, state: ParserState): boolean {
     const value: unknown = state.result;
     parent.firstChildLine ??= line;
@@ -127,7 +131,8 @@ export function createListener(sourceAt: (line: number) => string, usage: Usage,
     const value: unknown = state.result;
     const parent = stack.at(-1);
     const isKey = parent !== undefined && addChild(parent, frame.line, state);
-    // Where a block mapping could start, the parser reads a node as its first key, and then hands that node up.
+    // A node that is handed up counts once. Where a block mapping could start, the parser first reads the node as a
+    // key.
     const handedUp = frame.firstChildLine !== undefined && Object.is(frame.lastChild, value);
     if (!handedUp) {
       if (!isKey) spend(usage, "values", 1, start);

@@ -13,7 +13,7 @@ function explicit(name: string, ...types: readonly string[]): Type {
   });
 }
 
-/** kubectl reads a value under an unknown tag as if it had none, and a scalar as text. */
+/** A type for unknown tags. kubectl reads such a value as if it had no tag, and a scalar as text. */
 function anyTag(kind: "scalar" | "sequence" | "mapping"): Type {
   return new Type("", { kind, multi: true, construct: (value: unknown) => value ?? "" });
 }

@@ -1,4 +1,4 @@
-// YAML or JSON text to values that mean what they mean to kubectl, and that know their lines.
+// Parses YAML or JSON as kubectl does, and keeps each document's line.
 import { load, YAMLException } from "js-yaml";
 import { Refusal } from "../model/problem.ts";
 import { itemsAt } from "../util/data.ts";
@@ -12,11 +12,11 @@ import { KUBECTL_SCHEMA } from "./yaml-schema.ts";
 
 export type Document = {
   value: unknown;
-  /** `file:line`. */
+  /** Where the document starts, as `file:line`. */
   source: string;
-  /** The same for the items of a List and the objects of a Template. */
+  /** Where the items of a List and the objects of a Template start. */
   innerSources?: ReadonlyMap<unknown, string>;
-  /** The Helm template that it came from. */
+  /** The Helm template that the document came from. */
   template?: string | undefined;
 };
 
@@ -26,7 +26,10 @@ const MOST_SYNTAX_ERRORS = 20;
 /** How much text may be parsed again for the sake of `respelt`, in one document. */
 const MOST_REPARSED = 10_000_000;
 
-/** Two spellings that kubectl reads and js-yaml does not: `"it\'s"` and `[cat, -]`. Undefined for any other error. */
+/**
+ * Rewrites two spellings that kubectl reads and js-yaml does not: `"it\'s"` and `[cat, -]`. Undefined for any other
+ * error.
+ */
 function respelt(text: string, { reason, mark: { position } }: YAMLException): string | undefined {
   const [before, after] = [text.slice(0, position), text.slice(position)];
   if (reason === "unknown escape sequence" && after.startsWith("'")) return before.slice(0, -1) + after;
@@ -37,7 +40,7 @@ function respelt(text: string, { reason, mark: { position } }: YAMLException): s
 function parseValue(piece: Piece, name: string, usage: Usage, report: Report): Listener & { parsed: unknown } {
   const sourceAt = (line: number): string => `${name}:${piece.line + line}`;
   const [usageBefore, warningsBefore] = [{ ...usage }, report.warnings.length];
-  // The parser counts a scalar as a level, and a flow collection inside a block twice.
+  // The depth gets two more, because the parser counts a scalar as a level, and a flow collection inside a block twice.
   const options = { schema: KUBECTL_SCHEMA, json: true, maxDepth: LIMITS.depth + 2, maxTotalMergeKeys: -1 };
   for (let text = piece.text, reparsed = 0; ; reparsed += text.length) {
     const listener = createListener(sourceAt, usage, report);
@@ -75,7 +78,7 @@ function parsePiece(piece: Piece, name: string, usage: Usage, report: Report): D
   return { value, source, innerSources, template: piece.template };
 }
 
-/** Notes mistakes in `report` and goes on to the next document. Throws a Refusal only past a limit. */
+/** Parses each document. A mistake goes into `report`, and only a passed limit throws a Refusal. */
 export function* documentsIn(text: string, name: string, usage: Usage, report: Report): Generator<Document> {
   checkLines(text, name);
   const earlier = report.problems.length;

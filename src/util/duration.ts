@@ -15,7 +15,7 @@ const FORMS = [
 
 export const DURATION_FORMS = "a duration such as 90s, 5m, 1h30m or PT5M";
 
-/** Milliseconds, from `1h30m` or ISO 8601. Months and years have no fixed length, so they are not durations here. */
+/** Parses `1h30m` or ISO 8601 into milliseconds. Months and years have no fixed length, so they are not accepted. */
 export function parseDuration(text: string): number | undefined {
   if (text.trim() === "0") return 0;
   for (const { pattern, units } of FORMS) {

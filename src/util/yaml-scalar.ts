@@ -18,7 +18,7 @@ const WORDS = new Map([
 const INTEGER = /^([-+]?)(0x[\da-f]+|0o?[0-7]+|0b[01]+|0|[1-9]\d*)$/i;
 const FLOAT = /^[-+]?(\.\d+|\d+(\.\d*)?)(e[-+]?\d+)?$/i;
 
-/** Undefined unless it fits in 64 bits. */
+/** Parses an integer. Undefined unless it fits in 64 bits. */
 function integerOf(text: string): number | bigint | undefined {
   const [, sign, digits] = INTEGER.exec(text) ?? [];
   if (digits === undefined || digits.length > 100) return undefined;

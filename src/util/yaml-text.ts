@@ -5,10 +5,10 @@ import { plainValueOf } from "./yaml-scalar.ts";
 /** Characters that YAML forbids, takes for line breaks, or that could drive a terminal. */
 const NEEDS_ESCAPE = /(?![\t\n])[\p{Cc}\p{Cs}\u2028\u2029\u202A-\u202E\u2066-\u2069\uFEFF\uFFFE\uFFFF]/u;
 const SYNTAX = /^[\s!"#%&'*,>@[\]`{|}]|^[-?:](\s|$)|^(---|\.\.\.)|[\s:]$|:\s|\s#|[\t\n]/;
-/** Strings to kubectl, but dates, numbers or special keys to other parsers. */
+/** Matches text that is a string to kubectl, but a date, a number or a special key to other parsers. */
 const TYPED_ELSEWHERE =
   /^(\d{4}-\d\d?-\d\d?([Tt ].*)?|[-+]?\d[\d_]*(:[\d_]+)+(\.[\d_]*)?|[-+]?0x[\da-f_]+|[-+]?\d+(\.\d*)?e[-+]?\d+|0b[-+]?[01_]+|<<|=)$/i;
-/** YAML looks no further than 1,024 characters for a key's colon. */
+/** The longest key that is written without `?`. YAML looks no further than 1,024 characters for a key's colon. */
 const LONGEST_PLAIN_KEY = 1000;
 
 function quoted(text: string): string {
@@ -31,14 +31,14 @@ function blockText(text: string, indent: string): string {
   return [header, ...lines.map((line) => line && indent + line)].join("\n");
 }
 
-/** A scalar or an empty collection. `indent` is that of a block's lines, and is empty at the root. */
+/** Prints a scalar or an empty collection. `indent` is that of a block's lines, and is empty at the root. */
 function leaf(value: unknown, indent: string): string {
   if (typeof value === "string") {
     const isBlock = indent !== "" && value.includes("\n") && /\S/.test(value) && !NEEDS_ESCAPE.test(value);
     return isBlock ? blockText(value, indent) : inlineText(value);
   }
   if (typeof value === "bigint") return value.toString();
-  // Written in full, a large double would read back as an exact integer.
+  // A large double gets an exponent. Written in full, it would read back as an exact integer.
   if (Number.isInteger(value) && !Number.isSafeInteger(value)) return Number(value).toExponential();
   return Array.isArray(value) ? "[]" : isFields(value) ? "{}" : JSON.stringify(value ?? null);
 }
@@ -55,7 +55,7 @@ function entry(key: string, value: unknown, indent: string): string {
   return entriesOf(value).length > 0 ? `${head}\n${inner}${node(value, inner)}` : `${head} ${leaf(value, inner)}`;
 }
 
-/** The first line comes without its indent, so that it can follow a dash. */
+/** Prints any value. The first line comes without its indent, so that it can follow a dash. */
 function node(value: unknown, indent: string): string {
   const parts = Array.isArray(value)
     ? value.map((item) => `- ${node(item, `${indent}  `)}`)

@@ -16,7 +16,7 @@ async function runController(flags: ControllerOptions): Promise<void> {
   const signals = catchSignals(() => onLog({ time: new Date().toISOString(), level: "info", message: "stopping" }));
   const result = await controller({ ...flags, signal: signals.signal, onLog });
   signals.release();
-  // Being told to stop is how it is meant to end, even before it has begun.
+  // A signal is the normal way to end the controller, so it exits 0 even if it had not yet started.
   if (result.outcome === "interrupted") return;
   for (const { code, message, hint } of result.problems) {
     onLog({ time: new Date().toISOString(), level: "error", message, code, hint });

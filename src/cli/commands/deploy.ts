@@ -77,7 +77,8 @@ export function stepsAfterDeploy(release: string, result: Result): NextStep[] {
     const words = ["rollback", release, "--to-revision", String(rollback.toRevision)];
     return [{ purpose: "To try the rollback again", words }];
   }
-  // If this deploy changed nothing, `rollback` would undo the one before it. A first revision has none before it.
+  // Suggests `rollback` only if this deploy wrote something and is not the first. Otherwise it would undo the deploy
+  // before.
   const wrote = paused.length > 0 || resources.some(({ action }) => action !== "unchanged" && action !== "kept");
   const steps: NextStep[] = outcome === "failed" ? [] : [{ purpose: "To go on", words: "again" }];
   if (wrote && !result.reused && revision !== undefined && revision > 1)
@@ -92,7 +93,7 @@ async function listObjects(release: string, flags: Flags): Promise<void> {
     readOnly: true,
     operation: async (options): Promise<Result & { objects: ObjectId[] }> => {
       const { render } = await import("../../commands/render.ts");
-      // The manifests hold the values of Secrets, so only their names go on.
+      // Only the objects' names are returned, because the manifests hold the values of Secrets.
       const { manifests, ...result } = await render({ ...options, stdin: process.stdin });
       return { ...result, release, objects: manifests.map(idOf) };
     },

@@ -24,7 +24,7 @@ export function sourceFlags(): Option[] {
   return inputFlags().filter(({ long = "" }) => wanted.includes(long));
 }
 
-/** -f takes every word that follows it, so the arguments among them are taken back. */
+/** Separates arguments from file names. `-f` takes every word that follows it, arguments included. */
 export function splitFiles(
   typed: readonly string[],
   given: readonly string[] | undefined,
@@ -40,7 +40,7 @@ export function splitFiles(
   };
 }
 
-/** `TYPE/NAME`, which may also be two words. */
+/** Reads `TYPE/NAME`, which may also be two words. */
 export function targetIn(words: readonly string[]): string | undefined {
   if (words.length < 2 || (words.length === 2 && !words.join().includes("/"))) return words.join("/") || undefined;
   throw new Refusal({ code: "usage", message: `It takes one TYPE/NAME, and was given ${words.join(" ")}` });

@@ -1,7 +1,7 @@
 import type { Command } from "commander";
 import { defineCommand } from "../command.ts";
 
-/** Its entry in the help. krane has a grammar of its own, so a line that starts with it never gets to this parser. */
+/** The entry for `krane` in the help. krane has a grammar of its own, so its command lines never reach this parser. */
 export function kraneCommand(): Command {
   return defineCommand("krane", {
     summary: "Run a command line of Shopify's krane",

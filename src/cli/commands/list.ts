@@ -20,7 +20,9 @@ import { setCommand } from "./set-image.ts";
 import { shardCommand } from "./shard.ts";
 import { statusCommand } from "./status.ts";
 
-/** In the order of the help. Each file loads at start-up, so it imports its operation inside its action. */
+/**
+ * The commands, in the order of the help. Each file loads at start-up, so it imports its operation inside its action.
+ */
 export const COMMANDS: readonly (() => Command)[] = [
   deployCommand,
   planCommand,

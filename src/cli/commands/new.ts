@@ -67,7 +67,7 @@ export function newCommand(): Command {
           });
         },
         data: (result) => (flags.deploy ? waysIn(result, flags) : manifestsOf(result)),
-        // Repeating this command line would repeat its secrets.
+        // "Run it again" is not suggested, because printing this command line would print its secrets.
         nextSteps: (result) =>
           result.release ? stepsAfterDeploy(result.release, result).filter((step) => step.words !== "again") : [],
       });
@@ -86,7 +86,7 @@ function waysIn({ addresses = [], namespace }: NewResult, { context }: Flags): D
     const row = [WAYS[via], protocol === "TCP" ? address : `${address}/${protocol.toLowerCase()}`];
     if (via !== "cluster" || protocol !== "TCP") return [row];
     const port = Number(address.split(":")[1]);
-    // Only root may listen on a low port.
+    // A low port is forwarded from a high one, because only root may listen below 1024.
     const ports = port < 1024 ? `${8000 + port}:${port}` : String(port);
     const where = `-n ${namespace}${context && /^[\w@:./-]+$/.test(context) ? ` --context ${context}` : ""}`;
     return [row, ["From this machine", `kubectl port-forward ${object.toLowerCase()} ${ports} ${where}`]];

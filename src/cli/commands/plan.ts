@@ -46,7 +46,7 @@ export async function runPlan(release: string, { exitCode, ...flags }: Flags): P
       return plan({ ...options, release, stdin: process.stdin });
     },
     data: (plan) => ({ plan }),
-    // Data that is kept is listed by every plan, and no deploy would change it.
+    // Kept data does not count as a change: every plan lists it, and no deploy would touch it.
     exitCode: ({ changes }, usual) =>
       exitCode && usual === 0 && changes.some(({ action }) => action !== "kept") ? 1 : usual,
   });

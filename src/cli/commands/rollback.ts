@@ -51,7 +51,7 @@ async function runRollback(release: string, flags: Flags): Promise<void> {
       return rollback({ ...options, release });
     },
     exitCode: rollbackExitCode,
-    // The same command again could go one revision further back.
+    // The suggestion names the revision, because the same command again could roll back one further.
     nextSteps: ({ outcome, restored }) =>
       outcome === "refused" || outcome === "failed" || restored === undefined
         ? []

@@ -18,7 +18,7 @@ function targetFlags(): Option[] {
   ]);
 }
 
-/** `writes` adds the dry run, and the YAML that it can print. */
+/** Defines a command on live workloads. `writes` adds `--dry-run` and `-o yaml`. */
 export function workloadCommand(
   name: string,
   { writes, flags = [], ...text }: CommandText & { writes: boolean },
@@ -39,7 +39,7 @@ export function targetsText(targets: readonly string[], { selector }: WorkloadFl
   return (targets.join(" ") || "the workloads") + (selector ? ` with ${selector}` : "");
 }
 
-/** A `rollout` command for each of these. One in another namespace than the command's says so. */
+/** Suggests a `rollout` command for the given workloads. Those in another namespace get their own, with `-n`. */
 export function suggest(
   purpose: string,
   verb: string,
@@ -67,7 +67,7 @@ export function stepsAfter(result: RolloutResult): NextStep[] {
 }
 
 export type Change = {
-  /** As in "Restart of deployment/web failed". */
+  /** The first word of the closing line, as in "Restart of deployment/web failed". */
   subject: string;
   targets: readonly string[];
   flags: WorkloadFlags;

@@ -42,7 +42,8 @@ export function runCommand(): Command {
             import("../print/output.ts"),
             import("../print/text.ts"),
           ]);
-          // The task's output is this command's data. On a terminal it goes with the progress, which it would tear.
+          // The task's log goes to stdout when that is piped. On a terminal it goes through the progress view, which it
+          // would otherwise garble.
           const isPiped = (flags.output ?? "text") === "text" && !stdout.isTerminal;
           let main: string | undefined;
           const onEvent = (event: TiderunEvent): void => {

@@ -25,7 +25,7 @@ function imageCommand(): Command {
     .usage("[options] [workloads...] CONTAINER=IMAGE...")
     .argument("[workloads...]", "TYPE/NAME or TYPE NAME, then CONTAINER=IMAGE pairs; * stands for every container")
     .action(async (typed: string[], given: WorkloadFlags & Pick<SetImageOptions, "message">, command: Command) => {
-      // -f takes every word that follows it, pairs too.
+      // Takes the CONTAINER=IMAGE pairs back out of `-f`, which takes every word that follows it.
       const isPair = (word: string): boolean => /^(\*|[a-z\d-]+)=/.test(word);
       const flags = { ...given, files: given.files?.filter((word) => !isPair(word)) };
       const pairs = [...(given.files ?? []).filter(isPair), ...typed.filter((word) => word.includes("="))];

@@ -39,7 +39,7 @@ export function statusCommand(): Command {
         import("../print/status-view.ts"),
       ]);
       const view = { verbose: flags.verbose ?? false, allNamespaces: flags.allNamespaces ?? false };
-      // NDJSON prints every event already.
+      // NDJSON needs no printer of its own, because it prints every event already.
       const show = flags.watch && output !== "ndjson" ? watchPrinter(output, view) : undefined;
       await run({
         flags: { ...flags, output: output === "mermaid" ? "text" : output },

@@ -5,11 +5,11 @@ import { valueIn } from "../argv.ts";
 import { printable } from "../print/text.ts";
 import { complete } from "./complete.ts";
 
-/** A shell is frozen while it waits. */
+/** How long to wait for the cluster. It is short because the user's shell is frozen meanwhile. */
 const PATIENCE = 3000;
 
 export async function printCompletions(program: Command, words: readonly string[]): Promise<void> {
-  // With no cluster to ask there is nothing to offer, and an error would only garble the prompt.
+  // A failed lookup offers nothing, because an error would only garble the prompt.
   const found = await complete(program, words, (placeholder) => namesFor(placeholder, words).catch(() => []));
   const lines =
     found === "files"

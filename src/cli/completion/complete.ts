@@ -1,4 +1,4 @@
-// What can follow on a command line. It all comes from the tree of commands, so a new command needs nothing here.
+// Finds what can follow on a command line. It reads the tree of commands, so a new command needs nothing here.
 import type { Command, Option } from "commander";
 import { commandIn, flagNamed, normalised } from "../argv.ts";
 
@@ -8,7 +8,7 @@ export type Completions = Candidate[] | "files";
 /** The names that a placeholder such as `release` stands for. Most stand for none. */
 export type LookUp = (placeholder: string) => Promise<string[]>;
 
-/** The last word is the one being typed, and may be empty. */
+/** The completions for the last word, which is the one being typed and may be empty. */
 export async function complete(program: Command, typed: readonly string[], lookUp: LookUp): Promise<Completions> {
   const current = typed.at(-1) ?? "";
   const found = await candidates(program, normalised(program, typed.slice(0, -1)), current, lookUp);
@@ -18,7 +18,7 @@ export async function complete(program: Command, typed: readonly string[], lookU
 async function candidates(program: Command, words: string[], current: string, lookUp: LookUp): Promise<Completions> {
   if (words[0] === "help") return subcommands(commandIn(program, words.slice(1)).command);
   if (words.includes("--")) return [];
-  // These may also come before the command.
+  // `--context` and `--namespace` may also come before the command.
   if (words.at(-1) === "--context") return valuesFor("context", undefined, lookUp);
   if (words.at(-1) === "--namespace" || words.at(-1) === "-n") return valuesFor("namespace", undefined, lookUp);
   const { command, depth } = commandIn(program, words);
@@ -48,7 +48,9 @@ function subcommands(command: Command): Candidate[] {
   return visible.map((child) => ({ value: child.name(), description: child.summary() || child.description() }));
 }
 
-/** `awaited` is a flag that still needs its value, and `variadic` is one that would take a further value. */
+/**
+ * Scans a command's words. `awaited` is a flag that still needs its value, and `variadic` one that would take another.
+ */
 function scan(
   command: Command,
   words: readonly string[],

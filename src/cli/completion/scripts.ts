@@ -1,4 +1,4 @@
-// Each script only passes the words to `tiderun __complete`, and shows what comes back. See answer.ts for the format.
+// The completion scripts. Each passes the words to `tiderun __complete`, and shows what answer.ts prints.
 
 export type Shell = "bash" | "zsh" | "fish";
 

@@ -3,12 +3,12 @@
 export type FlagSpec = {
   type: "list" | "boolean" | "text";
   about: string;
-  /** How the help shows its value. */
+  /** The placeholder for the flag's value in the help. */
   value?: string;
   short?: string;
-  /** A repeat adds to the list, where otherwise the last one wins. */
+  /** Whether a repeat adds to the list. Otherwise the last one wins. */
   adds?: boolean;
-  /** krane itself does not have it. */
+  /** Whether the flag is tiderun's own, which krane does not have. */
   ours?: boolean;
 };
 

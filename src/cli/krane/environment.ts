@@ -21,7 +21,7 @@ export function logLinesIn(env: NodeJS.ProcessEnv): number | undefined {
   throw misuse(message);
 }
 
-/** KUBECONFIG as kubectl would have it. krane also splits at `;`, and does not pass over a file that is missing. */
+/** Rewrites krane's KUBECONFIG in kubectl's form. krane also splits at `;`, and refuses a file that is missing. */
 export function kubeconfigIn(env: NodeJS.ProcessEnv): string {
   const paths = (env.KUBECONFIG ?? "")
     .split(";")

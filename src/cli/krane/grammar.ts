@@ -1,4 +1,4 @@
-// krane's command line, which follows Ruby's Thor: words to a command, its positionals and its flags.
+// Parses krane's command line into a command, its positionals and its flags. It follows Ruby's Thor, as krane does.
 import { misuse } from "../../model/problem.ts";
 import { type CommandName, COMMANDS, type CommandSpec, type FlagSpec } from "./commands.ts";
 
@@ -16,7 +16,7 @@ const FLAG = /^(--\w[\w-]*|-[a-z])(?:=(.*))?$/is;
 
 const isCommand = (name: string): name is CommandName => Object.hasOwn(COMMANDS, name);
 
-/** Any prefix will do that only one command has. */
+/** Finds a command by its name, or by any prefix that only one command has. */
 export function commandNamed(word: string): CommandName {
   const all = Object.keys(COMMANDS).filter(isCommand);
   const [name, ...others] = all.filter((candidate) => word !== "" && candidate.startsWith(word.replaceAll("_", "-")));
@@ -68,7 +68,7 @@ function takeFlag(parsed: Parsed, word: string, rest: string[]): void {
   }
 }
 
-/** Throws a Refusal for what krane would not accept. */
+/** Parses a command line. Throws a Refusal for what krane would not accept. */
 export function parse([first = "help", ...rest]: readonly string[]): Parsed {
   const command = HELP.includes(first) ? "help" : commandNamed(first);
   const parsed: Parsed = { command, positionals: [], lists: {}, texts: {}, booleans: {} };
@@ -88,7 +88,7 @@ export function parse([first = "help", ...rest]: readonly string[]): Parsed {
       hasList ? "A list such as -f takes every word up to the next flag, so put the arguments first." : undefined,
     );
   }
-  // An unset shell variable must not quietly select the current context.
+  // An empty argument is refused, so that an unset shell variable cannot select the current context.
   const empty = expected[parsed.positionals.indexOf("")];
   if (empty) throw misuse(`${empty} is empty`);
   return parsed;

@@ -7,13 +7,13 @@ export type Log = (level: Level, ...lines: readonly Line[]) => void;
 
 const two = (value: number): string => String(value).padStart(2, "0");
 
-/** `2025-01-31 12:00:00 +0000`. `offset` is in minutes east of UTC. */
+/** Formats a time as `2025-01-31 12:00:00 +0000`. `offset` is in minutes east of UTC. */
 export function timestampOf(time: Date, offset = -time.getTimezoneOffset()): string {
   const local = new Date(time.getTime() + offset * 60_000).toISOString().slice(0, 19).replace("T", " ");
   return `${local} ${offset < 0 ? "-" : "+"}${two(Math.floor(Math.abs(offset) / 60))}${two(Math.abs(offset) % 60)}`;
 }
 
-/** `tags` follow the time, each in brackets. */
+/** Creates a logger that drops what is below `threshold`. `tags` follow the time, each in brackets. */
 export function createLog(output: Output, threshold: Level, tags: readonly string[] = []): Log {
   return (level, ...lines) => {
     if (LEVELS.indexOf(level) < LEVELS.indexOf(threshold)) return;
@@ -23,7 +23,7 @@ export function createLog(output: Output, threshold: Level, tags: readonly strin
   };
 }
 
-/** A title in the middle of a rule. */
+/** A title centred in a line of dashes. */
 export function heading(...title: Exclude<Line, string>): Line[] {
   const width = title.reduce((sum, span) => sum + (typeof span === "string" ? span : span.text).length, 0);
   const room = Math.max(0, 100 - width);

@@ -1,4 +1,4 @@
-// One krane command line, from its words to its exit code.
+// Runs one krane command line, from its words to its exit code.
 import type { KraneDeployOptions } from "../../compat/krane/deploy.ts";
 import type { KraneOptions } from "../../compat/krane/options.ts";
 import { ProblemError } from "../../model/problem.ts";
@@ -31,7 +31,7 @@ function onCluster<Options>(options: Options, load: () => Promise<(all: Options)
   };
 }
 
-/** Throws a Refusal for bad usage, before anything is logged. */
+/** Chooses the operation and checks its options. Throws a Refusal for bad usage, before anything is logged. */
 function operationFor(parsed: Parsed): Operation {
   const { stdin } = process;
   if (parsed.command === "restart")
@@ -85,7 +85,7 @@ async function perform({ command, positionals, booleans }: Parsed, operation: Op
   return signal && status !== "success" ? SIGNAL_EXIT[signal] : EXIT_CODES[status];
 }
 
-/** Leaves the exit code in `process.exitCode`. */
+/** Runs a krane command line, and leaves its exit code in `process.exitCode`. */
 export async function runKrane(words: readonly string[]): Promise<void> {
   const program = isCalledKrane() ? "krane" : `${programName()} krane`;
   try {

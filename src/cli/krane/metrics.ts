@@ -1,4 +1,4 @@
-// Events, as krane's metrics.
+// Turns events into krane's StatsD metrics.
 import { PREDEPLOY } from "../../compat/krane/order.ts";
 import { keyOf, nameOf } from "../../model/object.ts";
 import type { Result } from "../../model/result.ts";
@@ -10,12 +10,14 @@ import { isTimeout, type Status, statusOf } from "./summary.ts";
 const EVENT_TITLES: Record<Status, string> = { success: "succeeded", timeout: "timed out", failure: "failed" };
 const MAIN = "normal_resources";
 
-/** A missing object or a conflict is an answer that a deploy expects, and a watch that we close gets none. */
+/** Whether a request counts as an error. A deploy expects 404 and 409, and a watch that we close has no status. */
 function isFailure({ status, path }: Extract<KraneEvent, { type: "request" }>): boolean {
   return status === undefined ? !path.includes("watch=") : status >= 400 && status !== 404 && status !== 409;
 }
 
-/** Returns the function to give each event to. The last must be `finished`. `place` tags every metric. */
+/**
+ * Returns a listener that turns events into metrics. The last event must be `finished`. `baseTags` go on every metric.
+ */
 export function measure(
   command: CommandName,
   place: Tags,
@@ -45,7 +47,7 @@ export function measure(
   function finish(result: Result): void {
     const status = statusOf(result);
     enter(undefined, status === "success" ? {} : { error: "true" });
-    // There are no polls to time, so this is the wait that followed the last write.
+    // krane's `sync` times its polls. There are none here, so it times the wait after the last write.
     if (lastApply !== undefined) duration("sync", lastApply, clock());
     for (const resource of result.resources.filter(({ state }) => state && state !== "waiting")) {
       const problem = result.problems.find(({ object }) => object === nameOf(resource));

@@ -1,4 +1,4 @@
-// Events, as the phases and lines of krane's log.
+// Prints events as the phases and lines of krane's log.
 import type { Milestone } from "../../compat/krane/options.ts";
 import { PREDEPLOY } from "../../compat/krane/order.ts";
 import type { TiderunEvent } from "../../model/events.ts";
@@ -18,7 +18,7 @@ export type Progress = {
   stop: () => void;
 };
 
-/** CI systems end a job that stays silent. */
+/** How often to print a line while waiting. CI systems end a job that stays silent. */
 const HEARTBEAT = 30_000;
 
 const PHASES: Readonly<Record<string, string>> = {

@@ -1,4 +1,4 @@
-// A parsed command line, as the options of the operation that it asks for.
+// Turns a parsed krane command line into the options of its operation.
 import type { KraneDeployOptions } from "../../compat/krane/deploy.ts";
 import type { FileOptions } from "../../compat/krane/files.ts";
 import type { KraneOptions } from "../../compat/krane/options.ts";
@@ -28,7 +28,7 @@ function watchingOf({ command, positionals, texts, booleans }: Parsed): KraneOpt
     namespace,
     context,
     wait: booleans["verify-result"] ?? true,
-    // To krane zero is a limit that passes at once, and to the engine it is none.
+    // Zero becomes 1 ms, because to krane it is a limit that passes at once, and to the engine it is no limit.
     timeout: limit === 0 ? 1 : limit,
     maxRestarts: restarts === undefined ? undefined : Number(restarts),
     grace: millisecondsOf("--grace", grace),

@@ -12,7 +12,7 @@ export type Metric =
 export type Sink = { send: (metric: Metric) => void; close: () => Promise<void> };
 
 const PREFIX = "Krane.";
-/** A name that does not resolve must not hold up the exit. */
+/** How long to wait for metrics to be sent. A name that does not resolve must not hold up the exit. */
 const FLUSH_LIMIT = 2000;
 
 export function datagramOf(metric: Metric): string {
@@ -23,7 +23,9 @@ export function datagramOf(metric: Metric): string {
   return `_e{${Buffer.byteLength(title)},${Buffer.byteLength(text)}}:${title}|${text}|t:${metric.alert}${suffix}`;
 }
 
-/** Undefined when metrics have nowhere to go. They never change how a command ends. */
+/**
+ * Opens the metrics' destination, or returns undefined when there is none. Its errors never change how a command ends.
+ */
 export function openSink({ STATSD_ADDR: address, STATSD_ENV: mode }: NodeJS.ProcessEnv, log: Log): Sink | undefined {
   if (mode === "development")
     return { send: (metric) => log("info", `[StatsD] ${datagramOf(metric)}`), close: async () => {} };
@@ -36,7 +38,7 @@ export function openSink({ STATSD_ADDR: address, STATSD_ENV: mode }: NodeJS.Proc
   const socket = createSocket(six ? "udp6" : "udp4").unref();
   let failure: Error | undefined;
   socket.on("error", (error) => (failure ??= error));
-  // Connecting resolves the name once.
+  // The socket is connected, so that the name is resolved only once.
   let queue = new Promise<unknown>((resolve) =>
     socket.once("error", resolve).once("connect", resolve).connect(Number(port), host),
   );

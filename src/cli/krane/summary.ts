@@ -17,7 +17,7 @@ const TITLES = {
 
 export type Showing = { events: boolean; streamed: ReadonlySet<string> };
 
-/** To krane a progress deadline is a timeout too. */
+/** Whether krane would call the problem a timeout, as it does a passed progress deadline. */
 export function isTimeout({ code }: Problem): boolean {
   return code === "timeout" || code === "progress-deadline";
 }
@@ -30,7 +30,7 @@ export function statusOf({ outcome, problems, rollback }: Result): Status {
 
 function tokenOf(problem: Problem): string {
   if (!isTimeout(problem)) return "FAILED";
-  // An object's own limit reads "its timeout".
+  // The message tells the two apart: an object's own limit reads "its timeout".
   return problem.message.startsWith("no verdict within the timeout") ? "GLOBAL WATCH TIMEOUT" : "TIMED OUT";
 }
 

@@ -1,9 +1,9 @@
-// The forms that the values of krane's flags take.
+// Parses the values of krane's flags.
 import { misuse } from "../../model/problem.ts";
 
 const part = (unit: string): string => String.raw`(?:(\d{1,10}(?:[.,]\d{1,10})?)${unit})?`;
 const ISO = new RegExp(`^P${["Y", "M", "W", "D"].map(part).join("")}(?:T(?!$)${["H", "M", "S"].map(part).join("")})?$`);
-/** A year and a month have their average lengths. */
+/** The seconds in each unit of a duration. A year and a month have their average lengths. */
 const SECONDS = [31_556_952, 2_629_746, 604_800, 86_400, 3600, 60, 1];
 
 /** Whole seconds, from ISO 8601 with or without its leading `PT`. */
@@ -21,7 +21,7 @@ export function secondsOf(flag: string, text: string): number {
 const NAME = String.raw`[a-z\d](?:[\w.-]{0,61}[a-z\d])?`;
 const LABEL = new RegExp(String.raw`^((?:[a-z\d.-]{1,253}/)?${NAME})=(${NAME}|)$`, "i");
 
-/** It decides what is pruned, so nothing is taken for a selector that is not exactly one. */
+/** Parses `--selector`. It is strict, because the selector decides what is pruned. */
 export function labelsOf(selector: string): Record<string, string> {
   const pairs = selector.split(",").map((pair): [string, string] => {
     const [, key, value] = LABEL.exec(pair.trim()) ?? [];
@@ -32,21 +32,26 @@ export function labelsOf(selector: string): Record<string, string> {
   return Object.fromEntries(pairs);
 }
 
-/** A comma starts a new variable only before `NAME=`. For a value that has that too, quote the pair: `"A=1,B=2"`. */
+/**
+ * Parses `--env-vars`. A comma starts a new variable only before `NAME=`. For a value that has that too, quote the
+ * pair: `"A=1,B=2"`.
+ */
 export function variablesOf(text: string): Record<string, string> {
   const next = String.raw`,\s*(?="?[\w.-]+=|$)|$`;
   const pair = new RegExp(String.raw`(?:"([\w.-]+)=([^"]*)"|([\w.-]+)=(.*?))(?:${next})`, "sy");
   const pairs: [string, string][] = [];
   while (pair.lastIndex < text.length) {
     const [name, value] = (pair.exec(text)?.slice(1) ?? []).filter((group: string | undefined) => group !== undefined);
-    // The text is not quoted, as it may be secret.
+    // The error does not quote the text, which may be secret.
     if (name === undefined || value === undefined) throw misuse("--env-vars must be like A=1,B=2");
     pairs.push([name, value]);
   }
   return Object.fromEntries(pairs);
 }
 
-/** A name cannot hold a comma, so commas split too. An empty string, however it is quoted, is no name. */
+/**
+ * Parses `--protected-namespaces`, splitting at spaces and commas. An empty string, however it is quoted, is no name.
+ */
 export function namespacesOf(words: readonly string[]): string[] {
   return words.flatMap((word) => word.split(/[\s,]+/)).filter((name) => !["", "''", '""'].includes(name));
 }

@@ -13,7 +13,7 @@ export type Row = {
   state?: State;
   detail?: string;
   progress?: Progress | undefined;
-  /** The latest scaling of each of its ReplicaSets. */
+  /** The latest scaling of each of the object's ReplicaSets. */
   scaling: Map<string, { current: boolean; from: number; to: number }>;
 };
 
@@ -45,14 +45,14 @@ export function record(board: Board, event: TiderunEvent): void {
   else if (event.type === "applied") {
     const row = rowOf(board, event.object);
     row.action = event.action;
-    // No health follows for an object that is gone, so it would be awaited for ever.
+    // A pruned object loses its state. No health event follows for it, so it would look awaited for ever.
     if (event.action === "pruned") delete row.state;
   } else if (event.type === "scaled") rowOf(board, event.object).scaling.set(event.replicaSet, event);
   else if (event.type === "health") {
     const { state, detail, progress } = event;
     Object.assign(rowOf(board, event.object), { state, detail, progress });
   } else if (event.type === "rolling-back") {
-    // What follows is about the restored objects. The problems stay, since they are the reason.
+    // The rows start afresh for the rollback. The problems stay, since they are its reason.
     Object.assign(board, { rollingBackTo: event.toRevision, rows: new Map(), stage: undefined, writes: undefined });
   }
 }

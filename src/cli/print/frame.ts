@@ -13,9 +13,9 @@ const TALLEST = 18;
 /** Below this width, what an object is waiting for gets a line of its own. */
 const NARROW = 90;
 
-/** More finished rows than this would only hide those that are not finished. */
+/** The most ready rows to show. More would only hide those that are not finished. */
 const MOST_READY = 8;
-/** With no more unfinished rows than this, a long reason is wrapped and not cut. */
+/** Up to this many unfinished rows, a long reason is wrapped and not cut. */
 const FEW = 3;
 
 type Shown = Row & { state: State };
@@ -53,7 +53,7 @@ export function frameLines(board: Board, size: { width: number; height: number }
   const hidden = rows.filter((row) => !chosen.has(row));
   return [
     header(board, elapsed),
-    // In their first order, so that rows do not jump about as they finish.
+    // Rows keep their first order, so that they do not jump about as they finish.
     ...rows.flatMap((row) => chosen.get(row) ?? []),
     ...(hidden.length > 0 && chosen.size > 0 ? [[styled("dim", `  and ${stateCounts(hidden)}`)]] : []),
     ...notices,
@@ -98,7 +98,7 @@ function rowLines({ object, state, detail = "", progress, scaling }: Shown, layo
   ];
 }
 
-/** At most three lines. The last has all the rest, and is cut when it is drawn. */
+/** Wraps text into at most three lines. The last has all the rest, and is cut when it is drawn. */
 function wrapped(text: string, width: number, lines = 3): string[] {
   const end = text.lastIndexOf(" ", width);
   if (text.length <= width || lines === 1 || end < 1) return [text];
@@ -109,7 +109,9 @@ function shortSetName(name: string, { narrow }: Layout): string {
   return narrow ? name.slice(name.lastIndexOf("-") + 1).slice(0, 5) : name;
 }
 
-/** Ready pods, then new pods that are not ready yet, then those still to come. It is full only when all are ready. */
+/**
+ * A progress bar: ready pods, then new pods that are not ready, then those to come. It is full only when all are ready.
+ */
 function bar({ ready, updated, desired }: Progress, state: State, width: number): Span[] {
   const cells = (pods: number): number => (pods >= desired ? width : Math.floor((pods / desired) * width));
   const [full, started] = [cells(ready), cells(Math.max(ready, updated))];

@@ -1,4 +1,5 @@
-// GitHub Actions. These are the only workflow commands that get printed. They go to stderr, so that stdout stays data.
+// Output for GitHub Actions, and the only place that prints workflow commands. They go to stderr, so that stdout stays
+// data.
 import { existsSync } from "node:fs";
 import { appendFile } from "node:fs/promises";
 import { isAbsolute, relative, resolve, sep } from "node:path";
@@ -22,7 +23,7 @@ function escapedProperty(text: string): string {
   return escapedData(text).replaceAll(":", "%3A").replaceAll(",", "%2C");
 }
 
-/** Folds the progress away, which leaves the summary in sight. */
+/** Puts the progress in a collapsed group, which leaves the summary in sight. */
 export function grouped(view: ProgressView, title: string, output: Output): ProgressView {
   output.write(`::group::${escapedData(title)}\n`);
   return {
@@ -43,7 +44,7 @@ export async function reportToGitHub(report: Report, output: Output, env: NodeJS
 
   const path = env["GITHUB_STEP_SUMMARY"];
   if (!path || (report.readOnly && !("changes" in report.result))) return;
-  // The verdict stands whether or not its summary could be saved.
+  // A failure to write the summary is only printed, and does not change the exit code.
   await appendFile(path, `${markdownOf(report)}\n`).catch((error: Error) => {
     output.print([`Could not write the job summary: ${error.message}`]);
   });
@@ -57,7 +58,7 @@ export function annotation(level: "error" | "warning", problem: Problem, workspa
   return `::${level} ${list.join(",")}::${escapedData(text)}\n`;
 }
 
-/** GitHub wants a path from the repository's root. Stdin, and files elsewhere, have none. */
+/** An annotation's file and line, from the repository's root. Stdin, and files outside the repository, have none. */
 function lineIn(workspace: string, source: string): Record<string, string> {
   const [, path = "", line] = /^(.*?)(?::(\d+))?$/s.exec(source) ?? [];
   const file = relative(workspace, resolve(path));

@@ -1,4 +1,4 @@
-// Progress for a terminal: a frame that is redrawn in place, under the lines that last.
+// Progress for a terminal: a frame that is redrawn in place, under the lines that stay.
 import { createLogUpdate } from "log-update";
 import type { TiderunEvent } from "../../model/events.ts";
 import { emptyBoard, type ProgressView, record, type ViewOptions } from "./board.ts";
@@ -11,7 +11,7 @@ const REDRAW = 125;
 export function liveView(stream: NodeJS.WriteStream, color: boolean, { subject }: ViewOptions): ProgressView {
   const startedAt = Date.now();
   const board = emptyBoard();
-  // A hidden cursor would stay hidden after a kill.
+  // The cursor is not hidden, because it would stay hidden after a kill.
   const frame = createLogUpdate(stream, { showCursor: true });
   let pending: Line[] = [];
 

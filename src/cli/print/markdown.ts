@@ -6,9 +6,9 @@ import { type Report, summaryLines } from "./summary.ts";
 import { counted, cut, type Line, linesOf, renderLine } from "./text.ts";
 import { placeText } from "./words.ts";
 
-/** GitHub allows a comment 65,536 characters. This counts bytes, which are never fewer, and leaves room for a footer. */
+/** The size limit, in bytes. GitHub allows a comment 65,536 characters, and this leaves room for a footer. */
 export const MARKDOWN_LIMIT = 64_000;
-/** For headings, and the notes on what was left out. */
+/** The bytes set aside for headings, and for the notes on what was left out. */
 const RESERVE = 4000;
 const LARGEST_DIFF = 12_000;
 
@@ -25,7 +25,7 @@ export function markdownOf(report: Report): string {
   return `${heading}**${planTotals(data.plan)}**\n\n${warnings}${changesText(data.plan, room - sizeOf(warnings))}`;
 }
 
-/** What destroys comes first, so it is the last to be left out. */
+/** The priority of each action. Destructive ones come first, so they are the last to be left out. */
 const WEIGHT = { pruned: 0, replaced: 0, updated: 1, kept: 2, created: 3, unchanged: 4 } as const;
 
 function changesText(plan: PlanResult, room: number): string {
@@ -66,7 +66,7 @@ function diffText(plan: PlanResult, change: PlannedChange): string {
   return `<details><summary>${title}</summary>\n\n${fenced("diff", linesOf(change.diff ?? ""), LARGEST_DIFF)}</details>\n`;
 }
 
-/** Character references work both in a table and inside HTML, where a span in backticks does not. */
+/** Escapes text into a `<code>` element. Unlike backticks, that works both in a table and inside HTML. */
 function code(text: string, also = ""): string {
   const special = new RegExp(`[&<>\`*_~[\\]\\\\$${also}]`, "g");
   const safe = plain(cut(text, 300)).replaceAll(special, (character) => `&#${character.charCodeAt(0)};`);

@@ -3,7 +3,7 @@ import { type Line, renderLine } from "./text.ts";
 export type Output = {
   isTerminal: boolean;
   color: boolean;
-  /** Prints lines, made harmless. */
+  /** Prints lines, with anything that could drive a terminal escaped. */
   print: (lines: readonly Line[]) => void;
   /** Writes text as it is. */
   write: (text: string) => void;

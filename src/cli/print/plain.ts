@@ -14,7 +14,9 @@ const GATHERING = 2000;
 const MOST_ALIKE = 3;
 const MOST_AWAITED = 5;
 
-/** A line that may be merged with others of the same `likeness`, which the merged line then reads as. */
+/**
+ * A line of progress. Lines with the same `mergeKey` may be merged into one, which lists their names and the `label`.
+ */
 type Change = { line: Line; likeness: string; label: Span; name: string };
 
 export function plainView(output: Output, { subject, verbose }: ViewOptions): ProgressView {
@@ -64,12 +66,12 @@ function milestoneLines(event: TiderunEvent, subject: string, board: Board): Lin
     const counts = `${counted(event.writes, "change")}, ${event.unchanged} unchanged`;
     return [event.revision === undefined ? counts : `Revision ${event.revision}: ${counts}`];
   }
-  // Before anything has run, the summary follows at once.
+  // A problem from before any write is not printed here, because the summary follows at once.
   if (event.type === "problem") return board.rows.size > 0 ? [headline("error", event.problem)] : [];
   return lastingLines(event);
 }
 
-/** `board` is as it was before the event. */
+/** The line for an event about one object, if it is news. `board` is as it was before the event. */
 function changeOf(event: TiderunEvent, board: Board): Change | undefined {
   if (event.type === "applied") return objectChange(event.object, event.action, event.detail);
   if (event.type === "warning") {
@@ -86,7 +88,7 @@ function changeOf(event: TiderunEvent, board: Board): Change | undefined {
   const { object, state, detail, progress } = event;
   const before = board.rows.get(keyOf(object));
   if (before?.state === state && before.detail === detail) return undefined;
-  // That a ConfigMap, or an object that was left alone, is ready is no news.
+  // An object that is ready at once, such as a ConfigMap or an unchanged workload, gets no line.
   if (state === "ready" && !before?.state && !(progress && before?.action)) return undefined;
   return objectChange(object, styled(STATE_STYLE[state], state), detail);
 }

@@ -35,8 +35,8 @@ async function printData(report: Report, { stdout, stderr }: Outputs): Promise<v
 }
 
 /**
- * Manifests must keep their exact values, so they cannot be defused as other text is. One whose YAML could drive a
- * terminal or the runner is written as JSON, which is YAML too, and can escape anything.
+ * Prints manifests with their exact values, so without the escapes that other text gets. One whose YAML could drive a
+ * terminal or the CI runner is written as JSON, which is YAML too, and can escape anything.
  */
 export async function manifestsText(manifests: readonly KubeObject[], forRunner: boolean): Promise<string> {
   const { toYamlDocuments, toYaml } = await import("../../util/yaml-text.ts");

@@ -12,7 +12,7 @@ const STROKES: Record<State, string> = {
   failed: "#cf222e",
 };
 
-/** Inside quotes, Mermaid still reads HTML, Markdown and its own entities. */
+/** Escapes a label. Even inside quotes, Mermaid reads HTML, Markdown and its own entities. */
 function escaped(text: string): string {
   return text.replaceAll(/[^\p{L}\p{N} ,./=→…()-]/gu, (character) => `#${character.codePointAt(0)};`);
 }

@@ -10,7 +10,9 @@ export function linesIn(format: string, report: StatusReport, view: StatusView):
   return format === "mermaid" ? mermaidLines(report) : statusLines(report, view);
 }
 
-/** A terminal gets one frame that is redrawn. Anything else gets each report after the last. */
+/**
+ * The printer for `status --watch`. A terminal gets one frame that is redrawn, and anything else each report in turn.
+ */
 export function watchPrinter(format: string, view: StatusView): (report: StatusReport) => void {
   if (format === "json") {
     const result = { outcome: "succeeded", resources: [], problems: [], warnings: [] };

@@ -1,4 +1,4 @@
-// A status as text: releases, the tree, and last, where the eye ends up, what is wrong.
+// A status as text: the releases, then the tree, then the findings.
 import type { State } from "../../model/result.ts";
 import type { Finding, ReleaseStatus, StatusNode, StatusReport, StatusTree } from "../../model/status-report.ts";
 import { groupBy } from "../../util/data.ts";
@@ -22,7 +22,7 @@ export function titleOf({ kind, name, revision }: StatusNode): string {
   return revision === undefined ? `${kind}/${name}` : `revision ${revision}`;
 }
 
-/** An image's registry, folders and digest take up most of a line, and rarely tell two revisions apart. */
+/** Drops an image's registry and folders, and cuts its digest. They are long, and rarely tell two revisions apart. */
 function shortImage(image: string): string {
   return image.replace(/^.*\//, "").replace(/(@sha256:.{8}).*/, "$1…");
 }
@@ -43,7 +43,7 @@ function nodeSpans(node: StatusNode, verbose: boolean): Span[] {
   return [...title, facts && `  ${facts}`, styled(node.state === "ready" ? "dim" : style, detail && `  ${detail}`)];
 }
 
-/** Of many pods, those in trouble come first, and the rest are counted. */
+/** Draws a node's children. Of many pods, those that are not ready are shown first, and the rest are counted. */
 function childLines(children: readonly StatusNode[], indent: string, verbose: boolean): Line[] {
   const pods = children.filter(({ kind }) => kind === "Pod");
   const troubledFirst = pods.toSorted((a, b) => Number(a.state === "ready") - Number(b.state === "ready"));
@@ -110,7 +110,7 @@ function closingLines({ findings, unlisted, tree }: StatusReport): Line[] {
   return unlisted.length > 0 ? [[styled("yellow", blind)], [closing]] : [[closing]];
 }
 
-/** The tree and the findings apart, so that a screen too short for both can shorten the first. */
+/** The lines of the tree and of the findings. They are separate so that a short screen can cut the tree. */
 function statusParts(report: StatusReport, { verbose, allNamespaces }: StatusView): [Line[], Line[]] {
   const releases = groupBy(report.releases, ({ namespace }): string | undefined => namespace);
   const sections = SECTIONS.map(([key, title]) => ({
@@ -140,7 +140,7 @@ export function statusLines(report: StatusReport, view: StatusView): Line[] {
   return spaced(statusParts(report, view));
 }
 
-/** At most `height` lines, of which the findings get theirs first. */
+/** Fits a status into `height` lines. The findings get their room first. */
 export function statusFrame(report: StatusReport, view: StatusView, height: number): Line[] {
   const [tree, findings] = statusParts(report, view);
   const fitted = (lines: Line[], room: number, kept: number): Line[] => {

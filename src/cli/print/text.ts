@@ -1,5 +1,5 @@
-// Printers build lines as data, and only `renderLine` turns them into text. So nothing from a cluster or a file can
-// reach a terminal or a CI runner without being made harmless.
+// Lines as data, and their rendering. Only `renderLine` turns a line into text, so nothing from a cluster or a file
+// reaches a terminal or a CI runner unescaped.
 import { inspect } from "node:util";
 import { toJson } from "../../util/json.ts";
 
@@ -17,9 +17,9 @@ export function textOf(span: Span): string {
 
 /** Control characters but the tab, line separators, and the characters that reorder text. */
 const UNSAFE = /(?!\t)[\p{Cc}\u2028\u2029\u202a-\u202e\u2066-\u2069]/gu;
-/** GitHub's runner obeys `##[name]` anywhere in a line, and Azure's obeys `##vso[name]`. */
+/** Matches inline workflow commands: GitHub's runner obeys `##[name]` anywhere in a line, and Azure's `##vso[name]`. */
 const INLINE_COMMAND = /(?<=##(?:vso)?)\[/gi;
-/** GitHub's runner obeys a line that starts with `::`, after any white space. */
+/** Matches a line that starts with `::` after any white space, which GitHub's runner obeys. */
 const LINE_COMMAND = /^(\s*):(?=:)/;
 
 function escaped(character: string): string {
@@ -35,7 +35,7 @@ export function withoutRunnerCommands(line: string): string {
   return line.replaceAll(INLINE_COMMAND, String.raw`\[`).replace(LINE_COMMAND, "$1\\:\\");
 }
 
-/** JSON that parses to the same value, and is as harmless as a rendered line. It ends with a newline. */
+/** JSON that parses to the same value, escaped as a rendered line is. It ends with a newline. */
 export function jsonText(value: unknown, indent?: number): string {
   const text = toJson(value, indent).replaceAll(UNSAFE, (character) =>
     character === "\n" ? "\n" : escaped(character),
@@ -45,7 +45,7 @@ export function jsonText(value: unknown, indent?: number): string {
 
 export type Rendering = { color: boolean; width?: number };
 
-/** With a `width`, the line is cut to fit. */
+/** Renders a line as escaped text. With a `width`, it is cut to fit. */
 export function renderLine(line: Line, { color, width = Infinity }: Rendering): string {
   const spans = typeof line === "string" ? [line] : line;
   let room = width;
@@ -76,7 +76,7 @@ export function hanging(prefix: Span, text: string): Line[] {
   return linesOf(text).map((line, index) => [index === 0 ? prefix : indent, line]);
 }
 
-/** A container's own colours would only show as escapes. */
+/** Strips the colour codes from a container's log line. They would only show as escapes. */
 export function withoutColors(logLine: string): string {
   // oxlint-disable-next-line no-control-regex
   return logLine.replaceAll(/\u001b\[[\d;]*m|\r$/g, "");
@@ -86,7 +86,7 @@ export function counted(count: number, noun: string): string {
   return `${count} ${noun}${count === 1 ? "" : "s"}`;
 }
 
-/** `a, b, c and 7 more`. */
+/** Lists names, as in `a, b, c and 7 more`. */
 export function listed(names: readonly string[], most: number): string {
   if (names.length <= most + 1) return names.join(", ");
   return `${names.slice(0, most).join(", ")} and ${names.length - most} more`;

@@ -16,7 +16,7 @@ export const STATE_STYLE: Record<State, Style> = {
 
 const STATES: readonly State[] = ["ready", "unverified", "waiting", "failed"];
 
-/** `3 ready, 1 unverified`. */
+/** Counts items by state, as in `3 ready, 1 unverified`. */
 export function stateCounts(items: readonly { state?: State | undefined }[]): string {
   return STATES.map((state) => ({ state, count: items.filter((item) => item.state === state).length }))
     .flatMap(({ state, count }) => (count > 0 ? [`${count} ${state}`] : []))

@@ -1,4 +1,4 @@
-// The generators' options, checked.
+// Checks the options of `new`, `expose` and `shard`.
 import {
   HOST_FORMS,
   isDnsName,
@@ -65,7 +65,7 @@ export function checkReplicas(what: string, count: number): void {
     throw badOption(what, count, "a whole number, 0 or more");
 }
 
-/** A secret's bad name is not quoted: it may be a value whose name was forgotten. */
+/** Checks environment variables. A bad name in `--secret` is not quoted: it may be a value whose name was forgotten. */
 export function checkVariables(flag: string, variables: Readonly<Record<string, string>>): void {
   const form = "letters, digits, _, . and -, with no digit first";
   for (const [name, value] of Object.entries(variables)) {

@@ -7,12 +7,14 @@ import type { Result } from "../../model/result.ts";
 import type { Generated } from "../../plan/expose/printed.ts";
 import type { ClusterOptions } from "../options.ts";
 
-/** There are no `manifests` unless it succeeded. `omitted` names the Secrets that were left out of them. */
+/**
+ * A generator's result. `manifests` is empty unless it succeeded, and `omitted` names the Secrets that were left out.
+ */
 export type GeneratorResult = Result & { manifests: KubeObject[]; omitted?: string[] };
 
 export type Made = Generated & { warnings?: readonly Problem[]; omitted?: string[] };
 
-/** As `operate`, for work that needs no connection. */
+/** Runs a generator that needs no cluster, and turns its errors into a result, as `operate` does. */
 export async function offline(
   { signal: given, onEvent }: ClusterOptions,
   make: (signal: AbortSignal) => Promise<Made>,

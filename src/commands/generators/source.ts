@@ -40,7 +40,7 @@ export function isOfType(object: KubeObject, ...types: readonly ResourceType[]):
   return isKind(object, ...types.map(groupKindOf));
 }
 
-/** The only one of `matching`. The error for none, or for several, lists the `candidates`. */
+/** Returns the one object in `matching`. With none or several, it throws an error that lists the choices. */
 export function theOnly(matching: readonly KubeObject[], candidates: readonly KubeObject[], what: string): KubeObject {
   const [first, ...more] = matching;
   if (first && more.length === 0) return first;
@@ -62,7 +62,7 @@ type Makers = {
   fromCluster: (session: Session, target: Target) => Promise<Made>;
 };
 
-/** `prepare` checks the options, before anything is read. */
+/** Runs a generator on files, or else on the cluster. `configure` checks the options, before anything is read. */
 export async function generateFrom(
   options: SourceOptions,
   types: readonly ResourceType[],

@@ -5,14 +5,14 @@ import type { Collection } from "../../kube/types.ts";
 import type { KubeObject } from "../../model/object.ts";
 import { type Informer, startInformer } from "../../watch/informer.ts";
 
-/** Resolves to undefined for a collection that may not be listed. */
+/** Reads a collection. Resolves to undefined for one that may not be listed. */
 export type Reader = (collection: Collection) => Promise<KubeObject[] | undefined>;
 
 export function listReader({ cluster, signal }: Runtime): Reader {
   return (collection) => ifAllowed(cluster.list(collection, { signal }));
 }
 
-/** A collection that the account may list and not watch is listed anew for each read. */
+/** A reader that keeps an informer for each collection. One that may be listed but not watched is listed each time. */
 export function watchReader(runtime: Runtime, onChange: () => void): Reader {
   const feeds = new Map<string, { feed: Informer; ended?: { error: unknown } }>();
   return async (collection) => {

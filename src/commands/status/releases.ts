@@ -13,7 +13,7 @@ import { at, groupBy, textAt } from "../../util/data.ts";
 
 export type ReleaseRecord = { id: ReleaseId; head?: Head; damage?: Problem };
 
-/** Far past a lock's lapse, to allow for clocks that differ. */
+/** The age at which a lock is shown as stale. It is far past the Lease's expiry, to allow for clocks that differ. */
 const STALE_AFTER = 60_000;
 
 export function recordsIn(objects: readonly KubeObject[]): ReleaseRecord[] {
@@ -41,7 +41,10 @@ function lockOf({ name, namespace }: ReleaseId, scene: Scene): ReleaseStatus["lo
   return holder === undefined ? undefined : { holder, stale };
 }
 
-/** An account that may not list Secrets sees no record, and still knows a release by its objects' marks. */
+/**
+ * The status of each release. Releases are also found by their objects' annotations, for an account that may not list
+ * Secrets.
+ */
 export function releasesOf(
   records: readonly ReleaseRecord[],
   shown: readonly KubeObject[],
@@ -74,7 +77,8 @@ export function recordFindings({ id, head, damage }: ReleaseRecord, scene: Scene
     const { code, object = "", message, hint = "" } = damage;
     return [{ severity: "error", code, object, namespace: id.namespace, message, hint }];
   }
-  // A command that is at work deletes objects before it records that, and finished tasks are cleaned up.
+  // Missing objects are not reported while a command holds the lock, since it deletes before it records. Nor are tasks,
+  // which get cleaned up.
   if (lockOf(id, scene)?.stale === false) return [];
   return (head?.inventory ?? [])
     .filter(({ uid, kind }) => uid !== undefined && kind !== "Job" && kind !== "Pod")
@@ -89,7 +93,7 @@ export function recordFindings({ id, head, damage }: ReleaseRecord, scene: Scene
     }));
 }
 
-/** A custom kind may share its name with one that was listed. */
+/** Whether the API group is built in. A custom kind may share its name with one that was listed. */
 function isUsualGroup(group: string): boolean {
   return !isCustom({ apiVersion: `${group}/v1`, kind: "", metadata: { name: "" } });
 }

@@ -1,4 +1,4 @@
-// From a survey to a report. It does no I/O.
+// Builds the status report from a snapshot. It does no I/O.
 import { hasHealthRule } from "../../health/assess.ts";
 import { findingsOf, type Relations } from "../../health/findings/examine.ts";
 import { runsPods, type Scene, sceneOf } from "../../health/findings/scene.ts";
@@ -22,7 +22,9 @@ function relationsIn({ objects, runners }: Scene): Relations {
   };
 }
 
-/** A container's last words, a probe's output and an operator's conditions may all quote a Secret. */
+/**
+ * The Secret values to mask. A termination message, a probe's output and an operator's conditions may all quote one.
+ */
 function secretValuesIn({ records }: Survey, scene: Scene): string[] {
   const read = scene.objects.flatMap((object) =>
     referencesOf(object).flatMap(({ kind, name, pull }) =>
@@ -52,7 +54,7 @@ export function reportOf(survey: Survey, { namespace = "", release }: Scope, red
     scene,
     (object) => found.get(object)?.some(({ severity }) => severity === "error") ?? false,
   );
-  // Both workloads of a pair report their overlap, so that a release hears of it whichever is its own.
+  // An overlap is listed once. Both workloads report it, so that a release hears of it whichever is its own.
   const findings = uniqueBy(
     [...[...found.values()].flat(), ...survey.records.flatMap((record) => recordFindings(record, scene))],
     (finding) => (finding.code === "overlapping-selectors" ? `${finding.namespace} ${finding.message}` : finding),

@@ -14,21 +14,21 @@ import type { Session } from "../session.ts";
 import type { Reader } from "./readers.ts";
 import { recordsIn, type ReleaseRecord } from "./releases.ts";
 
-/** With no `namespace`, the whole cluster. */
+/** What a status covers. With no `namespace`, that is the whole cluster. */
 export type Scope = { namespace?: string; release?: string };
 
 export type Survey = Snapshot & { records: ReleaseRecord[]; unlisted: string[] };
 
 const BUDGET_TYPE = { group: "policy", version: "v1", kind: "PodDisruptionBudget", plural: "poddisruptionbudgets" };
 
-/** Leaves out the bulky records of past revisions, ours and Helm's, which no pod refers to. */
+/** The Secrets to list. It leaves out the bulky records of past revisions, ours and Helm's, which no pod refers to. */
 export const SECRETS: Collection = {
   type: TYPES.Secret,
   labelSelector: `${RECORD_LABEL}!=contents`,
   fieldSelector: "type!=helm.sh/release.v1",
 };
 
-/** Most events are these, and no verdict reads them. */
+/** The reasons of routine Events, which are not listed. Most Events have one, and no health rule reads them. */
 const ROUTINE = [
   "Scheduled",
   "Pulling",
@@ -88,7 +88,7 @@ export async function survey(session: Session, read: Reader, scope: Scope): Prom
   const usualIn = (namespace: string | undefined): Collection[] => COLLECTIONS.map((one) => ({ ...one, namespace }));
   await gather(usualIn(scope.namespace));
 
-  // Only a release's record tells which other namespaces and kinds it reaches.
+  // A second round reads the other namespaces and kinds that the releases' records name.
   const records = recordsIn(objects.flat()).filter(({ id }) => (scope.release ?? id.name) === id.name);
   const entries = records.flatMap(({ head }) => head?.inventory ?? []);
   const elsewhere = new Set(
@@ -114,13 +114,13 @@ export async function survey(session: Session, read: Reader, scope: Scope): Prom
   };
   const hasDaemons = objects.flat().some((object) => isKind(object, "DaemonSet.apps"));
   const [nodes] = await Promise.all([
-    // Few accounts may list nodes, and they only excuse a DaemonSet's pods, so a refusal is not worth a mention.
+    // Nodes are not reported as unlisted. Few accounts may list them, and they only excuse a DaemonSet's pods.
     hasDaemons ? read({ type: TYPES.Node }) : undefined,
     gather([...[...elsewhere].flatMap(usualIn), ...judged]),
     ...[...new Set(judged.map(({ type }) => type))].filter((type) => isCustom(blankOf(type))).map(define),
   ]);
 
-  // Watches deliver in any order, and the report must not depend on it.
+  // Objects are sorted, so that the report does not depend on the order in which watches deliver.
   const sorted = [...objects.flat(), ...(nodes ?? [])]
     .map((object) => ({ object, key: keyOf(object) }))
     .toSorted((a, b) => (a.key < b.key ? -1 : 1));

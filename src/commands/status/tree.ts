@@ -49,7 +49,7 @@ function factsOf(object: KubeObject): string[] {
 
 const WORST_FIRST: readonly State[] = ["failed", "waiting", "unverified", "ready"];
 
-/** `shown` are the objects to start from. What they lead to is shown too. */
+/** Builds the tree from the objects in `shown`, and whatever they lead to. */
 export function treeOf(
   shown: readonly KubeObject[],
   scene: Scene,

@@ -11,7 +11,7 @@ const RBAC = "rbac.authorization.k8s.io";
 const MADE_FOR_EACH_NAMESPACE = /^ConfigMap\/(kube-root-ca\.crt|openshift-service-ca\.crt|istio-ca-root-cert)$/;
 const RECORD_TYPES = ["tiderun.dev/release", "helm.sh/release.v1", "kubernetes.io/service-account-token"];
 
-/** What every namespace gets, so that needing it is no lack. */
+/** Whether every namespace gets this object, so that it is never a missing dependency. */
 function isGiven(id: ObjectId): boolean {
   return MADE_FOR_EACH_NAMESPACE.test(nameOf(id)) || nameOf(id) === "ServiceAccount/default";
 }
@@ -53,7 +53,7 @@ export function unversioning(objects: readonly KubeObject[]): (object: KubeObjec
       .map((object) => [`${object.metadata.namespace}/${plainNameOf(object)}`, keyOf(object)]),
   );
   const kept = new Set(serving.values());
-  // Each of these names ends in a hash, so a text that equals one is a reference to it.
+  // Replaces versioned names throughout the spec. Each ends in a hash, so a text that equals one is a reference to it.
   const inValue = (value: unknown): unknown => {
     if (typeof value === "string") return names.get(value) ?? value;
     return Array.isArray(value) ? value.map(inValue) : isFields(value) ? inFields(value) : value;
@@ -90,7 +90,10 @@ function needsOf(object: KubeObject): Need[] {
   ];
 }
 
-/** The keys of what an object is there for: the pods of a Service, the Services of an Ingress, the accounts of a binding. */
+/**
+ * Returns a lookup for the keys of what an object serves: a Service's pods, an Ingress's Services, a binding's
+ * accounts.
+ */
 function servedTest(seeds: readonly KubeObject[]): (object: KubeObject) => string[] {
   const selectedBy = indexByPodLabels(seeds);
   return (object) => {
@@ -106,11 +109,11 @@ function servedTest(seeds: readonly KubeObject[]): (object: KubeObject) => strin
 
 export type Choice = {
   objects: KubeObject[];
-  /** What an exported object needs and the export lacks. `found` is the object, where it was seen. */
+  /** The dependencies that are not exported. `found` is the object, if it was seen in the cluster. */
   lacks: { by: KubeObject; need: ObjectId; found?: KubeObject }[];
 };
 
-/** `pool` holds the objects that references may lead to. */
+/** Chooses the objects to export. `pool` holds those that references may lead to. */
 export function choose(asked: readonly KubeObject[], pool: readonly KubeObject[]): Choice {
   const isAutomatic = automaticTest([...asked, ...pool]);
   const seeds = asked.filter((object) => !isAutomatic(object));

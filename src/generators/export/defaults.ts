@@ -6,7 +6,7 @@ import { podLabelsOf, templatePathOf } from "../../model/pod-template.ts";
 import { type Fields, textAt } from "../../util/data.ts";
 import { without } from "./without.ts";
 
-/** A dotted path, in which `*` is each item of a list, and the default there, or a way to get it from the field's holder. */
+/** Defaults by dotted path, in which `*` is each item of a list. A function computes one from the field's parent. */
 type Defaults = Readonly<Record<string, string | number | boolean | null | Fields | ((holder: Fields) => unknown)>>;
 
 const under = (prefixes: readonly string[], defaults: Defaults): Defaults =>
@@ -20,7 +20,7 @@ function pullPolicyFor(container: Fields): string {
   return tag === "latest" || (!tag && !digest) ? "Always" : "IfNotPresent";
 }
 
-/** A strategy keeps its type while it has settings of its own. */
+/** The default type of a strategy, when it has no settings. One with settings keeps its type. */
 const rollingWhenAlone = (strategy: Fields): string | undefined =>
   strategy.rollingUpdate ? undefined : "RollingUpdate";
 
@@ -64,7 +64,7 @@ const POD: Defaults = {
 };
 
 const JOB: Defaults = {
-  // With neither, both are 1. With parallelism alone, the Job is a work queue.
+  // `completions` defaults to 1 only when parallelism is 1 too. With parallelism alone, the Job is a work queue.
   completions: (spec: Fields) => ((spec.parallelism ?? 1) === 1 && spec.completionMode !== "Indexed" ? 1 : undefined),
   parallelism: 1,
   backoffLimit: (spec: Fields) => (spec.backoffLimitPerIndex === undefined ? 6 : undefined),
@@ -74,7 +74,7 @@ const JOB: Defaults = {
   podReplacementPolicy: (spec: Fields) => (spec.podFailurePolicy ? "Failed" : "TerminatingOrFailed"),
 };
 
-/** Under `spec`. */
+/** Each kind's defaults, with paths under `spec`. */
 const BY_KIND: Readonly<Record<string, Defaults>> = {
   "Deployment.apps": {
     revisionHistoryLimit: 10,

@@ -11,7 +11,7 @@ import { without } from "./without.ts";
 
 const MARKS = new Set([...OWN_ANNOTATIONS, GENERATED_FOR, PART_OF, VERSION, FAILED_MARK, RESTARTED_AT, CHANGE_CAUSE]);
 const BOOKKEEPING = [
-  // What the expose annotations generated is exported itself, and they would generate it a second time.
+  // The expose annotations go, because what they generated is exported itself and would be generated twice.
   /^tiderun\.dev\/(expose(-.+)?|rollback-to|retry)$/,
   /^(pv\.kubernetes\.io|volume\.(beta\.)?kubernetes\.io\/(storage-provisioner|selected-node|storage-resizer))/,
   /^(meta\.helm\.sh\/|kapp\.k14s\.io\/(original|identity)|objectset\.rio\.cattle\.io\/|argocd\.argoproj\.io\/tracking-id)/,
@@ -22,7 +22,7 @@ const JOB_LABEL = /^(batch\.kubernetes\.io\/)?(controller-uid|job-name)$/;
 
 function withoutMarks(object: KubeObject): KubeObject {
   const hasOwnSelector = !isKind(object, "Job.batch") || at(object, "spec", "manualSelector") === true;
-  // Some tools keep a copy of the whole manifest in an annotation.
+  // An annotation that holds a Secret's value goes too. Some tools keep a copy of the whole manifest in one.
   const secrets = secretValuesOf(object).filter((value) => value.length >= 8);
   const isMark = (key: string, value: unknown): boolean =>
     MARKS.has(key) ||
@@ -58,11 +58,11 @@ function withoutAllocations(object: KubeObject): KubeObject {
   return withValue(left, ["secrets"], secrets.length > 0 ? secrets : undefined);
 }
 
-/** `object` has no status and no server's metadata. `home` is the namespace that the export is of. */
+/** Makes a manifest portable. It must already lack status and server metadata. `home` is the exported namespace. */
 export function portable(object: KubeObject, home: string): KubeObject {
   let left = withoutDefaults(withoutAllocations(withoutMarks(object)));
   if (isKind(object, "RoleBinding.rbac.authorization.k8s.io") && object.metadata.namespace === home) {
-    // An account with no namespace is looked for in the binding's own.
+    // A subject in the binding's own namespace loses that field, so that it moves with the binding.
     left = without(left, ["subjects", "*", "namespace"], (namespace) => namespace === home);
   }
   const { apiVersion, kind, metadata, ...rest } = left;

@@ -16,7 +16,9 @@ export type TemplateOptions = {
 
 type Parameter = { name: string; description: string; value?: string; required: true };
 
-/** Returns the new parameter's name, which is made of `words`. Calls with one `identity` share a parameter. */
+/**
+ * Declares a parameter, and returns its name, which is made of `words`. Calls with one `identity` share a parameter.
+ */
 type Declare = (words: readonly string[], description: string, value: string | undefined, identity?: string) => string;
 
 const reference = (name: string): string => `\${${name}}`;
@@ -63,7 +65,7 @@ function withHosts(object: KubeObject, declare: Declare): KubeObject {
   );
 }
 
-/** A Template's loader keeps only a namespace that comes from a parameter. */
+/** Makes an object's namespace a parameter. A Template's loader drops a namespace that is not one. */
 function withNamespace(object: KubeObject, declare: Declare): KubeObject {
   const { namespace } = object.metadata;
   if (!namespace) return object;
@@ -104,9 +106,9 @@ function replacing(value: unknown, change: (text: string) => string): unknown {
 
 export function asTemplate(objects: readonly KubeObject[], options: TemplateOptions): KubeObject {
   const { includeSecrets } = options;
-  // A shorter one would match ordinary words and numbers.
+  // Values under four characters are skipped, because they would match ordinary words and numbers.
   const generated = options.generated.filter(([, value]) => value.length >= 4);
-  // The format has no escape, so a name that a script in the manifests already uses must stay undeclared.
+  // Names that the manifests already use, as in a script, are never declared. The format has no escape for them.
   const taken = new Set([...toJson(objects).matchAll(/\$\{\{?(\w+)\}/g)].map(([, name]) => name));
   const parameters = new Map<string, Parameter>();
   const holdsGenerated = (text: string): boolean => generated.some(([, value]) => text.includes(value));

@@ -3,7 +3,7 @@ import { at, type Fields, isFields, withValue } from "../../util/data.ts";
 
 type Test = (field: unknown, holder: Fields) => boolean;
 
-/** An empty one of these is not the same as none. */
+/** Fields that stay when they become empty, because empty does not mean the same as absent. */
 const KEPT_EMPTY = new Set(["spec", "selector", "projected", "downwardAPI"]);
 
 function inFields<T extends Fields>(fields: T, [key = "", ...rest]: readonly string[], test: Test): T {

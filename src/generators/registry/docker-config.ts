@@ -9,15 +9,15 @@ import { jsonIn } from "./http.ts";
 
 export type Login = { username: string; password: string } | { identityToken: string } | { registryToken: string };
 
-/** The ways to this machine's files and programs. */
+/** Access to this machine's environment, files and programs. */
 export type Machine = {
   env: NodeJS.ProcessEnv;
   readText: (path: string) => Promise<string>;
-  /** Undefined when there is no such program. */
+  /** Runs a program. Resolves to undefined when there is none of that name. */
   run: (command: [string, ...string[]], input: string) => Promise<{ succeeded: boolean; stdout: Buffer } | undefined>;
 };
 
-/** Docker files its login for the Hub under this old address. */
+/** The key under which Docker stores its login for Docker Hub. */
 const HUB_KEY = "https://index.docker.io/v1/";
 
 function registryIn(key: string): string {
@@ -31,7 +31,7 @@ function registryIn(key: string): string {
 function entryFor(config: unknown, section: string, registry: string): unknown {
   const entries = fieldsAt(config, section);
   const keys = Object.keys(entries).filter((key) => registryIn(key) === registry);
-  // Docker Desktop keeps other tokens under longer forms of the Hub's key.
+  // The exact key wins, because Docker Desktop keeps other tokens under longer forms of the Hub's key.
   const key = keys.find((one) => one === registry || one === HUB_KEY) ?? keys[0];
   return key === undefined ? undefined : entries[key];
 }
@@ -66,7 +66,7 @@ function storedLogin(entry: unknown, registry: string, path: string): Login | un
   return undefined;
 }
 
-/** A registry's own helper comes first, then the common one, then what is in the file. */
+/** Finds the login for a registry: from its own credential helper, else the common one, else the file. */
 export async function loginFor(registry: string, machine: Machine): Promise<Login | undefined> {
   const path = join(machine.env.DOCKER_CONFIG || join(homedir(), ".docker"), "config.json");
   if (!existsSync(path)) return undefined;

@@ -32,7 +32,10 @@ function digestIn(descriptor: unknown): string {
   throw badAnswer("the image's index or manifest leads to no image");
 }
 
-/** The nodes' platform is not known, and the choice must not depend on this machine's. Attestations are `unknown`. */
+/**
+ * Picks an image from an index, preferring linux/amd64. The nodes' platform is not known, and the choice must not
+ * depend on this machine's. Entries for `unknown` are attestations.
+ */
 function likeliestIn(index: Fields): Fields | undefined {
   const platformOf = (entry: Fields): string =>
     `${textAt(entry, "platform", "os")}/${textAt(entry, "platform", "architecture")}`;
@@ -44,7 +47,7 @@ function likeliestIn(index: Fields): Fields | undefined {
   );
 }
 
-/** TCP ports first, each kind from the lowest. A config does not keep the order of the Dockerfile. */
+/** Reads an image's exposed ports, TCP first and then by number. Its config does not keep the Dockerfile's order. */
 export async function readExposedPorts(image: ImageName, access: Access): Promise<Port[]> {
   const read = openRepository(image, access);
   let manifest = await readJson(read, "manifests", image.reference);

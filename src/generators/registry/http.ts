@@ -7,7 +7,7 @@ import { textAt } from "../../util/data.ts";
 
 export type Request = { url: URL; accept?: string; authorization?: string; form?: URLSearchParams };
 
-/** `url` is where the answer came from, after any redirects. */
+/** A response. `url` is where it came from, after any redirects. */
 export type Reply = { url: URL; status: number; headers: IncomingHttpHeaders; body: Buffer };
 
 const MOST_REDIRECTS = 5;
@@ -18,7 +18,7 @@ export function isLoopback({ hostname }: URL): boolean {
   return hostname === "localhost" || hostname === "[::1]" || /^127(\.\d+){3}$/.test(hostname);
 }
 
-/** Only a registry on this machine may use plain HTTP, and only to this machine. */
+/** Whether a URL may be requested. Only a registry on this machine may use plain HTTP, and only to this machine. */
 export function isAllowed(url: URL, registry: URL): boolean {
   return url.protocol === "https:" || (url.protocol === "http:" && isLoopback(url) && isLoopback(registry));
 }
@@ -55,7 +55,7 @@ async function exchange({ url, accept, authorization, form }: Request, signal: A
   return { url, status: reply.statusCode ?? 0, headers: reply.headers, body: Buffer.concat(chunks) };
 }
 
-/** The server answered our TLS greeting with something that is not TLS. */
+/** Thrown when the server does not speak TLS. */
 export class NotTls extends Refusal {}
 
 async function attempt(request: Request, signal: AbortSignal | undefined): Promise<Reply> {
@@ -77,7 +77,7 @@ async function attempt(request: Request, signal: AbortSignal | undefined): Promi
   }
 }
 
-/** Follows redirects. Once one leaves the origin, the credentials stay behind. */
+/** Sends a request, and follows redirects. Credentials are dropped once one leaves the origin. */
 export async function send(first: Request, registry: URL, signal?: AbortSignal): Promise<Reply> {
   let request = first;
   for (let redirects = 0; redirects <= MOST_REDIRECTS; redirects++) {
@@ -96,7 +96,7 @@ export async function send(first: Request, registry: URL, signal?: AbortSignal):
   throw badAnswer(`${registry.host} redirects more than ${MOST_REDIRECTS} times`);
 }
 
-/** Undefined for text that is not JSON. The parser's message is dropped, because it quotes what may be a password. */
+/** Parses JSON, or returns undefined. The parser's message is dropped, because it quotes what may be a password. */
 export function jsonIn(text: string | Buffer): unknown {
   try {
     return JSON.parse(text.toString());

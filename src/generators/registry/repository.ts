@@ -7,7 +7,7 @@ import { badAnswer, isLoopback, jsonIn, NotTls, type Reply, type Request, send }
 
 export type Access = { loginFor: (registry: string) => Promise<Login | undefined>; signal?: AbortSignal | undefined };
 
-/** `path` is below the repository, as `manifests/latest` is. */
+/** Reads a path below the repository, such as `manifests/latest`. */
 export type Read = (path: string, accept?: string) => Promise<Buffer>;
 
 function basic(login: Login | undefined): string | undefined {
@@ -83,7 +83,8 @@ export function openRepository({ registry, repository }: ImageName, { loginFor, 
 
   return async (path, accept) => {
     let reply = await get(path, accept);
-    // A host that we were redirected to does not get to say where the login goes.
+    // Only the registry's own challenge is answered. A host that we were redirected to must not say where the login
+    // goes.
     if (reply.status === 401 && reply.url.origin === base.origin) {
       authorization = await authorize(reply.headers["www-authenticate"] ?? "");
       if (authorization) reply = await get(path, accept);

@@ -1,4 +1,4 @@
-// All that is wrong with one object.
+// Collects all the findings about one object.
 import { INGRESS } from "../../model/ingress.ts";
 import { isKind, isTask, onlyKind } from "../../model/kinds.ts";
 import { type KubeObject, nameOf } from "../../model/object.ts";
@@ -31,7 +31,7 @@ function overlapFaults(workload: KubeObject, { overlaps }: Relations): Fault[] {
     }));
 }
 
-/** A run that has ended well makes up for the ones before it. One that is still under way does not yet. */
+/** Diagnoses a CronJob's last finished Job and its running ones. A success makes up for earlier failures. */
 function cronJobFaults(cronJob: KubeObject, scene: Scene): Fault[] {
   const runs = onlyKind(scene.childrenOf(cronJob), "Job.batch")
     .toSorted((a, b) => (a.metadata.creationTimestamp ?? "").localeCompare(b.metadata.creationTimestamp ?? ""))
@@ -67,7 +67,7 @@ function faultsOf(object: KubeObject, scene: Scene, relations: Relations): Fault
   if (isKind(object, INGRESS)) return [...ingressFaults(object, scene), ...own];
   if (isKind(object, "PodDisruptionBudget.policy")) return [...budgetFaults(object), ...own];
   if (!isKind(object, "HorizontalPodAutoscaler.autoscaling")) return own;
-  // The autoscaler's own complaint would only repeat these, less clearly.
+  // The autoscaler's own condition is reported only if no cause was found. It would say the same less clearly.
   const causes = autoscalerFaults(object, relations.scaleTargetOf(object), scene);
   return causes.length > 0 ? causes : own;
 }

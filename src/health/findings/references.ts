@@ -1,4 +1,4 @@
-// References by name to what does not exist.
+// Finds references to objects that do not exist.
 import { routesOf, tlsSecretsOf } from "../../model/ingress.ts";
 import { isKind } from "../../model/kinds.ts";
 import type { KubeObject } from "../../model/object.ts";
@@ -8,7 +8,7 @@ import { missingCause } from "../container.ts";
 import type { MissingDependency } from "../types.ts";
 import type { Fault, Scene } from "./scene.ts";
 
-/** Undefined when its kind was not listed. */
+/** Whether a dependency exists. Undefined when its kind was not listed. */
 export function isPresent(lack: MissingDependency, namespace: string | undefined, scene: Scene): boolean | undefined {
   const { kind, name } = lack;
   if (kind === "ResourceQuota" || !scene.isListed(kind, namespace)) return undefined;
@@ -20,7 +20,7 @@ export function isPresent(lack: MissingDependency, namespace: string | undefined
 function missing(reference: Reference, namespace: string | undefined, scene: Scene): Fault[] {
   const whole = { kind: reference.kind, name: reference.name };
   const lack = [whole, reference].find((part) => isPresent(part, namespace, scene) === false);
-  // A node goes on without a pull Secret, and may well get the image.
+  // A missing pull Secret is only a warning. The node goes on without it, and may well get the image.
   return lack ? [{ ...missingCause(lack), severity: reference.pull ? "warning" : "error" }] : [];
 }
 
@@ -30,7 +30,7 @@ export function referenceFaults(runner: KubeObject, scene: Scene): Fault[] {
     .flatMap((reference) => missing(reference, runner.metadata.namespace, scene));
 }
 
-/** AWS's controller reads such a backend from an annotation, and looks for no Service. */
+/** The port name of a backend that AWS's controller reads from an annotation. It needs no Service. */
 const BY_ANNOTATION = "use-annotation";
 
 export function ingressFaults(ingress: KubeObject, scene: Scene): Fault[] {

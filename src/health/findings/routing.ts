@@ -18,7 +18,7 @@ function likeness(a: string, b: string): number {
   return (2 * [...ours].filter((pair) => theirs.has(pair)).length) / (ours.size + theirs.size);
 }
 
-/** For each label that is wanted, the runner's own that is most like it. */
+/** For each label in the selector, the most similar one on the owner's pods. */
 function closestLabels(selector: Selector, runner: KubeObject): { label: string; score: number }[] {
   const labels = Object.entries(podLabelsOf(runner));
   return selector.flatMap(({ key, values: [wanted = ""] }) =>
@@ -49,7 +49,7 @@ function nearestHint(service: Service, scene: Scene): string | undefined {
   );
 }
 
-/** A container may listen on a port without declaring it, so this is only likely to be a fault. */
+/** Warns of target ports that no container declares. It is no error, since a container may listen on one anyway. */
 function undeclaredPorts(service: Service, selected: readonly KubeObject[]): Fault[] {
   const containers = selected.flatMap(containersOf);
   const declared = new Set(
@@ -75,7 +75,10 @@ function undeclaredPorts(service: Service, selected: readonly KubeObject[]): Fau
   });
 }
 
-/** `podsMayAppear` says that a custom resource of the Service's release could still create its pods. */
+/**
+ * Diagnoses a Service's routing. `podsMayAppear` says that a custom resource of its release could still create the
+ * pods.
+ */
 export function serviceFaults(service: Service, scene: Scene, podsMayAppear: boolean): Fault[] {
   if (settingsOf(service).skipEndpointValidation || service.spec?.type === "ExternalName") return [];
   if (!SELECTABLE.every((kind) => scene.isListed(kind, service.metadata.namespace))) return [];

@@ -8,7 +8,7 @@ import type { Fault, Scene } from "./scene.ts";
 
 const BUILT_IN_TARGET = /^(apps\/(Deployment|StatefulSet|ReplicaSet)|\/ReplicationController)\//;
 
-/** A limit stands in for a request that is left out. */
+/** Whether a pod or container requests the resource. A limit stands in for a request that is left out. */
 function requests(holder: unknown, resource: string): boolean {
   return ["requests", "limits"].some((field) => at(holder, "resources", field, resource) !== undefined);
 }
@@ -23,7 +23,8 @@ export function autoscalerFaults(autoscaler: KubeObject, targetKey: string, scen
       { severity: "error", code: "missing-scale-target", message: `its target ${kind}/${name} does not exist`, hint },
     ];
   }
-  // A LimitRange gives its default requests to the pods, and not to the template.
+  // A live pod is checked where there is one, because a LimitRange gives default requests to pods and not to the
+  // template.
   const spec = at(templateOf(scene.podsUnder(target).find((pod) => !isLeaving(pod)) ?? target), "spec");
   const sidecars = itemsAt(spec, "initContainers").filter(({ restartPolicy }) => restartPolicy === "Always");
   return itemsAt(autoscaler, "spec", "metrics").flatMap((metric): Fault[] => {

@@ -22,11 +22,11 @@ export type Scene = Snapshot & {
   find: (id: ObjectId | string) => KubeObject | undefined;
   childrenOf: (owner: KubeObject) => KubeObject[];
   eventsAbout: (object: KubeObject) => KubeObject[];
-  /** The workloads, Jobs and pods that no other of those controls. */
+  /** The top-level owners of pods: the workloads, Jobs and bare pods that no other of those controls. */
   runners: KubeObject[];
-  /** All the pods under a runner. A bare Pod is its own. */
+  /** All the pods under a top-level owner. For a bare Pod, that is itself. */
   podsUnder: (runner: KubeObject) => Pod[];
-  /** The runners' templates and the live pods that a Service or a budget selects. */
+  /** The owners' templates and the live pods that a Service or a budget selects. */
   selectedBy: (selecting: KubeObject) => KubeObject[];
   runnerOf: (object: KubeObject) => KubeObject;
 };
@@ -47,12 +47,13 @@ export function sceneOf(snapshot: Snapshot): Scene {
   const byUid = new Map(running.map((object) => [object.metadata.uid ?? keyOf(object), object]));
 
   const controllerOf = (object: KubeObject): KubeObject | undefined => byUid.get(controllerUidOf(object) ?? "");
-  // Anyone may write ownerReferences, so a chain of them may be a circle. The longest real one has two links.
+  // Follows at most two owner references, as from Pod to ReplicaSet to Deployment. Anyone may write them, so they may
+  // form a cycle.
   const runnerOf = (object: KubeObject): KubeObject => {
     const parent = controllerOf(object) ?? object;
     return controllerOf(parent) ?? parent;
   };
-  // Such as the old revisions of a controller that we do not list.
+  // Empty ReplicaSets with an owner are left out, such as the old revisions of a controller that we do not list.
   const isDormant = (object: KubeObject): boolean =>
     isKind(object, "ReplicaSet.apps") &&
     controllerUidOf(object) !== undefined &&

@@ -1,4 +1,4 @@
-// The deploy's verdict, asked about a single moment. What a deploy learns by waiting is read from timestamps.
+// Applies a deploy's health rules to a single moment. What a deploy learns by waiting is read from timestamps.
 import { settingsOf } from "../../model/annotations.ts";
 import { isKind, isTask, isWorkload, onlyKind, type Pod } from "../../model/kinds.ts";
 import type { KubeObject } from "../../model/object.ts";
@@ -13,7 +13,7 @@ import type { Fault, Scene } from "./scene.ts";
 
 /** How long a restarted container with no passing probe must stay up to count as recovered. */
 const RECOVERY = 60_000;
-/** The kubelet forgets a container's crashes after a run of this length, too. */
+/** How long a crash counts as recent. The kubelet resets its back-off after the same time. */
 const RECENT = 600_000;
 
 const timeOf = (timestamp: string | undefined): number => Date.parse(timestamp ?? "");
@@ -56,7 +56,7 @@ function contextFor(object: KubeObject, scene: Scene): Context {
   return {
     now,
     policy: { ...DEFAULT_HEALTH_OPTIONS, settle: 0 },
-    // A smaller required count lets a deploy end early. It does not make the other pods well.
+    // `required-rollout` is ignored. It lets a deploy end early, but does not make the other pods healthy.
     settings: { ...settingsOf(object), requiredRollout: undefined },
     surroundings: seesAll ? surroundings : undefined,
     definition: scene.definitionOf?.(object),
@@ -75,7 +75,7 @@ function unreadySince({ metadata, status }: Pod): number {
   );
 }
 
-/** A slow start fails a deploy only at its deadline. So it is a warning until then, provided that some pod serves. */
+/** Diagnoses an object that is not ready yet. That is a warning until its deadline, provided that some pod serves. */
 function waitingFaults(object: KubeObject, { cause, detail }: Health, scene: Scene): Fault[] {
   const pods = scene.podsUnder(object).filter((pod) => !isLeaving(pod));
   const patience = settingsOf(object).timeout ?? progressDeadlineOf(object);
@@ -89,7 +89,10 @@ function waitingFaults(object: KubeObject, { cause, detail }: Health, scene: Sce
   return isOverdue ? [{ severity: "error", code: "progress-deadline", message }] : [];
 }
 
-/** The kubelet and the controllers retry slowly, so their complaints outlive the cause. */
+/**
+ * Whether the missing dependency exists by now. The kubelet and the controllers retry slowly, so their complaints
+ * outlive it.
+ */
 function isHealed({ missing }: Cause, { metadata }: KubeObject, scene: Scene): boolean {
   return missing !== undefined && isPresent(missing, metadata.namespace, scene) === true;
 }
@@ -103,7 +106,8 @@ export function verdictFaults(object: KubeObject, health: Health, scene: Scene):
   else if (cause) faults.push({ ...cause, severity: "warning" });
 
   if (isWorkload(object) && !faults.some(({ severity }) => severity === "error")) {
-    // The verdict looks only at the new revision's pods, and at none while a rollout is paused.
+    // All pods are checked too. The health rule looks only at the new revision's, and at none while a rollout is
+    // paused.
     const context = contextFor(object, scene);
     const pods = scene.podsUnder(object).filter((pod) => !isLeaving(pod));
     const worst = worstOf(pods.map((pod) => outlookOf(pod, context).trouble));
@@ -114,7 +118,7 @@ export function verdictFaults(object: KubeObject, health: Health, scene: Scene):
   return [...faults, ...warnings.map((warning): Fault => ({ ...warning, severity: "warning" }))];
 }
 
-/** One for each container's name, about its latest restart. */
+/** Warns of recent restarts: one for each container's name, about its latest. */
 export function restartFaults(runner: KubeObject, scene: Scene): Fault[] {
   const restarts = scene
     .podsUnder(runner)

@@ -16,7 +16,8 @@ function generatedFor(manifest: Manifest, { problems, warnings }: Findings): Man
     warnings.push({ code: "ignored-annotation", ...locationOf(manifest), message, hint: `Add ${EXPOSE}: "true".` });
   }
   if (!expose) return [];
-  // A database that starts early, for a migration, has to be reachable that early too.
+  // Generated objects share their workload's stage. A database that starts early, for a migration, must be reachable
+  // then too.
   const marks = { [GENERATED_FOR]: nameOf(object), ...(stage && { "tiderun.dev/stage": stage }) };
   try {
     const { objects } = exposeObject(object, { ...expose, type, host });
@@ -39,7 +40,7 @@ function conflict(made: Manifest, other: Manifest): Problem {
   };
 }
 
-/** Each generated object follows its workload, and takes the place of its own copy from an earlier `render`. */
+/** Adds the generated objects, each after its workload. One replaces its own copy from an earlier `render`. */
 export function withExposed(manifests: readonly Manifest[], namespace?: string): Findings & { manifests: Manifest[] } {
   const findings: Findings = { problems: [], warnings: [] };
   const keyFor = ({ object }: Manifest): string => keyOf({ namespace, ...idOf(object) });

@@ -40,11 +40,15 @@ const PASSING_LABELS = new Set([
 ]);
 
 function isLasting([key, value]: [string, unknown]): boolean {
-  // kubectl's rolling-update put a hash there. Other tools put the app's name.
+  // `deployment` is unstable only when it holds a hash, as from kubectl's rolling-update. Other tools put the app's
+  // name there.
   return !PASSING_LABELS.has(key) && !(key === "deployment" && /^[\da-f]{32}(-orig)?$/.test(String(value)));
 }
 
-/** The lasting labels by which the workload knows its pods or, if there are none, the pods' other lasting labels. */
+/**
+ * The Service's selector: the stable labels that the workload selects by or, if there are none, the pods' other stable
+ * labels.
+ */
 function serviceSelectorFor(workload: KubeObject): Fields {
   const lasting = Object.entries(podLabelsOf(workload)).filter(isLasting);
   const keys = new Set(selectorOf(workload)?.map(({ key }) => key));

@@ -1,4 +1,4 @@
-// From the ports that containers declare, and those that were asked for, to a Service's.
+// Works out a Service's ports from those that containers declare and those that were asked for.
 import type { PortRequest } from "../../model/exposure.ts";
 import type { KubeObject } from "../../model/object.ts";
 import { templateOf } from "../../model/pod-template.ts";
@@ -18,7 +18,7 @@ export function listPorts(ports: readonly Port[]): string {
   return ports.map((port) => formatPort(port) + (port.name ? ` (${port.name})` : "")).join(", ");
 }
 
-/** TCP is the default, so it goes unwritten. */
+/** The value of a port's `protocol` field. It is undefined for TCP, which is the default. */
 export function protocolField({ protocol }: Port): string | undefined {
   return protocol === "TCP" ? undefined : protocol;
 }
@@ -31,7 +31,9 @@ export function portsIn(holder: unknown, field: "containerPort" | "port"): Port[
   });
 }
 
-/** In the order written, sidecars last. A port keeps its name only if a Service can find it by that name. */
+/**
+ * The declared ports in the order written, sidecars last. A port keeps its name only if a Service can find it by that.
+ */
 function declaredPortsOf(workload: KubeObject): Port[] {
   const spec = at(templateOf(workload), "spec");
   const regular = itemsAt(spec, "containers").flatMap((container) => portsIn(container, "containerPort"));
@@ -68,7 +70,7 @@ function routeFor(workload: KubeObject, { port, target, protocol }: PortRequest,
   throw noPort(workload, `port ${wanted} is one of several, and no container declares it`, hint);
 }
 
-/** `others` are the declared ports that were left out because none was asked for. */
+/** The Service's ports. `others` are the declared ports that were left out because none was asked for. */
 export function servicePortsFor(
   workload: KubeObject,
   requests: readonly PortRequest[],

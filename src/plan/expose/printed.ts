@@ -4,14 +4,14 @@ import { type Fields, isFields } from "../../util/data.ts";
 /** What a generator makes. `notes` explain the choices that it made. */
 export type Generated = { objects: KubeObject[]; notes: string[] };
 
-/** Without the fields that a person would not write: the undefined, and empty lists and mappings. */
+/** Drops the fields that a person would not write: undefined values, and empty lists and mappings. */
 export function filled(fields: Fields): Fields {
   const isBlank = (value: unknown): boolean =>
     value === undefined || ((Array.isArray(value) || isFields(value)) && Object.keys(value).length === 0);
   return Object.fromEntries(Object.entries(fields).filter(([, value]) => !isBlank(value)));
 }
 
-/** In a container's command and variables, the kubelet expands `$(NAME)` and reads `$$` as `$`. */
+/** Escapes text for a container's command or variables, where the kubelet expands `$(NAME)` and reads `$$` as `$`. */
 export function literally(text: string): string {
   return text.replaceAll(/\$+\(?/g, (run) => (run === "$" ? run : run.replaceAll("$", () => "$$")));
 }

@@ -2,7 +2,9 @@ import { extname } from "node:path";
 import { Refusal } from "../../model/problem.ts";
 import { readText } from "../text.ts";
 
-/** Ruby parses the text, so that `1.0` stays a float and YAML means what it means to krane. */
+/**
+ * One source of ERB variables. Ruby parses the text, so that `1.0` stays a float and YAML means what it means to krane.
+ */
 export type Binding = { source: string; format: "json" | "yaml"; text: string };
 
 const FORMATS = new Map<string, Binding["format"]>([
@@ -25,7 +27,7 @@ export function parsePairs(text: string): Record<string, string | null> | undefi
   return Object.fromEntries(pairs);
 }
 
-/** An item is known by its position, as its text may be secret. */
+/** Reads one `--bindings` item. Errors name it by its position, as its text may be secret. */
 export async function readBinding(item: string, index: number, signal?: AbortSignal): Promise<Binding> {
   if (item.startsWith("@")) {
     const source = item.slice(1);

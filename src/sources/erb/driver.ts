@@ -1,8 +1,8 @@
 import { HELPERS } from "./helpers.ts";
 
 /**
- * Ruby: renders every template of a request. It is a string so that it survives bundling. The request follows it as
- * base64 JSON, and the reply is JSON on stdout: `{ bindings: [fault], templates: [{ text } or fault] }`.
+ * The Ruby program that renders every template of a request. It is a string so that it survives bundling. The request
+ * follows it as base64 JSON, and the reply is JSON on stdout: `{ bindings: [error], templates: [{ text } or error] }`.
  */
 export const DRIVER = String.raw`${HELPERS}
 module Tiderun

@@ -1,4 +1,6 @@
-/** Ruby: what krane's templates can use without a `require`, ActiveSupport's most used methods among it. */
+/**
+ * The Ruby helpers that krane's templates can use without a `require`, ActiveSupport's most used methods among them.
+ */
 export const HELPERS = String.raw`
 %w[date digest erb json securerandom set time yaml].each { |library| require library }
 

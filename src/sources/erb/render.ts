@@ -10,7 +10,7 @@ import { emptyReport, noteRefusal } from "../report.ts";
 import { type Binding, readBinding } from "./bindings.ts";
 import { DRIVER } from "./driver.ts";
 
-/** `name` is the template's path, beside which its partials are looked for. */
+/** A template to render. `name` is its path, beside which its partials are looked for. */
 export type ErbTemplate = { name: string; text: string };
 export type ErbOptions = Pick<InputOptions, "bindings" | "currentSha" | "partialsDir"> & { signal?: AbortSignal };
 export type Rendered = { name: string; text: string } | { name: string; problem: Problem };
@@ -59,7 +59,7 @@ function replyIn(stdout: Buffer): unknown {
   }
 }
 
-/** One result for each template, in order. Throws a Refusal for what stops them all: bad bindings, or no Ruby. */
+/** Renders the templates, in order. Throws a Refusal for what stops them all: bad bindings, or no Ruby. */
 export async function renderErb(templates: readonly ErbTemplate[], options: ErbOptions = {}): Promise<Rendered[]> {
   if (options.currentSha?.trim() === "") throw new Refusal({ code: "usage", message: "--current-sha is empty" });
   const bindings = await readBindings(options);

@@ -26,7 +26,10 @@ function alphabetOf(characters: string): string[] {
   return parts.includes("") ? [] : [...new Set(parts.join(""))];
 }
 
-/** Undefined for a bad expression, and for one with nothing random: that would be a password that anyone can read. */
+/**
+ * Generates a value. Undefined for a bad expression, and for one with nothing random, which would be a password that
+ * anyone can read.
+ */
 export function generateValue(expression: string): string | undefined {
   if (expression.length > LONGEST_EXPRESSION) return undefined;
   const outcomes: boolean[] = [];

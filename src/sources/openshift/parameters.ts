@@ -8,7 +8,7 @@ export type Supply = {
   given: ReadonlyMap<string, string>;
   /** What earlier deploys generated. */
   earlier: () => Promise<Record<string, string>>;
-  /** Filled as values are generated or reused. Templates that declare one name share its value. */
+  /** The values generated or reused in this load. Templates that declare one name share its value. */
   generated: Map<string, string>;
 };
 

@@ -19,7 +19,9 @@ function jsonOrText(text: string): unknown {
   }
 }
 
-/** A name that the Template does not declare stays as written: it may be a shell's variable. */
+/**
+ * Fills in the parameters. A name that the Template does not declare stays as written: it may be a shell's variable.
+ */
 function substitute(root: unknown, values: ReadonlyMap<string, string>, source: string, usage: Usage): unknown {
   const inText = (text: string): string =>
     text.replaceAll(/\$\{(\w+)\}/g, (reference, name: string) => {
@@ -80,7 +82,7 @@ async function givenParameters({ options, context, report }: Loading): Promise<M
   return new Map([...given, ...Object.entries(options.parameters ?? {})]);
 }
 
-/** Puts each Template's objects in its place. */
+/** Replaces each Template with its objects. */
 export async function processTemplates(
   documents: readonly Document[],
   loading: Loading,
