@@ -1,6 +1,6 @@
 // The names that users' programs and scripts depend on, so that a change to any of them shows in a review.
 import ts from "typescript";
-import { COMMANDS as KRANE } from "../../src/cli/krane/commands.ts";
+import { KRANE_COMMANDS as KRANE } from "../../src/cli/krane/commands.ts";
 import { commandsOf, usageOf } from "./commands.ts";
 import { isOptional, source } from "./types.ts";
 

@@ -16,14 +16,14 @@ export type Data =
 /** A command to suggest: our own `words`, to which the connection flags are added, or this same command `again`. */
 export type NextStep = { purpose: string; words: readonly string[] | "again" };
 
-export type Hooks = { signal: AbortSignal; onEvent: Emit };
+export type RunCallbacks = { signal: AbortSignal; onEvent: Emit };
 
 export type Task<Flags extends OutputFlags, R extends Result> = {
   flags: Flags;
   /** The start of the closing line, as in "Deploy of shop failed". */
   subject: string;
   /** The operation itself, which gets the flags that are not about output. It may throw a `Refusal`. */
-  operation: (options: Omit<Flags, keyof OutputFlags> & Hooks) => Promise<R>;
+  operation: (options: Omit<Flags, keyof OutputFlags> & RunCallbacks) => Promise<R>;
   /** Whether the operation only reads. It then shows no progress, and a success has no summary. */
   readOnly?: boolean;
   /** What a success prints on stdout, unless the format is JSON or NDJSON. */
@@ -40,7 +40,9 @@ export type Task<Flags extends OutputFlags, R extends Result> = {
  * Runs an operation with progress and signal handling, prints its result and sets the exit code.
  * It resolves to undefined when the operation threw.
  */
-export async function run<Flags extends OutputFlags, R extends Result>(task: Task<Flags, R>): Promise<R | undefined> {
+export async function runOperation<Flags extends OutputFlags, R extends Result>(
+  task: Task<Flags, R>,
+): Promise<R | undefined> {
   const { runTask } = await import("./run-task.ts");
   return runTask(task);
 }

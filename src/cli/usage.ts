@@ -2,11 +2,11 @@
 import { Command, CommanderError } from "commander";
 import { type Problem, Refusal } from "../model/problem.ts";
 import { flagNamed, valueIn } from "./argv.ts";
-import { run } from "./run.ts";
+import { runOperation } from "./run.ts";
 
 export async function reportError(error: unknown, command: Command, args: readonly string[]): Promise<void> {
   const asked = valueIn(args, "--output", "-o");
-  await run({
+  await runOperation({
     flags: { output: asked === "json" || asked === "ndjson" ? asked : "text" },
     subject: "The command",
     readOnly: true,

@@ -11,7 +11,7 @@ import { existingStoreOf, inRelease } from "../release/access.ts";
 import { uniqueBy } from "../util/data.ts";
 import { type Session, warnOf } from "./session.ts";
 import { markFor, recordsIn, releaseMarkOf, type ReleaseRecord } from "./status/releases.ts";
-import { SECRETS } from "./status/survey.ts";
+import { SECRETS } from "./status/snapshot.ts";
 
 export type Gathered = { asked: KubeObject[]; pool: KubeObject[]; unlisted: string[] };
 

@@ -1,4 +1,4 @@
-import { type Choice, choose, unversioning } from "../generators/export/choose.ts";
+import { type ExportSelection, choose, unversioning } from "../generators/export/choose.ts";
 import { portable } from "../generators/export/portable.ts";
 import { asTemplate } from "../generators/export/template.ts";
 import { isKind, isRolling } from "../model/kinds.ts";
@@ -50,14 +50,17 @@ function inOrder(objects: readonly KubeObject[]): KubeObject[] {
   return objects.toSorted((a, b) => rank(a) - rank(b) || (keyOf(a) < keyOf(b) ? -1 : 1));
 }
 
-function lackWarning({ by, need, found }: Choice["lacks"][number], unlisted: readonly string[]): Problem {
+function missingDependencyWarning(
+  { by, need, found }: ExportSelection["missing"][number],
+  unlisted: readonly string[],
+): Problem {
   let why = unlisted.includes(need.kind) ? "may not be listed" : "does not exist";
   if (found) why = need.kind === "Service" ? "is not a part of this app" : "is made by a controller";
   const hint = "Provide it where the export is deployed, or take the reference out.";
   return { code: "not-exported", ...about(by), message: `it needs ${nameOf(need)}, which ${why}`, hint };
 }
 
-function tieWarnings(live: KubeObject, manifest: KubeObject, home: string): Problem[] {
+function portabilityWarnings(live: KubeObject, manifest: KubeObject, home: string): Problem[] {
   const warning = (message: string, hint: string): Problem[] => [
     { code: "not-portable", ...about(live), message, hint },
   ];
@@ -94,12 +97,12 @@ export function exportManifests(options: ExportOptions = {}): Promise<ExportResu
     }
     const manifests = inOrder(choice.objects).map((live) => {
       const manifest = portable(manifestOf(isRolling(live) ? resumed(live) : live), namespace);
-      warnOf(session, tieWarnings(live, manifest, namespace));
+      warnOf(session, portabilityWarnings(live, manifest, namespace));
       return manifest;
     });
     warnOf(
       session,
-      choice.lacks.map((lack) => lackWarning(lack, unlisted)),
+      choice.missing.map((dependency) => missingDependencyWarning(dependency, unlisted)),
     );
 
     // A damaged record is refused, because only the record says which values were generated and must stay secret.

@@ -9,14 +9,14 @@ import { withValue } from "../util/data.ts";
 import { resolveTargets } from "../workloads/targets.ts";
 import { notFound } from "../workloads/workload.ts";
 import { exposureOf, type ExposureOptions } from "./generators/options.ts";
-import type { GeneratorResult, Made } from "./generators/result.ts";
+import type { GeneratorResult, GeneratorOutput } from "./generators/result.ts";
 import {
   generateFrom,
   isInNamespace,
   isOfType,
   SOURCE_TYPES,
   type SourceOptions,
-  type Target,
+  type TypeAndName,
   theOnly,
 } from "./generators/source.ts";
 import type { Session } from "./session.ts";
@@ -34,7 +34,7 @@ function withTargetPort(exposure: Exposure, targetPort: ExposeOptions["targetPor
   return { ...exposure, ports: [{ ...request, target }] };
 }
 
-function exposeChecked(object: KubeObject, exposure: Exposure, { targetPort }: ExposeOptions): Made {
+function exposeChecked(object: KubeObject, exposure: Exposure, { targetPort }: ExposeOptions): GeneratorOutput {
   if (isKind(object, "Service")) {
     const { host, type, allPorts, ports = [] } = exposure;
     if (host === undefined) throw misuse("For a Service there is only an Ingress to print, and that needs --host");
@@ -47,7 +47,7 @@ function exposeChecked(object: KubeObject, exposure: Exposure, { targetPort }: E
   return exposeObject(object, exposure);
 }
 
-function findInFiles(objects: readonly KubeObject[], target: Target | undefined, namespace?: string): KubeObject {
+function findInFiles(objects: readonly KubeObject[], target: TypeAndName | undefined, namespace?: string): KubeObject {
   const candidates = objects.filter((object) => isOfType(object, ...SOURCE_TYPES));
   const here = candidates.filter((object) => isInNamespace(object, namespace));
   if (!target) return theOnly(here.some(isExposable) ? here.filter(isExposable) : here, candidates, "workload");
@@ -55,7 +55,7 @@ function findInFiles(objects: readonly KubeObject[], target: Target | undefined,
   return theOnly(named, candidates, `${target.type.kind}/${target.name}`);
 }
 
-async function findLive(session: Session, { type, name }: Target): Promise<KubeObject> {
+async function findLive(session: Session, { type, name }: TypeAndName): Promise<KubeObject> {
   const { cluster, namespace } = session;
   // A Deployment is resolved as a rollout target, because its name may stand for a blue-green version.
   const [live] =

@@ -9,11 +9,11 @@ import { typeOf } from "../model/resource-type.ts";
 import type { Exposure } from "../plan/expose/objects.ts";
 import { formatPort, type Port } from "../plan/expose/ports.ts";
 import { parseParameterFile } from "../sources/openshift/parameter-file.ts";
-import { runProgram } from "../sources/program.ts";
+import { execProgram } from "../sources/program.ts";
 import { readText } from "../sources/text.ts";
 import { uniqueBy } from "../util/data.ts";
 import { checkReplicas, checkVariables, exposureOf, type ExposureOptions, imageOf } from "./generators/options.ts";
-import { type GeneratorResult, type Made, offline } from "./generators/result.ts";
+import { type GeneratorResult, type GeneratorOutput, offline } from "./generators/result.ts";
 import type { ClusterOptions, DeployOptions, VerdictOptions } from "./options.ts";
 import { operate } from "./session.ts";
 import { badOption } from "./validate.ts";
@@ -56,7 +56,7 @@ async function portsInRegistry(image: string, signal: AbortSignal): Promise<Port
   const machine: Machine = {
     env: process.env,
     readText: (path) => readText(path, signal),
-    run: (command, input) => runProgram(command, { name: command[0], input, signal }),
+    run: (command, input) => execProgram(command, { name: command[0], input, signal }),
   };
   try {
     return await readExposedPorts(imageOf(image), { loginFor: (registry) => loginFor(registry, machine), signal });
@@ -97,14 +97,14 @@ function namesOf({ images, command = [], expose, deploy, release }: NewOptions, 
   return names;
 }
 
-async function generate(options: NewOptions, signal: AbortSignal): Promise<Made> {
+async function generate(options: NewOptions, signal: AbortSignal): Promise<GeneratorOutput> {
   const { images, command = [], replicas = 1, secrets = {} } = options;
   const exposure = exposureOf(options);
   const names = namesOf(options, exposure);
   checkReplicas("--replicas", replicas);
   const given = uniqueBy((exposure.ports ?? []).map(containerPortOf), formatPort);
   const env = await plainVariablesOf(options, signal);
-  const made: Made = { objects: [], notes: [] };
+  const made: GeneratorOutput = { objects: [], notes: [] };
   for (const [index, image] of images.entries()) {
     const ports = given.length > 0 ? given : await portsInRegistry(image, signal);
     if (ports.length === 0 && (exposure.host ?? exposure.type)) {

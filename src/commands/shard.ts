@@ -3,7 +3,7 @@ import { familyNameOf, type Track, withoutExposeMarks } from "../generators/shar
 import { originOf, refuseBlueGreen, split } from "../generators/shard-split.ts";
 import { ifAllowed } from "../kube/api-error.ts";
 import { GENERATED_FOR } from "../model/expose-annotations.ts";
-import { INGRESS, routesOf } from "../model/ingress.ts";
+import { INGRESS, backendsOf } from "../model/ingress.ts";
 import { isKind } from "../model/kinds.ts";
 import { RELEASE_MARK, VERSION_OF } from "../model/marks.ts";
 import { groupKindOf, type KubeObject, nameOf } from "../model/object.ts";
@@ -12,8 +12,8 @@ import { TYPES } from "../model/resource-type.ts";
 import { uniqueBy } from "../util/data.ts";
 import { notFound } from "../workloads/workload.ts";
 import { checkReplicas, checkVariables, imageOf } from "./generators/options.ts";
-import type { GeneratorResult, Made } from "./generators/result.ts";
-import { generateFrom, isInNamespace, type SourceOptions, type Target, theOnly } from "./generators/source.ts";
+import type { GeneratorResult, GeneratorOutput } from "./generators/result.ts";
+import { generateFrom, isInNamespace, type SourceOptions, type TypeAndName, theOnly } from "./generators/source.ts";
 import type { Session } from "./session.ts";
 import { checkName } from "./validate.ts";
 
@@ -54,7 +54,12 @@ function tracksOf(options: ShardOptions): Track[] {
 }
 
 /** Returns all of the input, with the shards in place of the Deployment. */
-function fromFiles(objects: KubeObject[], target: Target | undefined, tracks: Track[], namespace?: string): Made {
+function fromFiles(
+  objects: KubeObject[],
+  target: TypeAndName | undefined,
+  tracks: Track[],
+  namespace?: string,
+): GeneratorOutput {
   const deployments = objects.filter((object) => isKind(object, "Deployment.apps"));
   const here = deployments.filter((object) => isInNamespace(object, namespace));
   const name = target?.name ?? familyNameOf(theOnly(uniqueBy(here, familyNameOf), deployments, "Deployment"));
@@ -90,7 +95,7 @@ async function listNeighbours(session: Session): Promise<{ live: KubeObject[]; u
 }
 
 /** The shards, and the Services and Ingresses that a deploy of the shards alone would prune. */
-async function fromCluster(session: Session, { type, name }: Target, tracks: Track[]): Promise<Made> {
+async function fromCluster(session: Session, { type, name }: TypeAndName, tracks: Track[]): Promise<GeneratorOutput> {
   const { live, unseen } = await listNeighbours(session);
   const releases = new Map(live.map((one) => [nameOf(one), one.metadata.annotations?.[RELEASE_MARK]]));
   const neighbours = live.map(asWritten);
@@ -106,7 +111,7 @@ async function fromCluster(session: Session, { type, name }: Target, tracks: Tra
   const ingresses = neighbours.filter(
     (one) =>
       isKind(one, INGRESS) &&
-      inFront.some(({ metadata }) => routesOf(one).some(({ service }) => service === metadata.name)),
+      inFront.some(({ metadata }) => backendsOf(one).some(({ service }) => service === metadata.name)),
   );
   const entrances = [...inFront, ...ingresses.map(withoutExposeMarks)];
   const leftOut = entrances.filter((one) => !isOurs(one)).map(nameOf);

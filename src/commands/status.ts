@@ -10,7 +10,7 @@ import type { ClusterOptions } from "./options.ts";
 import { operate, type Session } from "./session.ts";
 import { listReader, type Reader, watchReader } from "./status/readers.ts";
 import { reportOf } from "./status/report.ts";
-import { type Scope, survey } from "./status/survey.ts";
+import { type StatusScope, readStatusSnapshot } from "./status/snapshot.ts";
 
 export type StatusOptions = ClusterOptions & {
   release?: string;
@@ -45,16 +45,16 @@ async function checkNamespace({ cluster, namespace, signal }: Session): Promise<
   throw new Refusal({ code: "namespace-missing", message, hint: "Check -n and --context." });
 }
 
-async function look(session: Session, read: Reader, scope: Scope, isFirst: boolean): Promise<StatusReport> {
-  const seen = await survey(session, read, scope);
+async function readReport(session: Session, read: Reader, scope: StatusScope, isFirst: boolean): Promise<StatusReport> {
+  const snapshot = await readStatusSnapshot(session, read, scope);
   const place = scope.namespace ? `the namespace ${scope.namespace}` : "all namespaces";
-  if (!["Pod", "Deployment", "Service"].some((kind) => seen.isListed(kind, scope.namespace))) {
-    const message = `this account may not list these in ${place}: ${seen.unlisted.join(", ")}`;
+  if (!["Pod", "Deployment", "Service"].some((kind) => snapshot.isListed(kind, scope.namespace))) {
+    const message = `this account may not list these in ${place}: ${snapshot.unlisted.join(", ")}`;
     throw new Refusal({ code: "forbidden", message, hint: "The cluster role view is enough for a status." });
   }
   // Each report gets a new redactor, so that a long watch does not pile up Secret values.
-  const report = reportOf(seen, scope, createRedactor());
-  if (isFirst && scope.namespace && seen.objects.length === 0) await checkNamespace(session);
+  const report = reportOf(snapshot, scope, createRedactor());
+  if (isFirst && scope.namespace && snapshot.objects.length === 0) await checkNamespace(session);
   if (isFirst && scope.release && report.releases.length === 0) {
     const message = `there is no release ${scope.release} in ${place}`;
     throw new Refusal({ code: "release-not-found", message, hint: "Leave the name out to see what is there." });
@@ -63,7 +63,7 @@ async function look(session: Session, read: Reader, scope: Scope, isFirst: boole
 }
 
 /** Emits a report for each change. Resolves to the last one once the signal aborts. */
-async function keepWatching(session: Session, scope: Scope): Promise<StatusReport> {
+async function keepWatching(session: Session, scope: StatusScope): Promise<StatusReport> {
   let dueAt = 0;
   const read = watchReader(session, () => (dueAt = 0));
   let last: StatusReport | undefined;
@@ -71,7 +71,7 @@ async function keepWatching(session: Session, scope: Scope): Promise<StatusRepor
     for (;;) {
       if (dueAt <= now()) {
         dueAt = now() + REFRESH_EVERY;
-        const report = await look(session, read, scope, last === undefined);
+        const report = await readReport(session, read, scope, last === undefined);
         if (!isDeepStrictEqual(report, last)) session.emit({ type: "status", report });
         last = report;
       }
@@ -94,6 +94,6 @@ export function status(options: StatusOptions = {}): Promise<StatusResult> {
     const scope = { release, namespace: allNamespaces ? undefined : session.namespace };
     const { namespace } = scope;
     if (watch) return { outcome: "interrupted", namespace, ...(await keepWatching(session, scope)) };
-    return { outcome: "succeeded", namespace, ...(await look(session, listReader(session), scope, true)) };
+    return { outcome: "succeeded", namespace, ...(await readReport(session, listReader(session), scope, true)) };
   });
 }

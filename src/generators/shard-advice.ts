@@ -25,16 +25,16 @@ function autoscalerAdvice(autoscaler: KubeObject, { replaced, shards }: Split): 
   const { namespace } = autoscaler.metadata;
   const isTarget = ({ metadata: { name } }: KubeObject): boolean =>
     keyOf({ group: "apps", kind: "Deployment", namespace, name }) === scaleTargetOf(autoscaler);
-  const place = { code: "shard-autoscaler", ...about(autoscaler) } as const;
+  const common = { code: "shard-autoscaler", ...about(autoscaler) } as const;
   const [staying, going] = [shards.find(isTarget), replaced.find(isTarget)];
   if (staying) {
     if (isKind(autoscaler, "VerticalPodAutoscaler.autoscaling.k8s.io")) return [];
     const message = `it sets the replicas of ${nameOf(staying)}, and with them that track's share of the requests`;
-    return [{ ...place, message, hint: "Set its limits to suit the share that you want." }];
+    return [{ ...common, message, hint: "Set its limits to suit the share that you want." }];
   }
   if (!going) return [];
   const hint = `Point it at one of ${namesOf(shards)}, or give each track its own.`;
-  return [{ ...place, message: `it scales ${nameOf(going)}, which will be gone`, hint }];
+  return [{ ...common, message: `it scales ${nameOf(going)}, which will be gone`, hint }];
 }
 
 function budgetAdvice(budget: KubeObject, { replaced, shards }: Split): Problem[] {
@@ -60,16 +60,16 @@ function budgetAdvice(budget: KubeObject, { replaced, shards }: Split): Problem[
 /** Warns of a missing readiness probe or preStop hook. Without them, requests reach pods that do not serve. */
 function trafficAdvice(deployment: KubeObject): Problem[] {
   const containers = itemsAt(templateOf(deployment), "spec", "containers");
-  const place = { code: "shard-traffic", ...about(deployment) } as const;
+  const common = { code: "shard-traffic", ...about(deployment) } as const;
   const warnings: Problem[] = [];
   if (!containers.some(({ readinessProbe }) => readinessProbe)) {
     const message = "it has no readiness probe, so a track's pods get requests before they can answer";
-    warnings.push({ ...place, message, hint: "Add a readinessProbe." });
+    warnings.push({ ...common, message, hint: "Add a readinessProbe." });
   }
   if (!containers.some((container) => at(container, "lifecycle", "preStop"))) {
     const message = "it has no preStop hook, so its pods may stop while requests are still sent to them";
     const hint = "Unless the app serves on after SIGTERM, first deploy it with lifecycle.preStop.sleep.seconds: 5.";
-    warnings.push({ ...place, message, hint });
+    warnings.push({ ...common, message, hint });
   }
   return warnings;
 }

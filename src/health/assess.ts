@@ -19,9 +19,9 @@ import { ingressHealth, serviceHealth } from "./service.ts";
 import { statefulSetHealth } from "./stateful-set.ts";
 import type { Context, Health } from "./types.ts";
 
-type Rule = (context: Context) => Health;
+type HealthRule = (context: Context) => Health;
 
-function ruleFor(object: KubeObject): Rule | undefined {
+function ruleFor(object: KubeObject): HealthRule | undefined {
   if (isKind(object, "Deployment.apps")) return (context) => deploymentHealth(object, context);
   if (isKind(object, "StatefulSet.apps")) return (context) => statefulSetHealth(object, context);
   if (isKind(object, "DaemonSet.apps")) return (context) => daemonSetHealth(object, context);

@@ -10,19 +10,20 @@ import type { Cause, Context, Health } from "./types.ts";
 export function autoscalerHealth(autoscaler: KubeObject, { written }: Context): Health {
   const active = conditionOf(autoscaler, "ScalingActive");
   const able = conditionOf(autoscaler, "AbleToScale");
-  const fault = [able, active].find(
+  const failing = [able, active].find(
     (condition) => condition?.status === "False" && condition.reason !== "ScalingDisabled",
   );
   const predatesWrite = written !== undefined && isDeepStrictEqual(written.status, autoscaler.status);
-  if (predatesWrite || (!fault && !active)) return { state: "unverified", detail: "it has not measured anything yet" };
-  if (!fault) return { state: "ready", detail: active?.status === "True" ? "scaling" : "idle at zero replicas" };
+  if (predatesWrite || (!failing && !active))
+    return { state: "unverified", detail: "it has not measured anything yet" };
+  if (!failing) return { state: "ready", detail: active?.status === "True" ? "scaling" : "idle at zero replicas" };
 
   const cause: Cause = {
     code: "autoscaler-inactive",
-    message: fault.message || fault.reason,
+    message: failing.message || failing.reason,
     hint: "Check its scaleTargetRef, its metrics and the pods' requests.",
   };
-  return /^(Invalid|Ambiguous)/.test(fault.reason)
+  return /^(Invalid|Ambiguous)/.test(failing.reason)
     ? failed(cause)
     : { state: "unverified", detail: cause.message, cause };
 }

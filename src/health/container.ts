@@ -37,14 +37,14 @@ export function endsOf({ status: { state, lastState, restartCount }, mayFinish }
   return restartCount + (ended && !(mayFinish && ended.exitCode === 0) ? 1 : 0);
 }
 
-export function describeEnd({ exitCode, reason, message }: ContainerStateTerminated): string {
+export function terminationText({ exitCode, reason, message }: ContainerStateTerminated): string {
   if (reason === "OOMKilled") return "ran out of memory (OOMKilled)";
   if (reason === "StartError" || reason === "ContainerCannotRun")
     return `could not be started: ${message?.trim() ?? reason}`;
   return `exited with code ${exitCode}${message ? ` (${message.trim().split("\n").at(-1)})` : ""}`;
 }
 
-export function hintForEnd({ exitCode, reason }: ContainerStateTerminated): string {
+export function terminationHint({ exitCode, reason }: ContainerStateTerminated): string {
   if (reason === "OOMKilled") return "Raise the container's memory limit, or find what uses more memory than before.";
   if (reason === "StartError" || reason === "ContainerCannotRun" || exitCode === 126 || exitCode === 127) {
     return "Check that the command exists in the image and can be executed.";

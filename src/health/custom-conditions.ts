@@ -1,10 +1,10 @@
 // What a custom resource's conditions say.
 import type { KubeObject } from "../model/object.ts";
 import { at, type Fields, fieldsAt, isFields, itemsAt, textAt } from "../util/data.ts";
-import { freshnessOf, type Severity, signal, type Signal } from "./custom-signal.ts";
-import { AWAITS_ANOTHER, FAULT, FINISHED, HELD, UNDER_WAY, wordsOf } from "./custom-words.ts";
+import { freshnessOf, type Severity, signal, type StatusSignal } from "./custom-signal.ts";
+import { AWAITS_ANOTHER, ERROR_WORDS, FINISHED, PAUSED_WORDS, UNDER_WAY, wordsOf } from "./custom-words.ts";
 
-export type Condition = {
+export type CustomCondition = {
   /** The type in lower-case words, without a prefix such as `ACK.` or `example.com/`. */
   name: string;
   /** The status, in lower case. */
@@ -18,20 +18,20 @@ export type Condition = {
 };
 
 /** Readiness conditions: each that is present must be true. */
-const GATE =
+const READINESS_CONDITIONS =
   /^(ready|available|healthy|(resource )?synced|reconciled|succeeded|established|installed|programmed|accepted|admitted|valid|resolved refs)$/;
 /** Conditions for which False means that the spec was rejected, and not that the object is still starting. */
-const CONSENT = /^(synced|accepted|admitted|valid|resolved refs)$/;
+const ACCEPTANCE_CONDITIONS = /^(synced|accepted|admitted|valid|resolved refs)$/;
 /** Conditions such as `AllReplicasReady`, which count as readiness conditions where there is no other. */
-const PART = / (ready|available|healthy|synced|reconciled|success|succeeded|up to date)$/;
-const GAVE_UP = /^(failed|failure|stalled|terminal|denied|invalid( spec| request)?)$/;
-const TROUBLE = /^(degraded|error|errored|recoverable|not ready|unhealthy|conflicted)$/;
-const SIDE_TROUBLE = /^(?!no |not )(.* )?(error|failed|failure|degraded)( occurred)?$/;
-const ACTIVITY = /^(reconciling|progressing|issuing|updating|upgrading|rolling out|scaling( up| down)?)$/;
-const PAUSE = /^(reconcil\w+ )?(paused|suspended|hibernation)$/;
+const COMPONENT_CONDITIONS = / (ready|available|healthy|synced|reconciled|success|succeeded|up to date)$/;
+const TERMINAL_CONDITIONS = /^(failed|failure|stalled|terminal|denied|invalid( spec| request)?)$/;
+const ERROR_CONDITIONS = /^(degraded|error|errored|recoverable|not ready|unhealthy|conflicted)$/;
+const COMPONENT_ERROR_CONDITIONS = /^(?!no |not )(.* )?(error|failed|failure|degraded)( occurred)?$/;
+const ACTIVITY_CONDITIONS = /^(reconciling|progressing|issuing|updating|upgrading|rolling out|scaling( up| down)?)$/;
+const PAUSE_CONDITIONS = /^(reconcil\w+ )?(paused|suspended|hibernation)$/;
 
 /** Lists in status whose entries have conditions of their own, as in the Gateway API. */
-const PARTS = ["parents", "ancestors", "listeners", "bindings"];
+const NESTED_LISTS = ["parents", "ancestors", "listeners", "bindings"];
 
 function entriesOf(holder: unknown): Fields[] {
   const keyed = Object.entries(fieldsAt(holder, "conditions"));
@@ -41,7 +41,7 @@ function entriesOf(holder: unknown): Fields[] {
   ];
 }
 
-function read(entry: Fields, place: string, generation: number | undefined): Condition {
+function read(entry: Fields, suffix: string, generation: number | undefined): CustomCondition {
   const text = (field: string): string => textAt(entry, field) ?? "";
   // No status means True, because some operators list a condition only while it holds.
   const status = typeof entry.status === "boolean" ? String(entry.status) : (textAt(entry, "status") ?? "True");
@@ -52,24 +52,24 @@ function read(entry: Fields, place: string, generation: number | undefined): Con
     message: text("message"),
     severity: text("severity"),
     since: text("lastTransitionTime"),
-    headline: `${text("type")} is ${status || "Unknown"}${place}${text("reason") && ` (${text("reason")})`}`,
+    headline: `${text("type")} is ${status || "Unknown"}${suffix}${text("reason") && ` (${text("reason")})`}`,
     freshness: freshnessOf(entry.observedGeneration, generation),
   };
 }
 
 /** Reads the conditions of one status. Where a type repeats, the list is a log, and its newest entry counts. */
-function conditionsIn(holder: unknown, place: string, generation: number | undefined): Condition[] {
-  const newest = new Map<string, Condition>();
+function conditionsIn(holder: unknown, suffix: string, generation: number | undefined): CustomCondition[] {
+  const newest = new Map<string, CustomCondition>();
   for (const entry of entriesOf(holder)) {
     const type = textAt(entry, "type");
-    const condition = read(entry, place, generation);
+    const condition = read(entry, suffix, generation);
     if (type && condition.since >= (newest.get(type)?.since ?? "")) newest.set(type, condition);
   }
   return [...newest.values()];
 }
 
-export function conditionsOf({ spec, status }: KubeObject, generation: number | undefined): Condition[] {
-  const parts = PARTS.flatMap((list) => itemsAt(status, list)).map((part) => {
+export function conditionsOf({ spec, status }: KubeObject, generation: number | undefined): CustomCondition[] {
+  const parts = NESTED_LISTS.flatMap((list) => itemsAt(status, list)).map((part) => {
     const name = textAt(at(part, "parentRef") ?? at(part, "ancestorRef") ?? part, "name");
     const conditions = conditionsIn(part, name ? ` for ${name}` : "", generation);
     return { name, conditions, isStale: conditions.every(({ freshness }) => freshness === "stale") };
@@ -83,64 +83,67 @@ export function conditionsOf({ spec, status }: KubeObject, generation: number | 
   return [...conditionsIn(status, "", generation), ...kept.flatMap(({ conditions }) => conditions)];
 }
 
-function isFault({ reason, message, severity }: Condition): boolean {
+function reportsError({ reason, message, severity }: CustomCondition): boolean {
   if (severity === "Info" || AWAITS_ANOTHER.test(reason)) return false;
   if (/may not yet be|not yet (ready|available)/.test(message)) return false;
-  return severity === "Error" || FAULT.test(reason || wordsOf(message));
+  return severity === "Error" || ERROR_WORDS.test(reason || wordsOf(message));
 }
 
-function gateSeverity(condition: Condition, all: readonly Condition[]): Severity {
+function readinessSeverity(condition: CustomCondition, all: readonly CustomCondition[]): Severity {
   const { name, status, reason, message } = condition;
   if (status === "true") return "ready";
-  if (status === "unknown" || status === "") return HELD.test(reason) ? "held" : "busy";
+  if (status === "unknown" || status === "") return PAUSED_WORDS.test(reason) ? "held" : "busy";
   // A lone Succeeded condition that is False means that a run has failed for good.
   if (name === "succeeded" && all.length === 1 && !UNDER_WAY.test(reason)) return "failed";
-  if (isFault(condition)) return "faulty";
-  if (HELD.test(reason)) return "held";
-  const isRefusal = CONSENT.test(name) && !UNDER_WAY.test(reason) && !AWAITS_ANOTHER.test(wordsOf(message));
+  if (reportsError(condition)) return "faulty";
+  if (PAUSED_WORDS.test(reason)) return "held";
+  const isRefusal =
+    ACCEPTANCE_CONDITIONS.test(name) && !UNDER_WAY.test(reason) && !AWAITS_ANOTHER.test(wordsOf(message));
   return isRefusal ? "faulty" : "unready";
 }
 
-function severityOf(condition: Condition, all: readonly Condition[]): Severity | undefined {
+function severityOf(condition: CustomCondition, all: readonly CustomCondition[]): Severity | undefined {
   const { name, status, reason, since } = condition;
   const ready = all.find((other) => other.name === "ready" && other.status === "true");
-  const gates = all.filter((other) => GATE.test(other.name));
-  const passes = gates.length > 0 && gates.every((gate) => gate.status === "true");
+  const readiness = all.filter((other) => READINESS_CONDITIONS.test(other.name));
+  const passes = readiness.length > 0 && readiness.every((one) => one.status === "true");
 
-  if (GATE.test(name)) return ready && status === "unknown" ? undefined : gateSeverity(condition, all);
+  if (READINESS_CONDITIONS.test(name))
+    return ready && status === "unknown" ? undefined : readinessSeverity(condition, all);
   if (status === "true") {
     const isOver = ready !== undefined && since !== "" && since < ready.since;
-    if (GAVE_UP.test(name)) return isOver ? "note" : "failed";
-    if (TROUBLE.test(name))
-      return isOver ? "note" : UNDER_WAY.test(reason) && !isFault(condition) ? "unready" : "faulty";
-    if (SIDE_TROUBLE.test(name)) return passes ? "note" : "faulty";
-    if (PAUSE.test(name)) return "held";
+    if (TERMINAL_CONDITIONS.test(name)) return isOver ? "note" : "failed";
+    if (ERROR_CONDITIONS.test(name))
+      return isOver ? "note" : UNDER_WAY.test(reason) && !reportsError(condition) ? "unready" : "faulty";
+    if (COMPONENT_ERROR_CONDITIONS.test(name)) return passes ? "note" : "faulty";
+    if (PAUSE_CONDITIONS.test(name)) return "held";
     // The reason says whether the activity is over. A Deployment's Progressing stays true once done, and many operators
     // copy that.
-    if (ACTIVITY.test(name))
+    if (ACTIVITY_CONDITIONS.test(name))
       return FINISHED.test(reason) || /\b(?<!not )(available|ready)$/.test(reason) ? undefined : "busy";
     if (/^completed?$/.test(name)) return "ready";
   }
   if (name === "progressing" && status === "false" && /deadline exceeded|aborted/.test(reason)) return "failed";
-  if (gates.length === 0 && PART.test(name) && !/\b(no|not)\b/.test(name)) return gateSeverity(condition, all);
+  if (readiness.length === 0 && COMPONENT_CONDITIONS.test(name) && !/\b(no|not)\b/.test(name))
+    return readinessSeverity(condition, all);
   // Any other false condition with an error for its reason is reported. It is often why a readiness condition is false.
-  const complains = status === "false" && reason !== "" && !/\bno\b/.test(reason) && isFault(condition);
+  const complains = status === "false" && reason !== "" && !/\bno\b/.test(reason) && reportsError(condition);
   if (!complains || isNegative(name)) return undefined;
-  return gates.length === 0 || passes || ready ? "note" : "faulty";
+  return readiness.length === 0 || passes || ready ? "note" : "faulty";
 }
 
 function isNegative(name: string): boolean {
-  return GAVE_UP.test(name) || TROUBLE.test(name) || SIDE_TROUBLE.test(name);
+  return TERMINAL_CONDITIONS.test(name) || ERROR_CONDITIONS.test(name) || COMPONENT_ERROR_CONDITIONS.test(name);
 }
 
 /** The conditions that say the object is fine, and so must describe its present spec before it can pass. */
-export function vouchersOf(conditions: readonly Condition[]): Condition[] {
+export function readyConditions(conditions: readonly CustomCondition[]): CustomCondition[] {
   const ready = conditions.filter(({ name }) => name === "ready");
-  const gates = ready.length > 0 ? ready : conditions.filter(({ name }) => GATE.test(name));
-  return gates.length > 0 ? gates : conditions.filter(({ name }) => PART.test(name));
+  const readiness = ready.length > 0 ? ready : conditions.filter(({ name }) => READINESS_CONDITIONS.test(name));
+  return readiness.length > 0 ? readiness : conditions.filter(({ name }) => COMPONENT_CONDITIONS.test(name));
 }
 
-export function conditionSignals(conditions: readonly Condition[]): Signal[] {
+export function conditionSignals(conditions: readonly CustomCondition[]): StatusSignal[] {
   const current = conditions.filter(({ freshness }) => freshness !== "stale");
   const readyFirst = current.toSorted((a, b) => Number(b.name === "ready") - Number(a.name === "ready"));
   return readyFirst.flatMap((condition) => {

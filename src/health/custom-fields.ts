@@ -1,7 +1,7 @@
 // What a custom resource's status says outside its conditions: phases, flags, errors and counts.
 import { at, type Fields, itemsAt, numberAt, textAt } from "../util/data.ts";
-import { type Severity, signal, type Signal } from "./custom-signal.ts";
-import { FAULT, FINISHED, HELD, NEGATION, UNDER_WAY, wordsOf, WORKING } from "./custom-words.ts";
+import { type Severity, signal, type StatusSignal } from "./custom-signal.ts";
+import { ERROR_WORDS, FINISHED, PAUSED_WORDS, NEGATION, UNDER_WAY, wordsOf, WORKING } from "./custom-words.ts";
 
 const PHASES = [["phase"], ["state"], ["status"], ["health"], ["health", "status"]];
 
@@ -13,8 +13,8 @@ function phaseSeverity(phase: string, status: Fields): Severity | undefined {
   const started = firstText(status, "startedAt", "startTime", "startTimestamp");
   const ended = firstText(status, "finishedAt", "completionTime", "completionTimestamp");
   if (/^(failed|failure|invalid)$/.test(phase)) return "failed";
-  if (FAULT.test(phase)) return ended ? "failed" : "faulty";
-  if (HELD.test(phase)) return "held";
+  if (ERROR_WORDS.test(phase)) return ended ? "failed" : "faulty";
+  if (PAUSED_WORDS.test(phase)) return "held";
   if (/^(red|unhealthy)$/.test(phase)) return "unready";
   // Running counts as busy only for something with a start time and no end: it is a database's goal, but a workflow's
   // middle.
@@ -35,7 +35,7 @@ function phasePathsOf(status: Fields, kind: string): string[][] {
     .flatMap((key) => [[key], [key, "state"]]);
 }
 
-export function phaseSignals(status: Fields, kind: string): Signal[] {
+export function phaseSignals(status: Fields, kind: string): StatusSignal[] {
   return phasePathsOf(status, kind).flatMap((path) => {
     const phase = textAt(status, ...path) ?? "";
     const severity = phaseSeverity(wordsOf(phase), status);
@@ -47,7 +47,7 @@ export function phaseSignals(status: Fields, kind: string): Signal[] {
   });
 }
 
-export function flagSignals(status: Fields, saysReady: boolean): Signal[] {
+export function flagSignals(status: Fields, saysReady: boolean): StatusSignal[] {
   const flags = ["ready", "readyToUse", "healthy"].flatMap((flag) => {
     const value = at(status, flag);
     return typeof value === "boolean" ? [signal(value ? "ready" : "busy", `${flag} is ${value}`)] : [];
@@ -64,7 +64,7 @@ export function flagSignals(status: Fields, saysReady: boolean): Signal[] {
 }
 
 /** Reads replica counts, for kinds that count their pods as a Deployment does. */
-export function countSignals(status: Fields, spec: unknown): Signal[] {
+export function countSignals(status: Fields, spec: unknown): StatusSignal[] {
   const wanted = numberAt(spec, "replicas");
   const ready = numberAt(status, "readyReplicas") ?? numberAt(status, "availableReplicas");
   if (wanted === undefined || ready === undefined) return [];

@@ -6,18 +6,18 @@
  * - `unready` and `busy`: not there yet, with and without a complaint.
  * - `note`: a fault beside the point, in an object that says it is ready.
  */
-export const SEVERITIES = ["failed", "faulty", "held", "unready", "busy", "ready", "note"] as const;
+export const SIGNAL_SEVERITIES = ["failed", "faulty", "held", "unready", "busy", "ready", "note"] as const;
 
-export type Severity = (typeof SEVERITIES)[number];
+export type Severity = (typeof SIGNAL_SEVERITIES)[number];
 
-export type Signal = { severity: Severity; text: string };
+export type StatusSignal = { severity: Severity; text: string };
 
-const LONGEST_TEXT = 600;
+const MAX_TEXT_LENGTH = 600;
 
 /** Builds a signal, with its text cut to size. Some operators put a whole stack trace in a message. */
-export function signal(severity: Severity, headline: string, message?: string): Signal {
+export function signal(severity: Severity, headline: string, message?: string): StatusSignal {
   const text = message ? `${headline}: ${message}` : headline;
-  const cut = text.length > LONGEST_TEXT ? `${text.slice(0, LONGEST_TEXT).replace(/\S{1,200}$/, "")}…` : text;
+  const cut = text.length > MAX_TEXT_LENGTH ? `${text.slice(0, MAX_TEXT_LENGTH).replace(/\S{1,200}$/, "")}…` : text;
   return { severity, text: cut.trim() };
 }
 

@@ -17,7 +17,7 @@ function anyOf(...alternatives: readonly string[]): RegExp {
 }
 
 /** Words for an error. */
-export const FAULT = anyOf(
+export const ERROR_WORDS = anyOf(
   "fail(ed|ures?|ing(?! over))?|err(ors?|ored)?|exception|invalid|degraded|stalled|unrecoverable|aborted",
   "denied|rejected|refused|forbidden|unauthorized|unsupported|misconfigured|conflict(ed)?",
   "exceeded|timeout|timed out|back ?off|crash(ed)?|cannot|unable|could not",
@@ -35,7 +35,7 @@ export const UNDER_WAY = anyOf(
 export const AWAITS_ANOTHER = anyOf("not yet|waiting for|dependenc(y|ies) not ready");
 
 /** Words for a state that lasts until someone acts. */
-export const HELD = anyOf("paused?|suspended|hibernat(ed|ion)|stopped|requires approval|waiting for user");
+export const PAUSED_WORDS = anyOf("paused?|suspended|hibernat(ed|ion)|stopped|requires approval|waiting for user");
 
 export const FINISHED = anyOf("succe(ss|ssful|ssfully|eded)|completed?|finished|done");
 

@@ -9,28 +9,28 @@ import {
 } from "../model/rollout-conditions.ts";
 import { at, fieldsAt, numberAt, textAt } from "../util/data.ts";
 import { failed, stalled, UNOBSERVED } from "./conditions.ts";
-import { conditionSignals, conditionsOf, vouchersOf } from "./custom-conditions.ts";
+import { conditionSignals, conditionsOf, readyConditions } from "./custom-conditions.ts";
 import { countSignals, flagSignals, isPausedForAWhile, phaseSignals } from "./custom-fields.ts";
-import { freshnessOf, SEVERITIES, signal, type Signal } from "./custom-signal.ts";
+import { freshnessOf, SIGNAL_SEVERITIES, signal, type StatusSignal } from "./custom-signal.ts";
 import type { Cause, Context, Health } from "./types.ts";
 
 /** What a status says. `freshness` is absent when it does not say which generation it describes. */
-type Reading = { signals: Signal[]; freshness: ReturnType<typeof freshnessOf> };
+type Reading = { signals: StatusSignal[]; freshness: ReturnType<typeof freshnessOf> };
 
 const HINT = "This is its operator's own report. The operator's log may say more.";
 
-const causeOf = ({ text }: Signal): Cause => ({ code: "resource-failed", message: text, hint: HINT });
+const causeOf = ({ text }: StatusSignal): Cause => ({ code: "resource-failed", message: text, hint: HINT });
 
-const asBusy = (one: Signal): Signal => (one.severity === "held" ? { ...one, severity: "busy" } : one);
+const asBusy = (one: StatusSignal): StatusSignal => (one.severity === "held" ? { ...one, severity: "busy" } : one);
 
 function byConventions(object: KubeObject, generation: number | undefined): Reading {
   const status = fieldsAt(object, "status");
   const conditions = conditionsOf(object, generation);
   const overall = freshnessOf(status.observedGeneration, generation);
-  const vouchers = vouchersOf(conditions);
+  const readiness = readyConditions(conditions);
   // `status.observedGeneration` wins over a condition's own, because some operators stamp a condition only when it
   // changes.
-  const isBehind = overall === "stale" || (!overall && vouchers.some(({ freshness }) => freshness === "stale"));
+  const isBehind = overall === "stale" || (!overall && readiness.some(({ freshness }) => freshness === "stale"));
   if (isBehind) {
     // Current complaints still count. Some operators move `status.observedGeneration` only on success.
     const current = conditionSignals(conditions.filter(({ freshness }) => freshness === "current"));
@@ -38,12 +38,14 @@ function byConventions(object: KubeObject, generation: number | undefined): Read
   }
 
   const fromConditions = conditionSignals(
-    conditions.map((one) => (vouchers.includes(one) && one.status === "true" ? { ...one, freshness: undefined } : one)),
+    conditions.map((one) =>
+      readiness.includes(one) && one.status === "true" ? { ...one, freshness: undefined } : one,
+    ),
   );
-  const lagging = vouchers.filter(({ freshness, status: value }) => freshness === "stale" && value !== "true");
+  const lagging = readiness.filter(({ freshness, status: value }) => freshness === "stale" && value !== "true");
   const phases = phaseSignals(status, textAt(object, "kind") ?? "");
   const saysReady =
-    vouchers.some(({ name, status: value }) => name === "ready" && value === "true") ||
+    readiness.some(({ name, status: value }) => name === "ready" && value === "true") ||
     phases.some(({ severity }) => severity === "ready");
   const signals = [
     ...fromConditions,
@@ -67,8 +69,8 @@ function byRolloutConditions(object: KubeObject, generation: number | undefined,
   return { signals: [outcome], freshness };
 }
 
-function healthFrom(signals: readonly Signal[]): Health | undefined {
-  const rank = ({ severity }: Signal): number => SEVERITIES.indexOf(severity);
+function healthFrom(signals: readonly StatusSignal[]): Health | undefined {
+  const rank = ({ severity }: StatusSignal): number => SIGNAL_SEVERITIES.indexOf(severity);
   const [worst] = signals.toSorted((a, b) => rank(a) - rank(b));
   switch (worst?.severity) {
     case "failed":
@@ -103,8 +105,8 @@ export function customHealth(object: KubeObject, context: Context): Health {
   const { definition, written } = context;
   const annotation = textAt(definition?.crd, "metadata", "annotations", ROLLOUT_CONDITIONS);
   const rules = annotation === undefined ? undefined : parseRolloutConditions(annotation);
-  if (rules && "fault" in rules) {
-    const message = `its CRD's ${ROLLOUT_CONDITIONS} cannot be used: ${rules.fault}`;
+  if (rules && "error" in rules) {
+    const message = `its CRD's ${ROLLOUT_CONDITIONS} cannot be used: ${rules.error}`;
     const health = customHealth(object, { ...context, definition: { hasStatus: definition?.hasStatus ?? false } });
     return { ...health, warnings: [...(health.warnings ?? []), { code: "invalid-annotation", message }] };
   }

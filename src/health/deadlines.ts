@@ -9,7 +9,7 @@ export type ProgressTracker = {
   /** The best counts so far. Pods that flap between ready and not make no progress. */
   best?: Pick<Progress, "ready" | "updated" | "old">;
   /** The distinct messages so far. For an object with no counts, each new one is progress, up to a limit. */
-  said: readonly string[];
+  messages: readonly string[];
   gainedAt?: number;
   stall?: { on: string; since: number };
   fallbackSince?: number;
@@ -28,23 +28,23 @@ const MAX_DISTINCT_MESSAGES = 50;
 const SLACK = 2000;
 
 export function startTracking(now: number): ProgressTracker {
-  return { startedAt: now, progressAt: now, said: [] };
+  return { startedAt: now, progressAt: now, messages: [] };
 }
 
 export function advance(
-  clock: ProgressTracker,
+  tracker: ProgressTracker,
   { state, detail, progress, stalled, cause, fallback }: Health,
   now: number,
 ): ProgressTracker {
-  const { best } = clock;
+  const { best } = tracker;
   const gained = best !== undefined && progress !== undefined && progress.ready > best.ready;
   const moved = progress
     ? gained || (best !== undefined && (progress.updated > best.updated || progress.old < best.old))
-    : !best && clock.said.length < MAX_DISTINCT_MESSAGES && !clock.said.includes(detail);
+    : !best && tracker.messages.length < MAX_DISTINCT_MESSAGES && !tracker.messages.includes(detail);
   const on = stalled ? `${cause?.code} ${cause?.missing?.name}` : undefined;
   return {
-    startedAt: state === "waiting" ? clock.startedAt : now,
-    progressAt: moved || state !== "waiting" ? now : clock.progressAt,
+    startedAt: state === "waiting" ? tracker.startedAt : now,
+    progressAt: moved || state !== "waiting" ? now : tracker.progressAt,
     best: progress
       ? {
           ready: Math.max(progress.ready, best?.ready ?? 0),
@@ -52,10 +52,11 @@ export function advance(
           old: Math.min(progress.old, best?.old ?? Infinity),
         }
       : best,
-    said: moved && !progress ? [...clock.said, detail] : clock.said,
-    gainedAt: gained ? now : clock.gainedAt,
-    stall: on === undefined ? undefined : { on, since: clock.stall?.on === on && !gained ? clock.stall.since : now },
-    fallbackSince: fallback && (clock.fallbackSince ?? now),
+    messages: moved && !progress ? [...tracker.messages, detail] : tracker.messages,
+    gainedAt: gained ? now : tracker.gainedAt,
+    stall:
+      on === undefined ? undefined : { on, since: tracker.stall?.on === on && !gained ? tracker.stall.since : now },
+    fallbackSince: fallback && (tracker.fallbackSince ?? now),
   };
 }
 
@@ -83,7 +84,7 @@ export type Lookup = { healingAt?: number; lackingAt?: number };
 
 export function withDeadlines(
   health: Health,
-  clock: ProgressTracker,
+  tracker: ProgressTracker,
   deadlines: Deadlines,
   lookup: Lookup,
   now: number,
@@ -94,15 +95,15 @@ export function withDeadlines(
   const dues = [health.recheckAt ?? Infinity];
 
   if (fallback) {
-    const due = (clock.fallbackSince ?? now) + fallback.after;
+    const due = (tracker.fallbackSince ?? now) + fallback.after;
     return due <= now ? fallback.health : { ...health, recheckAt: Math.min(due, ...dues) };
   }
-  if (clock.stall && cause) {
-    const due = Math.max(clock.stall.since, lookup.healingAt ?? 0) + grace;
+  if (tracker.stall && cause) {
+    const due = Math.max(tracker.stall.since, lookup.healingAt ?? 0) + grace;
     if (due <= now && (!cause.missing || (lookup.lackingAt ?? 0) > due)) return ended(health, cause);
     if (due > now) dues.push(due);
   }
-  const due = timeout === undefined ? clock.progressAt + progressDeadline + SLACK : clock.startedAt + timeout;
+  const due = timeout === undefined ? tracker.progressAt + progressDeadline + SLACK : tracker.startedAt + timeout;
   if (due > now) return { ...health, recheckAt: Math.min(due, ...dues) };
   if (timeout !== undefined) return timedOut(health, `its timeout of ${formatDuration(timeout)}`);
   const hint = cause?.hint ?? "If it only needs longer, give it a tiderun.dev/timeout annotation.";

@@ -3,7 +3,7 @@ import type { KubeObject } from "../model/object.ts";
 import { at } from "../util/data.ts";
 import { failed, holds } from "./conditions.ts";
 import { containersIn } from "./container.ts";
-import { failedRunOf, healthFromTrouble, isLeaving, outlookOf, worstOf } from "./pod.ts";
+import { failedRunOf, healthFromTrouble, isLeaving, assessPod, worstOf } from "./pod.ts";
 import { rejectionByEvent, rejectionTrouble } from "./rollout.ts";
 import type { Context, Health } from "./types.ts";
 
@@ -29,7 +29,7 @@ export function jobHealth(job: Job, context: Context): Health {
   const progress = { ready: succeeded, updated: succeeded + (status?.active ?? 0), old: 0, required: desired, desired };
   const active = pods.filter((pod) => !isLeaving(pod));
   const rejection = active.length === 0 ? rejectionByEvent(job, context) : undefined;
-  const troubles = active.map((pod) => outlookOf(pod, context, Infinity).trouble);
+  const troubles = active.map((pod) => assessPod(pod, context, Infinity).trouble);
   // Failing probes are ignored, because a Job's pod does not have to become ready.
   const trouble = rejection
     ? rejectionTrouble(rejection)

@@ -4,9 +4,9 @@ import { formatDuration } from "../util/duration.ts";
 import { conditionOf, failed, holds } from "./conditions.ts";
 import {
   containersIn,
-  describeEnd,
+  terminationText,
   endsOf,
-  hintForEnd,
+  terminationHint,
   missingCause,
   missingIn,
   type PodContainer,
@@ -16,7 +16,7 @@ import {
 import type { Cause, Context, Health } from "./types.ts";
 
 /** How one pod is doing. `settledAt` is when a ready pod's containers will have stayed up for long enough. */
-export type PodOutlook = { ready: boolean; settledAt: number; trouble?: Trouble; restarted?: Cause };
+export type PodAssessment = { ready: boolean; settledAt: number; trouble?: Trouble; restarted?: Cause };
 
 /**
  * Whether the pod is terminating or has ended. One that was deleted, evicted or preempted says nothing about the
@@ -36,8 +36,8 @@ function endCause(pod: Pod, { spec, status }: PodContainer, code: Cause["code"])
   const end = status.state?.terminated ?? status.lastState?.terminated;
   return {
     code,
-    message: `container ${spec.name} ${end ? describeEnd(end) : "was restarted"}`,
-    hint: end && hintForEnd(end),
+    message: `container ${spec.name} ${end ? terminationText(end) : "was restarted"}`,
+    hint: end && terminationHint(end),
     pod,
     container: spec.name,
     previous: status.state?.terminated === undefined,
@@ -103,10 +103,10 @@ function podTrouble(
   };
 }
 
-export const SEVERITIES = ["doomed", "blocked", "slow"] as const;
+export const TROUBLE_SEVERITIES = ["doomed", "blocked", "slow"] as const;
 
 export function worstOf(troubles: readonly (Trouble | undefined)[]): Trouble | undefined {
-  for (const severity of SEVERITIES) {
+  for (const severity of TROUBLE_SEVERITIES) {
     const found = troubles.find((trouble) => trouble?.severity === severity);
     if (found) return found;
   }
@@ -124,12 +124,12 @@ function replacedRunOf({ spec }: PodContainer, { before }: Context): string | un
  * Judges one pod. `maxRestarts` is Infinity where something else, such as a Job's backoff limit, decides when to give
  * up.
  */
-export function outlookOf(
+export function assessPod(
   pod: Pod,
   context: Context,
   maxRestarts = context.policy.maxRestarts,
   hasMinReady = false,
-): PodOutlook {
+): PodAssessment {
   const { policy, surroundings } = context;
   const containers = containersIn(pod);
   const isUp = (container: PodContainer): boolean =>
@@ -198,7 +198,7 @@ export function podHealth(pod: Pod, context: Context): Health {
     const run = failedRunOf(pod);
     return failed(reason ? { ...run, ...stopped } : (run ?? stopped));
   }
-  const { ready, settledAt, trouble, restarted } = outlookOf(pod, context);
+  const { ready, settledAt, trouble, restarted } = assessPod(pod, context);
   const warnings = restarted ? [restarted] : [];
   if (trouble) return { ...healthFromTrouble(trouble), warnings };
   if (!ready || (pod.spec?.restartPolicy ?? "Always") !== "Always") {

@@ -6,7 +6,7 @@ import { PAUSED_STRATEGY } from "../model/marks.ts";
 import { type KubeObject, nameOf } from "../model/object.ts";
 import { at, numberAt } from "../util/data.ts";
 import { missingIn, type Trouble } from "./container.ts";
-import { healthFromTrouble, isLeaving, outlookOf, settlingDetail, worstOf } from "./pod.ts";
+import { healthFromTrouble, isLeaving, assessPod, settlingDetail, worstOf } from "./pod.ts";
 import type { Cause, Context, Health } from "./types.ts";
 
 export type Rollout = {
@@ -104,14 +104,14 @@ export function rolloutHealth(workload: KubeObject, rollout: Rollout, context: C
   const rule = context.settings.requiredRollout ?? "full";
   const required = requiredCount(rule, rollout);
   const hasMinReady = (numberAt(workload, "spec", "minReadySeconds") ?? 0) > 0;
-  const outlooks = pods?.map((pod) => outlookOf(pod, context, context.policy.maxRestarts, hasMinReady)) ?? [];
-  const up = outlooks.filter((outlook) => outlook.ready);
+  const assessments = pods?.map((pod) => assessPod(pod, context, context.policy.maxRestarts, hasMinReady)) ?? [];
+  const up = assessments.filter((assessment) => assessment.ready);
   const settling = up.filter(({ settledAt }) => settledAt > context.now);
   // Status and pods arrive by different watches, so a pod counts only when both agree.
   const ready = Math.min(desired, pods ? Math.min(available, up.length - settling.length) : available);
 
   const progress = { ready, updated, old, required, desired };
-  const warnings = outlooks.flatMap(({ restarted }) => restarted ?? []).slice(0, 1);
+  const warnings = assessments.flatMap(({ restarted }) => restarted ?? []).slice(0, 1);
   const counts = `${ready} of ${desired} ready`;
   const complete = ready >= desired && old <= 0;
   if (complete) return { state: "ready", detail: desired === 0 ? "no pods are wanted" : counts, progress, warnings };
@@ -120,13 +120,13 @@ export function rolloutHealth(workload: KubeObject, rollout: Rollout, context: C
     return { state: "ready", detail: `${counts}, ${required} required`, progress, warnings, partial: true };
   }
 
-  const troubles = outlooks.flatMap(({ trouble }) => trouble ?? []);
+  const troubles = assessments.flatMap(({ trouble }) => trouble ?? []);
   const decides = (count: number): boolean =>
-    count > 0 && (desired - count < required || count >= Math.max(outlooks.length, updated));
+    count > 0 && (desired - count < required || count >= Math.max(assessments.length, updated));
   const doomed = troubles.filter(({ severity }) => severity === "doomed");
   const blocked = troubles.filter(({ severity }) => severity === "blocked");
   // A rejected pod decides only once the others are ready, since that may free the quota that it needs.
-  const standsStill = up.length === outlooks.length && updated < desired;
+  const standsStill = up.length === assessments.length && updated < desired;
   let decisive = decides(doomed.length) ? doomed[0] : undefined;
   decisive ??= decides(doomed.length + blocked.length) ? blocked[0] : undefined;
   decisive ??= rejection && standsStill ? rejectionTrouble(rejection) : undefined;

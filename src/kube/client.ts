@@ -6,13 +6,13 @@ import type { Fields } from "../util/data.ts";
 import { toJson } from "../util/json.ts";
 import { untilAborted, withSignals } from "./abort.ts";
 import { ApiError } from "./api-error.ts";
-import { trackContact } from "./contact.ts";
+import { trackReachability } from "./reachability.ts";
 import type { Credential, Credentials } from "./credentials.ts";
-import { openGate, type Pass } from "./gate.ts";
-import { LinkError, type Reply, SILENCE_LIMIT } from "./link.ts";
-import type { Profile } from "./profile.ts";
-import { readObject, readRefusal, warningsOf } from "./reply.ts";
-import { allowanceFor, backoff, GATEWAY_CODES } from "./retry.ts";
+import { createLimiter, type Permit } from "./limiter.ts";
+import { ConnectionError, type Reply, IDLE_LIMIT } from "./connection.ts";
+import type { ResolvedContext } from "./resolve-context.ts";
+import { readObject, readApiError, warningsOf } from "./reply.ts";
+import { retryBudgetFor, backoff, GATEWAY_CODES } from "./retry.ts";
 import type { Transport } from "./transport.ts";
 
 /** A request to the API server. It must be safe to repeat. */
@@ -30,7 +30,7 @@ export type Call = {
    */
   bestEffort?: boolean;
   /** How long the reply may be quiet, in milliseconds. */
-  patience?: number;
+  idleTimeout?: number;
   /** The object's `Kind/name`, for a warning. */
   about?: string;
   signal?: AbortSignal;
@@ -49,7 +49,7 @@ export type Client = {
 };
 
 export type ClientParts = {
-  profile: Profile;
+  resolved: ResolvedContext;
   credentials: Credentials;
   transport: Transport;
   concurrency: number;
@@ -59,7 +59,7 @@ export type ClientParts = {
 };
 
 /** What has gone wrong with one call so far. */
-type History = Streak & {
+type RetryHistory = Streak & {
   /**
    * The failures for each HTTP status. Each has its own budget, so that an outage does not use up the tries of a later
    * 500.
@@ -74,32 +74,32 @@ type Streak = { failures: number; since: number };
 const READS_IN_FLIGHT = 48;
 const BEST_EFFORT = { tries: 6, milliseconds: 0 };
 /** The longest idle timeout. The server gives up on a request after a minute. */
-const LONGEST_PATIENCE = 70_000;
+const MAX_IDLE_TIMEOUT = 70_000;
 
 export function openClient(parts: ClientParts): Client {
-  const { profile, credentials, transport, contactTimeout, emit, closed } = parts;
-  const prefix = profile.server.pathname.replace(/\/+$/, "");
-  const gates = { reads: openGate(READS_IN_FLIGHT), writes: openGate(parts.concurrency), none: undefined };
-  const contact = trackContact(profile, contactTimeout, emit);
+  const { resolved, credentials, transport, contactTimeout, emit, closed } = parts;
+  const prefix = resolved.server.pathname.replace(/\/+$/, "");
+  const limiters = { reads: createLimiter(READS_IN_FLIGHT), writes: createLimiter(parts.concurrency), none: undefined };
+  const reachability = trackReachability(resolved, contactTimeout, emit);
   const warned = new Set<string>();
   let everAccepted = false;
 
-  async function send(call: Call, credential: Credential, patience: number, signal: AbortSignal): Promise<Reply> {
+  async function send(call: Call, credential: Credential, idleTimeout: number, signal: AbortSignal): Promise<Reply> {
     const { method = "GET", path } = call;
     const body = call.body === undefined ? undefined : toJson(call.body);
     const headers = {
-      ...profile.impersonation,
+      ...resolved.impersonation,
       accept: call.accept ?? "application/json",
       "user-agent": "tiderun",
       ...(credential.authorization ? { authorization: credential.authorization } : {}),
-      ...(call.gzip && !profile.cluster["disable-compression"] ? { "accept-encoding": "gzip" } : {}),
+      ...(call.gzip && !resolved.cluster["disable-compression"] ? { "accept-encoding": "gzip" } : {}),
       ...(body === undefined ? {} : { "content-type": call.contentType ?? "application/json" }),
     };
     const started = performance.now();
     let reply: Reply | undefined;
     try {
-      const exchange = { method, path: prefix + path, headers, body, patience, signal };
-      return (reply = await untilAborted(transport.send(exchange, credential.certificate), signal));
+      const request = { method, path: prefix + path, headers, body, idleTimeout, signal };
+      return (reply = await untilAborted(transport.send(request, credential.certificate), signal));
     } finally {
       const milliseconds = Math.round(performance.now() - started);
       emit({ type: "request", method, path, ...(reply ? { status: reply.status } : {}), milliseconds });
@@ -114,47 +114,47 @@ export function openClient(parts: ClientParts): Client {
   }
 
   /** The idle timeout of a try. Without PINGs a slow answer looks like a dead connection, so each try waits longer. */
-  function patienceFor(call: Call, { silences }: History): number {
-    const unpinged = Math.min(LONGEST_PATIENCE, SILENCE_LIMIT * 2 ** silences);
-    return call.patience ?? (transport.hasPings() ? LONGEST_PATIENCE : unpinged);
+  function idleTimeoutFor(call: Call, { silences }: RetryHistory): number {
+    const unpinged = Math.min(MAX_IDLE_TIMEOUT, IDLE_LIMIT * 2 ** silences);
+    return call.idleTimeout ?? (transport.hasPings() ? MAX_IDLE_TIMEOUT : unpinged);
   }
 
-  function renewOrGiveUp(rejected: Credential, history: History): void {
+  function renewOrGiveUp(rejected: Credential, history: RetryHistory): void {
     const rejections = ++history.rejections;
     // A plugin is run again only once, since it may ask the user to log in. A token file is read again each time.
     if (rejections === 1 || !credentials.fromPlugin) credentials.discard(rejected);
     // A credential that has worked gets more tries. The error may be the server's, or a new token may be about to
     // arrive.
-    if (rejections < (everAccepted ? 6 : 2) || contact.isWarmingUp()) return;
+    if (rejections < (everAccepted ? 6 : 2) || reachability.isWarmingUp()) return;
     throw new Unreachable({
       code: "credentials",
-      message: `the API server at ${profile.server.origin} did not accept the credentials of context "${profile.context}"`,
+      message: `the API server at ${resolved.server.origin} did not accept the credentials of context "${resolved.context}"`,
       hint: "They may have expired. Log in again, or fetch a new kubeconfig.",
     });
   }
 
   /** Throws unless the call should be tried again. */
-  function judge(error: ApiError | LinkError, call: Call, history: History): void {
+  function throwUnlessRetryable(error: ApiError | ConnectionError, call: Call, history: RetryHistory): void {
     const now = performance.now();
-    history.uncertain ||= error instanceof LinkError ? error.reach === "sent" : error.code >= 500;
-    if (error instanceof LinkError || isGatewayFault(error, call))
-      return contact.failed(error, { failures: history.failures, failingFor: now - history.since });
-    if (error.code === 403 && contact.isWarmingUp()) return;
-    const usual = allowanceFor(error, call.path, contactTimeout);
-    const allowance = usual && call.bestEffort && error.code >= 500 ? BEST_EFFORT : usual;
+    history.uncertain ||= error instanceof ConnectionError ? error.progress === "sent" : error.code >= 500;
+    if (error instanceof ConnectionError || isGatewayError(error, call))
+      return reachability.failed(error, { failures: history.failures, failingFor: now - history.since });
+    if (error.code === 403 && reachability.isWarmingUp()) return;
+    const usual = retryBudgetFor(error, call.path, contactTimeout);
+    const budget = usual && call.bestEffort && error.code >= 500 ? BEST_EFFORT : usual;
     const streak = history.byStatus.get(error.code) ?? { failures: 0, since: now };
     history.byStatus.set(error.code, streak);
     streak.failures++;
-    if (!allowance || (streak.failures >= allowance.tries && now - streak.since >= allowance.milliseconds)) throw error;
+    if (!budget || (streak.failures >= budget.tries && now - streak.since >= budget.milliseconds)) throw error;
   }
 
-  async function persist<T>(
+  async function sendWithRetries<T>(
     call: Call,
     read: (reply: Reply) => Promise<T>,
     signal: AbortSignal,
-    pass?: Pass,
+    permit?: Permit,
   ): Promise<T> {
-    const history: History = {
+    const history: RetryHistory = {
       failures: 0,
       since: 0,
       byStatus: new Map(),
@@ -168,27 +168,27 @@ export function openClient(parts: ClientParts): Client {
       const started = performance.now();
       let retryAfter: string | undefined;
       try {
-        const reply = await send(call, credential, patienceFor(call, history), signal);
+        const reply = await send(call, credential, idleTimeoutFor(call, history), signal);
         retryAfter = reply.headers["retry-after"];
-        const refusal = reply.status < 300 ? undefined : await readRefusal(reply);
+        const apiError = reply.status < 300 ? undefined : await readApiError(reply);
         // A first success counts only after its body is read, because until then this could be any web server.
-        if (refusal ? !isGatewayFault(refusal, call) : everAccepted) contact.answered();
-        if (refusal) throw refusal;
+        if (apiError ? !isGatewayError(apiError, call) : everAccepted) reachability.answered();
+        if (apiError) throw apiError;
         const result = await read(reply);
-        if (!everAccepted) contact.answered();
+        if (!everAccepted) reachability.answered();
         everAccepted = true;
         return result;
       } catch (error) {
-        if (signal.aborted || !(error instanceof ApiError || error instanceof LinkError)) throw error;
+        if (signal.aborted || !(error instanceof ApiError || error instanceof ConnectionError)) throw error;
         const now = performance.now();
-        if (history.failures++ === 0) history.since = error instanceof LinkError && !everAccepted ? started : now;
-        if (now - started >= SILENCE_LIMIT) history.silences++;
-        if (error.code === 429) pass?.throttled();
+        if (history.failures++ === 0) history.since = error instanceof ConnectionError && !everAccepted ? started : now;
+        if (now - started >= IDLE_LIMIT) history.silences++;
+        if (error.code === 429) permit?.throttled();
         if (error.code === 401) {
           renewOrGiveUp(credential, history);
         } else {
           history.rejections = 0;
-          judge(error, call, history);
+          throwUnlessRetryable(error, call, history);
         }
       }
       call.onRetry?.();
@@ -199,14 +199,14 @@ export function openClient(parts: ClientParts): Client {
   function perform<T>(call: Call, read: (reply: Reply) => Promise<T>): Promise<T> {
     return withSignals([call.signal, closed], async (signal) => {
       // The permit is held between tries, so that a struggling server gets fewer requests and not more.
-      const pass = await gates[call.queue ?? "reads"]?.enter(signal);
+      const permit = await limiters[call.queue ?? "reads"]?.acquire(signal);
       let succeeded = false;
       try {
-        const result = await persist(call, read, signal, pass);
+        const result = await sendWithRetries(call, read, signal, permit);
         succeeded = true;
         return result;
       } finally {
-        pass?.leave(succeeded);
+        permit?.release(succeeded);
       }
     });
   }
@@ -214,6 +214,6 @@ export function openClient(parts: ClientParts): Client {
   return { call: perform, json: (call) => perform(call, readObject), hasPings: transport.hasPings, closed };
 }
 
-function isGatewayFault({ code }: ApiError, call: Call): boolean {
+function isGatewayError({ code }: ApiError, call: Call): boolean {
   return GATEWAY_CODES.includes(code) && !call.bestEffort;
 }

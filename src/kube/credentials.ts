@@ -2,7 +2,7 @@ import { readFile } from "node:fs/promises";
 import { Unreachable } from "../model/problem.ts";
 import { textAt } from "../util/data.ts";
 import { badKubeconfig } from "./kubeconfig.ts";
-import type { ClientCertificate, Profile } from "./profile.ts";
+import type { ClientCertificate, ResolvedContext } from "./resolve-context.ts";
 
 export type Credential = { authorization?: string; certificate?: ClientCertificate; expiresAt?: number };
 
@@ -19,30 +19,30 @@ const TOKEN_FILE_LIFE = 60_000;
 
 /** Opens the user's credentials, and starts any exec plugin at once. */
 export async function openCredentials(
-  profile: Profile,
+  resolved: ResolvedContext,
   env: NodeJS.ProcessEnv,
   closed: AbortSignal,
 ): Promise<Credentials> {
-  const { user, certificate } = profile;
+  const { user, certificate } = resolved;
   // As with kubectl, a credential that is written down wins over a plugin.
   const exec = user.token || user.tokenFile || user.username || certificate ? undefined : user.exec;
-  const plugin = exec && (await import("./exec-plugin.ts")).execPlugin(exec, profile, env);
+  const plugin = exec && (await import("./exec-plugin.ts")).execPlugin(exec, resolved, env);
   const obtain = async (): Promise<Credential> => {
-    if (!plugin) return writtenCredential(profile);
+    if (!plugin) return writtenCredential(resolved);
     const { token, ...rest } = await plugin(closed);
     return { ...rest, authorization: bearer(token) };
   };
 
-  let held = plugin ? undefined : await obtain();
+  let cached = plugin ? undefined : await obtain();
   let pending = plugin ? obtain() : undefined;
   // The rejection is ignored here, because the first request awaits the same promise and reports it.
   pending?.catch(() => {});
 
   async function current(): Promise<Credential> {
-    if (held && Date.now() < (held.expiresAt ?? Infinity)) return held;
+    if (cached && Date.now() < (cached.expiresAt ?? Infinity)) return cached;
     const awaited = (pending ??= obtain());
     try {
-      return (held = await awaited);
+      return (cached = await awaited);
     } catch (error) {
       // The error becomes `Unreachable`. A Refusal would say that nothing was written, which may no longer be true.
       if (error instanceof Unreachable || !(error instanceof Error)) throw error;
@@ -55,13 +55,13 @@ export async function openCredentials(
   return {
     current,
     discard: (rejected) => {
-      if (held === rejected) held = undefined;
+      if (cached === rejected) cached = undefined;
     },
     fromPlugin: Boolean(plugin),
   };
 }
 
-async function writtenCredential({ user, certificate }: Profile): Promise<Credential> {
+async function writtenCredential({ user, certificate }: ResolvedContext): Promise<Credential> {
   if (user.tokenFile) {
     const token = await readFile(user.tokenFile, "utf8").catch((error: unknown) => {
       if (user.token) return user.token;

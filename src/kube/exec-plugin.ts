@@ -5,7 +5,7 @@ import { Unreachable } from "../model/problem.ts";
 import { textAt } from "../util/data.ts";
 import { onAbort } from "./abort.ts";
 import { badKubeconfig, type ExecEntry } from "./kubeconfig.ts";
-import type { ClientCertificate, Profile } from "./profile.ts";
+import type { ClientCertificate, ResolvedContext } from "./resolve-context.ts";
 
 type Issued = { token?: string; certificate?: ClientCertificate; expiresAt?: number };
 
@@ -17,7 +17,7 @@ const EXPIRED_LIFE = 10_000;
 /** Checks a plugin's kubeconfig entry, and returns a function that runs it. */
 export function execPlugin(
   exec: ExecEntry,
-  profile: Profile,
+  resolved: ResolvedContext,
   outerEnv: NodeJS.ProcessEnv,
 ): (signal: AbortSignal) => Promise<Issued> {
   if (!exec.command) throw badKubeconfig("the user's exec plugin has no command");
@@ -31,7 +31,7 @@ export function execPlugin(
   if (exec.interactiveMode === "Always" && !interactive) {
     throw failure(exec, "needs a terminal", "Run this in a terminal, or use a credential that needs no login.");
   }
-  const spec = { interactive, cluster: exec.provideClusterInfo ? clusterInfo(profile) : undefined };
+  const spec = { interactive, cluster: exec.provideClusterInfo ? clusterInfo(resolved) : undefined };
   const env = {
     ...outerEnv,
     ...Object.fromEntries(exec.env.map(({ name, value }) => [name, value])),
@@ -40,7 +40,7 @@ export function execPlugin(
   return async (signal) => parseOutput(exec, await run(exec, { env, interactive, signal }));
 }
 
-function clusterInfo({ cluster, ca }: Profile): object {
+function clusterInfo({ cluster, ca }: ResolvedContext): object {
   return {
     server: cluster.server,
     "tls-server-name": cluster["tls-server-name"] || undefined,

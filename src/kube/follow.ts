@@ -5,14 +5,14 @@ import { withSignals } from "./abort.ts";
 import { hasCode } from "./api-error.ts";
 import type { Client } from "./client.ts";
 import { splitLines } from "./lines.ts";
-import { LinkError, type Reply, SILENCE_LIMIT } from "./link.ts";
+import { ConnectionError, type Reply, IDLE_LIMIT } from "./connection.ts";
 import { collectionPath, withQuery } from "./paths.ts";
 import { acceptMetadata, asObject, list } from "./reads.ts";
 import { parseObject } from "./reply.ts";
 import { backoff } from "./retry.ts";
 import type { Collection, FollowHandlers } from "./types.ts";
 
-type Ending = "ended" | "cut" | "expired" | "behind";
+type WatchEnd = "ended" | "cut" | "expired" | "behind";
 
 const WATCH_SECONDS = 300;
 /** The length of a watch without PINGs. It is short, because its timely end is the only sign of life. */
@@ -45,7 +45,7 @@ async function keepCurrent(
   let resourceVersion = "";
   let current = false;
   let heardAt = 0;
-  let lastEnding: Ending | undefined;
+  let lastEnding: WatchEnd | undefined;
 
   function setCurrent(value: boolean): void {
     if (current === value) return;
@@ -61,7 +61,7 @@ async function keepCurrent(
     heardAt = performance.now();
   }
 
-  async function readEvents({ body, cancel }: Reply): Promise<Ending> {
+  async function readEvents({ body, cancel }: Reply): Promise<WatchEnd> {
     // A long gap forces a new list, but never twice in a row. A server that is slow to open watches would never be
     // watched.
     if (!current && lastEnding !== "behind" && performance.now() - heardAt > LONG_GAP) {
@@ -85,7 +85,7 @@ async function keepCurrent(
         }
       }
     } catch (error) {
-      if (error instanceof LinkError) return "cut";
+      if (error instanceof ConnectionError) return "cut";
       throw error;
     }
     if (lines.rest().length > 0) return "cut";
@@ -93,13 +93,13 @@ async function keepCurrent(
     return "ended";
   }
 
-  async function watch(): Promise<Ending> {
+  async function watch(): Promise<WatchEnd> {
     const timeoutSeconds = client.hasPings() ? WATCH_SECONDS : UNPINGED_WATCH_SECONDS;
     const query = { labelSelector, fieldSelector, resourceVersion, allowWatchBookmarks: true, timeoutSeconds };
     const call = {
       path: withQuery(collectionPath(collection), { watch: true, ...query }),
       accept: metadataOnly ? acceptMetadata("PartialObjectMetadata") : undefined,
-      patience: SILENCE_LIMIT + (timeoutSeconds - UNPINGED_WATCH_SECONDS) * 1000,
+      idleTimeout: IDLE_LIMIT + (timeoutSeconds - UNPINGED_WATCH_SECONDS) * 1000,
       onRetry: () => setCurrent(false),
       signal,
     };
@@ -121,14 +121,14 @@ async function keepCurrent(
 
   await relist(collection.cached);
   setCurrent(true);
-  for (let fruitless = 0; ;) {
+  for (let emptyWatches = 0; ;) {
     const [started, from] = [performance.now(), resourceVersion];
     const ending = (lastEnding = await watch());
     signal.throwIfAborted();
-    fruitless = resourceVersion === from && performance.now() - started < SHORT_LIVED ? fruitless + 1 : 0;
-    const pause = fruitless > 3;
+    emptyWatches = resourceVersion === from && performance.now() - started < SHORT_LIVED ? emptyWatches + 1 : 0;
+    const pause = emptyWatches > 3;
     if (ending !== "ended" || pause) setCurrent(false);
-    if (pause) await sleep(backoff(fruitless - 3), undefined, { signal });
+    if (pause) await sleep(backoff(emptyWatches - 3), undefined, { signal });
     if (ending === "expired" || ending === "behind") await relist(false);
   }
 }

@@ -101,10 +101,11 @@ export async function readKubeconfig(explicit: string | undefined, env: NodeJS.P
     // The first file to give a name, or a current context, wins.
     merged.currentContext ||= file["current-context"];
     for (const { name, cluster } of file.clusters) {
-      if (!merged.clusters.has(name)) merged.clusters.set(name, anchored(cluster, folder, ["certificate-authority"]));
+      if (!merged.clusters.has(name))
+        merged.clusters.set(name, withAbsolutePaths(cluster, folder, ["certificate-authority"]));
     }
     for (const { name, user } of file.users) {
-      if (!merged.users.has(name)) merged.users.set(name, anchoredUser(user, folder));
+      if (!merged.users.has(name)) merged.users.set(name, userWithAbsolutePaths(user, folder));
     }
     for (const { name, context } of file.contexts) if (!merged.contexts.has(name)) merged.contexts.set(name, context);
   }
@@ -153,17 +154,21 @@ function parseYaml(contents: string, path: string): unknown {
   }
 }
 
-function anchored<K extends string, T extends Record<K, string>>(entry: T, folder: string, keys: readonly K[]): T {
+function withAbsolutePaths<K extends string, T extends Record<K, string>>(
+  entry: T,
+  folder: string,
+  keys: readonly K[],
+): T {
   const paths = keys.filter((key) => entry[key]).map((key) => [key, resolve(folder, entry[key])]);
   return { ...entry, ...Object.fromEntries(paths) };
 }
 
-function anchoredUser(user: UserEntry, folder: string): UserEntry {
+function userWithAbsolutePaths(user: UserEntry, folder: string): UserEntry {
   const { exec } = user;
   // Only a command with a path is resolved against the file. A bare one is looked up on PATH.
   const isPath = exec && basename(exec.command) !== exec.command;
   return {
-    ...anchored(user, folder, ["client-certificate", "client-key", "tokenFile"]),
-    exec: isPath ? anchored(exec, folder, ["command"]) : exec,
+    ...withAbsolutePaths(user, folder, ["client-certificate", "client-key", "tokenFile"]),
+    exec: isPath ? withAbsolutePaths(exec, folder, ["command"]) : exec,
   };
 }

@@ -5,7 +5,7 @@ import { withSignals } from "./abort.ts";
 import { hasCode } from "./api-error.ts";
 import type { Call, Client } from "./client.ts";
 import { cutLine, splitLines } from "./lines.ts";
-import { LinkError, SILENCE_LIMIT } from "./link.ts";
+import { ConnectionError, IDLE_LIMIT } from "./connection.ts";
 import { logCursor } from "./log-cursor.ts";
 import { objectPath, withQuery } from "./paths.ts";
 import { get } from "./reads.ts";
@@ -13,7 +13,7 @@ import { backoff, GATEWAY_CODES } from "./retry.ts";
 import type { Address, LogOptions } from "./types.ts";
 
 /** One run of a container. */
-type Run = { podUid?: string; restarts: number; running: boolean };
+type ContainerRun = { podUid?: string; restarts: number; running: boolean };
 
 const MAX_TAIL_LINE = 16 * 1024;
 /** The longest line of a followed log. It is large because a task may print its whole result as one line of JSON. */
@@ -67,14 +67,14 @@ async function followRun(client: Client, options: LogOptions, onLine: (line: str
   /** Reads on from the cursor. Resolves to the unfinished last line, or to undefined when the reply was cut. */
   function read(query: { follow?: boolean; previous?: boolean }): Promise<string[] | undefined> {
     const call = logCall(options, { ...query, timestamps: true, sinceTime: cursor.rewind() });
-    const patience = client.hasPings() ? QUIET_LOG : SILENCE_LIMIT;
-    return client.call({ ...call, queue: "none", patience }, async ({ body }) => {
+    const idleTimeout = client.hasPings() ? QUIET_LOG : IDLE_LIMIT;
+    return client.call({ ...call, queue: "none", idleTimeout }, async ({ body }) => {
       const splitter = splitLines(MAX_FOLLOWED_LINE + ROOM_FOR_TIMESTAMP);
       try {
         for await (const chunk of body) passOn(splitter.push(chunk));
         return splitter.rest();
       } catch (error) {
-        if (error instanceof LinkError) return undefined;
+        if (error instanceof ConnectionError) return undefined;
         throw error;
       }
     });
@@ -82,7 +82,7 @@ async function followRun(client: Client, options: LogOptions, onLine: (line: str
 
   const followed = await currentRun(client, options);
   let unfinished: string[] | undefined;
-  let faults = 0;
+  let serverErrors = 0;
   // A stream also ends when the kubelet or a proxy restarts, so only the pod's status says that the run is over.
   for (let run = followed, first = true; run && run.podUid === followed?.podUid; first = false) {
     const runsSince = run.restarts - (followed?.restarts ?? 0);
@@ -90,13 +90,13 @@ async function followRun(client: Client, options: LogOptions, onLine: (line: str
     const over = runsSince === 1 || !run.running;
     try {
       unfinished = await read(over ? { previous: runsSince === 1 } : { follow: true });
-      faults = 0;
+      serverErrors = 0;
     } catch (error) {
       // The pod, or the container with its log, has been removed.
       if (hasCode(error, 404) || (hasCode(error, 400) && !first)) break;
       // A few server errors are retried. If the API server is down, and not the node, reading the pod below waits for
       // it.
-      if (!hasCode(error, 500, ...GATEWAY_CODES) || ++faults > 2) throw error;
+      if (!hasCode(error, 500, ...GATEWAY_CODES) || ++serverErrors > 2) throw error;
       unfinished = undefined;
     }
     if (over && unfinished) break;
@@ -106,7 +106,7 @@ async function followRun(client: Client, options: LogOptions, onLine: (line: str
   passOn(unfinished ?? []);
 }
 
-async function currentRun(client: Client, options: LogOptions): Promise<Run | undefined> {
+async function currentRun(client: Client, options: LogOptions): Promise<ContainerRun | undefined> {
   const pod = await get(client, podOf(options), options);
   if (!pod) return undefined;
   const status = ["initContainerStatuses", "containerStatuses", "ephemeralContainerStatuses"]

@@ -6,7 +6,7 @@ import type { Status } from "kubernetes-types/meta/v1.js";
 import { type Fields, isFields } from "../util/data.ts";
 import { fromJson } from "../util/json.ts";
 import { ApiError } from "./api-error.ts";
-import { LinkError, type Reply } from "./link.ts";
+import { ConnectionError, type Reply } from "./connection.ts";
 
 async function readText({ headers, body }: Reply): Promise<string> {
   const chunks: Buffer[] = [];
@@ -16,7 +16,7 @@ async function readText({ headers, body }: Reply): Promise<string> {
   try {
     return (await promisify(gunzip)(bytes, { chunkSize: 2 ** 20 })).toString();
   } catch (error) {
-    throw new LinkError("sent", error);
+    throw new ConnectionError("sent", error);
   }
 }
 
@@ -32,7 +32,7 @@ function parseFields(text: string): Fields | undefined {
 
 export function parseObject(text: string): Fields {
   const fields = parseFields(text);
-  if (!fields) throw new LinkError("sent", "the reply is not the JSON of a Kubernetes API server");
+  if (!fields) throw new ConnectionError("sent", "the reply is not the JSON of a Kubernetes API server");
   return fields;
 }
 
@@ -40,7 +40,7 @@ export async function readObject(reply: Reply): Promise<Fields> {
   return parseObject(await readText(reply));
 }
 
-export async function readRefusal(reply: Reply): Promise<ApiError> {
+export async function readApiError(reply: Reply): Promise<ApiError> {
   const { status } = reply;
   const text = (await readText(reply)).trim();
   const fields = parseFields(text);
@@ -48,7 +48,7 @@ export async function readRefusal(reply: Reply): Promise<ApiError> {
   const summary = `${status} ${STATUS_CODES[status] ?? ""}`.trim();
   // A gateway's own 404 must not pass for the news that an object is gone.
   if ((status === 404 && text !== "404 page not found" && !Array.isArray(fields?.paths)) || status < 400) {
-    throw new LinkError("turned-away", `something other than a Kubernetes API server answered ${summary}`);
+    throw new ConnectionError("turned-away", `something other than a Kubernetes API server answered ${summary}`);
   }
   const readable = text && !text.startsWith("<");
   return new ApiError(status, { message: readable ? text.slice(0, 500) : `the server answered ${summary}` });

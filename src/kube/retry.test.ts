@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { ApiError } from "./api-error.ts";
-import { allowanceFor, backoff } from "./retry.ts";
+import { retryBudgetFor, backoff } from "./retry.ts";
 
 const quota = { reason: "Conflict", details: { kind: "resourcequotas" } };
 
@@ -17,7 +17,7 @@ test.each([
   [422, {}, "pods", undefined],
 ])("%i %j on %s is retried for %s ms", (code, status, plural, milliseconds) => {
   const path = `/api/v1/namespaces/shop/${plural}/web`;
-  expect(allowanceFor(new ApiError(code, status), path, 60_000)?.milliseconds).toBe(milliseconds);
+  expect(retryBudgetFor(new ApiError(code, status), path, 60_000)?.milliseconds).toBe(milliseconds);
 });
 
 test.each([

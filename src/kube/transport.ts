@@ -4,58 +4,58 @@ import { createSecureContext, type SecureContext, TLSSocket } from "node:tls";
 import { textAt } from "../util/data.ts";
 import { onAbort, untilAborted } from "./abort.ts";
 import { dial } from "./dial.ts";
-import { http2Link } from "./http2-link.ts";
+import { http2Connection } from "./http2-connection.ts";
 import { badKubeconfig } from "./kubeconfig.ts";
-import type { Exchange, Link, Reply } from "./link.ts";
-import type { ClientCertificate, Profile } from "./profile.ts";
+import type { HttpRequest, Connection, Reply } from "./connection.ts";
+import type { ClientCertificate, ResolvedContext } from "./resolve-context.ts";
 
 export type Transport = {
-  send: (exchange: Exchange, certificate: ClientCertificate | undefined) => Promise<Reply>;
+  send: (request: HttpRequest, certificate: ClientCertificate | undefined) => Promise<Reply>;
   /** Whether the connection notices by itself that it has gone silent, as HTTP/2 does and HTTP/1.1 cannot. */
   hasPings: () => boolean;
 };
 
 /** Opens the transport, and starts to connect at once. */
-export async function openTransport(profile: Profile, closed: AbortSignal): Promise<Transport> {
-  const links = new Set<Link>();
-  let presented = profile.certificate;
+export async function openTransport(resolved: ResolvedContext, closed: AbortSignal): Promise<Transport> {
+  const connections = new Set<Connection>();
+  let presented = resolved.certificate;
   let prepared: SecureContext | undefined;
-  const secureContext = (): SecureContext => (prepared ??= secureContextFor(profile, presented));
+  const secureContext = (): SecureContext => (prepared ??= secureContextFor(resolved, presented));
   let opening: Promise<void> | undefined;
   let hasPings = true;
 
-  async function addLink(): Promise<void> {
+  async function addConnection(): Promise<void> {
     const options = { secureContext, signal: closed };
     const certificate = presented;
-    const socket = await dial(profile, { ...options, protocols: ["h2", "http/1.1"] });
+    const socket = await dial(resolved, { ...options, protocols: ["h2", "http/1.1"] });
     hasPings = socket instanceof TLSSocket && socket.alpnProtocol === "h2";
-    const dialAgain = (): ReturnType<typeof dial> => dial(profile, { ...options, protocols: ["http/1.1"] });
-    const link: Link = hasPings
-      ? http2Link(profile.server, socket, () => links.delete(link))
-      : (await import("./http1-link.ts")).http1Link(profile.server, socket, dialAgain);
-    links.add(link);
-    if (closed.aborted) link.close();
-    else if (certificate !== presented) link.retire();
+    const dialAgain = (): ReturnType<typeof dial> => dial(resolved, { ...options, protocols: ["http/1.1"] });
+    const connection: Connection = hasPings
+      ? http2Connection(resolved.server, socket, () => connections.delete(connection))
+      : (await import("./http1-connection.ts")).http1Connection(resolved.server, socket, dialAgain);
+    connections.add(connection);
+    if (closed.aborted) connection.close();
+    else if (certificate !== presented) connection.retire();
   }
 
   function open(): Promise<void> {
-    return (opening ??= addLink().finally(() => (opening = undefined)));
+    return (opening ??= addConnection().finally(() => (opening = undefined)));
   }
 
-  async function send(exchange: Exchange, certificate: ClientCertificate | undefined): Promise<Reply> {
+  async function send(request: HttpRequest, certificate: ClientCertificate | undefined): Promise<Reply> {
     if (certificate?.cert !== presented?.cert) {
-      prepared = secureContextFor(profile, certificate);
+      prepared = secureContextFor(resolved, certificate);
       presented = certificate;
-      for (const link of links) link.retire();
+      for (const connection of connections) connection.retire();
     }
     for (;;) {
-      exchange.signal.throwIfAborted();
-      for (const link of links) if (link.hasRoom()) return link.send(exchange);
-      await untilAborted(open(), exchange.signal);
+      request.signal.throwIfAborted();
+      for (const connection of connections) if (connection.hasRoom()) return connection.send(request);
+      await untilAborted(open(), request.signal);
     }
   }
 
-  onAbort(closed, () => links.forEach((link) => link.close()));
+  onAbort(closed, () => connections.forEach((connection) => connection.close()));
   // The rejection is ignored here, because the first request meets the same failure and reports it.
   open().catch(() => {});
   // The TCP handshake is started first, because Node takes tens of milliseconds to build its first TLS context.
@@ -64,7 +64,7 @@ export async function openTransport(profile: Profile, closed: AbortSignal): Prom
   return { send, hasPings: () => hasPings };
 }
 
-function secureContextFor({ ca }: Profile, certificate: ClientCertificate | undefined): SecureContext {
+function secureContextFor({ ca }: ResolvedContext, certificate: ClientCertificate | undefined): SecureContext {
   try {
     return createSecureContext({ ca, ...certificate });
   } catch (error) {

@@ -51,7 +51,7 @@ export type WriteOptions = CallOptions & {
 
 export type Patch = { type: "json"; body: readonly unknown[] } | { type: "merge" | "strategic"; body: object };
 
-export type DeleteOptions = WriteOptions & {
+export type RemoveOptions = WriteOptions & {
   uid?: string;
   resourceVersion?: string;
   propagation?: "Background" | "Foreground" | "Orphan";
@@ -96,7 +96,7 @@ export type Cluster = {
    * Deletes an object. Resolves to false when it was already gone, or had another UID. With no precondition, it reads
    * the UID first.
    */
-  remove: (address: Address, options?: DeleteOptions) => Promise<boolean>;
+  remove: (address: Address, options?: RemoveOptions) => Promise<boolean>;
   /** Those of the permissions that the account lacks. */
   denied: (permissions: readonly Permission[], options?: CallOptions) => Promise<Permission[]>;
   /** The account's name as the server knows it, else the kubeconfig's name for it. */

@@ -5,7 +5,7 @@ import { hasCode } from "./api-error.ts";
 import type { Call, Client } from "./client.ts";
 import { collectionPath, objectPath, withQuery } from "./paths.ts";
 import { acceptMetadata, asObject, get } from "./reads.ts";
-import type { Address, Cluster, DeleteOptions, Endpoint, WriteOptions } from "./types.ts";
+import type { Address, Cluster, RemoveOptions, Endpoint, WriteOptions } from "./types.ts";
 
 type Writes = Pick<Cluster, "apply" | "create" | "update" | "patch" | "remove">;
 
@@ -54,7 +54,7 @@ function asWrite(call: Call, { type, name }: Address, { urgent, signal, beforeSe
 }
 
 /** Options that also note whether an attempt may have been stored without our hearing of it. */
-function noteDoubt(options: WriteOptions): { options: WriteOptions; inDoubt: () => boolean } {
+function trackUncertainty(options: WriteOptions): { options: WriteOptions; inDoubt: () => boolean } {
   let inDoubt = false;
   const beforeSend = async (uncertain: boolean): Promise<void> => {
     inDoubt = uncertain;
@@ -78,7 +78,7 @@ async function createGenerated(
 ): Promise<KubeObject> {
   for (let collisions = 0; ; collisions++) {
     const named = { ...object, metadata: { ...object.metadata, name: generatedName(object.metadata.generateName) } };
-    const { options, inDoubt } = noteDoubt(given);
+    const { options, inDoubt } = trackUncertainty(given);
     try {
       return await create(client, type, named, options);
     } catch (error) {
@@ -99,9 +99,9 @@ function generatedName(prefix = ""): string {
   return prefix.slice(0, 58) + Array.from({ length: 5 }, () => alphabet[randomInt(alphabet.length)]).join("");
 }
 
-async function remove(client: Client, address: Address, given: DeleteOptions): Promise<boolean> {
+async function remove(client: Client, address: Address, given: RemoveOptions): Promise<boolean> {
   const { resourceVersion, propagation = "Background", gracePeriodSeconds, dryRun } = given;
-  const { options, inDoubt } = noteDoubt(given);
+  const { options, inDoubt } = trackUncertainty(given);
   try {
     // The delete always has a precondition, or a retry could remove a new object of the same name.
     const uid = given.uid ?? (resourceVersion ? undefined : await uidOf(client, address, given.signal));

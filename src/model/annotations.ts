@@ -141,7 +141,7 @@ export function settingsOf(object: KubeObject): ObjectSettings {
   return settings;
 }
 
-function faultOf(
+function annotationProblem(
   object: KubeObject,
   key: string,
   value: string,
@@ -174,14 +174,15 @@ function faultOf(
 }
 
 export function checkAnnotations(manifest: Manifest): { problems: Problem[]; warnings: Problem[] } {
-  const faults = Object.entries(fieldsAt(manifest.object, "metadata", "annotations")).flatMap(([key, value]) => {
+  const found = Object.entries(fieldsAt(manifest.object, "metadata", "annotations")).flatMap(([key, value]) => {
     const concernsUs =
       [OURS, KRANE, OLD_KRANE].some((prefix) => key.startsWith(prefix)) && !OWN_ANNOTATIONS.includes(key);
-    const fault = concernsUs && typeof value === "string" ? faultOf(manifest.object, key, value) : undefined;
-    return fault ? [{ ...locationOf(manifest), ...fault }] : [];
+    const problem =
+      concernsUs && typeof value === "string" ? annotationProblem(manifest.object, key, value) : undefined;
+    return problem ? [{ ...locationOf(manifest), ...problem }] : [];
   });
   return {
-    problems: faults.filter(({ code }) => code === "invalid-annotation"),
-    warnings: faults.filter(({ code }) => code === "ignored-annotation"),
+    problems: found.filter(({ code }) => code === "invalid-annotation"),
+    warnings: found.filter(({ code }) => code === "ignored-annotation"),
   };
 }

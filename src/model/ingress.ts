@@ -3,10 +3,10 @@ import { at, itemsAt, numberAt, textAt } from "../util/data.ts";
 import type { KubeObject } from "./object.ts";
 
 /** One backend of an Ingress. `url` is the host and path, and is absent for the default backend. */
-export type Route = { url?: string; service: string; port?: string | number };
+export type IngressBackend = { url?: string; service: string; port?: string | number };
 
-export function routesOf(ingress: KubeObject): Route[] {
-  const routeTo = (backend: unknown, url?: string): Route[] => {
+export function backendsOf(ingress: KubeObject): IngressBackend[] {
+  const backendAt = (backend: unknown, url?: string): IngressBackend[] => {
     const service = textAt(backend, "service", "name");
     const port = textAt(backend, "service", "port", "name") ?? numberAt(backend, "service", "port", "number");
     return service ? [{ url, service, port }] : [];
@@ -14,10 +14,10 @@ export function routesOf(ingress: KubeObject): Route[] {
   return [
     ...itemsAt(ingress, "spec", "rules").flatMap((rule) =>
       itemsAt(rule, "http", "paths").flatMap((path) =>
-        routeTo(path.backend, `${textAt(rule, "host") ?? "*"}${textAt(path, "path") ?? "/"}`),
+        backendAt(path.backend, `${textAt(rule, "host") ?? "*"}${textAt(path, "path") ?? "/"}`),
       ),
     ),
-    ...routeTo(at(ingress, "spec", "defaultBackend")),
+    ...backendAt(at(ingress, "spec", "defaultBackend")),
   ];
 }
 

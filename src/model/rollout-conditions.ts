@@ -42,8 +42,8 @@ function standardised(path: string): string {
     .join("");
 }
 
-function pathOf(text: unknown, place: string): Path {
-  if (typeof text !== "string" || text.trim() === "") throw new SyntaxError(`${place} must be a JSONPath`);
+function pathOf(text: unknown, location: string): Path {
+  if (typeof text !== "string" || text.trim() === "") throw new SyntaxError(`${location} must be a JSONPath`);
   try {
     const query = compile(standardised(text));
     const read = (object: unknown): unknown => {
@@ -57,7 +57,7 @@ function pathOf(text: unknown, place: string): Path {
     return { text, read };
   } catch (error) {
     const why = text.includes("=~") ? "write search(@.field, 'pattern') in place of =~" : (error as Error).message;
-    throw new SyntaxError(`${place} is not a valid JSONPath: ${why}`, { cause: error });
+    throw new SyntaxError(`${location} is not a valid JSONPath: ${why}`, { cause: error });
   }
 }
 
@@ -65,15 +65,15 @@ function comparisonsOf(written: unknown, key: string): Comparison[] {
   const entries = at(written, key) ?? [];
   if (!Array.isArray(entries)) throw new SyntaxError(`${key} must be a list`);
   return entries.map((entry: unknown, index) => {
-    const place = `${key}[${index}]`;
+    const location = `${key}[${index}]`;
     const value = at(entry, "value");
-    if (value === undefined) throw new SyntaxError(`${place} needs a path and a value`);
+    if (value === undefined) throw new SyntaxError(`${location} needs a path and a value`);
     const messagePath = at(entry, "error_msg_path") ?? undefined;
     return {
-      path: pathOf(at(entry, "path"), `${place}.path`),
+      path: pathOf(at(entry, "path"), `${location}.path`),
       value,
       message: textAt(entry, "custom_error_msg"),
-      messagePath: messagePath === undefined ? undefined : pathOf(messagePath, `${place}.error_msg_path`),
+      messagePath: messagePath === undefined ? undefined : pathOf(messagePath, `${location}.error_msg_path`),
     };
   });
 }
@@ -86,15 +86,15 @@ function jsonOf(text: string): unknown {
   }
 }
 
-export function parseRolloutConditions(annotationValue: string): RolloutConditions | { fault: string } {
+export function parseRolloutConditions(annotationValue: string): RolloutConditions | { error: string } {
   try {
     const written = annotationValue.trim().toLowerCase() === "true" ? DEFAULTS : jsonOf(annotationValue);
-    if (!isFields(written)) return { fault: "it is not a JSON object" };
+    if (!isFields(written)) return { error: "it is not a JSON object" };
     const success = comparisonsOf(written, "success_conditions");
-    if (success.length === 0) return { fault: "success_conditions needs at least one entry" };
+    if (success.length === 0) return { error: "success_conditions needs at least one entry" };
     return { success, failure: comparisonsOf(written, "failure_conditions") };
   } catch (error) {
-    if (error instanceof SyntaxError) return { fault: error.message };
+    if (error instanceof SyntaxError) return { error: error.message };
     throw error;
   }
 }
@@ -102,7 +102,7 @@ export function parseRolloutConditions(annotationValue: string): RolloutConditio
 /** What is wrong with the annotation's value, if anything. */
 export function checkRolloutConditions(annotationValue: string): string | undefined {
   const parsed = parseRolloutConditions(annotationValue);
-  return "fault" in parsed ? parsed.fault : undefined;
+  return "error" in parsed ? parsed.error : undefined;
 }
 
 /** The messages of the failure conditions that match, and the success conditions that do not match yet. */
@@ -111,10 +111,10 @@ export function evaluateRolloutConditions(
   object: unknown,
 ): { failures: string[]; unmet: string[] } {
   const holds = ({ path, value }: Comparison): boolean => isDeepStrictEqual(path.read(object), value);
-  const describe = ({ path, value }: Comparison): string => `${path.text} is ${JSON.stringify(value)}`;
+  const textOf = ({ path, value }: Comparison): string => `${path.text} is ${JSON.stringify(value)}`;
   const explain = (comparison: Comparison): string => {
     const found = comparison.messagePath?.read(object);
-    return comparison.message || (typeof found === "string" && found) || describe(comparison);
+    return comparison.message || (typeof found === "string" && found) || textOf(comparison);
   };
-  return { failures: failure.filter(holds).map(explain), unmet: success.filter((one) => !holds(one)).map(describe) };
+  return { failures: failure.filter(holds).map(explain), unmet: success.filter((one) => !holds(one)).map(textOf) };
 }

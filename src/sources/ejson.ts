@@ -21,7 +21,7 @@ function unencryptedPaths(value: unknown, path: string, key = ""): string[] {
   );
 }
 
-function shapeFaults(name: string, secret: unknown): string[] {
+function shapeProblems(name: string, secret: unknown): string[] {
   const path = `kubernetes_secrets.${name}`;
   const data = fieldsAt(secret, "data");
   const keys = Object.keys(data);
@@ -69,7 +69,7 @@ export async function decryptSecrets(
     ...(isFields(at(value, "kubernetes_secrets") ?? {})
       ? []
       : [complain("kubernetes_secrets must map names to Secrets")]),
-    ...secrets.flatMap(([name, secret]) => shapeFaults(name, secret)).map((message) => complain(message)),
+    ...secrets.flatMap(([name, secret]) => shapeProblems(name, secret)).map((message) => complain(message)),
     ...unencryptedPaths(value, "").map((path) =>
       complain(`${path} is not encrypted`, "Run `ejson encrypt` on the file."),
     ),

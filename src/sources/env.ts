@@ -6,7 +6,7 @@ import { isFields, textAt } from "../util/data.ts";
 import type { Report } from "./report.ts";
 
 /** The longest value that a `$(NAME)` may expand to. Linux starts no process with a longer variable. */
-const LONGEST_VALUE = 128 * 1024;
+const MAX_VALUE_LENGTH = 128 * 1024;
 
 /**
  * Keeps the last entry of each name. Where `$(NAME)` meant an entry that goes, as in `PATH=$(PATH):/opt`, that entry's
@@ -19,7 +19,7 @@ function withoutRepeats(env: readonly unknown[]): { kept: unknown[]; repeated: S
   const kept = env.filter((entry, index) => {
     if (!isFields(entry) || typeof entry.name !== "string") return true;
     if (dropped.size > 0 && typeof entry.value === "string") {
-      let room = LONGEST_VALUE;
+      let room = MAX_VALUE_LENGTH;
       entry.value = entry.value.replaceAll(/\$\$|\$\(([^()]*)\)/g, (reference, name: string | undefined) => {
         if (name === undefined || !dropped.has(name)) return reference;
         const value = dropped.get(name);

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { unreadable } from "./text.ts";
 
 /** Names to skip: Git's store, macOS and Emacs side files, and a mounted ConfigMap's second copy of each file. */
-const LITTER = /^(\.git$|\._|\.#|\.\.)/;
+const IGNORED_NAMES = /^(\.git$|\._|\.#|\.\.)/;
 
 export function isManifestFile(path: string): boolean {
   return /\.(ya?ml|json)$/i.test(path);
@@ -32,7 +32,7 @@ export async function listFolder(
     if (visited.has(real)) return;
     visited.add(real);
     for (const entry of entries.toSorted((a, b) => (a.name < b.name ? -1 : 1))) {
-      if (LITTER.test(entry.name)) continue;
+      if (IGNORED_NAMES.test(entry.name)) continue;
       const path = join(parent, entry.name);
       if (entry.isSymbolicLink() ? await isFolder(path) : entry.isDirectory()) {
         if (recursive) await visit(path);

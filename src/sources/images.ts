@@ -3,7 +3,7 @@ import { containersOf } from "../model/pod-template.ts";
 import type { Problem } from "../model/problem.ts";
 import { textAt } from "../util/data.ts";
 
-const MOST_NAMES = 20;
+const MAX_NAMES = 20;
 
 /** Sets the image of every container with a given name, in place. */
 export function setImages(manifests: readonly Manifest[], images: Readonly<Record<string, string>>): Problem[] {
@@ -16,7 +16,7 @@ export function setImages(manifests: readonly Manifest[], images: Readonly<Recor
     names.add(name);
     if (wanted.has(name)) container.image = wanted.get(name);
   }
-  const listed = [...names].slice(0, MOST_NAMES).join(", ") + (names.size > MOST_NAMES ? ", and more" : "");
+  const listed = [...names].slice(0, MAX_NAMES).join(", ") + (names.size > MAX_NAMES ? ", and more" : "");
   const hint = names.size > 0 ? `The containers are: ${listed}.` : "The manifests have no containers.";
   return [...wanted].flatMap(([name, image]): Problem[] => {
     if (!names.has(name)) return [{ code: "unknown-container", message: `No container is named ${name}`, hint }];

@@ -1,7 +1,7 @@
 import { resolve } from "node:path";
 import { Refusal } from "../model/problem.ts";
 import { isFolder } from "./folder.ts";
-import { runProgram } from "./program.ts";
+import { execProgram } from "./program.ts";
 import { decodeText } from "./text.ts";
 
 /** Kustomize's error, cut where a quotation starts. It goes on to quote objects and a secretGenerator's literals. */
@@ -23,7 +23,7 @@ export async function buildKustomization(folder: string, signal?: AbortSignal): 
     ["kubectl", "kustomize"],
   ] as const) {
     // The path is made absolute, so that it cannot be taken for a flag or a repository.
-    const finished = await runProgram([...command, resolve(folder)], { name: folder, signal });
+    const finished = await execProgram([...command, resolve(folder)], { name: folder, signal });
     if (!finished) continue;
     if (finished.succeeded) return decodeText(finished.stdout, folder);
     const message = `${command.join(" ")} failed: ${causeOf(finished.stderr)}`;

@@ -32,13 +32,19 @@ export function pastLimit(limit: Limit, source: string, subject = "The input"): 
 }
 
 /** What one load has used so far, over all of its files. */
-export type Usage = { text: number; values: number; objects: number };
+export type InputUsage = { text: number; values: number; objects: number };
 
-export function noUsage(): Usage {
+export function noUsage(): InputUsage {
   return { text: 0, values: 0, objects: 0 };
 }
 
-export function spend(usage: Usage, limit: keyof Usage, amount: number, source: string, subject?: string): void {
+export function spend(
+  usage: InputUsage,
+  limit: keyof InputUsage,
+  amount: number,
+  source: string,
+  subject?: string,
+): void {
   usage[limit] += amount;
   if (usage[limit] > LIMITS[limit]) throw pastLimit(limit, source, subject);
 }

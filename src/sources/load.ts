@@ -46,7 +46,7 @@ function toManifest(document: Document, report: Report): Manifest | undefined {
 
 function toManifests(documents: readonly Document[], { options, context, report }: Loading): Manifest[] {
   const all: Manifest[] = [];
-  const sound: Manifest[] = [];
+  const valid: Manifest[] = [];
   const firstSources = new Map<string, string>();
   const isComplete = report.problems.length === 0;
   for (const document of documents) {
@@ -67,12 +67,12 @@ function toManifests(documents: readonly Document[], { options, context, report 
       });
     } else if (isCounted) firstSources.set(key, document.source);
     all.push(manifest);
-    if (report.problems.length === earlier) sound.push(manifest);
+    if (report.problems.length === earlier) valid.push(manifest);
   }
   // An unknown container is reported only if every document was read, since it may be in one that was not.
   const sawAll = isComplete && all.length === documents.length;
   report.problems.push(...setImages(all, options.images ?? {}).filter(({ code }) => sawAll || code === "usage"));
-  return sound;
+  return valid;
 }
 
 /** Adds the Services and Ingresses that annotations ask for. */

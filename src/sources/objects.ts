@@ -3,7 +3,7 @@ import { basename } from "node:path";
 import type { KubeObject } from "../model/object.ts";
 import type { Problem } from "../model/problem.ts";
 import { at, type Fields, isFields, textAt } from "../util/data.ts";
-import { spend, type Usage } from "./limits.ts";
+import { spend, type InputUsage } from "./limits.ts";
 import type { Report } from "./report.ts";
 import type { Document } from "./yaml.ts";
 
@@ -20,7 +20,7 @@ export function isTemplate(value: unknown): boolean {
 }
 
 /** The document itself, or a List's items. */
-export function flatten(document: Document, usage: Usage, report: Report): Document[] {
+export function flatten(document: Document, usage: InputUsage, report: Report): Document[] {
   const { value: list, source, innerSources } = document;
   // This skips the two lines that Helm prints ahead of a chart that it pulls from a registry.
   if (isFields(list) && Object.keys(list).join() === "Pulled,Digest") return [];
@@ -40,9 +40,9 @@ export function flatten(document: Document, usage: Usage, report: Report): Docum
   });
 }
 
-type Fault = Pick<Problem, "message" | "hint">;
+type ProblemText = Pick<Problem, "message" | "hint">;
 
-function identityFault(value: unknown, source: string): Fault | undefined {
+function identityProblem(value: unknown, source: string): ProblemText | undefined {
   if (Array.isArray(value)) {
     return { message: "The document is a list, not an object", hint: "Separate objects with ---, or use kind: List." };
   }
@@ -78,9 +78,9 @@ function identityFault(value: unknown, source: string): Fault | undefined {
 
 /** Checks that a document is a Kubernetes object. If it is not, returns undefined and adds a problem to `report`. */
 export function identify({ value, source }: Document, report: Report): KubeObject | undefined {
-  const fault = identityFault(value, source);
-  if (fault) report.problems.push({ code: "invalid-manifest", source, ...fault });
-  if (fault || !isFields(value) || !isFields(value.metadata)) return undefined;
+  const problem = identityProblem(value, source);
+  if (problem) report.problems.push({ code: "invalid-manifest", source, ...problem });
+  if (problem || !isFields(value) || !isFields(value.metadata)) return undefined;
   const metadata = { ...value.metadata, name: textAt(value.metadata, "name") ?? "" };
   if (!at(metadata, "namespace")) Reflect.deleteProperty(metadata, "namespace");
   return { ...value, apiVersion: String(value.apiVersion), kind: String(value.kind), metadata };

@@ -4,7 +4,7 @@ import { LIMITS, pastLimit } from "./limits.ts";
 export type Finished = { succeeded: boolean; stdout: Buffer; stderr: string };
 
 /** Runs a program from PATH, with no shell. Undefined when there is none. `name` is what its output is called. */
-export function runProgram(
+export function execProgram(
   [program, ...args]: readonly [string, ...string[]],
   { name, input = "", signal }: { name: string; input?: string; signal?: AbortSignal | undefined },
 ): Promise<Finished | undefined> {

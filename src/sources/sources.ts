@@ -4,7 +4,7 @@ import { setImmediate } from "node:timers/promises";
 import { Refusal } from "../model/problem.ts";
 import { uniqueBy } from "../util/data.ts";
 import { isFolder, isManifestFile, listFolder } from "./folder.ts";
-import { spend, type Usage } from "./limits.ts";
+import { spend, type InputUsage } from "./limits.ts";
 import type { InputOptions, LoadContext } from "./options.ts";
 import { noteRefusal, type Report } from "./report.ts";
 import { readStream, readText } from "./text.ts";
@@ -12,10 +12,16 @@ import { freshTree } from "./tree.ts";
 import { type Document, documentsIn } from "./yaml.ts";
 
 /** One load in progress. */
-export type Loading = { options: InputOptions; context: LoadContext; usage: Usage; report: Report; pausedAt: number };
+export type Loading = {
+  options: InputOptions;
+  context: LoadContext;
+  usage: InputUsage;
+  report: Report;
+  pausedAt: number;
+};
 
 const STDIN = "-";
-const LONGEST_STRETCH_MS = 5;
+const MAX_STRETCH_MS = 5;
 
 /**
  * Parses a text's documents. It yields now and then, so that signals are heard and the cluster connection gets made.
@@ -24,7 +30,7 @@ async function readDocuments(text: string, name: string, loading: Loading): Prom
   const documents: Document[] = [];
   for (const document of documentsIn(text, name, loading.usage, loading.report)) {
     documents.push(document);
-    if (performance.now() - loading.pausedAt < LONGEST_STRETCH_MS) continue;
+    if (performance.now() - loading.pausedAt < MAX_STRETCH_MS) continue;
     await setImmediate();
     loading.context.signal?.throwIfAborted();
     loading.pausedAt = performance.now();

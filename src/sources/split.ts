@@ -2,13 +2,13 @@
 import { countOf } from "./limits.ts";
 
 /** A part of a text. `line` is that of its first character. */
-type Span = { text: string; line: number };
+type TextRange = { text: string; line: number };
 
 /**
  * One document's text. `commentLines` come before the content, and `template` is the path in Helm's `# Source:`
  * comment.
  */
-export type Piece = Span & { commentLines: number; template?: string | undefined };
+export type Piece = TextRange & { commentLines: number; template?: string | undefined };
 
 const MARKER = /(?:^|\n)\uFEFF?(?:---(?=[ \t\n#]|$)|\.\.\.(?=[ \t\n]|$))(?:\n\uFEFF(?!---))?/g;
 const CONTENT = /(?:^|\n)(?!%YAML )[ \t]*[^ \t\n#]/;
@@ -17,7 +17,7 @@ export function looksLikeJson(text: string): boolean {
   return /^\s*\{\s*"/.test(text);
 }
 
-function* betweenMarkers(text: string): Generator<Span> {
+function* betweenMarkers(text: string): Generator<TextRange> {
   let start = 0;
   let line = 1;
   for (const { 0: marker, index } of text.matchAll(MARKER)) {
@@ -30,7 +30,7 @@ function* betweenMarkers(text: string): Generator<Span> {
 }
 
 /** Splits JSON objects that follow one another with no marker, as `jq` prints them. */
-function* jsonObjects({ text, line }: Span): Generator<Span> {
+function* jsonObjects({ text, line }: TextRange): Generator<TextRange> {
   const nextObject = /\s*\{/y;
   let start = 0;
   let depth = 0;

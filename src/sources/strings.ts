@@ -5,7 +5,7 @@ import { containersOf, templatePathOf } from "../model/pod-template.ts";
 import { locationOf, type Problem } from "../model/problem.ts";
 import { at, fieldsAt, isFields, itemsAt, textAt } from "../util/data.ts";
 
-type Fault = Pick<Problem, "message" | "hint">;
+type ProblemText = Pick<Problem, "message" | "hint">;
 
 function stringMapsOf(object: KubeObject): string[][] {
   const paths = ["metadata.labels", "metadata.annotations"];
@@ -21,7 +21,7 @@ function stringMapsOf(object: KubeObject): string[][] {
   return paths.map((path) => path.split("."));
 }
 
-function notString(what: string, value: unknown): Fault[] {
+function notString(what: string, value: unknown): ProblemText[] {
   if (typeof value === "string" || value === undefined) return [];
   const type = Array.isArray(value)
     ? "list"
@@ -39,7 +39,7 @@ function notString(what: string, value: unknown): Fault[] {
   return [{ message: `${what} must be a string, but is read as a ${type}`, hint: hints[type] }];
 }
 
-function mapFaults(object: KubeObject, path: readonly string[]): Fault[] {
+function mapProblems(object: KubeObject, path: readonly string[]): ProblemText[] {
   const map = at(object, ...path) ?? {};
   if (!isFields(map)) {
     return [
@@ -56,7 +56,7 @@ function isBase64(text: string): boolean {
   return joined.length % 4 === 0 && /^[\dA-Za-z+/]*={0,2}$/.test(joined);
 }
 
-function base64Faults(object: KubeObject, field: string, plainField: string): Fault[] {
+function base64Problems(object: KubeObject, field: string, plainField: string): ProblemText[] {
   return Object.entries(fieldsAt(object, field))
     .filter(([, value]) => typeof value === "string" && !isBase64(value))
     .map(([key]) => ({ message: `${field}.${key} is not base64`, hint: `Encode it, or move it to ${plainField}.` }));
@@ -64,15 +64,15 @@ function base64Faults(object: KubeObject, field: string, plainField: string): Fa
 
 export function checkStrings(manifest: Manifest): Problem[] {
   const { object } = manifest;
-  const faults = [
-    ...stringMapsOf(object).flatMap((path) => mapFaults(object, path)),
-    ...(isKind(object, "Secret") ? base64Faults(object, "data", "stringData") : []),
-    ...(isKind(object, "ConfigMap") ? base64Faults(object, "binaryData", "data") : []),
+  const found = [
+    ...stringMapsOf(object).flatMap((path) => mapProblems(object, path)),
+    ...(isKind(object, "Secret") ? base64Problems(object, "data", "stringData") : []),
+    ...(isKind(object, "ConfigMap") ? base64Problems(object, "binaryData", "data") : []),
     ...containersOf(object).flatMap((container) =>
       itemsAt(container, "env").flatMap((entry) =>
         notString(`The value of env ${textAt(entry, "name")} in container ${textAt(container, "name")}`, entry.value),
       ),
     ),
   ];
-  return faults.map((fault) => ({ code: "invalid-manifest", ...locationOf(manifest), ...fault }));
+  return found.map((problem) => ({ code: "invalid-manifest", ...locationOf(manifest), ...problem }));
 }

@@ -1,6 +1,6 @@
 import { Refusal } from "../model/problem.ts";
 import { type Fields, isFields } from "../util/data.ts";
-import { LIMITS, pastLimit, spend, type Usage } from "./limits.ts";
+import { LIMITS, pastLimit, spend, type InputUsage } from "./limits.ts";
 
 /** Sets a key safely. Plain assignment would take the key `__proto__` for the prototype. */
 export function setField(fields: Fields, key: string, value: unknown): void {
@@ -9,7 +9,7 @@ export function setField(fields: Fields, key: string, value: unknown): void {
 }
 
 /** A copy as plain data, in which no two places share a mapping or a list. Counts against `usage` when given one. */
-export function freshTree(root: unknown, source: string, usage?: Usage): unknown {
+export function freshTree(root: unknown, source: string, usage?: InputUsage): unknown {
   const path: (string | number)[] = [];
 
   function copyAt(key: string | number, value: unknown): unknown {

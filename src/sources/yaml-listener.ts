@@ -2,7 +2,7 @@
 import type { State } from "js-yaml";
 import { Refusal } from "../model/problem.ts";
 import { type Fields, isFields } from "../util/data.ts";
-import { LIMITS, pastLimit, spend, type Usage } from "./limits.ts";
+import { LIMITS, pastLimit, spend, type InputUsage } from "./limits.ts";
 import type { Report } from "./report.ts";
 import { UNRENDERED } from "./syntax-error.ts";
 import { setField } from "./tree.ts";
@@ -31,7 +31,7 @@ export type Listener = {
   sawAlias: () => boolean;
 };
 
-const MOST_WARNINGS = 1000;
+const MAX_WARNINGS = 1000;
 const COLON_AHEAD = /\s*(?:#.*\n\s*)*:/y;
 
 function colonFollows({ input, position }: State): boolean {
@@ -52,10 +52,10 @@ function mergeInOrder(mapping: Fields, pairs: readonly Pair[]): void {
   }
 }
 
-export function createListener(sourceAt: (line: number) => string, usage: Usage, report: Report): Listener {
+export function createListener(sourceAt: (line: number) => string, usage: InputUsage, report: Report): Listener {
   const stack: Frame[] = [];
   const lines = new Map<unknown, number>();
-  const anchored = new Map<unknown, Pick<Usage, "values" | "text">>();
+  const anchored = new Map<unknown, Pick<InputUsage, "values" | "text">>();
   const start = sourceAt(0);
   let sawAlias = false;
 
@@ -64,7 +64,7 @@ export function createListener(sourceAt: (line: number) => string, usage: Usage,
   }
 
   function warn(code: "repeated-key" | "ignored-tag", line: number, message: string): void {
-    if (report.warnings.length < MOST_WARNINGS) report.warnings.push({ code, source: sourceAt(line), message });
+    if (report.warnings.length < MAX_WARNINGS) report.warnings.push({ code, source: sourceAt(line), message });
   }
 
   function checkRepeats(pairs: readonly Pair[]): void {

@@ -2,7 +2,7 @@
 import { load, YAMLException } from "js-yaml";
 import { Refusal } from "../model/problem.ts";
 import { itemsAt } from "../util/data.ts";
-import { checkLines, LIMITS, noUsage, pastLimit, spend, type Usage } from "./limits.ts";
+import { checkLines, LIMITS, noUsage, pastLimit, spend, type InputUsage } from "./limits.ts";
 import { emptyReport, noteRefusal, type Report } from "./report.ts";
 import { type Piece, splitDocuments } from "./split.ts";
 import { syntaxProblem } from "./syntax-error.ts";
@@ -21,10 +21,10 @@ export type Document = {
 };
 
 /** A file with more broken documents than this is not read to its end. */
-const MOST_SYNTAX_ERRORS = 20;
+const MAX_SYNTAX_ERRORS = 20;
 
 /** How much text may be parsed again for the sake of `respelt`, in one document. */
-const MOST_REPARSED = 10_000_000;
+const MAX_REPARSED = 10_000_000;
 
 /**
  * Rewrites two spellings that kubectl reads and js-yaml does not: `"it\'s"` and `[cat, -]`. Undefined for any other
@@ -37,7 +37,7 @@ function respelt(text: string, { reason, mark: { position } }: YAMLException): s
   return undefined;
 }
 
-function parseValue(piece: Piece, name: string, usage: Usage, report: Report): Listener & { parsed: unknown } {
+function parseValue(piece: Piece, name: string, usage: InputUsage, report: Report): Listener & { parsed: unknown } {
   const sourceAt = (line: number): string => `${name}:${piece.line + line}`;
   const [usageBefore, warningsBefore] = [{ ...usage }, report.warnings.length];
   // The depth gets two more, because the parser counts a scalar as a level, and a flow collection inside a block twice.
@@ -49,7 +49,7 @@ function parseValue(piece: Piece, name: string, usage: Usage, report: Report): L
     } catch (error) {
       if (!(error instanceof YAMLException)) throw error;
       if (error.reason.startsWith("nesting exceeded")) throw pastLimit("depth", sourceAt(error.mark.line));
-      const next = reparsed < MOST_REPARSED ? respelt(text, error) : undefined;
+      const next = reparsed < MAX_REPARSED ? respelt(text, error) : undefined;
       if (next === undefined) throw new Refusal(syntaxProblem(error, piece, name));
       text = next;
       Object.assign(usage, usageBefore);
@@ -58,7 +58,7 @@ function parseValue(piece: Piece, name: string, usage: Usage, report: Report): L
   }
 }
 
-function parsePiece(piece: Piece, name: string, usage: Usage, report: Report): Document {
+function parsePiece(piece: Piece, name: string, usage: InputUsage, report: Report): Document {
   const sourceAt = (line: number): string => `${name}:${piece.line + line}`;
   const { parsed, lines, sawAlias } = parseValue(piece, name, usage, report);
   const source = sourceAt(lines.get(parsed) ?? piece.commentLines);
@@ -79,7 +79,7 @@ function parsePiece(piece: Piece, name: string, usage: Usage, report: Report): D
 }
 
 /** Parses each document. A mistake goes into `report`, and only a passed limit throws a Refusal. */
-export function* documentsIn(text: string, name: string, usage: Usage, report: Report): Generator<Document> {
+export function* documentsIn(text: string, name: string, usage: InputUsage, report: Report): Generator<Document> {
   checkLines(text, name);
   const earlier = report.problems.length;
   for (const piece of splitDocuments(text)) {
@@ -89,7 +89,7 @@ export function* documentsIn(text: string, name: string, usage: Usage, report: R
       if (document.value !== null && document.value !== undefined) yield document;
     } catch (error) {
       noteRefusal(report, error);
-      if (report.problems.length - earlier >= MOST_SYNTAX_ERRORS) break;
+      if (report.problems.length - earlier >= MAX_SYNTAX_ERRORS) break;
     }
   }
 }

@@ -9,7 +9,7 @@ const SYNTAX = /^[\s!"#%&'*,>@[\]`{|}]|^[-?:](\s|$)|^(---|\.\.\.)|[\s:]$|:\s|\s#
 const TYPED_ELSEWHERE =
   /^(\d{4}-\d\d?-\d\d?([Tt ].*)?|[-+]?\d[\d_]*(:[\d_]+)+(\.[\d_]*)?|[-+]?0x[\da-f_]+|[-+]?\d+(\.\d*)?e[-+]?\d+|0b[-+]?[01_]+|<<|=)$/i;
 /** The longest key that is written without `?`. YAML looks no further than 1,024 characters for a key's colon. */
-const LONGEST_PLAIN_KEY = 1000;
+const MAX_PLAIN_KEY_LENGTH = 1000;
 
 function quoted(text: string): string {
   return JSON.stringify(text).replaceAll(
@@ -49,7 +49,7 @@ function entriesOf(value: unknown): [string, unknown][] {
 
 function entry(key: string, value: unknown, indent: string): string {
   const name = inlineText(key);
-  const head = name.length > LONGEST_PLAIN_KEY ? `? ${name}\n${indent}:` : `${name}:`;
+  const head = name.length > MAX_PLAIN_KEY_LENGTH ? `? ${name}\n${indent}:` : `${name}:`;
   if (Array.isArray(value) && value.length > 0) return `${head}\n${indent}${node(value, indent)}`;
   const inner = `${indent}  `;
   return entriesOf(value).length > 0 ? `${head}\n${inner}${node(value, inner)}` : `${head} ${leaf(value, inner)}`;

@@ -4,7 +4,7 @@ import { connect, createServer, type Socket } from "node:net";
 import { delimiter, dirname, join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { readKubeconfig } from "../../src/kube/kubeconfig.ts";
-import { loadProfile } from "../../src/kube/profile.ts";
+import { resolveContext } from "../../src/kube/resolve-context.ts";
 import { TYPES } from "../../src/model/resource-type.ts";
 import { type Kit, test } from "../support/connection.ts";
 import type { FaultProxy } from "../support/fault-proxy.ts";
@@ -94,7 +94,7 @@ test("finds a kubeconfig's files beside it, as kubectl does", async ({ kit }) =>
   kit.file("pki/client.key", readFileSync(proxy.files.key));
   const view = ["config", "view", "--flatten", "-o", "json", "--kubeconfig", kubeconfig];
   const { clusters, users } = JSON.parse(await succeeds(kit.spawn("kubectl", view, { cwd: dirname(kit.folder) })));
-  const { ca, certificate } = await loadProfile({ kubeconfig }, { env: {}, serviceAccountFolder: kit.folder });
+  const { ca, certificate } = await resolveContext({ kubeconfig }, { env: {}, serviceAccountFolder: kit.folder });
   expect(btoa(ca ?? "")).toBe(clusters[0].cluster["certificate-authority-data"]);
   expect(btoa(certificate?.key ?? "")).toBe(users[0].user["client-key-data"]);
   expect(await (await kit.open({ kubeconfig })).list(kit.maps)).toEqual([]);

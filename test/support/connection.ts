@@ -2,7 +2,7 @@
 import { readFileSync } from "node:fs";
 import { test as base, type TestAPI, type TestContext } from "vitest";
 import { connect } from "../../src/kube/connect.ts";
-import type { Surroundings } from "../../src/kube/profile.ts";
+import type { ProcessEnvironment } from "../../src/kube/resolve-context.ts";
 import type { Cluster, Collection, ConnectionOptions } from "../../src/kube/types.ts";
 import type { TiderunEvent } from "../../src/model/events.ts";
 import { TYPES } from "../../src/model/resource-type.ts";
@@ -21,7 +21,7 @@ export type View = {
 };
 
 export type Kit = Sandbox & {
-  open: (options?: ConnectionOptions, surroundings?: Surroundings) => Promise<Connection>;
+  open: (options?: ConnectionOptions, surroundings?: ProcessEnvironment) => Promise<Connection>;
   /** A fault proxy, and a connection through it. */
   proxied: (options?: FaultProxyOptions & ConnectionOptions) => Promise<{ proxy: FaultProxy; cluster: Connection }>;
   /** A copy of a kubeconfig, with fields laid over its cluster, and its user replaced. */

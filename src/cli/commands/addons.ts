@@ -12,7 +12,7 @@ import {
   outputFlags,
   verdictFlags,
 } from "../flags.ts";
-import { run } from "../run.ts";
+import { runOperation } from "../run.ts";
 
 type Flags = Omit<AddonsOptions, "folder"> & OutputFlags;
 
@@ -47,7 +47,7 @@ export function addonsCommand(): Command {
 }
 
 async function runSync(folder: string, flags: Flags): Promise<void> {
-  await run({
+  await runOperation({
     flags,
     subject: "Sync of add-ons",
     operation: async (options) => (await operations()).syncAddons({ ...options, folder }),
@@ -59,7 +59,7 @@ async function runSync(folder: string, flags: Flags): Promise<void> {
 }
 
 async function showSync(folder: string, flags: Flags): Promise<void> {
-  await run({
+  await runOperation({
     flags,
     subject: "Plan for add-ons",
     readOnly: true,

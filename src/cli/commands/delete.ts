@@ -12,7 +12,7 @@ import {
   pruneDataFlag,
   timeoutFlag,
 } from "../flags.ts";
-import { run } from "../run.ts";
+import { runOperation } from "../run.ts";
 
 type Flags = Omit<DeleteOptions, "release"> & OutputFlags;
 
@@ -50,7 +50,7 @@ async function askAndDelete(release: string, flags: Flags): Promise<void> {
 }
 
 function showDelete(release: string, flags: Flags): Promise<PlanResult | undefined> {
-  return run({
+  return runOperation({
     flags,
     subject: `Plan to delete ${release}`,
     readOnly: true,
@@ -63,7 +63,7 @@ function showDelete(release: string, flags: Flags): Promise<PlanResult | undefin
 }
 
 async function runDelete(release: string, flags: Flags): Promise<void> {
-  await run({
+  await runOperation({
     flags,
     subject: `Deletion of ${release}`,
     operation: async (options) => {

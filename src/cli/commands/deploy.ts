@@ -17,7 +17,7 @@ import {
   outputFlags,
   verdictFlags,
 } from "../flags.ts";
-import { type NextStep, run } from "../run.ts";
+import { type NextStep, runOperation } from "../run.ts";
 import { runPlan } from "./plan.ts";
 
 type Flags = Omit<DeployOptions, "release"> & OutputFlags;
@@ -54,7 +54,7 @@ export function deployCommand(): Command {
 }
 
 async function runDeploy(release: string, flags: Flags): Promise<void> {
-  await run({
+  await runOperation({
     flags,
     subject: `Deploy of ${release}`,
     operation: async (options) => {
@@ -87,7 +87,7 @@ export function stepsAfterDeploy(release: string, result: Result): NextStep[] {
 }
 
 async function listObjects(release: string, flags: Flags): Promise<void> {
-  await run({
+  await runOperation({
     flags,
     subject: `Dry run of ${release}`,
     readOnly: true,

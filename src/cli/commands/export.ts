@@ -2,7 +2,7 @@ import type { Command } from "commander";
 import { defineCommand } from "../command.ts";
 import { flag, nonEmpty } from "../flag.ts";
 import { type ClusterFlags, clusterFlags, type OutputFlags, outputFlags } from "../flags.ts";
-import { run } from "../run.ts";
+import { runOperation } from "../run.ts";
 
 type Flags = ClusterFlags & OutputFlags & { selector?: string; includeSecrets?: boolean; asTemplate?: boolean };
 
@@ -25,7 +25,7 @@ export function exportCommand(): Command {
   })
     .argument("[release]", "only this release's objects")
     .action(async (release: string | undefined, flags: Flags) => {
-      await run({
+      await runOperation({
         flags,
         subject: release ? `Export of ${release}` : "Export",
         readOnly: true,

@@ -3,7 +3,7 @@ import type { ExposeOptions } from "../../commands/expose.ts";
 import { defineCommand } from "../command.ts";
 import { flag } from "../flag.ts";
 import { clusterFlags, type OutputFlags, outputFlags } from "../flags.ts";
-import { run } from "../run.ts";
+import { runOperation } from "../run.ts";
 import { exposureFlags, manifestsOf, sourceFlags, splitFiles, targetIn } from "./generators-shared.ts";
 
 export function exposeCommand(): Command {
@@ -33,7 +33,7 @@ export function exposeCommand(): Command {
     )
     .action(async (typed: string[], flags: ExposeOptions & OutputFlags) => {
       const { words, files } = splitFiles(typed, flags.files);
-      await run({
+      await runOperation({
         flags,
         subject: "Generating",
         readOnly: true,

@@ -4,7 +4,7 @@ import { defineCommand } from "../command.ts";
 import { flag, wholeNumber } from "../flag.ts";
 import { type ClusterFlags, clusterFlags, type OutputFlags, outputFlags } from "../flags.ts";
 import type { Span } from "../print/text.ts";
-import { run } from "../run.ts";
+import { runOperation } from "../run.ts";
 
 type Flags = ClusterFlags & OutputFlags & { revision?: number };
 
@@ -23,7 +23,7 @@ export function historyCommand(): Command {
   })
     .argument("<release>", "the release")
     .action(async (release: string, flags: Flags) => {
-      await run({
+      await runOperation({
         flags,
         subject: `History of ${release}`,
         readOnly: true,

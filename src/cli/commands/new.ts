@@ -12,7 +12,7 @@ import {
   outputFlags,
   verdictFlags,
 } from "../flags.ts";
-import { type Data, run } from "../run.ts";
+import { type Data, runOperation } from "../run.ts";
 import { stepsAfterDeploy } from "./deploy.ts";
 import { exposureFlags, manifestsOf, pairIn } from "./generators-shared.ts";
 
@@ -52,7 +52,7 @@ export function newCommand(): Command {
       // Commander drops the dashes, and puts what follows them among the arguments.
       const command = process.argv.includes("--") ? process.argv.slice(process.argv.indexOf("--") + 1) : [];
       const images = words.slice(0, words.length - command.length);
-      await run({
+      await runOperation({
         flags,
         subject: flags.deploy ? `Deploy of ${flags.release ?? flags.name ?? images.join(", ")}` : "Generating",
         readOnly: !flags.deploy,
@@ -66,7 +66,7 @@ export function newCommand(): Command {
             secrets: Object.fromEntries(secrets.map((text) => pairIn(text, "--secret"))),
           });
         },
-        data: (result) => (flags.deploy ? waysIn(result, flags) : manifestsOf(result)),
+        data: (result) => (flags.deploy ? addressTable(result, flags) : manifestsOf(result)),
         // "Run it again" is not suggested, because printing this command line would print its secrets.
         nextSteps: (result) =>
           result.release ? stepsAfterDeploy(result.release, result).filter((step) => step.words !== "again") : [],
@@ -74,16 +74,16 @@ export function newCommand(): Command {
     });
 }
 
-const WAYS: Record<AppAddress["via"], string> = {
+const ADDRESS_LABELS: Record<AppAddress["via"], string> = {
   ingress: "Through the Ingress",
   "load-balancer": "Through the load balancer",
   "node-port": "On any node, at port",
   cluster: "Inside the cluster",
 };
 
-function waysIn({ addresses = [], namespace }: NewResult, { context }: Flags): Data {
+function addressTable({ addresses = [], namespace }: NewResult, { context }: Flags): Data {
   const table = addresses.flatMap(({ object, via, address, protocol }) => {
-    const row = [WAYS[via], protocol === "TCP" ? address : `${address}/${protocol.toLowerCase()}`];
+    const row = [ADDRESS_LABELS[via], protocol === "TCP" ? address : `${address}/${protocol.toLowerCase()}`];
     if (via !== "cluster" || protocol !== "TCP") return [row];
     const port = Number(address.split(":")[1]);
     // A low port is forwarded from a high one, because only root may listen below 1024.

@@ -10,7 +10,7 @@ import {
   type OutputFlags,
   outputFlags,
 } from "../flags.ts";
-import { run } from "../run.ts";
+import { runOperation } from "../run.ts";
 
 type Flags = Omit<PlanOptions, "release"> & OutputFlags & { exitCode?: boolean };
 
@@ -37,7 +37,7 @@ export function planCommand(): Command {
 }
 
 export async function runPlan(release: string, { exitCode, ...flags }: Flags): Promise<void> {
-  await run({
+  await runOperation({
     flags,
     subject: `Plan for ${release}`,
     readOnly: true,

@@ -3,7 +3,7 @@ import type { AbortOptions, PromoteOptions } from "../../commands/options.ts";
 import { defineCommand } from "../command.ts";
 import { rollbackExitCode } from "../exit-codes.ts";
 import { allowanceFlags, clusterFlags, onFailureFlag, type OutputFlags, outputFlags, verdictFlags } from "../flags.ts";
-import { run } from "../run.ts";
+import { runOperation } from "../run.ts";
 import { stepsAfterDeploy } from "./deploy.ts";
 
 export function promoteCommand(): Command {
@@ -15,7 +15,7 @@ export function promoteCommand(): Command {
   })
     .argument("<release>", "the release")
     .action(async (release: string, flags: Omit<PromoteOptions, "release"> & OutputFlags) => {
-      await run({
+      await runOperation({
         flags,
         subject: `Promotion of ${release}`,
         operation: async (options) => (await import("../../commands/promote.ts")).promote({ ...options, release }),
@@ -33,7 +33,7 @@ export function abortCommand(): Command {
   })
     .argument("<release>", "the release")
     .action(async (release: string, flags: Omit<AbortOptions, "release"> & OutputFlags) => {
-      await run({
+      await runOperation({
         flags,
         subject: `Abort of ${release}`,
         operation: async (options) => (await import("../../commands/promote.ts")).abort({ ...options, release }),

@@ -1,7 +1,7 @@
 import type { Command } from "commander";
 import { defineCommand } from "../command.ts";
 import { type InputFlags, inputFlags, namespaceFlag, type OutputFlags, outputFlags } from "../flags.ts";
-import { run } from "../run.ts";
+import { runOperation } from "../run.ts";
 
 type Flags = InputFlags & OutputFlags & { namespace?: string };
 
@@ -15,7 +15,7 @@ export function renderCommand(): Command {
       "Fill in a Template": "render -f template.yaml -p REPLICAS=3",
     },
   }).action(async (flags: Flags) => {
-    await run({
+    await runOperation({
       flags,
       subject: "Rendering",
       readOnly: true,

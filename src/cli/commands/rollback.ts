@@ -13,7 +13,7 @@ import {
   outputFlags,
   verdictFlags,
 } from "../flags.ts";
-import { run } from "../run.ts";
+import { runOperation } from "../run.ts";
 
 type Flags = Omit<RollbackOptions, "release"> & OutputFlags;
 
@@ -43,7 +43,7 @@ export function rollbackCommand(): Command {
 }
 
 async function runRollback(release: string, flags: Flags): Promise<void> {
-  await run({
+  await runOperation({
     flags,
     subject: `Rollback of ${release}`,
     operation: async (options) => {
@@ -60,7 +60,7 @@ async function runRollback(release: string, flags: Flags): Promise<void> {
 }
 
 async function showRollback(release: string, flags: Flags): Promise<void> {
-  await run({
+  await runOperation({
     flags,
     subject: `Plan to roll back ${release}`,
     readOnly: true,

@@ -3,7 +3,7 @@ import type { RollingUpdateOptions } from "../../compat/rolling-update/rolling-u
 import { defineCommand } from "../command.ts";
 import { flag, group, repeated } from "../flag.ts";
 import { clusterFlags, dryRunFlags, onFailureFlag, type OutputFlags, outputFlags, verdictFlags } from "../flags.ts";
-import { type NextStep, run } from "../run.ts";
+import { type NextStep, runOperation } from "../run.ts";
 import { stepsAfter } from "./rollout-shared.ts";
 
 type Flags = Omit<RollingUpdateOptions, "name" | "newName" | "stdin"> & OutputFlags;
@@ -48,10 +48,10 @@ export function rollingUpdateCommand(): Command {
       if (flags.output === "yaml" && !flags.dryRun) command.error("-o yaml prints manifests, so it needs --dry-run");
       const subject = `${flags.rollback ? "Rollback" : "Rolling update"} of ${name}`;
       const goOn: NextStep = { purpose: "To go on", words: "again" };
-      const goBack: NextStep[] = flags.rollback
+      const rollBack: NextStep[] = flags.rollback
         ? []
         : [{ purpose: "To go back", words: ["rolling-update", name, ...(newName ? [newName] : []), "--rollback"] }];
-      await run({
+      await runOperation({
         flags,
         subject: flags.dryRun ? `Dry run: ${subject.toLowerCase()}` : subject,
         readOnly: Boolean(flags.dryRun),
@@ -64,7 +64,7 @@ export function rollingUpdateCommand(): Command {
               flags.output === "yaml" ? { manifests } : { plan: { ...result, changes } }
           : undefined,
         nextSteps: (result) =>
-          result.paused?.length || result.outcome === "unknown" ? [goOn, ...goBack] : stepsAfter(result),
+          result.paused?.length || result.outcome === "unknown" ? [goOn, ...rollBack] : stepsAfter(result),
       });
     });
 }

@@ -2,7 +2,7 @@ import type { Command } from "commander";
 import type { RolloutRevision } from "../../commands/rollout/history.ts";
 import { flag, wholeNumber } from "../flag.ts";
 import { diffSpan, type Line, type Span } from "../print/text.ts";
-import { type Data, run } from "../run.ts";
+import { type Data, runOperation } from "../run.ts";
 import { TARGETS, targetsText, workloadCommand, type WorkloadFlags } from "./rollout-shared.ts";
 
 const UNITS = [
@@ -67,7 +67,7 @@ export function rolloutHistoryCommand(): Command {
     .argument(...TARGETS)
     .action(async (targets: string[], flags: WorkloadFlags & { revision?: number }) => {
       const { toYaml } = await import("../../util/yaml-text.ts");
-      await run({
+      await runOperation({
         flags,
         subject: `History of ${targetsText(targets, flags)}`,
         readOnly: true,

@@ -5,7 +5,7 @@ import { nameOf, type ObjectId } from "../../model/object.ts";
 import { type CommandText, defineCommand } from "../command.ts";
 import { flag, group } from "../flag.ts";
 import { clusterFlags, dryRunFlags, inputFlags, type OutputFlags, outputFlags } from "../flags.ts";
-import { type NextStep, run } from "../run.ts";
+import { type NextStep, runOperation } from "../run.ts";
 
 export type WorkloadFlags = Omit<RolloutOptions, "targets" | "stdin"> & OutputFlags;
 
@@ -66,7 +66,7 @@ export function stepsAfter(result: RolloutResult): NextStep[] {
   return suggest("To choose a revision to go back to", "history", unfinished, result);
 }
 
-export type Change = {
+export type WorkloadCommandRun = {
   /** The first word of the closing line, as in "Restart of deployment/web failed". */
   subject: string;
   targets: readonly string[];
@@ -75,9 +75,15 @@ export type Change = {
   operation: (options: RolloutOptions) => Promise<RolloutResult>;
 };
 
-export async function runChange({ subject, targets, flags, command, operation }: Change): Promise<void> {
+export async function runWorkloadCommand({
+  subject,
+  targets,
+  flags,
+  command,
+  operation,
+}: WorkloadCommandRun): Promise<void> {
   if (flags.output === "yaml" && !flags.dryRun) command.error("-o yaml prints manifests, so it needs --dry-run");
-  await run({
+  await runOperation({
     flags,
     subject: `${flags.dryRun ? `Dry run: ${subject.toLowerCase()}` : subject} of ${targetsText(targets, flags)}`,
     readOnly: Boolean(flags.dryRun),

@@ -3,11 +3,11 @@ import type { RolloutUndoOptions } from "../../commands/rollout/undo.ts";
 import { type CommandText, defineCommand } from "../command.ts";
 import { flag, wholeNumber } from "../flag.ts";
 import { verdictFlags } from "../flags.ts";
-import { run } from "../run.ts";
+import { runOperation } from "../run.ts";
 import { rolloutHistoryCommand } from "./rollout-history.ts";
 import {
-  type Change,
-  runChange,
+  type WorkloadCommandRun,
+  runWorkloadCommand,
   stepsAfter,
   TARGETS,
   targetsText,
@@ -34,7 +34,7 @@ function statusCommand(): Command {
   })
     .argument(...TARGETS)
     .action(async (targets: string[], { once, ...flags }: WorkloadFlags & { once?: boolean; revision?: number }) => {
-      await run({
+      await runOperation({
         flags,
         subject: `Rollout of ${targetsText(targets, flags)}`,
         operation: async (options) => {
@@ -46,11 +46,11 @@ function statusCommand(): Command {
     });
 }
 
-function verb(name: string, subject: string, text: CommandText, operation: Change["operation"]): Command {
+function verb(name: string, subject: string, text: CommandText, operation: WorkloadCommandRun["operation"]): Command {
   return workloadCommand(name, { flags: verdictFlags(), ...text, writes: true })
     .argument(...TARGETS)
     .action((targets: string[], flags: WorkloadFlags, command: Command) =>
-      runChange({ subject, targets, flags, command, operation }),
+      runWorkloadCommand({ subject, targets, flags, command, operation }),
     );
 }
 

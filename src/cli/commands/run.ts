@@ -4,7 +4,7 @@ import type { TiderunEvent } from "../../model/events.ts";
 import { defineCommand } from "../command.ts";
 import { flag, group, nonEmpty, pairs } from "../flag.ts";
 import { clusterFlags, type OutputFlags, outputFlags, timeoutFlag, verdictFlags } from "../flags.ts";
-import { run } from "../run.ts";
+import { runOperation } from "../run.ts";
 
 type Flags = Omit<RunOptions, "from" | "command" | "signal" | "onEvent" | "onContainer"> & OutputFlags;
 
@@ -33,7 +33,7 @@ export function runCommand(): Command {
     .argument("<source>", "deployment/NAME, cronjob/NAME or podtemplate/NAME")
     .argument("[command...]", "in place of the container's own command and arguments")
     .action(async (from: string, command: string[], flags: Flags) => {
-      await run({
+      await runOperation({
         flags,
         subject: `Run of ${from}`,
         operation: async (options) => {

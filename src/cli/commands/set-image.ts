@@ -3,7 +3,7 @@ import type { SetImageOptions } from "../../commands/rollout/set-image.ts";
 import { defineCommand } from "../command.ts";
 import { flag } from "../flag.ts";
 import { onFailureFlag, verdictFlags } from "../flags.ts";
-import { runChange, workloadCommand, type WorkloadFlags } from "./rollout-shared.ts";
+import { runWorkloadCommand, workloadCommand, type WorkloadFlags } from "./rollout-shared.ts";
 
 const EXAMPLES = {
   "Roll out a new version": "set image deployment/web web=shop:1.4.2 -n prod",
@@ -32,7 +32,7 @@ function imageCommand(): Command {
       const images = Object.fromEntries(
         pairs.map((pair) => [pair.slice(0, pair.indexOf("=")), pair.slice(pair.indexOf("=") + 1)]),
       );
-      await runChange({
+      await runWorkloadCommand({
         subject: "Update",
         targets: typed.filter((word) => !word.includes("=")),
         flags,

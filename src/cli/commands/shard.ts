@@ -4,7 +4,7 @@ import { misuse } from "../../model/problem.ts";
 import { defineCommand } from "../command.ts";
 import { flag, repeated } from "../flag.ts";
 import { clusterFlags, type OutputFlags, outputFlags } from "../flags.ts";
-import { run } from "../run.ts";
+import { runOperation } from "../run.ts";
 import { manifestsOf, pairIn, sourceFlags, splitFiles, targetIn } from "./generators-shared.ts";
 
 type Variations = { image?: string[]; env?: string[] };
@@ -31,7 +31,7 @@ export function shardCommand(): Command {
     .argument("[workload...]", "deployment/NAME, then each track with its number of pods")
     .action(async (typed: string[], { image, env, ...flags }: Flags) => {
       const { words, files } = splitFiles(typed, flags.files);
-      await run({
+      await runOperation({
         flags,
         subject: "Sharding",
         readOnly: true,

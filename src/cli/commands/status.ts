@@ -2,7 +2,7 @@ import type { Command } from "commander";
 import { defineCommand } from "../command.ts";
 import { flag } from "../flag.ts";
 import { type ClusterFlags, clusterFlags, type Format, outputFlags } from "../flags.ts";
-import { run } from "../run.ts";
+import { runOperation } from "../run.ts";
 
 type Flags = ClusterFlags & {
   output?: Format | "mermaid";
@@ -41,7 +41,7 @@ export function statusCommand(): Command {
       const view = { verbose: flags.verbose ?? false, allNamespaces: flags.allNamespaces ?? false };
       // NDJSON needs no printer of its own, because it prints every event already.
       const show = flags.watch && output !== "ndjson" ? watchPrinter(output, view) : undefined;
-      await run({
+      await runOperation({
         flags: { ...flags, output: output === "mermaid" ? "text" : output },
         subject: release ? `Status of ${release}` : "Status",
         readOnly: true,

@@ -6,7 +6,7 @@ import { printable } from "../print/text.ts";
 import { complete } from "./complete.ts";
 
 /** How long to wait for the cluster. It is short because the user's shell is frozen meanwhile. */
-const PATIENCE = 3000;
+const LOOKUP_TIMEOUT = 3000;
 
 export async function printCompletions(program: Command, words: readonly string[]): Promise<void> {
   // A failed lookup offers nothing, because an error would only garble the prompt.
@@ -26,8 +26,8 @@ async function namesFor(placeholder: string, words: readonly string[]): Promise<
     context: valueIn(earlier, "--context"),
     namespace: valueIn(earlier, "--namespace", "-n"),
     as: valueIn(earlier, "--as"),
-    signal: AbortSignal.timeout(PATIENCE),
-    contactTimeout: PATIENCE,
+    signal: AbortSignal.timeout(LOOKUP_TIMEOUT),
+    contactTimeout: LOOKUP_TIMEOUT,
   };
   if (placeholder === "context") return contextNames(options);
   if (placeholder === "namespace") return namespaceNames(options);

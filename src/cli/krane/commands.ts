@@ -46,12 +46,12 @@ const DEPLOYING = {
   adopt: ours(boolean("take over objects that belong to a tiderun release")),
 };
 
-const PLACE = ["NAMESPACE", "CONTEXT"];
+const NAMESPACE_AND_CONTEXT = ["NAMESPACE", "CONTEXT"];
 
-export const COMMANDS = {
+export const KRANE_COMMANDS = {
   deploy: {
     about: "Deploy manifests to a namespace, verify them, and prune",
-    positionals: PLACE,
+    positionals: NAMESPACE_AND_CONTEXT,
     flags: {
       ...DEPLOYING,
       "protected-namespaces": list("NAME", `where pruning is refused (default: ${PROTECTED_NAMESPACES.join(" ")})`),
@@ -65,7 +65,7 @@ export const COMMANDS = {
   },
   restart: {
     about: "Restart the named workloads, or those annotated shipit.shopify.io/restart",
-    positionals: PLACE,
+    positionals: NAMESPACE_AND_CONTEXT,
     flags: {
       deployments: list("NAME", "Deployments to restart"),
       statefulsets: list("NAME", "StatefulSets to restart"),
@@ -76,7 +76,7 @@ export const COMMANDS = {
   },
   run: {
     about: "Run a pod from a PodTemplate, in its container task-runner",
-    positionals: PLACE,
+    positionals: NAMESPACE_AND_CONTEXT,
     flags: {
       template: { ...text("NAME", "the PodTemplate (required)"), short: "f" },
       command: list("WORD", "in place of the container's command"),
@@ -99,4 +99,4 @@ export const COMMANDS = {
   help: { about: "Describe the commands, or one of them", positionals: ["[COMMAND]"], flags: {} },
 } satisfies Record<string, CommandSpec>;
 
-export type CommandName = keyof typeof COMMANDS;
+export type CommandName = keyof typeof KRANE_COMMANDS;

@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { Refusal } from "../../model/problem.ts";
-import { COMMANDS } from "./commands.ts";
+import { KRANE_COMMANDS } from "./commands.ts";
 import { parse } from "./grammar.ts";
 import { helpLines } from "./help.ts";
 import { deployOptionsOf, renderOptionsOf, restartOptionsOf, runOptionsOf } from "./request.ts";
@@ -136,7 +136,7 @@ test.each([
 });
 
 test("the help has every flag", () => {
-  for (const [name, { flags }] of Object.entries(COMMANDS)) {
+  for (const [name, { flags }] of Object.entries(KRANE_COMMANDS)) {
     const text = JSON.stringify(helpLines("krane", name));
     for (const flag of Object.keys(flags)) expect(text).toContain(flag);
     expect(JSON.stringify(helpLines("krane"))).toContain(`krane ${name}`);
@@ -144,7 +144,9 @@ test("the help has every flag", () => {
 });
 
 test("any words give options or a refusal", () => {
-  const flags = Object.values(COMMANDS).flatMap((command) => Object.keys(command.flags).map((flag) => `--${flag}`));
+  const flags = Object.values(KRANE_COMMANDS).flatMap((command) =>
+    Object.keys(command.flags).map((flag) => `--${flag}`),
+  );
   const piece = fc.oneof(fc.constantFrom(...flags, "-f", "-", "--", "", "t", "a=b", "5s", "__proto__"), fc.string());
   const word = fc.oneof(
     piece,

@@ -1,6 +1,6 @@
 // Parses krane's command line into a command, its positionals and its flags. It follows Ruby's Thor, as krane does.
 import { misuse } from "../../model/problem.ts";
-import { type CommandName, COMMANDS, type CommandSpec, type FlagSpec } from "./commands.ts";
+import { type CommandName, KRANE_COMMANDS, type CommandSpec, type FlagSpec } from "./commands.ts";
 
 export type Parsed = {
   command: CommandName;
@@ -14,11 +14,11 @@ const HELP = ["-h", "-?", "--help", "-D"];
 const TRUTH = /^(?:(true|TRUE|t|T)|false|FALSE|f|F)$/;
 const FLAG = /^(--\w[\w-]*|-[a-z])(?:=(.*))?$/is;
 
-const isCommand = (name: string): name is CommandName => Object.hasOwn(COMMANDS, name);
+const isCommand = (name: string): name is CommandName => Object.hasOwn(KRANE_COMMANDS, name);
 
 /** Finds a command by its name, or by any prefix that only one command has. */
 export function commandNamed(word: string): CommandName {
-  const all = Object.keys(COMMANDS).filter(isCommand);
+  const all = Object.keys(KRANE_COMMANDS).filter(isCommand);
   const [name, ...others] = all.filter((candidate) => word !== "" && candidate.startsWith(word.replaceAll("_", "-")));
   if (!name) throw misuse(`There is no command ${JSON.stringify(word)}`, `The commands are ${all.join(", ")}.`);
   if (others.length > 0) throw misuse(`${word} could mean ${[name, ...others].join(" or ")}`);
@@ -49,7 +49,7 @@ function takeText(rest: string[]): string | undefined {
 
 function takeFlag(parsed: Parsed, word: string, rest: string[]): void {
   const [, typed = word.replace(/=.*/s, ""), attached] = FLAG.exec(word) ?? [];
-  const { name, spec, negated } = flagNamed(COMMANDS[parsed.command], typed);
+  const { name, spec, negated } = flagNamed(KRANE_COMMANDS[parsed.command], typed);
   if (negated) {
     if (attached !== undefined) throw misuse(`${typed} takes no value`);
     parsed.booleans[name] = false;
@@ -79,7 +79,7 @@ export function parse([first = "help", ...rest]: readonly string[]): Parsed {
     else parsed.positionals.push(word);
   }
 
-  const { positionals: expected }: CommandSpec = COMMANDS[command];
+  const { positionals: expected }: CommandSpec = KRANE_COMMANDS[command];
   const { length } = parsed.positionals;
   if (length > expected.length || (length < expected.length && command !== "help")) {
     const hasList = length < expected.length && Object.keys(parsed.lists).length > 0;

@@ -1,5 +1,5 @@
 import { aligned, type Line } from "../print/text.ts";
-import { type CommandName, COMMANDS, type CommandSpec, type FlagSpec } from "./commands.ts";
+import { type CommandName, KRANE_COMMANDS, type CommandSpec, type FlagSpec } from "./commands.ts";
 
 function rowOf([name, { type, short, value, about }]: [string, FlagSpec]): string[] {
   const long = type === "boolean" ? `--[no-]${name}` : `--${name} ${value}`;
@@ -8,13 +8,13 @@ function rowOf([name, { type, short, value, about }]: [string, FlagSpec]): strin
 
 export function helpLines(program: string, command?: CommandName): Line[] {
   if (!command) {
-    const rows = Object.entries(COMMANDS).map(([name, { positionals, about }]) => [
+    const rows = Object.entries(KRANE_COMMANDS).map(([name, { positionals, about }]) => [
       `  ${[program, name, ...positionals].join(" ")}`,
       about,
     ]);
     return ["krane's command line, run by tiderun.", "", "Commands:", ...aligned(rows)];
   }
-  const { positionals, about, flags }: CommandSpec = COMMANDS[command];
+  const { positionals, about, flags }: CommandSpec = KRANE_COMMANDS[command];
   const section = (heading: string, ours: boolean): Line[] => {
     const entries = Object.entries(flags).filter(([, spec]) => (spec.ours ?? false) === ours);
     return entries.length > 0 ? ["", heading, ...aligned(entries.map(rowOf))] : [];

@@ -3,7 +3,7 @@ import type { Output } from "../print/output.ts";
 import { type Line, linesOf } from "../print/text.ts";
 import { type Level, LEVELS } from "./environment.ts";
 
-export type Log = (level: Level, ...lines: readonly Line[]) => void;
+export type KraneLog = (level: Level, ...lines: readonly Line[]) => void;
 
 const two = (value: number): string => String(value).padStart(2, "0");
 
@@ -14,7 +14,7 @@ export function timestampOf(time: Date, offset = -time.getTimezoneOffset()): str
 }
 
 /** Creates a logger that drops what is below `threshold`. `tags` follow the time, each in brackets. */
-export function createLog(output: Output, threshold: Level, tags: readonly string[] = []): Log {
+export function createLog(output: Output, threshold: Level, tags: readonly string[] = []): KraneLog {
   return (level, ...lines) => {
     if (LEVELS.indexOf(level) < LEVELS.indexOf(threshold)) return;
     const prefix = `${[level.toUpperCase(), timestampOf(new Date()), ...tags].map((tag) => `[${tag}]`).join("")}\t`;

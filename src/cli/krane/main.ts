@@ -13,16 +13,16 @@ import { commandNamed, parse, type Parsed } from "./grammar.ts";
 import { helpLines } from "./help.ts";
 import { createLog } from "./log.ts";
 import { measure } from "./metrics.ts";
-import { type KraneEvent, startProgress } from "./progress.ts";
+import { type KraneEvent, startKraneProgress } from "./progress.ts";
 import { deployOptionsOf, renderOptionsOf, restartOptionsOf, runOptionsOf } from "./request.ts";
 import { openSink } from "./statsd.ts";
-import { EXIT_CODES, statusOf, summaryLines } from "./summary.ts";
+import { EXIT_CODES, statusOf, kraneSummaryLines } from "./summary.ts";
 
 /** The release of krane whose behaviour this follows. Scripts compare it. */
 const KRANE_VERSION = "3.9.1";
 
-type Hooks = Required<Pick<KraneOptions, "signal" | "onEvent" | "onMilestone">>;
-type Operation = (hooks: Hooks) => Promise<Result>;
+type KraneCallbacks = Required<Pick<KraneOptions, "signal" | "onEvent" | "onMilestone">>;
+type Operation = (hooks: KraneCallbacks) => Promise<Result>;
 
 function onCluster<Options>(options: Options, load: () => Promise<(all: Options) => Promise<Result>>): Operation {
   return async (hooks) => {
@@ -61,7 +61,7 @@ async function perform({ command, positionals, booleans }: Parsed, operation: Op
   const [context = "", namespace] = positionals.toReversed();
   const sink = command === "render" ? undefined : openSink(env, log);
   const record = sink && measure(command, { ...(namespace && { namespace }), context }, sink.send);
-  const progress = startProgress(log, command);
+  const progress = startKraneProgress(log, command);
   const onEvent = (event: KraneEvent): void => {
     if (event.type === "finished") return;
     progress.show(event);
@@ -80,7 +80,7 @@ async function perform({ command, positionals, booleans }: Parsed, operation: Op
 
   const status = statusOf(result);
   const showing = { events: env.DISABLE_FETCHING_EVENT_INFO === undefined, streamed: progress.streamed };
-  log(status === "success" ? "info" : "fatal", ...summaryLines(command, result, showing));
+  log(status === "success" ? "info" : "fatal", ...kraneSummaryLines(command, result, showing));
   const signal = signals.caught();
   return signal && status !== "success" ? SIGNAL_EXIT[signal] : EXIT_CODES[status];
 }

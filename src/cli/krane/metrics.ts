@@ -5,9 +5,9 @@ import type { Result } from "../../model/result.ts";
 import type { CommandName } from "./commands.ts";
 import type { KraneEvent } from "./progress.ts";
 import type { Metric, Tags } from "./statsd.ts";
-import { isTimeout, type Status, statusOf } from "./summary.ts";
+import { isTimeout, type KraneStatus, statusOf } from "./summary.ts";
 
-const EVENT_TITLES: Record<Status, string> = { success: "succeeded", timeout: "timed out", failure: "failed" };
+const EVENT_TITLES: Record<KraneStatus, string> = { success: "succeeded", timeout: "timed out", failure: "failed" };
 const MAIN = "normal_resources";
 
 /** Whether a request counts as an error. A deploy expects 404 and 409, and a watch that we close has no status. */
@@ -20,17 +20,17 @@ function isFailure({ status, path }: Extract<KraneEvent, { type: "request" }>): 
  */
 export function measure(
   command: CommandName,
-  place: Tags,
+  baseTags: Tags,
   send: (metric: Metric) => void,
   clock = (): number => performance.now(),
 ): (event: KraneEvent) => void {
   const isDeploy = command === "deploy" || command === "global-deploy";
   const begun = clock();
   const [appliedAt, settledAt] = [new Map<string, number>(), new Map<string, number>()];
-  let common = place;
+  let common = baseTags;
   let step: { name: string; since: number } | undefined;
   let lastApply: number | undefined;
-  let isGoingBack = false;
+  let isRollingBack = false;
 
   function duration(name: string, from: number, to: number, tags: Tags = {}): void {
     const value = Math.round(Math.max(0, to - from) / 100) / 10;
@@ -61,7 +61,7 @@ export function measure(
     send({
       type: "event",
       title: `Kubernetes deploy ${EVENT_TITLES[status]}`,
-      text: `The deploy to ${Object.values(place).join(" in ")} ${EVENT_TITLES[status]}`,
+      text: `The deploy to ${Object.values(baseTags).join(" in ")} ${EVENT_TITLES[status]}`,
       alert: status === "success" ? "success" : "error",
       tags: { ...common, ...tags },
     });
@@ -71,9 +71,9 @@ export function measure(
     if (event.type === "finished") finish(event.result);
     else if (event.type === "request" && isFailure(event))
       send({ type: "c", name: "kubectl.error", value: 1, tags: common });
-    else if (event.type === "rolling-back") isGoingBack = true;
-    else if (isGoingBack) return;
-    else if (event.type === "namespace") common = { ...event.labels, ...place };
+    else if (event.type === "rolling-back") isRollingBack = true;
+    else if (isRollingBack) return;
+    else if (event.type === "namespace") common = { ...event.labels, ...baseTags };
     else if (event.type === "preparing") enter(event.step);
     else if (event.type === "stage") enter(event.name === PREDEPLOY ? "priority_resources" : MAIN);
     else if (event.type === "counted")

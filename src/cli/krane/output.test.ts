@@ -5,7 +5,7 @@ import { kubeconfigIn, levelIn, logLinesIn } from "./environment.ts";
 import { createLog, timestampOf } from "./log.ts";
 import { measure } from "./metrics.ts";
 import { datagramOf, openSink } from "./statsd.ts";
-import { statusOf, summaryLines } from "./summary.ts";
+import { statusOf, kraneSummaryLines } from "./summary.ts";
 
 function logged(write, threshold = "info", tags = []) {
   let text = "";
@@ -56,7 +56,7 @@ test.each([
 
 test("a block leaves out a log that was streamed, and events that are switched off", () => {
   const result = resultWith("failed", [{ ...problem("crash-loop"), logs: ["boom"], events: ["BackOff"] }]);
-  const text = (showing) => logged((log) => log("fatal", ...summaryLines("deploy", result, showing)));
+  const text = (showing) => logged((log) => log("fatal", ...kraneSummaryLines("deploy", result, showing)));
   expect(text({ events: true, streamed: new Set() })).toMatch(/\tDeployment\/web: FAILED\n[^]*BackOff[^]*boom/);
   expect(text({ events: false, streamed: new Set(["Deployment/web"]) })).not.toMatch(/boom|BackOff/);
 });

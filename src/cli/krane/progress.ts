@@ -7,11 +7,11 @@ import type { Problem } from "../../model/problem.ts";
 import { listed, styled, withoutColors } from "../print/text.ts";
 import { placeText } from "../print/words.ts";
 import type { CommandName } from "./commands.ts";
-import { heading, type Log } from "./log.ts";
+import { heading, type KraneLog } from "./log.ts";
 
 export type KraneEvent = TiderunEvent | Milestone;
 
-export type Progress = {
+export type KraneProgress = {
   show: (event: KraneEvent) => void;
   /** The objects whose logs have been shown as they ran. */
   streamed: ReadonlySet<string>;
@@ -30,11 +30,11 @@ const MAIN_PHASE = "Deploying all resources";
 const ROLLBACK_PHASE = "Going back to what was there before";
 
 function warningText({ object, source, message, hint }: Problem): string {
-  const place = object ?? source;
-  return `${place ? `${place}: ` : ""}${message}${hint ? `\n  ${hint}` : ""}`;
+  const location = object ?? source;
+  return `${location ? `${location}: ` : ""}${message}${hint ? `\n  ${hint}` : ""}`;
 }
 
-export function startProgress(log: Log, command: CommandName): Progress {
+export function startKraneProgress(log: KraneLog, command: CommandName): KraneProgress {
   const phases: string[] = [];
   const streamed = new Set<string>();
   const waiting = new Map<string, string>();

@@ -1,7 +1,7 @@
 // Metrics in the DogStatsD format, one to a datagram.
 import { createSocket } from "node:dgram";
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Log } from "./log.ts";
+import type { KraneLog } from "./log.ts";
 
 export type Tags = Readonly<Record<string, string>>;
 
@@ -26,7 +26,10 @@ export function datagramOf(metric: Metric): string {
 /**
  * Opens the metrics' destination, or returns undefined when there is none. Its errors never change how a command ends.
  */
-export function openSink({ STATSD_ADDR: address, STATSD_ENV: mode }: NodeJS.ProcessEnv, log: Log): Sink | undefined {
+export function openSink(
+  { STATSD_ADDR: address, STATSD_ENV: mode }: NodeJS.ProcessEnv,
+  log: KraneLog,
+): Sink | undefined {
   if (mode === "development")
     return { send: (metric) => log("info", `[StatsD] ${datagramOf(metric)}`), close: async () => {} };
   if (!address) return undefined;

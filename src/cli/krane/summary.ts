@@ -5,9 +5,9 @@ import type { ResourceResult, Result } from "../../model/result.ts";
 import { aligned, counted, type Line, linesOf, styled, withoutColors } from "../print/text.ts";
 import { heading } from "./log.ts";
 
-export type Status = "success" | "timeout" | "failure";
+export type KraneStatus = "success" | "timeout" | "failure";
 
-export const EXIT_CODES: Record<Status, number> = { success: 0, timeout: 70, failure: 1 };
+export const EXIT_CODES: Record<KraneStatus, number> = { success: 0, timeout: 70, failure: 1 };
 
 const TITLES = {
   success: styled("green", "SUCCESS"),
@@ -15,14 +15,14 @@ const TITLES = {
   failure: styled("red", "FAILURE"),
 };
 
-export type Showing = { events: boolean; streamed: ReadonlySet<string> };
+export type SummaryOptions = { events: boolean; streamed: ReadonlySet<string> };
 
 /** Whether krane would call the problem a timeout, as it does a passed progress deadline. */
 export function isTimeout({ code }: Problem): boolean {
   return code === "timeout" || code === "progress-deadline";
 }
 
-export function statusOf({ outcome, problems, rollback }: Result): Status {
+export function statusOf({ outcome, problems, rollback }: Result): KraneStatus {
   if (outcome === "succeeded") return "success";
   const isSafe = rollback === undefined || rollback.outcome === "succeeded";
   return isSafe && problems.length > 0 && problems.every(isTimeout) ? "timeout" : "failure";
@@ -34,7 +34,7 @@ function tokenOf(problem: Problem): string {
   return problem.message.startsWith("no verdict within the timeout") ? "GLOBAL WATCH TIMEOUT" : "TIMED OUT";
 }
 
-export function problemLines(problem: Problem, showing: Showing): Line[] {
+export function problemLines(problem: Problem, showing: SummaryOptions): Line[] {
   const { code, object, source, message, hint, events = [], logs = [] } = problem;
   const indented = (indent: string, texts: readonly string[]): Line[] =>
     texts.flatMap(linesOf).map((line) => [indent, withoutColors(line)]);
@@ -67,7 +67,7 @@ function resourceLines({ resources, outcome }: Pick<Result, "resources" | "outco
   ];
 }
 
-export function summaryLines(command: string, result: Result, showing: Showing): Line[] {
+export function kraneSummaryLines(command: string, result: Result, showing: SummaryOptions): Line[] {
   const { outcome, resources, problems, rollback, paused = [] } = result;
   const blocks = (list: readonly Problem[]): Line[] => list.flatMap((one) => ["", ...problemLines(one, showing)]);
   const count = resources.filter(({ state }) => state).length;

@@ -14,7 +14,7 @@ const TALLEST = 18;
 const NARROW = 90;
 
 /** The most ready rows to show. More would only hide those that are not finished. */
-const MOST_READY = 8;
+const MAX_READY = 8;
 /** Up to this many unfinished rows, a long reason is wrapped and not cut. */
 const FEW = 3;
 
@@ -30,7 +30,7 @@ export function frameLines(board: Board, size: { width: number; height: number }
 
   const rows = [...board.rows.values()].filter(isWorthARow);
   const unfinished = rows.filter(({ state }) => state !== "ready");
-  const candidates = rows.length - unfinished.length > MOST_READY ? unfinished : rows;
+  const candidates = rows.length - unfinished.length > MAX_READY ? unfinished : rows;
   const { width } = size;
   const narrow = width < NARROW;
   const longest = Math.max(0, ...candidates.map(({ object }) => nameOf(object).length));

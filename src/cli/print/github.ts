@@ -11,7 +11,7 @@ import type { Report } from "./summary.ts";
 import { cut, linesOf, printable, withoutRunnerCommands } from "./text.ts";
 
 /** GitHub shows no more than this many errors, and as many warnings, for one step. */
-const MOST_ANNOTATIONS = 10;
+const MAX_ANNOTATIONS = 10;
 
 function escapedData(text: string): string {
   return linesOf(text)
@@ -39,8 +39,8 @@ export async function reportToGitHub(report: Report, output: Output, env: NodeJS
   const { problems, warnings, rollback } = report.result;
   const workspace = env["GITHUB_WORKSPACE"] ?? ".";
   const errors = [...problems, ...(rollback?.problems ?? [])];
-  for (const problem of errors.slice(0, MOST_ANNOTATIONS)) output.write(annotation("error", problem, workspace));
-  for (const warning of warnings.slice(0, MOST_ANNOTATIONS)) output.write(annotation("warning", warning, workspace));
+  for (const problem of errors.slice(0, MAX_ANNOTATIONS)) output.write(annotation("error", problem, workspace));
+  for (const warning of warnings.slice(0, MAX_ANNOTATIONS)) output.write(annotation("warning", warning, workspace));
 
   const path = env["GITHUB_STEP_SUMMARY"];
   if (!path || (report.readOnly && !("changes" in report.result))) return;

@@ -11,18 +11,18 @@ const HEARTBEAT = 15_000;
 /** With more objects than this, changes are gathered for a moment, and those that are alike share a line. */
 const MANY = 20;
 const GATHERING = 2000;
-const MOST_ALIKE = 3;
-const MOST_AWAITED = 5;
+const MAX_ALIKE = 3;
+const MAX_AWAITED = 5;
 
 /**
  * A line of progress. Lines with the same `mergeKey` may be merged into one, which lists their names and the `label`.
  */
-type Change = { line: Line; likeness: string; label: Span; name: string };
+type ProgressLine = { line: Line; mergeKey: string; label: Span; name: string };
 
 export function plainView(output: Output, { subject, verbose }: ViewOptions): ProgressView {
   const startedAt = Date.now();
   const board = emptyBoard();
-  let gathered: Change[] = [];
+  let gathered: ProgressLine[] = [];
   let gathering: NodeJS.Timeout | undefined;
   const heartbeat = setInterval(() => print(heartbeatLines(board)), HEARTBEAT).unref();
 
@@ -40,7 +40,7 @@ export function plainView(output: Output, { subject, verbose }: ViewOptions): Pr
   }
 
   function show(event: TiderunEvent): void {
-    const change = changeOf(event, board);
+    const change = progressLineOf(event, board);
     const lines = change ? [] : milestoneLines(event, subject, board);
     record(board, event);
     if (change) gathered.push(change);
@@ -72,17 +72,17 @@ function milestoneLines(event: TiderunEvent, subject: string, board: Board): Lin
 }
 
 /** The line for an event about one object, if it is news. `board` is as it was before the event. */
-function changeOf(event: TiderunEvent, board: Board): Change | undefined {
-  if (event.type === "applied") return objectChange(event.object, event.action, event.detail);
+function progressLineOf(event: TiderunEvent, board: Board): ProgressLine | undefined {
+  if (event.type === "applied") return objectLine(event.object, event.action, event.detail);
   if (event.type === "warning") {
     const { code, object, source } = event.warning;
     const label = styled("yellow", `warning ${code}`);
-    return { line: headline("warning", event.warning), likeness: code, label, name: object ?? source ?? code };
+    return { line: headline("warning", event.warning), mergeKey: code, label, name: object ?? source ?? code };
   }
   if (event.type === "scaled") {
     const { object, replicaSet, current, from, to } = event;
     const detail = `${current ? "new" : "old"} ReplicaSet ${replicaSet} from ${from} to ${to}`;
-    return objectChange(object, to > from ? "scaled up" : "scaled down", detail);
+    return objectLine(object, to > from ? "scaled up" : "scaled down", detail);
   }
   if (event.type !== "health") return undefined;
   const { object, state, detail, progress } = event;
@@ -90,22 +90,22 @@ function changeOf(event: TiderunEvent, board: Board): Change | undefined {
   if (before?.state === state && before.detail === detail) return undefined;
   // An object that is ready at once, such as a ConfigMap or an unchanged workload, gets no line.
   if (state === "ready" && !before?.state && !(progress && before?.action)) return undefined;
-  return objectChange(object, styled(STATE_STYLE[state], state), detail);
+  return objectLine(object, styled(STATE_STYLE[state], state), detail);
 }
 
-function objectChange(object: ObjectId, label: Span, detail: string | undefined): Change {
+function objectLine(object: ObjectId, label: Span, detail: string | undefined): ProgressLine {
   const name = nameOf(object);
   const word = textOf(label);
   const rest = detail?.startsWith(`${word} `) ? detail.slice(word.length) : detail && `: ${detail}`;
   const line = [name, " ", label, rest ?? ""];
-  return { line, likeness: `${object.kind} ${word}`, label, name };
+  return { line, mergeKey: `${object.kind} ${word}`, label, name };
 }
 
-function merged(changes: readonly Change[]): Line[] {
-  const groups = groupBy(changes, ({ likeness }) => likeness);
+function merged(changes: readonly ProgressLine[]): Line[] {
+  const groups = groupBy(changes, ({ mergeKey }) => mergeKey);
   return changes.flatMap((change): Line[] => {
-    const alike = groups.get(change.likeness) ?? [];
-    if (alike.length <= MOST_ALIKE) return [change.line];
+    const alike = groups.get(change.mergeKey) ?? [];
+    if (alike.length <= MAX_ALIKE) return [change.line];
     if (change !== alike[0]) return [];
     const names = [...new Set(alike.map(({ name }) => name))];
     return names.length === 1 ? [(alike.at(-1) ?? change).line] : [[listed(names, 2), " ", change.label]];
@@ -115,9 +115,9 @@ function merged(changes: readonly Change[]): Line[] {
 function heartbeatLines({ rows }: Board): Line[] {
   const waiting = [...rows.values()].filter(({ state }) => state === "waiting");
   if (waiting.length === 0) return ["Still working"];
-  const rest = waiting.length - MOST_AWAITED;
+  const rest = waiting.length - MAX_AWAITED;
   return [
-    ...waiting.slice(0, MOST_AWAITED).map(({ object, detail }) => `Still waiting for ${nameOf(object)}: ${detail}`),
+    ...waiting.slice(0, MAX_AWAITED).map(({ object, detail }) => `Still waiting for ${nameOf(object)}: ${detail}`),
     ...(rest > 0 ? [`Still waiting for ${rest} more`] : []),
   ];
 }

@@ -14,13 +14,13 @@ export const VERBS: Record<Action, { sign: string; verb: string; style: Style }>
 };
 
 /** Past this many new objects, their diffs, which only repeat the manifests, are left to `-v`. */
-const MOST_NEW_WITH_DIFFS = 10;
+const MAX_NEW_WITH_DIFFS = 10;
 
 export function planLines(plan: PlanResult, report: Pick<Report, "subject" | "place" | "verbose">): Line[] {
   const { subject, place, verbose } = report;
   const { changes } = plan;
   const isNew = ({ action, diff }: PlannedChange): boolean => action === "created" && Boolean(diff);
-  const brief = !verbose && changes.filter(isNew).length > MOST_NEW_WITH_DIFFS;
+  const brief = !verbose && changes.filter(isNew).length > MAX_NEW_WITH_DIFFS;
   const body = changes.flatMap((change, index): Line[] => {
     const { sign, verb, style } = VERBS[change.action];
     const remarks = remarksOn(change);

@@ -14,9 +14,9 @@ const SECTIONS: readonly (readonly [keyof StatusTree, string])[] = [
   ["unexposed", "Not exposed"],
   ["others", "Other objects"],
 ];
-const MOST_PODS = 4;
-const MOST_FACTS = 3;
-const LONGEST_DETAIL = 70;
+const MAX_PODS = 4;
+const MAX_FACTS = 3;
+const MAX_DETAIL_LENGTH = 70;
 
 export function titleOf({ kind, name, revision }: StatusNode): string {
   return revision === undefined ? `${kind}/${name}` : `revision ${revision}`;
@@ -30,7 +30,7 @@ function shortImage(image: string): string {
 export function factsText({ kind, facts }: StatusNode, verbose: boolean): string {
   if (verbose) return facts.join(", ");
   const areImages = !["Ingress", "Service", "CronJob", "HorizontalPodAutoscaler"].includes(kind);
-  return listed(areImages ? facts.map(shortImage) : facts, MOST_FACTS);
+  return listed(areImages ? facts.map(shortImage) : facts, MAX_FACTS);
 }
 
 function nodeSpans(node: StatusNode, verbose: boolean): Span[] {
@@ -39,7 +39,7 @@ function nodeSpans(node: StatusNode, verbose: boolean): Span[] {
   const title = [styled(style, `${MARKS[node.state]} `), isMinor ? titleOf(node) : styled("bold", titleOf(node))];
   if (node.repeated) return [...title, styled("dim", "  shown above")];
   const facts = factsText(node, verbose);
-  const detail = verbose ? node.detail : cut(linesOf(node.detail)[0] ?? "", LONGEST_DETAIL);
+  const detail = verbose ? node.detail : cut(linesOf(node.detail)[0] ?? "", MAX_DETAIL_LENGTH);
   return [...title, facts && `  ${facts}`, styled(node.state === "ready" ? "dim" : style, detail && `  ${detail}`)];
 }
 
@@ -47,7 +47,7 @@ function nodeSpans(node: StatusNode, verbose: boolean): Span[] {
 function childLines(children: readonly StatusNode[], indent: string, verbose: boolean): Line[] {
   const pods = children.filter(({ kind }) => kind === "Pod");
   const troubledFirst = pods.toSorted((a, b) => Number(a.state === "ready") - Number(b.state === "ready"));
-  const hidden = new Set(verbose || pods.length <= MOST_PODS + 1 ? [] : troubledFirst.slice(MOST_PODS));
+  const hidden = new Set(verbose || pods.length <= MAX_PODS + 1 ? [] : troubledFirst.slice(MAX_PODS));
   const shown = children.filter((child) => !hidden.has(child));
   const lines = shown.flatMap((child, index): Line[] => {
     const isLast = index === shown.length - 1 && hidden.size === 0;
@@ -70,7 +70,7 @@ function releaseLines({ name, latest, held, paused, lock }: ReleaseStatus, verbo
   const record = latest && `  revision ${latest.revision} ${latest.outcome}${aftermath ?? ""}`;
   const notes = [
     held && `held before its switch: end it with tiderun promote ${name}, or tiderun abort ${name}`,
-    paused.length > 0 && `paused: ${listed(paused, verbose ? Infinity : MOST_FACTS)}`,
+    paused.length > 0 && `paused: ${listed(paused, verbose ? Infinity : MAX_FACTS)}`,
     lock && `locked by ${lock.holder}${lock.stale ? ", which has stopped renewing: the next command takes over" : ""}`,
   ];
   return [

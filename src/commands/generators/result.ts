@@ -12,12 +12,12 @@ import type { ClusterOptions } from "../options.ts";
  */
 export type GeneratorResult = Result & { manifests: KubeObject[]; omitted?: string[] };
 
-export type Made = Generated & { warnings?: readonly Problem[]; omitted?: string[] };
+export type GeneratorOutput = Generated & { warnings?: readonly Problem[]; omitted?: string[] };
 
 /** Runs a generator that needs no cluster, and turns its errors into a result, as `operate` does. */
 export async function offline(
   { signal: given, onEvent }: ClusterOptions,
-  make: (signal: AbortSignal) => Promise<Made>,
+  make: (signal: AbortSignal) => Promise<GeneratorOutput>,
 ): Promise<GeneratorResult> {
   const signal = anyOf(given);
   const empty = { resources: [], problems: [], warnings: [], manifests: [] };

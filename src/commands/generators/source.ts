@@ -8,7 +8,7 @@ import { type ResourceType, SHORT_NAMES, TYPES, typeSpelled } from "../../model/
 import { type InputOptions, loadManifests } from "../../sources/load.ts";
 import type { ClusterOptions } from "../options.ts";
 import { operate, type Session, warnOf } from "../session.ts";
-import { type GeneratorResult, type Made, offline } from "./result.ts";
+import { type GeneratorResult, type GeneratorOutput, offline } from "./result.ts";
 
 export type SourceOptions = ClusterOptions &
   Pick<InputOptions, "files" | "recursive" | "kustomize" | "objects" | "stdin" | "parameters" | "parameterFiles"> & {
@@ -16,7 +16,7 @@ export type SourceOptions = ClusterOptions &
     target?: string;
   };
 
-export type Target = { type: ResourceType; name: string };
+export type TypeAndName = { type: ResourceType; name: string };
 
 export const SOURCE_TYPES: readonly ResourceType[] = [
   TYPES.Deployment,
@@ -28,7 +28,7 @@ export const SOURCE_TYPES: readonly ResourceType[] = [
   TYPES.Service,
 ];
 
-function parseTarget(text: string, types: readonly ResourceType[]): Target {
+function parseTarget(text: string, types: readonly ResourceType[]): TypeAndName {
   const [, word = "", name = ""] = /^([^/]*)\/(.*)$/s.exec(text) ?? [];
   const type = typeSpelled(word, types);
   if (type && isDnsName(name)) return { type, name };
@@ -57,22 +57,22 @@ export function isInNamespace({ metadata }: KubeObject, namespace: string | unde
   return !namespace || !metadata.namespace || metadata.namespace === namespace;
 }
 
-type Makers = {
-  fromFiles: (objects: KubeObject[], target: Target | undefined) => Made;
-  fromCluster: (session: Session, target: Target) => Promise<Made>;
+type Generators = {
+  fromFiles: (objects: KubeObject[], target: TypeAndName | undefined) => GeneratorOutput;
+  fromCluster: (session: Session, target: TypeAndName) => Promise<GeneratorOutput>;
 };
 
 /** Runs a generator on files, or else on the cluster. `configure` checks the options, before anything is read. */
 export async function generateFrom(
   options: SourceOptions,
   types: readonly ResourceType[],
-  prepare: () => Makers,
+  configure: () => Generators,
 ): Promise<GeneratorResult> {
   const { files, recursive, kustomize, objects, stdin, parameters, parameterFiles, namespace } = options;
-  let live: ((session: Session) => Promise<Made>) | undefined;
+  let live: ((session: Session) => Promise<GeneratorOutput>) | undefined;
   const local = await offline(options, async (signal) => {
     const target = options.target === undefined ? undefined : parseTarget(options.target, types);
-    const { fromFiles, fromCluster } = prepare();
+    const { fromFiles, fromCluster } = configure();
     if (!files && !kustomize && !objects) {
       if (!target) throw misuse("No workload is given", "Write deployment/web, or -f FILE.");
       live = (session) => fromCluster(session, target);

@@ -14,11 +14,11 @@ export function listReader({ cluster, signal }: Runtime): Reader {
 
 /** A reader that keeps an informer for each collection. One that may be listed but not watched is listed each time. */
 export function watchReader(runtime: Runtime, onChange: () => void): Reader {
-  const feeds = new Map<string, { feed: Informer; ended?: { error: unknown } }>();
+  const informers = new Map<string, { informer: Informer; ended?: { error: unknown } }>();
   return async (collection) => {
     const key = JSON.stringify(collection);
-    const entry = feeds.get(key) ?? {
-      feed: startInformer(runtime.cluster, collection, runtime.signal, {
+    const entry = informers.get(key) ?? {
+      informer: startInformer(runtime.cluster, collection, runtime.signal, {
         onChange,
         onTrust: onChange,
         onError(error) {
@@ -27,10 +27,10 @@ export function watchReader(runtime: Runtime, onChange: () => void): Reader {
         },
       }),
     };
-    feeds.set(key, entry);
-    await entry.feed.listed;
+    informers.set(key, entry);
+    await entry.informer.listed;
     runtime.signal.throwIfAborted();
-    if (!entry.ended) return [...entry.feed.objects.values()];
+    if (!entry.ended) return [...entry.informer.objects.values()];
     if (!hasCode(entry.ended.error, 403, 404, 405)) throw entry.ended.error;
     return listReader(runtime)(collection);
   };

@@ -1,5 +1,5 @@
 // What releases' records, locks and marks say about them.
-import type { Scene } from "../../health/findings/scene.ts";
+import type { SnapshotIndex } from "../../health/findings/snapshot-index.ts";
 import { isHeldByPause } from "../../health/rollout.ts";
 import { isCustom, isKind, isRolling } from "../../model/kinds.ts";
 import { headNameOf, RELEASE_MARK, type ReleaseId } from "../../model/marks.ts";
@@ -34,10 +34,10 @@ export const markFor = ({ namespace, name }: ReleaseId): string => `${namespace}
 
 export const releaseMarkOf = ({ metadata }: KubeObject): string | undefined => metadata.annotations?.[RELEASE_MARK];
 
-function lockOf({ name, namespace }: ReleaseId, scene: Scene): ReleaseStatus["lock"] {
-  const lease = scene.find({ group: "coordination.k8s.io", kind: "Lease", namespace, name: headNameOf(name) });
+function lockOf({ name, namespace }: ReleaseId, snapshot: SnapshotIndex): ReleaseStatus["lock"] {
+  const lease = snapshot.find({ group: "coordination.k8s.io", kind: "Lease", namespace, name: headNameOf(name) });
   const holder = holderOf(lease);
-  const stale = scene.now - Date.parse(textAt(lease, "spec", "renewTime") ?? "") > STALE_AFTER;
+  const stale = snapshot.now - Date.parse(textAt(lease, "spec", "renewTime") ?? "") > STALE_AFTER;
   return holder === undefined ? undefined : { holder, stale };
 }
 
@@ -48,7 +48,7 @@ function lockOf({ name, namespace }: ReleaseId, scene: Scene): ReleaseStatus["lo
 export function releasesOf(
   records: readonly ReleaseRecord[],
   shown: readonly KubeObject[],
-  scene: Scene,
+  snapshot: SnapshotIndex,
 ): ReleaseStatus[] {
   const members = groupBy(
     shown.filter((object) => !controllerUidOf(object)),
@@ -67,22 +67,24 @@ export function releasesOf(
       paused: (members.get(mark) ?? [])
         .filter((object) => isRolling(object) && (at(object, "spec", "paused") === true || isHeldByPause(object)))
         .map(nameOf),
-      lock: lockOf({ name, namespace }, scene),
+      lock: lockOf({ name, namespace }, snapshot),
     };
   });
 }
 
-export function recordFindings({ id, head, damage }: ReleaseRecord, scene: Scene): Finding[] {
+export function recordFindings({ id, head, damage }: ReleaseRecord, snapshot: SnapshotIndex): Finding[] {
   if (damage) {
     const { code, object = "", message, hint = "" } = damage;
     return [{ severity: "error", code, object, namespace: id.namespace, message, hint }];
   }
   // Missing objects are not reported while a command holds the lock, since it deletes before it records. Nor are tasks,
   // which get cleaned up.
-  if (lockOf(id, scene)?.stale === false) return [];
+  if (lockOf(id, snapshot)?.stale === false) return [];
   return (head?.inventory ?? [])
     .filter(({ uid, kind }) => uid !== undefined && kind !== "Job" && kind !== "Pod")
-    .filter((entry) => scene.isListed(entry.kind, entry.namespace) && isUsualGroup(entry.group) && !scene.find(entry))
+    .filter(
+      (entry) => snapshot.isListed(entry.kind, entry.namespace) && isUsualGroup(entry.group) && !snapshot.find(entry),
+    )
     .map((entry) => ({
       severity: "warning",
       code: "object-missing",

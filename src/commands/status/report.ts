@@ -1,7 +1,7 @@
 // Builds the status report from a snapshot. It does no I/O.
 import { hasHealthRule } from "../../health/assess.ts";
 import { findingsOf, type Relations } from "../../health/findings/examine.ts";
-import { runsPods, type Scene, sceneOf } from "../../health/findings/scene.ts";
+import { runsPods, type SnapshotIndex, indexSnapshot } from "../../health/findings/snapshot-index.ts";
 import { referencesOf } from "../../model/pod-template.ts";
 import { type Redactor, secretValuesOf } from "../../model/redact.ts";
 import type { StatusNode, StatusReport } from "../../model/status-report.ts";
@@ -10,13 +10,13 @@ import { overlappingPairs } from "../../plan/selector-overlap.ts";
 import { mayCreatePods } from "../../plan/stages.ts";
 import { uniqueBy } from "../../util/data.ts";
 import { markFor, recordFindings, releaseMarkOf, releasesOf } from "./releases.ts";
-import type { Scope, Survey } from "./survey.ts";
+import type { StatusScope, StatusSnapshot } from "./snapshot.ts";
 import { treeOf } from "./tree.ts";
 
-function relationsIn({ objects, runners }: Scene): Relations {
+function relationsIn({ objects, podOwners }: SnapshotIndex): Relations {
   const withOperators = new Set(objects.filter(mayCreatePods).flatMap((object) => releaseMarkOf(object) ?? []));
   return {
-    overlaps: overlappingPairs(runners),
+    overlaps: overlappingPairs(podOwners),
     scaleTargetOf,
     podsMayAppearFor: (service) => withOperators.has(releaseMarkOf(service) ?? ""),
   };
@@ -25,47 +25,51 @@ function relationsIn({ objects, runners }: Scene): Relations {
 /**
  * The Secret values to mask. A termination message, a probe's output and an operator's conditions may all quote one.
  */
-function secretValuesIn({ records }: Survey, scene: Scene): string[] {
-  const read = scene.objects.flatMap((object) =>
+function secretValuesIn({ records }: StatusSnapshot, snapshot: SnapshotIndex): string[] {
+  const read = snapshot.objects.flatMap((object) =>
     referencesOf(object).flatMap(({ kind, name, pull }) =>
       kind === "Secret" && !pull
-        ? (scene.find({ group: "", kind, namespace: object.metadata.namespace, name }) ?? [])
+        ? (snapshot.find({ group: "", kind, namespace: object.metadata.namespace, name }) ?? [])
         : [],
     ),
   );
-  const deployed = scene.objects.filter((object) => releaseMarkOf(object));
+  const deployed = snapshot.objects.filter((object) => releaseMarkOf(object));
   return [
     ...[...new Set([...read, ...deployed])].flatMap(secretValuesOf),
     ...records.flatMap(({ head }) => Object.values(head?.generated ?? {})),
   ];
 }
 
-export function reportOf(survey: Survey, { namespace = "", release }: Scope, redactor: Redactor): StatusReport {
-  const scene = sceneOf(survey);
-  const relations = relationsIn(scene);
-  const members = scene.objects.filter(
+export function reportOf(
+  live: StatusSnapshot,
+  { namespace = "", release }: StatusScope,
+  redactor: Redactor,
+): StatusReport {
+  const snapshot = indexSnapshot(live);
+  const relations = relationsIn(snapshot);
+  const members = snapshot.objects.filter(
     (object) => release === undefined || releaseMarkOf(object) === markFor({ namespace, name: release }),
   );
-  const runners = new Set(scene.runners);
-  const shown = members.filter((object) => (runsPods(object) ? runners.has(object) : hasHealthRule(object)));
-  const found = new Map(shown.map((object) => [object, findingsOf(object, scene, relations)]));
+  const podOwners = new Set(snapshot.podOwners);
+  const shown = members.filter((object) => (runsPods(object) ? podOwners.has(object) : hasHealthRule(object)));
+  const found = new Map(shown.map((object) => [object, findingsOf(object, snapshot, relations)]));
   const tree = treeOf(
     shown,
-    scene,
+    snapshot,
     (object) => found.get(object)?.some(({ severity }) => severity === "error") ?? false,
   );
   // An overlap is listed once. Both workloads report it, so that a release hears of it whichever is its own.
   const findings = uniqueBy(
-    [...[...found.values()].flat(), ...survey.records.flatMap((record) => recordFindings(record, scene))],
+    [...[...found.values()].flat(), ...live.records.flatMap((record) => recordFindings(record, snapshot))],
     (finding) => (finding.code === "overlapping-selectors" ? `${finding.namespace} ${finding.message}` : finding),
   );
 
-  redactor.learn(secretValuesIn(survey, scene));
+  redactor.learn(secretValuesIn(live, snapshot));
   const mask = redactor.text;
   const masked = (nodes: readonly StatusNode[]): StatusNode[] =>
     nodes.map((node) => ({ ...node, detail: mask(node.detail), children: masked(node.children) }));
   return {
-    releases: releasesOf(survey.records, members, scene),
+    releases: releasesOf(live.records, members, snapshot),
     tree: {
       exposed: masked(tree.exposed),
       jobs: masked(tree.jobs),
@@ -75,6 +79,6 @@ export function reportOf(survey: Survey, { namespace = "", release }: Scope, red
     findings: findings
       .toSorted((a, b) => a.severity.localeCompare(b.severity))
       .map((finding) => ({ ...finding, message: mask(finding.message), hint: mask(finding.hint) })),
-    unlisted: survey.unlisted,
+    unlisted: live.unlisted,
   };
 }

@@ -1,8 +1,8 @@
 // Arranges objects the way a request travels: Ingress, Service, workload, revision, pod.
-import { runsPods, type Scene } from "../../health/findings/scene.ts";
+import { runsPods, type SnapshotIndex } from "../../health/findings/snapshot-index.ts";
 import { healthIn } from "../../health/findings/verdict.ts";
 import { isLeaving } from "../../health/pod.ts";
-import { INGRESS, routesOf } from "../../model/ingress.ts";
+import { INGRESS, backendsOf } from "../../model/ingress.ts";
 import { isKind, isRolling, isTask, type Pod, type Service } from "../../model/kinds.ts";
 import { ACTIVE } from "../../model/marks.ts";
 import type { KubeObject } from "../../model/object.ts";
@@ -30,7 +30,7 @@ function factsOf(object: KubeObject): string[] {
     textAt(object, "spec", ...path) ?? String(numberAt(object, "spec", ...path));
   if (isKind(object, "Service")) return serviceFacts(object);
   if (isKind(object, INGRESS))
-    return routesOf(object).map(({ url = "default", service, port }) => `${url} → ${service}:${port}`);
+    return backendsOf(object).map(({ url = "default", service, port }) => `${url} → ${service}:${port}`);
   if (isKind(object, "CronJob.batch")) return [spec("schedule")];
   if (isKind(object, "PersistentVolumeClaim")) return [spec("resources", "requests", "storage")];
   if (isKind(object, "HorizontalPodAutoscaler.autoscaling")) {
@@ -52,14 +52,14 @@ const WORST_FIRST: readonly State[] = ["failed", "waiting", "unverified", "ready
 /** Builds the tree from the objects in `shown`, and whatever they lead to. */
 export function treeOf(
   shown: readonly KubeObject[],
-  scene: Scene,
+  snapshot: SnapshotIndex,
   hasError: (object: KubeObject) => boolean,
 ): StatusTree {
   const placed = new Set<KubeObject>();
 
   function leaf(object: KubeObject): StatusNode {
     const { kind, metadata } = object;
-    const { state, detail } = healthIn(object, scene);
+    const { state, detail } = healthIn(object, snapshot);
     const isOverruled = hasError(object) && state !== "failed";
     return {
       kind,
@@ -80,7 +80,7 @@ export function treeOf(
   }
 
   function revisionNodes(workload: KubeObject, pods: Pod[]): StatusNode[] {
-    const records = scene.childrenOf(workload).filter((child) => !isKind(child, "Pod"));
+    const records = snapshot.childrenOf(workload).filter((child) => !isKind(child, "Pod"));
     const revisions = revisionsFrom(workload, records, pods).filter((one) => one.current || one.pods.length > 0);
     const nodes = revisions.toReversed().map(({ record, number, current, template, pods: own }): StatusNode => {
       const children = own.map(podNode);
@@ -101,24 +101,25 @@ export function treeOf(
 
   function backendNodes(ingress: KubeObject): StatusNode[] {
     const { namespace } = ingress.metadata;
-    return uniqueBy(routesOf(ingress), ({ service }) => service).flatMap(({ service: name }): StatusNode[] => {
-      const service = scene.find({ group: "", kind: "Service", namespace, name });
+    return uniqueBy(backendsOf(ingress), ({ service }) => service).flatMap(({ service: name }): StatusNode[] => {
+      const service = snapshot.find({ group: "", kind: "Service", namespace, name });
       if (service) return [branch(service)];
       const absent = { kind: "Service", name, namespace, detail: "it does not exist", facts: [], children: [] };
-      return scene.isListed("Service", namespace) && hasError(ingress) ? [{ ...absent, state: "failed" }] : [];
+      return snapshot.isListed("Service", namespace) && hasError(ingress) ? [{ ...absent, state: "failed" }] : [];
     });
   }
 
   function childNodes(object: KubeObject): StatusNode[] {
     if (isKind(object, INGRESS)) return backendNodes(object);
-    if (isKind(object, "Service")) return [...new Set(scene.selectedBy(object).map(scene.runnerOf))].map(branch);
+    if (isKind(object, "Service"))
+      return [...new Set(snapshot.selectedBy(object).map(snapshot.podOwnerOf))].map(branch);
     if (isKind(object, "CronJob.batch", "Job.batch"))
-      return scene.childrenOf(object).flatMap((child) => {
+      return snapshot.childrenOf(object).flatMap((child) => {
         if (isKind(child, "Pod")) return [podNode(child)];
         return isKind(child, "Job.batch") ? [branch(child)] : [];
       });
     if (isKind(object, "Pod")) return [];
-    const pods = scene.podsUnder(object).filter((pod) => !isLeaving(pod));
+    const pods = snapshot.podsUnder(object).filter((pod) => !isLeaving(pod));
     return isRolling(object) ? revisionNodes(object, pods) : pods.map(podNode);
   }
 

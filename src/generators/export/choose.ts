@@ -1,5 +1,5 @@
 // Which objects an export holds: those asked for and what they need, without what a cluster makes by itself.
-import { INGRESS, routesOf, tlsSecretsOf } from "../../model/ingress.ts";
+import { INGRESS, backendsOf, tlsSecretsOf } from "../../model/ingress.ts";
 import { isKind } from "../../model/kinds.ts";
 import { ACTIVE, PREVIEW_OF, VERSION_OF } from "../../model/marks.ts";
 import { keyOf, type KubeObject, nameOf, type ObjectId } from "../../model/object.ts";
@@ -12,7 +12,7 @@ const MADE_FOR_EACH_NAMESPACE = /^ConfigMap\/(kube-root-ca\.crt|openshift-servic
 const RECORD_TYPES = ["tiderun.dev/release", "helm.sh/release.v1", "kubernetes.io/service-account-token"];
 
 /** Whether every namespace gets this object, so that it is never a missing dependency. */
-function isGiven(id: ObjectId): boolean {
+function isInEveryNamespace(id: ObjectId): boolean {
   return MADE_FOR_EACH_NAMESPACE.test(nameOf(id)) || nameOf(id) === "ServiceAccount/default";
 }
 
@@ -67,14 +67,14 @@ export function unversioning(objects: readonly KubeObject[]): (object: KubeObjec
   };
 }
 
-type Need = ObjectId & { optional?: boolean };
+type Dependency = ObjectId & { optional?: boolean };
 
-function needsOf(object: KubeObject): Need[] {
+function dependenciesOf(object: KubeObject): Dependency[] {
   const { namespace } = object.metadata;
-  const named = (kind: string, name: string | undefined, more: Partial<Need> = {}): Need[] =>
+  const named = (kind: string, name: string | undefined, more: Partial<Dependency> = {}): Dependency[] =>
     name ? [{ group: "", kind, namespace, name, ...more }] : [];
   if (isKind(object, INGRESS)) {
-    const services = routesOf(object).flatMap(({ service }) => named("Service", service));
+    const services = backendsOf(object).flatMap(({ service }) => named("Service", service));
     return [...services, ...tlsSecretsOf(object).flatMap((name) => named("Secret", name))];
   }
   if (isKind(object, "ServiceAccount"))
@@ -98,7 +98,8 @@ function servedTest(seeds: readonly KubeObject[]): (object: KubeObject) => strin
   const selectedBy = indexByPodLabels(seeds);
   return (object) => {
     if (isKind(object, "Service")) return selectedBy(object).map(keyOf);
-    if (isKind(object, INGRESS)) return needsOf(object).flatMap((need) => (need.kind === "Service" ? keyOf(need) : []));
+    if (isKind(object, INGRESS))
+      return dependenciesOf(object).flatMap((need) => (need.kind === "Service" ? keyOf(need) : []));
     return itemsAt(object, "subjects")
       .filter(({ kind }) => kind === "ServiceAccount")
       .map(({ name, namespace = object.metadata.namespace }) =>
@@ -107,14 +108,14 @@ function servedTest(seeds: readonly KubeObject[]): (object: KubeObject) => strin
   };
 }
 
-export type Choice = {
+export type ExportSelection = {
   objects: KubeObject[];
   /** The dependencies that are not exported. `found` is the object, if it was seen in the cluster. */
-  lacks: { by: KubeObject; need: ObjectId; found?: KubeObject }[];
+  missing: { by: KubeObject; need: ObjectId; found?: KubeObject }[];
 };
 
 /** Chooses the objects to export. `pool` holds those that references may lead to. */
-export function choose(asked: readonly KubeObject[], pool: readonly KubeObject[]): Choice {
+export function choose(asked: readonly KubeObject[], pool: readonly KubeObject[]): ExportSelection {
   const isAutomatic = automaticTest([...asked, ...pool]);
   const seeds = asked.filter((object) => !isAutomatic(object));
   const byKey = new Map([...pool, ...asked].map((object) => [keyOf(object), object]));
@@ -129,7 +130,7 @@ export function choose(asked: readonly KubeObject[], pool: readonly KubeObject[]
   // A Map's iterator also visits what is added on the way.
   for (const [key, object] of chosen) {
     // An Ingress that several apps share must not bring the other apps' Services along.
-    const needs = needsOf(object).filter(({ kind }) => kind !== "Service" || seedKeys.has(key));
+    const needs = dependenciesOf(object).filter(({ kind }) => kind !== "Service" || seedKeys.has(key));
     const reached = [
       ...needs.flatMap((need) => byKey.get(keyOf(need)) ?? []).filter((one) => !isAutomatic(one)),
       ...(servers.get(key) ?? []).map(({ server }) => server),
@@ -139,14 +140,14 @@ export function choose(asked: readonly KubeObject[], pool: readonly KubeObject[]
 
   const objects = [...chosen.values()];
   const uids = new Set(objects.map(({ metadata }) => metadata.uid));
-  const lacks = objects.flatMap((by) =>
-    needsOf(by).flatMap(({ optional, ...need }) => {
+  const missing = objects.flatMap((by) =>
+    dependenciesOf(by).flatMap(({ optional, ...need }) => {
       const found = byKey.get(keyOf(need));
       const comesWithOwner = found?.metadata.ownerReferences?.some(({ uid }) => uids.has(uid));
-      return chosen.has(keyOf(need)) || isGiven(need) || comesWithOwner || (optional && !found)
+      return chosen.has(keyOf(need)) || isInEveryNamespace(need) || comesWithOwner || (optional && !found)
         ? []
         : [{ by, need, found }];
     }),
   );
-  return { objects, lacks };
+  return { objects, missing };
 }

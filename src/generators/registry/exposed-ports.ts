@@ -14,7 +14,7 @@ const MANIFEST_TYPES = [
   "application/vnd.docker.distribution.manifest.v2+json",
 ].join(", ");
 const CONFIG_TYPES = ["application/vnd.oci.image.config.v1+json", "application/vnd.docker.container.image.v1+json"];
-const MOST_NESTED_INDEXES = 4;
+const MAX_NESTED_INDEXES = 4;
 
 async function readJson(read: Read, kind: "manifests" | "blobs", reference: string): Promise<Fields> {
   const body = await read(`${kind}/${reference}`, kind === "manifests" ? MANIFEST_TYPES : undefined);
@@ -51,7 +51,7 @@ function likeliestIn(index: Fields): Fields | undefined {
 export async function readExposedPorts(image: ImageName, access: Access): Promise<Port[]> {
   const read = openRepository(image, access);
   let manifest = await readJson(read, "manifests", image.reference);
-  for (let depth = 0; manifest.manifests && depth < MOST_NESTED_INDEXES; depth++)
+  for (let depth = 0; manifest.manifests && depth < MAX_NESTED_INDEXES; depth++)
     manifest = await readJson(read, "manifests", digestIn(likeliestIn(manifest)));
   const type = textAt(manifest, "config", "mediaType");
   if (type === undefined || !CONFIG_TYPES.includes(type))

@@ -5,13 +5,13 @@ import { getProxyForUrl } from "proxy-from-env";
 import { Refusal } from "../../model/problem.ts";
 import { textAt } from "../../util/data.ts";
 
-export type Request = { url: URL; accept?: string; authorization?: string; form?: URLSearchParams };
+export type RegistryRequest = { url: URL; accept?: string; authorization?: string; form?: URLSearchParams };
 
 /** A response. `url` is where it came from, after any redirects. */
-export type Reply = { url: URL; status: number; headers: IncomingHttpHeaders; body: Buffer };
+export type RegistryResponse = { url: URL; status: number; headers: IncomingHttpHeaders; body: Buffer };
 
-const MOST_REDIRECTS = 5;
-const MOST_BYTES = 8 * 1024 * 1024;
+const MAX_REDIRECTS = 5;
+const MAX_BYTES = 8 * 1024 * 1024;
 const TIMEOUT = 20_000;
 
 export function isLoopback({ hostname }: URL): boolean {
@@ -34,7 +34,10 @@ async function agentFor(url: URL): Promise<http.Agent | false> {
   return new (await import("https-proxy-agent")).HttpsProxyAgent(proxy);
 }
 
-async function exchange({ url, accept, authorization, form }: Request, signal: AbortSignal): Promise<Reply> {
+async function exchange(
+  { url, accept, authorization, form }: RegistryRequest,
+  signal: AbortSignal,
+): Promise<RegistryResponse> {
   const headers = {
     "user-agent": "tiderun",
     ...(accept && { accept }),
@@ -49,7 +52,7 @@ async function exchange({ url, accept, authorization, form }: Request, signal: A
   let size = 0;
   for await (const chunk of reply as AsyncIterable<Buffer>) {
     size += chunk.length;
-    if (size > MOST_BYTES) throw badAnswer(`${url.host} answered with more than ${MOST_BYTES / 2 ** 20} MiB`);
+    if (size > MAX_BYTES) throw badAnswer(`${url.host} answered with more than ${MAX_BYTES / 2 ** 20} MiB`);
     chunks.push(chunk);
   }
   return { url, status: reply.statusCode ?? 0, headers: reply.headers, body: Buffer.concat(chunks) };
@@ -58,7 +61,7 @@ async function exchange({ url, accept, authorization, form }: Request, signal: A
 /** Thrown when the server does not speak TLS. */
 export class NotTls extends Refusal {}
 
-async function attempt(request: Request, signal: AbortSignal | undefined): Promise<Reply> {
+async function attempt(request: RegistryRequest, signal: AbortSignal | undefined): Promise<RegistryResponse> {
   const deadline = AbortSignal.timeout(TIMEOUT);
   try {
     return await exchange(request, AbortSignal.any([deadline, ...(signal ? [signal] : [])]));
@@ -78,9 +81,9 @@ async function attempt(request: Request, signal: AbortSignal | undefined): Promi
 }
 
 /** Sends a request, and follows redirects. Credentials are dropped once one leaves the origin. */
-export async function send(first: Request, registry: URL, signal?: AbortSignal): Promise<Reply> {
+export async function send(first: RegistryRequest, registry: URL, signal?: AbortSignal): Promise<RegistryResponse> {
   let request = first;
-  for (let redirects = 0; redirects <= MOST_REDIRECTS; redirects++) {
+  for (let redirects = 0; redirects <= MAX_REDIRECTS; redirects++) {
     const { url, accept } = request;
     if (!isAllowed(url, registry)) {
       const message = `${registry.host} points to ${url.protocol}//${url.host}, and plain HTTP is only for this machine`;
@@ -93,7 +96,7 @@ export async function send(first: Request, registry: URL, signal?: AbortSignal):
     const next = new URL(location, url);
     request = next.origin === url.origin ? { ...request, url: next } : { url: next, accept };
   }
-  throw badAnswer(`${registry.host} redirects more than ${MOST_REDIRECTS} times`);
+  throw badAnswer(`${registry.host} redirects more than ${MAX_REDIRECTS} times`);
 }
 
 /** Parses JSON, or returns undefined. The parser's message is dropped, because it quotes what may be a password. */

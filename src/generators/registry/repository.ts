@@ -3,7 +3,7 @@ import { DOCKER_HUB, type ImageName } from "../../model/image.ts";
 import { type Problem, Refusal } from "../../model/problem.ts";
 import { itemsAt, textAt } from "../../util/data.ts";
 import type { Login } from "./docker-config.ts";
-import { badAnswer, isLoopback, jsonIn, NotTls, type Reply, type Request, send } from "./http.ts";
+import { badAnswer, isLoopback, jsonIn, NotTls, type RegistryResponse, type RegistryRequest, send } from "./http.ts";
 
 export type Access = { loginFor: (registry: string) => Promise<Login | undefined>; signal?: AbortSignal | undefined };
 
@@ -16,7 +16,7 @@ function basic(login: Login | undefined): string | undefined {
 }
 
 /** The request for a token that a Bearer challenge asks for. Undefined for any other challenge. */
-function tokenRequest(challenge: string, repository: string, login: Login | undefined): Request | undefined {
+function tokenRequest(challenge: string, repository: string, login: Login | undefined): RegistryRequest | undefined {
   const [, parameters] = /(?:^|,)\s*Bearer\s(.*)/i.exec(challenge) ?? [];
   if (parameters === undefined) return undefined;
   const parameter = (name: string): string | undefined => {
@@ -35,7 +35,7 @@ function tokenRequest(challenge: string, repository: string, login: Login | unde
   return { url, authorization: basic(login) };
 }
 
-function faultOf({ url, status, body }: Reply, registry: string, hadLogin: boolean): Problem {
+function problemOf({ url, status, body }: RegistryResponse, registry: string, hadLogin: boolean): Problem {
   if (status === 404) return { code: "image-not-found", message: `${registry} has no such image` };
   if (status === 401 || status === 403) {
     const why = hadLogin ? "to the stored login" : "without a login, and Docker's config has none for it";
@@ -52,7 +52,7 @@ export function openRepository({ registry, repository }: ImageName, { loginFor, 
   let login: Login | undefined;
   let loginProblems: readonly Problem[] = [];
 
-  async function get(path: string, accept: string | undefined): Promise<Reply> {
+  async function get(path: string, accept: string | undefined): Promise<RegistryResponse> {
     try {
       return await send({ url: new URL(path, base), accept, authorization }, base, signal);
     } catch (error) {
@@ -90,7 +90,7 @@ export function openRepository({ registry, repository }: ImageName, { loginFor, 
       if (authorization) reply = await get(path, accept);
     }
     if (reply.status === 200) return reply.body;
-    const fault = faultOf(reply, registry, login !== undefined);
-    throw new Refusal(fault.code === "image-pull-denied" && loginProblems.length > 0 ? loginProblems : fault);
+    const problem = problemOf(reply, registry, login !== undefined);
+    throw new Refusal(problem.code === "image-pull-denied" && loginProblems.length > 0 ? loginProblems : problem);
   };
 }

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { keyOf } from "../../model/object.ts";
 import { findingsOf } from "./examine.ts";
-import { sceneOf } from "./scene.ts";
+import { indexSnapshot } from "./snapshot-index.ts";
 
 const NOW = Date.parse("2030-01-01T12:00:00Z");
 const ago = (seconds) => new Date(NOW - seconds * 1000).toISOString();
@@ -47,9 +47,9 @@ function app(pods, { spec = {}, annotations = {}, container = {} } = {}) {
 
 /** The findings of the first object. */
 function found(objects, unlisted: string[] = []) {
-  const scene = sceneOf({ now: NOW, objects, isListed: (kind) => !unlisted.includes(kind) });
+  const snapshot = indexSnapshot({ now: NOW, objects, isListed: (kind) => !unlisted.includes(kind) });
   const relations = { overlaps: [], scaleTargetOf: () => keyOf(objects[1]), podsMayAppearFor: () => false };
-  const findings = findingsOf(objects[0], scene, relations);
+  const findings = findingsOf(objects[0], snapshot, relations);
   for (const { hint } of findings) expect(hint).not.toBe("");
   return findings.map(({ severity, code }) => `${severity} ${code}`).join();
 }

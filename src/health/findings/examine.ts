@@ -6,11 +6,11 @@ import { formatSelector, selectorOf } from "../../model/selector.ts";
 import type { Finding } from "../../model/status-report.ts";
 import { uniqueBy } from "../../util/data.ts";
 import type { Health } from "../types.ts";
-import { ingressFaults, referenceFaults } from "./references.ts";
-import { serviceFaults } from "./routing.ts";
-import { autoscalerFaults, budgetFaults } from "./scaling.ts";
-import { type Fault, runsPods, type Scene } from "./scene.ts";
-import { healthIn, restartFaults, verdictFaults } from "./verdict.ts";
+import { diagnoseIngress, diagnoseReferences } from "./references.ts";
+import { diagnoseService } from "./routing.ts";
+import { diagnoseAutoscaler, diagnoseBudget } from "./scaling.ts";
+import { type Diagnosis, runsPods, type SnapshotIndex } from "./snapshot-index.ts";
+import { healthIn, diagnoseRestarts, diagnoseHealth } from "./verdict.ts";
 
 /** What the planner knows about how objects relate. */
 export type Relations = {
@@ -20,7 +20,7 @@ export type Relations = {
   podsMayAppearFor: (service: KubeObject) => boolean;
 };
 
-function overlapFaults(workload: KubeObject, { overlaps }: Relations): Fault[] {
+function diagnoseOverlaps(workload: KubeObject, { overlaps }: Relations): Diagnosis[] {
   return overlaps
     .filter((pair) => pair.includes(workload))
     .map(([claimant, other]) => ({
@@ -32,47 +32,55 @@ function overlapFaults(workload: KubeObject, { overlaps }: Relations): Fault[] {
 }
 
 /** Diagnoses a CronJob's last finished Job and its running ones. A success makes up for earlier failures. */
-function cronJobFaults(cronJob: KubeObject, scene: Scene): Fault[] {
-  const runs = onlyKind(scene.childrenOf(cronJob), "Job.batch")
+function diagnoseCronJob(cronJob: KubeObject, snapshot: SnapshotIndex): Diagnosis[] {
+  const runs = onlyKind(snapshot.childrenOf(cronJob), "Job.batch")
     .toSorted((a, b) => (a.metadata.creationTimestamp ?? "").localeCompare(b.metadata.creationTimestamp ?? ""))
-    .map((job) => ({ job, health: healthIn(job, scene) }));
+    .map((job) => ({ job, health: healthIn(job, snapshot) }));
   const lastEnded = runs.findLast(({ health }) => health.state !== "waiting");
   return runs
     .filter((run) => run === lastEnded || run.health.state === "waiting")
     .flatMap(({ job, health }) =>
-      verdictFaults(job, health, scene).map((fault) =>
-        fault.missing ? fault : { ...fault, message: `its run ${job.metadata.name}: ${fault.message}` },
+      diagnoseHealth(job, health, snapshot).map((diagnosis) =>
+        diagnosis.missing ? diagnosis : { ...diagnosis, message: `its run ${job.metadata.name}: ${diagnosis.message}` },
       ),
     );
 }
 
-function runnerFaults(runner: KubeObject, health: Health, scene: Scene, relations: Relations): Fault[] {
-  const own = isKind(runner, "CronJob.batch") ? cronJobFaults(runner, scene) : verdictFaults(runner, health, scene);
-  if (isTask(runner) && (health.state === "ready" || health.state === "failed")) return own;
-  const isBlamed = ({ container }: Fault): boolean =>
-    own.some((fault) => fault.previous !== undefined && fault.container === container);
+function diagnosePodOwner(
+  podOwner: KubeObject,
+  health: Health,
+  snapshot: SnapshotIndex,
+  relations: Relations,
+): Diagnosis[] {
+  const own = isKind(podOwner, "CronJob.batch")
+    ? diagnoseCronJob(podOwner, snapshot)
+    : diagnoseHealth(podOwner, health, snapshot);
+  if (isTask(podOwner) && (health.state === "ready" || health.state === "failed")) return own;
+  const isBlamed = ({ container }: Diagnosis): boolean =>
+    own.some((diagnosis) => diagnosis.previous !== undefined && diagnosis.container === container);
   return [
     ...own,
-    ...referenceFaults(runner, scene),
-    ...overlapFaults(runner, relations),
-    ...restartFaults(runner, scene).filter((fault) => !isBlamed(fault)),
+    ...diagnoseReferences(podOwner, snapshot),
+    ...diagnoseOverlaps(podOwner, relations),
+    ...diagnoseRestarts(podOwner, snapshot).filter((diagnosis) => !isBlamed(diagnosis)),
   ];
 }
 
-function faultsOf(object: KubeObject, scene: Scene, relations: Relations): Fault[] {
-  const health = healthIn(object, scene);
-  if (runsPods(object)) return runnerFaults(object, health, scene, relations);
-  const own = verdictFaults(object, health, scene);
-  if (isKind(object, "Service")) return [...serviceFaults(object, scene, relations.podsMayAppearFor(object)), ...own];
-  if (isKind(object, INGRESS)) return [...ingressFaults(object, scene), ...own];
-  if (isKind(object, "PodDisruptionBudget.policy")) return [...budgetFaults(object), ...own];
+function diagnose(object: KubeObject, snapshot: SnapshotIndex, relations: Relations): Diagnosis[] {
+  const health = healthIn(object, snapshot);
+  if (runsPods(object)) return diagnosePodOwner(object, health, snapshot, relations);
+  const own = diagnoseHealth(object, health, snapshot);
+  if (isKind(object, "Service"))
+    return [...diagnoseService(object, snapshot, relations.podsMayAppearFor(object)), ...own];
+  if (isKind(object, INGRESS)) return [...diagnoseIngress(object, snapshot), ...own];
+  if (isKind(object, "PodDisruptionBudget.policy")) return [...diagnoseBudget(object), ...own];
   if (!isKind(object, "HorizontalPodAutoscaler.autoscaling")) return own;
   // The autoscaler's own condition is reported only if no cause was found. It would say the same less clearly.
-  const causes = autoscalerFaults(object, relations.scaleTargetOf(object), scene);
+  const causes = diagnoseAutoscaler(object, relations.scaleTargetOf(object), snapshot);
   return causes.length > 0 ? causes : own;
 }
 
-function hintFor({ hint, pod, container, previous }: Fault, object: KubeObject): string {
+function hintFor({ hint, pod, container, previous }: Diagnosis, object: KubeObject): string {
   const { kind, metadata } = pod ?? object;
   const place = metadata.namespace ? ` -n ${metadata.namespace}` : "";
   if (pod && container && previous !== undefined) {
@@ -82,14 +90,14 @@ function hintFor({ hint, pod, container, previous }: Fault, object: KubeObject):
   return hint ?? `Its events may say more: kubectl describe ${kind.toLowerCase()} ${metadata.name}${place}`;
 }
 
-export function findingsOf(object: KubeObject, scene: Scene, relations: Relations): Finding[] {
-  const faults = uniqueBy(faultsOf(object, scene, relations), ({ code, message }) => `${code} ${message}`);
-  return faults.map((fault) => ({
-    severity: fault.severity,
-    code: fault.code,
+export function findingsOf(object: KubeObject, snapshot: SnapshotIndex, relations: Relations): Finding[] {
+  const diagnoses = uniqueBy(diagnose(object, snapshot, relations), ({ code, message }) => `${code} ${message}`);
+  return diagnoses.map((diagnosis) => ({
+    severity: diagnosis.severity,
+    code: diagnosis.code,
     object: nameOf(object),
     namespace: object.metadata.namespace,
-    message: fault.message,
-    hint: hintFor(fault, object),
+    message: diagnosis.message,
+    hint: hintFor(diagnosis, object),
   }));
 }

@@ -6,12 +6,12 @@ import { containersOf, podLabelsOf } from "../../model/pod-template.ts";
 import { type Selector, selectorOf } from "../../model/selector.ts";
 import { at, itemsAt, textAt } from "../../util/data.ts";
 import { routingFault } from "../service.ts";
-import type { Fault, Scene } from "./scene.ts";
+import type { Diagnosis, SnapshotIndex } from "./snapshot-index.ts";
 
 const SELECTABLE = ["Pod", "Deployment", "StatefulSet", "DaemonSet"];
 
 /** From 0 to 1: the share of neighbouring letters that two texts have in common. */
-function likeness(a: string, b: string): number {
+function similarity(a: string, b: string): number {
   const pairsIn = (text: string): Set<string> =>
     new Set(Array.from({ length: text.length + 1 }, (_, index) => `^${text.toLowerCase()}$`.slice(index, index + 2)));
   const [ours, theirs] = [pairsIn(a), pairsIn(b)];
@@ -19,38 +19,38 @@ function likeness(a: string, b: string): number {
 }
 
 /** For each label in the selector, the most similar one on the owner's pods. */
-function closestLabels(selector: Selector, runner: KubeObject): { label: string; score: number }[] {
-  const labels = Object.entries(podLabelsOf(runner));
+function closestLabels(selector: Selector, podOwner: KubeObject): { label: string; score: number }[] {
+  const labels = Object.entries(podLabelsOf(podOwner));
   return selector.flatMap(({ key, values: [wanted = ""] }) =>
     labels
       .map(([name, value]) => ({
         label: `${name}=${String(value)}`,
-        score: likeness(key, name) + 2 * likeness(wanted, String(value)),
+        score: similarity(key, name) + 2 * similarity(wanted, String(value)),
       }))
       .toSorted((a, b) => b.score - a.score)
       .slice(0, 1),
   );
 }
 
-function nearestHint(service: Service, scene: Scene): string | undefined {
+function nearestHint(service: Service, snapshot: SnapshotIndex): string | undefined {
   const selector = selectorOf(service) ?? [];
-  const [nearest] = scene.runners
+  const [nearest] = snapshot.podOwners
     .filter(({ metadata }) => metadata.namespace === service.metadata.namespace)
-    .map((runner) => {
-      const closest = closestLabels(selector, runner);
+    .map((podOwner) => {
+      const closest = closestLabels(selector, podOwner);
       const score = closest.reduce((sum, one) => sum + one.score, 0);
-      return { runner, score, labels: [...new Set(closest.map(({ label }) => label))].join() };
+      return { podOwner, score, labels: [...new Set(closest.map(({ label }) => label))].join() };
     })
     .filter(({ score }) => score > 0)
     .toSorted((a, b) => b.score - a.score);
   return (
     nearest &&
-    `The nearest labels are ${nearest.labels}, on the pods of ${nameOf(nearest.runner)}. Make spec.selector agree with them.`
+    `The nearest labels are ${nearest.labels}, on the pods of ${nameOf(nearest.podOwner)}. Make spec.selector agree with them.`
   );
 }
 
 /** Warns of target ports that no container declares. It is no error, since a container may listen on one anyway. */
-function undeclaredPorts(service: Service, selected: readonly KubeObject[]): Fault[] {
+function undeclaredPorts(service: Service, selected: readonly KubeObject[]): Diagnosis[] {
   const containers = selected.flatMap(containersOf);
   const declared = new Set(
     containers
@@ -61,7 +61,7 @@ function undeclaredPorts(service: Service, selected: readonly KubeObject[]): Fau
     .flatMap(({ readinessProbe, livenessProbe }) => [readinessProbe, livenessProbe])
     .flatMap((probe) => ["httpGet", "tcpSocket", "grpc"].map((way) => at(probe, way, "port")));
   if (declared.size === 0) return [];
-  return (service.spec?.ports ?? []).flatMap(({ port, targetPort = port, protocol = "TCP" }): Fault[] => {
+  return (service.spec?.ports ?? []).flatMap(({ port, targetPort = port, protocol = "TCP" }): Diagnosis[] => {
     if (typeof targetPort !== "number" || declared.has(`${targetPort}/${protocol}`)) return [];
     if (protocol === "TCP" && probed.includes(targetPort)) return [];
     return [
@@ -79,12 +79,12 @@ function undeclaredPorts(service: Service, selected: readonly KubeObject[]): Fau
  * Diagnoses a Service's routing. `podsMayAppear` says that a custom resource of its release could still create the
  * pods.
  */
-export function serviceFaults(service: Service, scene: Scene, podsMayAppear: boolean): Fault[] {
+export function diagnoseService(service: Service, snapshot: SnapshotIndex, podsMayAppear: boolean): Diagnosis[] {
   if (settingsOf(service).skipEndpointValidation || service.spec?.type === "ExternalName") return [];
-  if (!SELECTABLE.every((kind) => scene.isListed(kind, service.metadata.namespace))) return [];
-  const selected = scene.selectedBy(service);
+  if (!SELECTABLE.every((kind) => snapshot.isListed(kind, service.metadata.namespace))) return [];
+  const selected = snapshot.selectedBy(service);
   const fault = routingFault(service, selected);
   if (!fault) return undeclaredPorts(service, selected);
-  const hint = (fault.code === "selects-nothing" ? nearestHint(service, scene) : undefined) ?? fault.hint;
+  const hint = (fault.code === "selects-nothing" ? nearestHint(service, snapshot) : undefined) ?? fault.hint;
   return [{ ...fault, hint, severity: podsMayAppear ? "warning" : "error" }];
 }

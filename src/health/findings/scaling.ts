@@ -4,7 +4,7 @@ import { templateOf } from "../../model/pod-template.ts";
 import { at, itemsAt, numberAt, textAt } from "../../util/data.ts";
 import { isLeaving } from "../pod.ts";
 import { scaled } from "../rollout.ts";
-import type { Fault, Scene } from "./scene.ts";
+import type { Diagnosis, SnapshotIndex } from "./snapshot-index.ts";
 
 const BUILT_IN_TARGET = /^(apps\/(Deployment|StatefulSet|ReplicaSet)|\/ReplicationController)\//;
 
@@ -13,11 +13,11 @@ function requests(holder: unknown, resource: string): boolean {
   return ["requests", "limits"].some((field) => at(holder, "resources", field, resource) !== undefined);
 }
 
-export function autoscalerFaults(autoscaler: KubeObject, targetKey: string, scene: Scene): Fault[] {
-  const target = scene.find(targetKey);
+export function diagnoseAutoscaler(autoscaler: KubeObject, targetKey: string, snapshot: SnapshotIndex): Diagnosis[] {
+  const target = snapshot.find(targetKey);
   if (!target) {
     const [kind = "", name] = ["kind", "name"].map((field) => textAt(autoscaler, "spec", "scaleTargetRef", field));
-    if (!BUILT_IN_TARGET.test(targetKey) || !scene.isListed(kind, autoscaler.metadata.namespace)) return [];
+    if (!BUILT_IN_TARGET.test(targetKey) || !snapshot.isListed(kind, autoscaler.metadata.namespace)) return [];
     const hint = "Correct spec.scaleTargetRef, or delete the autoscaler.";
     return [
       { severity: "error", code: "missing-scale-target", message: `its target ${kind}/${name} does not exist`, hint },
@@ -25,9 +25,9 @@ export function autoscalerFaults(autoscaler: KubeObject, targetKey: string, scen
   }
   // A live pod is checked where there is one, because a LimitRange gives default requests to pods and not to the
   // template.
-  const spec = at(templateOf(scene.podsUnder(target).find((pod) => !isLeaving(pod)) ?? target), "spec");
+  const spec = at(templateOf(snapshot.podsUnder(target).find((pod) => !isLeaving(pod)) ?? target), "spec");
   const sidecars = itemsAt(spec, "initContainers").filter(({ restartPolicy }) => restartPolicy === "Always");
-  return itemsAt(autoscaler, "spec", "metrics").flatMap((metric): Fault[] => {
+  return itemsAt(autoscaler, "spec", "metrics").flatMap((metric): Diagnosis[] => {
     const source = metric.resource ?? metric.containerResource;
     const [resource = "", only] = ["name", "container"].map((field) => textAt(source, field));
     if (at(source, "target", "type") !== "Utilization" || (!only && requests(spec, resource))) return [];
@@ -46,7 +46,7 @@ export function autoscalerFaults(autoscaler: KubeObject, targetKey: string, scen
   });
 }
 
-export function budgetFaults(budget: KubeObject): Fault[] {
+export function diagnoseBudget(budget: KubeObject): Diagnosis[] {
   const pods = numberAt(budget, "status", "expectedPods") ?? 0;
   const field = at(budget, "spec", "maxUnavailable") === undefined ? "minAvailable" : "maxUnavailable";
   const value = numberAt(budget, "spec", field) ?? textAt(budget, "spec", field);

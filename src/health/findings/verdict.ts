@@ -4,12 +4,12 @@ import { isKind, isTask, isWorkload, onlyKind, type Pod } from "../../model/kind
 import type { KubeObject } from "../../model/object.ts";
 import { formatDuration } from "../../util/duration.ts";
 import { healthOf, progressDeadlineOf } from "../assess.ts";
-import { containersIn, describeEnd, endsOf, hintForEnd } from "../container.ts";
+import { containersIn, terminationText, endsOf, terminationHint } from "../container.ts";
 import { DEFAULT_HEALTH_OPTIONS } from "../defaults.ts";
-import { isLeaving, isReady, outlookOf, worstOf } from "../pod.ts";
+import { isLeaving, isReady, assessPod, worstOf } from "../pod.ts";
 import type { Cause, ContainerHistory, Context, Health } from "../types.ts";
 import { isPresent } from "./references.ts";
-import type { Fault, Scene } from "./scene.ts";
+import type { Diagnosis, SnapshotIndex } from "./snapshot-index.ts";
 
 /** How long a restarted container with no passing probe must stay up to count as recovered. */
 const RECOVERY = 60_000;
@@ -39,33 +39,33 @@ function kindsUnder(object: KubeObject): string[] {
   return isKind(object, "DaemonSet.apps") ? ["Pod", "ControllerRevision"] : ["Pod"];
 }
 
-function contextFor(object: KubeObject, scene: Scene): Context {
-  const { now, childrenOf } = scene;
+function contextFor(object: KubeObject, snapshot: SnapshotIndex): Context {
+  const { now, childrenOf } = snapshot;
   const surroundings = {
     childrenOf,
     eventsOf: (subject: KubeObject) =>
-      onlyKind(scene.eventsAbout(subject), "Event").filter(
+      onlyKind(snapshot.eventsAbout(subject), "Event").filter(
         ({ type }) => type === "Warning" || isKind(subject, "PersistentVolumeClaim"),
       ),
     historyOf: (pod: Pod, container: string) => historyOf(pod, container, now),
     nodes: isKind(object, "DaemonSet.apps")
-      ? new Map(onlyKind(scene.objects, "Node").map((node) => [node.metadata.name, node]))
+      ? new Map(onlyKind(snapshot.objects, "Node").map((node) => [node.metadata.name, node]))
       : undefined,
   };
-  const seesAll = kindsUnder(object).every((kind) => scene.isListed(kind, object.metadata.namespace));
+  const seesAll = kindsUnder(object).every((kind) => snapshot.isListed(kind, object.metadata.namespace));
   return {
     now,
     policy: { ...DEFAULT_HEALTH_OPTIONS, settle: 0 },
     // `required-rollout` is ignored. It lets a deploy end early, but does not make the other pods healthy.
     settings: { ...settingsOf(object), requiredRollout: undefined },
     surroundings: seesAll ? surroundings : undefined,
-    definition: scene.definitionOf?.(object),
+    definition: snapshot.definitionOf?.(object),
   };
 }
 
-export function healthIn(object: KubeObject, scene: Scene): Health {
-  const health = healthOf(object, contextFor(object, scene));
-  const age = scene.now - timeOf(object.metadata.creationTimestamp);
+export function healthIn(object: KubeObject, snapshot: SnapshotIndex): Health {
+  const health = healthOf(object, contextFor(object, snapshot));
+  const age = snapshot.now - timeOf(object.metadata.creationTimestamp);
   return health.fallback && age >= health.fallback.after ? health.fallback.health : health;
 }
 
@@ -76,16 +76,16 @@ function unreadySince({ metadata, status }: Pod): number {
 }
 
 /** Diagnoses an object that is not ready yet. That is a warning until its deadline, provided that some pod serves. */
-function waitingFaults(object: KubeObject, { cause, detail }: Health, scene: Scene): Fault[] {
-  const pods = scene.podsUnder(object).filter((pod) => !isLeaving(pod));
-  const patience = settingsOf(object).timeout ?? progressDeadlineOf(object);
+function diagnoseWaiting(object: KubeObject, { cause, detail }: Health, snapshot: SnapshotIndex): Diagnosis[] {
+  const pods = snapshot.podsUnder(object).filter((pod) => !isLeaving(pod));
+  const progressDeadline = settingsOf(object).timeout ?? progressDeadlineOf(object);
   const waitsSince = isKind(object, "PersistentVolumeClaim")
     ? [timeOf(object.metadata.creationTimestamp)]
     : pods.filter((pod) => (isTask(object) ? pod.status?.phase === "Pending" : !isReady(pod))).map(unreadySince);
-  const isOverdue = waitsSince.some((since) => scene.now - since > patience);
+  const isOverdue = waitsSince.some((since) => snapshot.now - since > progressDeadline);
   const isDown = !isTask(object) && pods.length > 0 && !pods.some(isReady);
   if (cause) return [{ ...cause, severity: isOverdue || isDown ? "error" : "warning" }];
-  const message = `not ready for more than ${formatDuration(patience)}: ${detail}`;
+  const message = `not ready for more than ${formatDuration(progressDeadline)}: ${detail}`;
   return isOverdue ? [{ severity: "error", code: "progress-deadline", message }] : [];
 }
 
@@ -93,41 +93,41 @@ function waitingFaults(object: KubeObject, { cause, detail }: Health, scene: Sce
  * Whether the missing dependency exists by now. The kubelet and the controllers retry slowly, so their complaints
  * outlive it.
  */
-function isHealed({ missing }: Cause, { metadata }: KubeObject, scene: Scene): boolean {
-  return missing !== undefined && isPresent(missing, metadata.namespace, scene) === true;
+function isHealed({ missing }: Cause, { metadata }: KubeObject, snapshot: SnapshotIndex): boolean {
+  return missing !== undefined && isPresent(missing, metadata.namespace, snapshot) === true;
 }
 
-export function verdictFaults(object: KubeObject, health: Health, scene: Scene): Fault[] {
+export function diagnoseHealth(object: KubeObject, health: Health, snapshot: SnapshotIndex): Diagnosis[] {
   const { state, cause, stalled } = health;
-  const faults: Fault[] = [];
+  const diagnoses: Diagnosis[] = [];
   if (cause && (state === "failed" || stalled)) {
-    if (!stalled || !isHealed(cause, object, scene)) faults.push({ ...cause, severity: "error" });
-  } else if (state === "waiting") faults.push(...waitingFaults(object, health, scene));
-  else if (cause) faults.push({ ...cause, severity: "warning" });
+    if (!stalled || !isHealed(cause, object, snapshot)) diagnoses.push({ ...cause, severity: "error" });
+  } else if (state === "waiting") diagnoses.push(...diagnoseWaiting(object, health, snapshot));
+  else if (cause) diagnoses.push({ ...cause, severity: "warning" });
 
-  if (isWorkload(object) && !faults.some(({ severity }) => severity === "error")) {
+  if (isWorkload(object) && !diagnoses.some(({ severity }) => severity === "error")) {
     // All pods are checked too. The health rule looks only at the new revision's, and at none while a rollout is
     // paused.
-    const context = contextFor(object, scene);
-    const pods = scene.podsUnder(object).filter((pod) => !isLeaving(pod));
-    const worst = worstOf(pods.map((pod) => outlookOf(pod, context).trouble));
-    if (worst && worst.severity !== "slow" && !isHealed(worst.cause, object, scene))
-      faults.push({ ...worst.cause, severity: "error" });
+    const context = contextFor(object, snapshot);
+    const pods = snapshot.podsUnder(object).filter((pod) => !isLeaving(pod));
+    const worst = worstOf(pods.map((pod) => assessPod(pod, context).trouble));
+    if (worst && worst.severity !== "slow" && !isHealed(worst.cause, object, snapshot))
+      diagnoses.push({ ...worst.cause, severity: "error" });
   }
   const warnings = (health.warnings ?? []).filter(({ code }) => code !== "container-restarted");
-  return [...faults, ...warnings.map((warning): Fault => ({ ...warning, severity: "warning" }))];
+  return [...diagnoses, ...warnings.map((warning): Diagnosis => ({ ...warning, severity: "warning" }))];
 }
 
 /** Warns of recent restarts: one for each container's name, about its latest. */
-export function restartFaults(runner: KubeObject, scene: Scene): Fault[] {
-  const restarts = scene
-    .podsUnder(runner)
+export function diagnoseRestarts(podOwner: KubeObject, snapshot: SnapshotIndex): Diagnosis[] {
+  const restarts = snapshot
+    .podsUnder(podOwner)
     .filter((pod) => !isLeaving(pod))
     .flatMap((pod) =>
       containersIn(pod).flatMap(({ status: { name, restartCount, lastState } }) => {
         const end = lastState?.terminated;
         const at = timeOf(end?.finishedAt);
-        return end && restartCount > 0 && scene.now - at < RECENT ? [{ pod, name, restartCount, end, at }] : [];
+        return end && restartCount > 0 && snapshot.now - at < RECENT ? [{ pod, name, restartCount, end, at }] : [];
       }),
     )
     .toSorted((a, b) => a.at - b.at);
@@ -135,8 +135,8 @@ export function restartFaults(runner: KubeObject, scene: Scene): Fault[] {
     ({ pod, name, restartCount, end }) => ({
       severity: "warning",
       code: "recent-restart",
-      message: `container ${name} ${describeEnd(end)} at ${end.finishedAt}, and was restarted (${restartCount} in all)`,
-      hint: hintForEnd(end),
+      message: `container ${name} ${terminationText(end)} at ${end.finishedAt}, and was restarted (${restartCount} in all)`,
+      hint: terminationHint(end),
       pod,
       container: name,
       previous: true,

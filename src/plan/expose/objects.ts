@@ -23,7 +23,7 @@ export type Exposure = {
 export const TRACK = "track";
 
 /** Labels that differ between the versions and tracks of one app, or that the cluster adds. */
-const PASSING_LABELS = new Set([
+const UNSTABLE_LABELS = new Set([
   TRACK,
   "version",
   "app.kubernetes.io/version",
@@ -39,10 +39,10 @@ const PASSING_LABELS = new Set([
   PART_OF,
 ]);
 
-function isLasting([key, value]: [string, unknown]): boolean {
+function isStable([key, value]: [string, unknown]): boolean {
   // `deployment` is unstable only when it holds a hash, as from kubectl's rolling-update. Other tools put the app's
   // name there.
-  return !PASSING_LABELS.has(key) && !(key === "deployment" && /^[\da-f]{32}(-orig)?$/.test(String(value)));
+  return !UNSTABLE_LABELS.has(key) && !(key === "deployment" && /^[\da-f]{32}(-orig)?$/.test(String(value)));
 }
 
 /**
@@ -50,10 +50,10 @@ function isLasting([key, value]: [string, unknown]): boolean {
  * labels.
  */
 function serviceSelectorFor(workload: KubeObject): Fields {
-  const lasting = Object.entries(podLabelsOf(workload)).filter(isLasting);
+  const stable = Object.entries(podLabelsOf(workload)).filter(isStable);
   const keys = new Set(selectorOf(workload)?.map(({ key }) => key));
-  const selecting = lasting.filter(([key]) => keys.has(key));
-  if (lasting.length > 0) return Object.fromEntries(selecting.length > 0 ? selecting : lasting);
+  const selecting = stable.filter(([key]) => keys.has(key));
+  if (stable.length > 0) return Object.fromEntries(selecting.length > 0 ? selecting : stable);
   throw new Refusal({
     code: "not-exposable",
     ...about(workload),

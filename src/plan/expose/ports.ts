@@ -8,7 +8,7 @@ import { filled } from "./printed.ts";
 
 export type Port = { number: number; protocol: string; name?: string };
 
-type Route = { port: number; to: Port };
+type PortMapping = { port: number; to: Port };
 
 export function formatPort({ number, protocol }: Port): string {
   return protocol === "TCP" ? String(number) : `${number}/${protocol.toLowerCase()}`;
@@ -51,7 +51,7 @@ function noPort(workload: KubeObject, message: string, hint: string): Refusal {
   return new Refusal({ code: "no-port", ...about(workload), message, hint });
 }
 
-function routeFor(workload: KubeObject, { port, target, protocol }: PortRequest, isAlone: boolean): Route {
+function mappingFor(workload: KubeObject, { port, target, protocol }: PortRequest, isAlone: boolean): PortMapping {
   const all = declaredPortsOf(workload);
   const declared = all.filter((one) => (protocol ?? one.protocol) === one.protocol);
   const wanted = target ?? port;
@@ -77,23 +77,23 @@ export function servicePortsFor(
   allPorts: boolean,
 ): { ports: Fields[]; others: Port[] } {
   const declared = declaredPortsOf(workload);
-  const routes =
+  const mappings =
     requests.length > 0
-      ? requests.map((request) => routeFor(workload, request, requests.length === 1))
+      ? requests.map((request) => mappingFor(workload, request, requests.length === 1))
       : declared.slice(0, allPorts ? undefined : 1).map((to) => ({ port: to.number, to }));
-  if (routes.length === 0) {
+  if (mappings.length === 0) {
     const hint = "Give the port that it listens on, or add it to the container's ports.";
     throw noPort(workload, "its containers declare no port", hint);
   }
-  const labels = routes.map(({ port, to }) => formatPort({ ...to, number: port }));
+  const labels = mappings.map(({ port, to }) => formatPort({ ...to, number: port }));
   const repeated = labels.find((label, index) => labels.indexOf(label) < index);
   if (repeated) throw noPort(workload, `port ${repeated} is asked for twice`, "Give each Service port once.");
 
-  const ports = routes.map(({ port, to }, index) => {
-    const ownsName = routes.findIndex((route) => route.to.name === to.name) === index;
-    const numbered = routes.length > 1 ? `port-${labels[index]?.replace("/", "-")}` : undefined;
+  const ports = mappings.map(({ port, to }, index) => {
+    const ownsName = mappings.findIndex((mapping) => mapping.to.name === to.name) === index;
+    const numbered = mappings.length > 1 ? `port-${labels[index]?.replace("/", "-")}` : undefined;
     const name = (ownsName ? to.name : undefined) ?? numbered;
     return filled({ name, port, targetPort: to.name ?? to.number, protocol: protocolField(to) });
   });
-  return { ports, others: requests.length > 0 ? [] : declared.slice(routes.length) };
+  return { ports, others: requests.length > 0 ? [] : declared.slice(mappings.length) };
 }

@@ -5,7 +5,7 @@ import type { ProblemCode } from "../../model/codes.ts";
 import { type Problem, Refusal, refuseIfAny } from "../../model/problem.ts";
 import { at, itemsAt, textAt } from "../../util/data.ts";
 import type { InputOptions } from "../options.ts";
-import { runProgram } from "../program.ts";
+import { execProgram } from "../program.ts";
 import { emptyReport, noteRefusal } from "../report.ts";
 import { type Binding, readBinding } from "./bindings.ts";
 import { DRIVER } from "./driver.ts";
@@ -15,7 +15,7 @@ export type ErbTemplate = { name: string; text: string };
 export type ErbOptions = Pick<InputOptions, "bindings" | "currentSha" | "partialsDir"> & { signal?: AbortSignal };
 export type Rendered = { name: string; text: string } | { name: string; problem: Problem };
 
-const LONGEST_TRAIL = 10;
+const MAX_TRAIL = 10;
 
 async function readBindings({ bindings = [], signal }: ErbOptions): Promise<Binding[]> {
   const report = emptyReport();
@@ -44,11 +44,11 @@ function requestsFor(templates: readonly ErbTemplate[], { currentSha, partialsDi
   });
 }
 
-function problemOf(code: ProblemCode, fault: unknown, name: string): Problem {
-  const trail = at(fault, "trail");
-  const [source = name, ...callers] = Array.isArray(trail) ? trail.slice(0, LONGEST_TRAIL).map(String) : [];
+function problemOf(code: ProblemCode, error: unknown, name: string): Problem {
+  const trail = at(error, "trail");
+  const [source = name, ...callers] = Array.isArray(trail) ? trail.slice(0, MAX_TRAIL).map(String) : [];
   const through = callers.map((caller) => `, from ${caller}`).join("");
-  return { code, source, message: `${textAt(fault, "message") ?? "Ruby gave no result"}${through}` };
+  return { code, source, message: `${textAt(error, "message") ?? "Ruby gave no result"}${through}` };
 }
 
 function replyIn(stdout: Buffer): unknown {
@@ -67,7 +67,7 @@ export async function renderErb(templates: readonly ErbTemplate[], options: ErbO
   if (source === undefined) return [];
   const request = JSON.stringify({ bindings, templates: requestsFor(templates, options) });
   const input = DRIVER + Buffer.from(request).toString("base64");
-  const finished = await runProgram(["ruby", "-E", "UTF-8", "-"], { name: source, input, signal: options.signal });
+  const finished = await execProgram(["ruby", "-E", "UTF-8", "-"], { name: source, input, signal: options.signal });
   if (!finished) {
     const hint = "Install Ruby 2.6 or later, as with `apt install ruby` or `brew install ruby`. No gems are needed.";
     throw new Refusal({
@@ -88,7 +88,7 @@ export async function renderErb(templates: readonly ErbTemplate[], options: ErbO
       hint,
     });
   }
-  refuseIfAny(itemsAt(reply, "bindings").map((fault) => problemOf("invalid-binding", fault, "bindings")));
+  refuseIfAny(itemsAt(reply, "bindings").map((error) => problemOf("invalid-binding", error, "bindings")));
   const results = itemsAt(reply, "templates");
   return templates.map(({ name }, index) => {
     const text = textAt(results[index], "text");

@@ -1,8 +1,8 @@
 // A Template parameter's `from`: text in which each `[CHARACTERS]{COUNT}` is drawn at random.
 import { randomInt } from "node:crypto";
 
-const LONGEST_RUN = 255;
-const LONGEST_EXPRESSION = 1000;
+const MAX_RUN_LENGTH = 255;
+const MAX_EXPRESSION_LENGTH = 1000;
 
 function range(first: string, last: string): string {
   const start = first.charCodeAt(0);
@@ -31,12 +31,12 @@ function alphabetOf(characters: string): string[] {
  * anyone can read.
  */
 export function generateValue(expression: string): string | undefined {
-  if (expression.length > LONGEST_EXPRESSION) return undefined;
+  if (expression.length > MAX_EXPRESSION_LENGTH) return undefined;
   const outcomes: boolean[] = [];
   const value = expression.replaceAll(/\[([^[\]]*)\]\{([^{}]*)\}/g, (_, characters: string, count: string) => {
     const alphabet = alphabetOf(characters);
     const length = /^\d+$/.test(count) ? Number(count) : 0;
-    const isValid = alphabet.length > 0 && length >= 1 && length <= LONGEST_RUN;
+    const isValid = alphabet.length > 0 && length >= 1 && length <= MAX_RUN_LENGTH;
     outcomes.push(isValid);
     return isValid ? Array.from({ length }, () => alphabet[randomInt(alphabet.length)]).join("") : "";
   });

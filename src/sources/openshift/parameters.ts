@@ -4,7 +4,7 @@ import { at, type Fields, isFields, textAt } from "../../util/data.ts";
 import type { Document } from "../yaml.ts";
 import { generateValue } from "./generate.ts";
 
-export type Supply = {
+export type ParameterSources = {
   given: ReadonlyMap<string, string>;
   /** What earlier deploys generated. */
   earlier: () => Promise<Record<string, string>>;
@@ -12,9 +12,9 @@ export type Supply = {
   generated: Map<string, string>;
 };
 
-type Fault = Pick<Problem, "message" | "hint">;
+type ProblemText = Pick<Problem, "message" | "hint">;
 
-async function valueOf(name: string, parameter: Fields, supply: Supply): Promise<string | Fault> {
+async function valueOf(name: string, parameter: Fields, supply: ParameterSources): Promise<string | ProblemText> {
   const given = supply.given.get(name);
   const value = given ?? parameter.value ?? "";
   if (typeof value !== "string") {
@@ -38,21 +38,21 @@ async function valueOf(name: string, parameter: Fields, supply: Supply): Promise
 
 export async function resolveParameters(
   { value: template, source }: Document,
-  supply: Supply,
+  supply: ParameterSources,
 ): Promise<{ values: Map<string, string>; problems: Problem[] }> {
   const values = new Map<string, string>();
-  const faults: Fault[] = [];
+  const found: ProblemText[] = [];
   const declared = at(template, "parameters") ?? [];
-  if (!Array.isArray(declared)) faults.push({ message: "A Template's parameters must be a list" });
+  if (!Array.isArray(declared)) found.push({ message: "A Template's parameters must be a list" });
   for (const [index, parameter] of (Array.isArray(declared) ? declared : []).entries()) {
     const name = textAt(parameter, "name") ?? "";
     if (!isFields(parameter) || !/^\w+$/.test(name)) {
-      faults.push({ message: `Parameter ${index + 1} needs a name of letters, digits and underscores` });
+      found.push({ message: `Parameter ${index + 1} needs a name of letters, digits and underscores` });
       continue;
     }
     const value = await valueOf(name, parameter, supply);
-    if (typeof value !== "string") faults.push(value);
+    if (typeof value !== "string") found.push(value);
     values.set(name, typeof value === "string" ? value : "");
   }
-  return { values, problems: faults.map((fault) => ({ code: "invalid-parameter", source, ...fault })) };
+  return { values, problems: found.map((problem) => ({ code: "invalid-parameter", source, ...problem })) };
 }

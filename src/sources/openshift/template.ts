@@ -1,7 +1,7 @@
 // OpenShift's Template format. Values go into the parsed tree, so none can change its shape as text could.
 import { at, fieldsAt, isFields, textAt, withValue } from "../../util/data.ts";
 import { fromJson } from "../../util/json.ts";
-import { spend, type Usage } from "../limits.ts";
+import { spend, type InputUsage } from "../limits.ts";
 import { isTemplate } from "../objects.ts";
 import { noteRefusal } from "../report.ts";
 import type { Loading } from "../sources.ts";
@@ -22,7 +22,7 @@ function jsonOrText(text: string): unknown {
 /**
  * Fills in the parameters. A name that the Template does not declare stays as written: it may be a shell's variable.
  */
-function substitute(root: unknown, values: ReadonlyMap<string, string>, source: string, usage: Usage): unknown {
+function substitute(root: unknown, values: ReadonlyMap<string, string>, source: string, usage: InputUsage): unknown {
   const inText = (text: string): string =>
     text.replaceAll(/\$\{(\w+)\}/g, (reference, name: string) => {
       const value = values.get(name) ?? reference;

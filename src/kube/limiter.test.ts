@@ -1,18 +1,18 @@
 import { setImmediate } from "node:timers/promises";
 import { expect, test } from "vitest";
-import { openGate } from "./gate.ts";
+import { createLimiter } from "./limiter.ts";
 
 test("the bound halves once for a burst of 429s, and recovers to its ceiling", async () => {
-  const gate = openGate(8);
+  const limiter = createLimiter(8);
   const { signal } = new AbortController();
   const inside = [];
-  for (let i = 0; i < 200; i++) void gate.enter(signal).then((pass) => inside.push(pass));
+  for (let i = 0; i < 200; i++) void limiter.acquire(signal).then((permit) => inside.push(permit));
   async function round({ throttled = false } = {}) {
     await setImmediate();
-    const passes = inside.splice(0);
-    if (throttled) for (const pass of passes) pass.throttled();
-    for (const pass of passes) pass.leave(!throttled);
-    return passes.length;
+    const permits = inside.splice(0);
+    if (throttled) for (const permit of permits) permit.throttled();
+    for (const permit of permits) permit.leave(!throttled);
+    return permits.length;
   }
 
   const sizes = [];

@@ -1,6 +1,6 @@
 // Reads all that a status needs, with one list for each kind.
 import { hasHealthRule } from "../../health/assess.ts";
-import type { Snapshot } from "../../health/findings/scene.ts";
+import type { ClusterSnapshot } from "../../health/findings/snapshot-index.ts";
 import type { Context } from "../../health/types.ts";
 import { now } from "../../kube/runtime.ts";
 import type { Collection } from "../../kube/types.ts";
@@ -15,9 +15,9 @@ import type { Reader } from "./readers.ts";
 import { recordsIn, type ReleaseRecord } from "./releases.ts";
 
 /** What a status covers. With no `namespace`, that is the whole cluster. */
-export type Scope = { namespace?: string; release?: string };
+export type StatusScope = { namespace?: string; release?: string };
 
-export type Survey = Snapshot & { records: ReleaseRecord[]; unlisted: string[] };
+export type StatusSnapshot = ClusterSnapshot & { records: ReleaseRecord[]; unlisted: string[] };
 
 const BUDGET_TYPE = { group: "policy", version: "v1", kind: "PodDisruptionBudget", plural: "poddisruptionbudgets" };
 
@@ -72,7 +72,7 @@ const blankOf = (type: ResourceType): KubeObject => ({
   metadata: { name: "" },
 });
 
-export async function survey(session: Session, read: Reader, scope: Scope): Promise<Survey> {
+export async function readStatusSnapshot(session: Session, read: Reader, scope: StatusScope): Promise<StatusSnapshot> {
   const objects: KubeObject[][] = [];
   const listed = new Set<string>();
   const unlisted = new Set<string>();

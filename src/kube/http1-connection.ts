@@ -1,9 +1,9 @@
 import http, { type IncomingMessage } from "node:http";
 import type { Socket } from "node:net";
-import { type Exchange, type Link, LinkError, type Reply, silence } from "./link.ts";
+import { type HttpRequest, type Connection, ConnectionError, type Reply, idleError } from "./connection.ts";
 
 /** A pool of HTTP/1.1 connections, which starts with the one that is already open. */
-export function http1Link(server: URL, first: Socket, dial: () => Promise<Socket>): Link {
+export function http1Connection(server: URL, first: Socket, dial: () => Promise<Socket>): Connection {
   const spare = [first];
   let retired = false;
   const agent = Object.assign(new http.Agent({ keepAlive: true }), {
@@ -17,7 +17,7 @@ export function http1Link(server: URL, first: Socket, dial: () => Promise<Socket
     for (const socket of [...spare.splice(0), ...Object.values(agent.freeSockets).flat()]) socket?.destroy();
   }
 
-  function send({ method, path, headers, body, patience, signal }: Exchange): Promise<Reply> {
+  function send({ method, path, headers, body, idleTimeout, signal }: HttpRequest): Promise<Reply> {
     return new Promise((resolve, reject) => {
       // Content-Length is set here, because Node gives the body of a DELETE no framing by itself.
       const length = body === undefined ? {} : { "content-length": Buffer.byteLength(body) };
@@ -29,13 +29,15 @@ export function http1Link(server: URL, first: Socket, dial: () => Promise<Socket
         maxHeaderSize: 2 ** 20,
         signal,
       });
-      request.setTimeout(patience, () => {
+      request.setTimeout(idleTimeout, () => {
         // The idle sockets are dropped too. Whatever silenced this one has probably silenced them, and there is no PING
         // to tell.
         dropIdle();
-        request.destroy(silence());
+        request.destroy(idleError());
       });
-      request.on("error", (error) => reject(error instanceof LinkError ? error : new LinkError("sent", error)));
+      request.on("error", (error) =>
+        reject(error instanceof ConnectionError ? error : new ConnectionError("sent", error)),
+      );
       request.on("response", (response) =>
         resolve({
           status: response.statusCode ?? 0,
@@ -66,6 +68,6 @@ async function* bodyOf(response: IncomingMessage): AsyncGenerator<Buffer> {
   try {
     yield* response;
   } catch (error) {
-    throw new LinkError("sent", error);
+    throw new ConnectionError("sent", error);
   }
 }

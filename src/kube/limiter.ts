@@ -1,33 +1,33 @@
 import { onAbort } from "./abort.ts";
 
-export type Pass = {
+export type Permit = {
   /** Reports a 429, which halves the bound. */
   throttled: () => void;
-  leave: (succeeded: boolean) => void;
+  release: (succeeded: boolean) => void;
 };
 
-export type Gate = { enter: (signal: AbortSignal) => Promise<Pass> };
+export type AdaptiveLimiter = { acquire: (signal: AbortSignal) => Promise<Permit> };
 
 /** How much each success raises the bound: four win back one request. */
 const RECOVERY = 0.25;
 
 /** Bounds the requests in flight, first come first served, with a bound that follows what the server can take. */
-export function openGate(ceiling: number): Gate {
+export function createLimiter(ceiling: number): AdaptiveLimiter {
   const waiting = new Set<() => void>();
   let bound = ceiling;
-  let inside = 0;
+  let inFlight = 0;
   let halvings = 0;
 
   function admit(): void {
     for (const next of waiting) {
-      if (inside + 1 > bound) return;
+      if (inFlight + 1 > bound) return;
       waiting.delete(next);
-      inside++;
+      inFlight++;
       next();
     }
   }
 
-  function newPass(): Pass {
+  function newPermit(): Permit {
     let knownHalvings = halvings;
     return {
       throttled: () => {
@@ -38,19 +38,19 @@ export function openGate(ceiling: number): Gate {
         }
         knownHalvings = halvings;
       },
-      leave: (succeeded) => {
+      release: (succeeded) => {
         if (succeeded) bound = Math.min(ceiling, bound + RECOVERY);
-        inside--;
+        inFlight--;
         admit();
       },
     };
   }
 
-  function enter(signal: AbortSignal): Promise<Pass> {
+  function acquire(signal: AbortSignal): Promise<Permit> {
     return new Promise((resolve, reject) => {
       const proceed = (): void => {
         stop();
-        resolve(newPass());
+        resolve(newPermit());
       };
       waiting.add(proceed);
       const stop = onAbort(signal, () => {
@@ -61,5 +61,5 @@ export function openGate(ceiling: number): Gate {
     });
   }
 
-  return { enter };
+  return { acquire };
 }

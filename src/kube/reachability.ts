@@ -2,10 +2,10 @@
 import type { Emit } from "../model/events.ts";
 import { Unreachable } from "../model/problem.ts";
 import { formatDuration } from "../util/duration.ts";
-import { LinkError } from "./link.ts";
-import type { Profile } from "./profile.ts";
+import { ConnectionError } from "./connection.ts";
+import type { ResolvedContext } from "./resolve-context.ts";
 
-export type Contact = {
+export type Reachability = {
   answered: () => void;
   /** Notes a call's failure to get an answer, and throws `Unreachable` when there is no point in another try. */
   failed: (error: Error, call: { failures: number; failingFor: number }) => void;
@@ -13,18 +13,18 @@ export type Contact = {
   isWarmingUp: () => boolean;
 };
 
-const FAIR_TRIES = 6;
+const MIN_TRIES = 6;
 const FIRST_CONTACT_LIMIT = 1500;
-const WORTH_A_NOTE = 1000;
+const NOTE_AFTER = 1000;
 const WARM_UP = 5000;
 /** Failures further apart than this are not known to be one outage. */
 const SAME_OUTAGE = 30_000;
 
-const CERTIFICATE_FAULT = /CERT|SELF_SIGNED|UNABLE_TO_(VERIFY|GET)|^ERR_(SSL|TLS)_/;
+const CERTIFICATE_ERROR = /CERT|SELF_SIGNED|UNABLE_TO_(VERIFY|GET)|^ERR_(SSL|TLS)_/;
 
-export function trackContact(profile: Profile, timeout: number, emit: Emit): Contact {
-  const via = profile.proxy ? ` through the proxy ${profile.proxy.host}` : "";
-  const server = `${profile.server.origin}${via}`;
+export function trackReachability(resolved: ResolvedContext, timeout: number, emit: Emit): Reachability {
+  const via = resolved.proxy ? ` through the proxy ${resolved.proxy.host}` : "";
+  const server = `${resolved.server.origin}${via}`;
   let everAnswered = false;
   let outage: { since: number; latest: number; noted: boolean; down: boolean } | undefined;
   let backSince = -Infinity;
@@ -38,18 +38,18 @@ export function trackContact(profile: Profile, timeout: number, emit: Emit): Con
 
   function failed(error: Error, { failures, failingFor }: { failures: number; failingFor: number }): void {
     const now = performance.now();
-    const down = error instanceof LinkError && error.reach === "no-connection";
-    if (!everAnswered && error instanceof LinkError) {
-      const hopeless = CERTIFICATE_FAULT.test(error.code) || (down && failingFor >= FIRST_CONTACT_LIMIT);
-      if (!hopeless && failures < FAIR_TRIES) return;
+    const down = error instanceof ConnectionError && error.progress === "no-connection";
+    if (!everAnswered && error instanceof ConnectionError) {
+      const hopeless = CERTIFICATE_ERROR.test(error.code) || (down && failingFor >= FIRST_CONTACT_LIMIT);
+      if (!hopeless && failures < MIN_TRIES) return;
       const message = `cannot reach the API server at ${server}: ${error.message}`;
-      throw new Unreachable({ code: "unreachable", message, hint: firstContactHint(error, profile) });
+      throw new Unreachable({ code: "unreachable", message, hint: firstContactHint(error, resolved) });
     }
     if (!outage || now - outage.latest > SAME_OUTAGE) outage = { since: now, latest: now, noted: false, down };
     outage.latest = now;
     outage.down ||= down;
     // This call's own failures count too, because other calls may be getting answers while it gets none.
-    const lostFor = Math.max(now - outage.since, failures >= FAIR_TRIES ? failingFor : 0);
+    const lostFor = Math.max(now - outage.since, failures >= MIN_TRIES ? failingFor : 0);
     if (lostFor >= timeout) {
       throw new Unreachable({
         code: "unreachable",
@@ -57,7 +57,7 @@ export function trackContact(profile: Profile, timeout: number, emit: Emit): Con
         hint: "Check the network and the control plane, then run the command again.",
       });
     }
-    if (outage.noted || now - outage.since < WORTH_A_NOTE) return;
+    if (outage.noted || now - outage.since < NOTE_AFTER) return;
     outage.noted = true;
     const message = `Lost contact with the API server (${error.message}); trying for ${formatDuration(timeout)}`;
     emit({ type: "note", message });
@@ -66,10 +66,10 @@ export function trackContact(profile: Profile, timeout: number, emit: Emit): Con
   return { answered, failed, isWarmingUp: () => performance.now() - backSince < WARM_UP };
 }
 
-function firstContactHint({ code }: LinkError, { context, proxy }: Profile): string {
+function firstContactHint({ code }: ConnectionError, { context, proxy }: ResolvedContext): string {
   if (code === "ERR_TLS_CERT_ALTNAME_INVALID") return "Use a name that the certificate has, or set tls-server-name.";
   if (code === "ERR_SSL_WRONG_VERSION_NUMBER") return "The server does not speak TLS on this port. Check its URL.";
-  if (CERTIFICATE_FAULT.test(code)) {
+  if (CERTIFICATE_ERROR.test(code)) {
     return `Check the certificates of context "${context}". If the cluster was re-created, fetch its kubeconfig again.`;
   }
   if (proxy) return "Check the proxy (proxy-url or HTTPS_PROXY) and its login, or add the server to NO_PROXY.";

@@ -2,13 +2,13 @@
 import type { IncomingHttpHeaders, OutgoingHttpHeaders } from "node:http";
 import { textAt } from "../util/data.ts";
 
-export type Exchange = {
+export type HttpRequest = {
   method: string;
   path: string;
   headers: OutgoingHttpHeaders;
   body?: string;
   /** How many milliseconds without a byte mean that the request is lost. */
-  patience: number;
+  idleTimeout: number;
   signal: AbortSignal;
 };
 
@@ -17,35 +17,35 @@ export type Exchange = {
  */
 export type Reply = { status: number; headers: IncomingHttpHeaders; body: AsyncIterable<Buffer>; cancel: () => void };
 
-export type Link = {
+export type Connection = {
   hasRoom: () => boolean;
-  send: (exchange: Exchange) => Promise<Reply>;
+  send: (request: HttpRequest) => Promise<Reply>;
   /** Takes no more requests, and lets those under way finish. */
   retire: () => void;
   close: () => void;
 };
 
 /** How far a failed request got. Only one that was `sent` can have had an effect. */
-export type Reach = "no-connection" | "turned-away" | "sent";
+export type RequestProgress = "no-connection" | "turned-away" | "sent";
 
 /** A request that ended without a whole answer from the API server. */
-export class LinkError extends Error {
-  override readonly name = "LinkError";
-  readonly reach: Reach;
+export class ConnectionError extends Error {
+  override readonly name = "ConnectionError";
+  readonly progress: RequestProgress;
   readonly code: string;
 
-  constructor(reach: Reach, cause: unknown) {
+  constructor(progress: RequestProgress, cause: unknown) {
     const code = textAt(cause, "code") ?? "";
     // OpenSSL's `reason` is the readable part of its message.
     super((textAt(cause, "reason") ?? (cause instanceof Error ? cause.message : String(cause))) || code);
-    this.reach = reach;
+    this.progress = progress;
     this.code = code;
   }
 }
 
 /** A connection that has been quiet for this long is taken to be dead. */
-export const SILENCE_LIMIT = 15_000;
+export const IDLE_LIMIT = 15_000;
 
-export function silence(): Error {
+export function idleError(): Error {
   return new Error("the server stopped answering");
 }

@@ -3,10 +3,10 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterAll, expect, test } from "vitest";
 import { connect } from "./connect.ts";
-import { loadProfile } from "./profile.ts";
+import { resolveContext } from "./resolve-context.ts";
 
 const folder = mkdtempSync(join(tmpdir(), "tiderun-kubeconfig-"));
-const surroundings = { env: {}, serviceAccountFolder: folder };
+const environment = { env: {}, serviceAccountFolder: folder };
 afterAll(() => rmSync(folder, { recursive: true }));
 
 const SECRET = "hunter2";
@@ -52,7 +52,7 @@ test.each([
   ["a removed provider", config({ user: { "auth-provider": { name: "gcp" } } }), /"gcp" is not supported/],
   ["an old plugin", config({ user: { exec: { command: "login", apiVersion: "v1alpha1" } } }), /apiVersion must be/],
 ])("a kubeconfig with %s is refused, and no credential is quoted", async (_, contents, message) => {
-  const error = await connect({ kubeconfig: saved(contents), emit() {} }, surroundings).catch((thrown) => thrown);
+  const error = await connect({ kubeconfig: saved(contents), emit() {} }, environment).catch((thrown) => thrown);
   expect(error).toMatchObject({ name: "Refusal", problems: [{ code: "kubeconfig" }] });
   expect(error.message).toMatch(message);
   expect(JSON.stringify(error.problems)).not.toMatch(SECRET);
@@ -60,22 +60,22 @@ test.each([
 
 test("a kubeconfig's contents, given as its path, are not quoted", async () => {
   const kubeconfig = config({ user: { token: SECRET } });
-  await expect(loadProfile({ kubeconfig }, surroundings)).rejects.toThrow(/^the kubeconfig's path looks like [^:]*$/);
+  await expect(resolveContext({ kubeconfig }, environment)).rejects.toThrow(/^the kubeconfig's path looks like [^:]*$/);
 });
 
 test("credentials are not sent over plain HTTP", async () => {
   const kubeconfig = saved(config({ cluster: { server: "http://127.0.0.1:1" }, user: { token: SECRET } }));
-  expect(JSON.stringify(await loadProfile({ kubeconfig }, surroundings))).not.toMatch(SECRET);
+  expect(JSON.stringify(await resolveContext({ kubeconfig }, environment))).not.toMatch(SECRET);
 });
 
 test("flags replace the kubeconfig's impersonation, field by field", async () => {
   const user = { as: "ann", "as-groups": ["a"], "as-user-extra": { "example.com/Team": ["x"] } };
   const kubeconfig = saved(config({ user }));
-  expect((await loadProfile({ kubeconfig, as: "bob" }, surroundings)).impersonation).toEqual({
+  expect((await resolveContext({ kubeconfig, as: "bob" }, environment)).impersonation).toEqual({
     "impersonate-user": ["bob"],
     "impersonate-group": ["a"],
     "impersonate-extra-example.com%2fteam": ["x"],
   });
-  await expect(loadProfile({ kubeconfig, as: "bob\r\nx: y" }, surroundings)).rejects.toThrow("control character");
-  await expect(loadProfile({ kubeconfig: saved(config()), asGroups: ["a"] }, surroundings)).rejects.toThrow("a user");
+  await expect(resolveContext({ kubeconfig, as: "bob\r\nx: y" }, environment)).rejects.toThrow("control character");
+  await expect(resolveContext({ kubeconfig: saved(config()), asGroups: ["a"] }, environment)).rejects.toThrow("a user");
 });

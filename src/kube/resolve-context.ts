@@ -18,14 +18,14 @@ import { proxyFor } from "./proxy.ts";
 import type { ConnectionOptions } from "./types.ts";
 
 /** The process's environment, and where a pod's service account is mounted. */
-export type Surroundings = { env: NodeJS.ProcessEnv; serviceAccountFolder: string };
+export type ProcessEnvironment = { env: NodeJS.ProcessEnv; serviceAccountFolder: string };
 
 type Selection = { context: string; namespace: string; userName: string; cluster: ClusterEntry; user: UserEntry };
 
 export type ClientCertificate = { cert: string; key: string };
 
 /** All that is needed to reach one server as one user. */
-export type Profile = Selection & {
+export type ResolvedContext = Selection & {
   server: URL;
   proxy?: URL;
   ca?: string;
@@ -33,10 +33,13 @@ export type Profile = Selection & {
   impersonation: Record<string, string[]>;
 };
 
-export async function loadProfile(options: ConnectionOptions, surroundings: Surroundings): Promise<Profile> {
-  const config = await readKubeconfig(options.kubeconfig, surroundings.env);
+export async function resolveContext(
+  options: ConnectionOptions,
+  environment: ProcessEnvironment,
+): Promise<ResolvedContext> {
+  const config = await readKubeconfig(options.kubeconfig, environment.env);
   const context = options.context || config.currentContext;
-  const selection = context ? select(config, context) : await withoutContext(config, options, surroundings);
+  const selection = context ? select(config, context) : await withoutContext(config, options, environment);
   const { cluster } = selection;
   const server = serverOf(selection);
   const user = {
@@ -56,7 +59,7 @@ export async function loadProfile(options: ConnectionOptions, surroundings: Surr
     user,
     userName: user.as || selection.userName,
     server,
-    proxy: proxyFor(server, cluster["proxy-url"], surroundings.env),
+    proxy: proxyFor(server, cluster["proxy-url"], environment.env),
     ca,
     certificate: await certificateOf(user),
     impersonation: impersonationHeaders(user),
@@ -85,7 +88,7 @@ function contextsHint({ contexts, searched }: Kubeconfig): string {
 async function withoutContext(
   config: Kubeconfig,
   options: ConnectionOptions,
-  { env, serviceAccountFolder }: Surroundings,
+  { env, serviceAccountFolder }: ProcessEnvironment,
 ): Promise<Selection> {
   const { KUBERNETES_SERVICE_HOST: host, KUBERNETES_SERVICE_PORT: port } = env;
   const tokenFile = join(serviceAccountFolder, "token");

@@ -1,7 +1,7 @@
 import http2, { type ClientHttp2Stream } from "node:http2";
 import type { Socket } from "node:net";
 import { onAbort } from "./abort.ts";
-import { type Exchange, type Link, LinkError, type Reply, silence, SILENCE_LIMIT } from "./link.ts";
+import { type HttpRequest, type Connection, ConnectionError, type Reply, idleError, IDLE_LIMIT } from "./connection.ts";
 
 const { NGHTTP2_CANCEL, NGHTTP2_REFUSED_STREAM } = http2.constants;
 const MEBIBYTE = 2 ** 20;
@@ -10,7 +10,7 @@ const PING_AFTER = 5 * TICK;
 /** The limit on concurrent streams that is assumed until the server's settings arrive. */
 const ASSUMED_STREAMS = 100;
 
-export function http2Link(server: URL, socket: Socket, onClose: () => void): Link {
+export function http2Connection(server: URL, socket: Socket, onClose: () => void): Connection {
   const session = http2.connect(server.origin, {
     createConnection: () => socket,
     // The window is raised from 64 KiB, at which a large list would take a round trip for each 64 KiB.
@@ -26,7 +26,7 @@ export function http2Link(server: URL, socket: Socket, onClose: () => void): Lin
 
   const heard = (): void => void (quietFor = 0);
   const close = (error?: Error): void => {
-    clearInterval(pulse);
+    clearInterval(ticker);
     session.destroy(error);
     // The socket is destroyed too. The session would wait to flush its GOAWAY, which never happens on a dead
     // connection.
@@ -34,9 +34,9 @@ export function http2Link(server: URL, socket: Socket, onClose: () => void): Lin
     onClose();
   };
   // Silence is counted in ticks and not by the clock, so that a stall in this process is not blamed on the connection.
-  const pulse = setInterval(() => {
+  const ticker = setInterval(() => {
     quietFor += TICK;
-    if (quietFor >= SILENCE_LIMIT) close(silence());
+    if (quietFor >= IDLE_LIMIT) close(idleError());
     else if (quietFor === PING_AFTER && !session.destroyed) session.ping((error) => error ?? heard());
   }, TICK).unref();
 
@@ -53,13 +53,13 @@ export function http2Link(server: URL, socket: Socket, onClose: () => void): Lin
         yield chunk;
       }
     } catch (error) {
-      throw new LinkError("sent", error);
+      throw new ConnectionError("sent", error);
     }
     // The reset code is checked because Node ends a cancelled stream as if it were complete.
-    if (stream.rstCode) throw new LinkError("sent", "the reply was cut short");
+    if (stream.rstCode) throw new ConnectionError("sent", "the reply was cut short");
   }
 
-  function send({ method, path, headers, body, patience, signal }: Exchange): Promise<Reply> {
+  function send({ method, path, headers, body, idleTimeout, signal }: HttpRequest): Promise<Reply> {
     return new Promise((resolve, reject) => {
       const stream = session.request(
         { ...headers, ":method": method, ":path": path },
@@ -70,7 +70,7 @@ export function http2Link(server: URL, socket: Socket, onClose: () => void): Lin
       let failure: unknown = "the connection closed before the reply";
       const cancel = (): void => stream.close(NGHTTP2_CANCEL);
       const stop = onAbort(signal, cancel);
-      stream.setTimeout(patience, () => stream.destroy(silence()));
+      stream.setTimeout(idleTimeout, () => stream.destroy(idleError()));
       stream.on("error", (error) => (failure = error));
       stream.on("response", (received) => {
         heard();
@@ -82,7 +82,7 @@ export function http2Link(server: URL, socket: Socket, onClose: () => void): Lin
         if (--streams === 0 && retired) close();
         // An answered request returns before an error is built, since a stack trace for every request is costly.
         if (isAnswered) return;
-        reject(new LinkError(stream.rstCode === NGHTTP2_REFUSED_STREAM ? "turned-away" : "sent", failure));
+        reject(new ConnectionError(stream.rstCode === NGHTTP2_REFUSED_STREAM ? "turned-away" : "sent", failure));
       });
       if (body !== undefined) stream.end(body);
     });

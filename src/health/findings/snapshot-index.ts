@@ -8,9 +8,9 @@ import { isLeaving } from "../pod.ts";
 import type { Cause, Context } from "../types.ts";
 
 /** A finding before it is tied to its object. */
-export type Fault = Cause & Pick<Finding, "severity">;
+export type Diagnosis = Cause & Pick<Finding, "severity">;
 
-export type Snapshot = {
+export type ClusterSnapshot = {
   now: number;
   objects: readonly KubeObject[];
   /** Whether every object of this kind in the namespace is among them. Nothing else can be called missing. */
@@ -18,24 +18,24 @@ export type Snapshot = {
   definitionOf?: (custom: KubeObject) => Context["definition"];
 };
 
-export type Scene = Snapshot & {
+export type SnapshotIndex = ClusterSnapshot & {
   find: (id: ObjectId | string) => KubeObject | undefined;
   childrenOf: (owner: KubeObject) => KubeObject[];
   eventsAbout: (object: KubeObject) => KubeObject[];
   /** The top-level owners of pods: the workloads, Jobs and bare pods that no other of those controls. */
-  runners: KubeObject[];
+  podOwners: KubeObject[];
   /** All the pods under a top-level owner. For a bare Pod, that is itself. */
-  podsUnder: (runner: KubeObject) => Pod[];
+  podsUnder: (podOwner: KubeObject) => Pod[];
   /** The owners' templates and the live pods that a Service or a budget selects. */
   selectedBy: (selecting: KubeObject) => KubeObject[];
-  runnerOf: (object: KubeObject) => KubeObject;
+  podOwnerOf: (object: KubeObject) => KubeObject;
 };
 
 export function runsPods(object: KubeObject): boolean {
   return isWorkload(object) || isKind(object, "Job.batch", "CronJob.batch", "Pod");
 }
 
-export function sceneOf(snapshot: Snapshot): Scene {
+export function indexSnapshot(snapshot: ClusterSnapshot): SnapshotIndex {
   const events = onlyKind(snapshot.objects, "Event").toSorted(
     (a, b) => Number(a.metadata.resourceVersion) - Number(b.metadata.resourceVersion),
   );
@@ -49,30 +49,30 @@ export function sceneOf(snapshot: Snapshot): Scene {
   const controllerOf = (object: KubeObject): KubeObject | undefined => byUid.get(controllerUidOf(object) ?? "");
   // Follows at most two owner references, as from Pod to ReplicaSet to Deployment. Anyone may write them, so they may
   // form a cycle.
-  const runnerOf = (object: KubeObject): KubeObject => {
+  const podOwnerOf = (object: KubeObject): KubeObject => {
     const parent = controllerOf(object) ?? object;
     return controllerOf(parent) ?? parent;
   };
   // Empty ReplicaSets with an owner are left out, such as the old revisions of a controller that we do not list.
-  const isDormant = (object: KubeObject): boolean =>
+  const isEmptyOwnedReplicaSet = (object: KubeObject): boolean =>
     isKind(object, "ReplicaSet.apps") &&
     controllerUidOf(object) !== undefined &&
     numberAt(object, "spec", "replicas") === 0;
-  const runners = running.filter((object) => !controllerOf(object) && !isDormant(object));
+  const podOwners = running.filter((object) => !controllerOf(object) && !isEmptyOwnedReplicaSet(object));
   const pods = onlyKind(running, "Pod");
-  const podsByRunner = groupBy(pods, runnerOf);
+  const podsByOwner = groupBy(pods, podOwnerOf);
 
   return {
     ...snapshot,
     objects,
-    runners,
-    runnerOf,
+    podOwners,
+    podOwnerOf,
     find: (id) => byKey.get(typeof id === "string" ? id : keyOf(id)),
     childrenOf: ({ metadata: { uid = "" } }) => byController.get(uid) ?? [],
     eventsAbout: ({ metadata: { uid = "" } }) => eventsByUid.get(uid) ?? [],
-    podsUnder: (runner) => podsByRunner.get(runner) ?? [],
+    podsUnder: (podOwner) => podsByOwner.get(podOwner) ?? [],
     selectedBy: indexByPodLabels([
-      ...runners.filter((runner) => !isKind(runner, "Pod")),
+      ...podOwners.filter((podOwner) => !isKind(podOwner, "Pod")),
       ...pods.filter((pod) => !isLeaving(pod)),
     ]),
   };
