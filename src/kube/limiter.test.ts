@@ -5,13 +5,13 @@ import { createLimiter } from "./limiter.ts";
 test("the bound halves once for a burst of 429s, and recovers to its ceiling", async () => {
   const limiter = createLimiter(8);
   const { signal } = new AbortController();
-  const inside = [];
-  for (let i = 0; i < 200; i++) void limiter.acquire(signal).then((permit) => inside.push(permit));
+  const held = [];
+  for (let i = 0; i < 200; i++) void limiter.acquire(signal).then((permit) => held.push(permit));
   async function round({ throttled = false } = {}) {
     await setImmediate();
-    const permits = inside.splice(0);
+    const permits = held.splice(0);
     if (throttled) for (const permit of permits) permit.throttled();
-    for (const permit of permits) permit.leave(!throttled);
+    for (const permit of permits) permit.release(!throttled);
     return permits.length;
   }
 
