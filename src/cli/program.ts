@@ -3,6 +3,7 @@ import manifest from "../../package.json" with { type: "json" };
 import { commandIn, isCalledKrane, normalised, programName } from "./argv.ts";
 import { examplesText } from "./command.ts";
 import { COMMANDS } from "./commands/list.ts";
+import { reportError } from "./usage.ts";
 
 export function buildProgram(): Command {
   const program = new Command(programName())
@@ -45,7 +46,6 @@ export async function runProgram(words: readonly string[]): Promise<void> {
     await program.parseAsync(args, { from: "user" });
   } catch (error) {
     if (error instanceof CommanderError && error.exitCode === 0) return;
-    const { reportError } = await import("./usage.ts");
     await reportError(error, commandIn(program, args).command, args);
   }
 }

@@ -49,6 +49,7 @@ function containerPortOf({ port, target = port, protocol = "TCP" }: PortRequest)
 }
 
 async function portsInRegistry(image: string, signal: AbortSignal): Promise<Port[]> {
+  // The registry client is imported lazily, because its node:http takes about 30 ms to load on Node 22.
   const [{ readExposedPorts }, { loginFor }] = await Promise.all([
     import("../generators/registry/exposed-ports.ts"),
     import("../generators/registry/docker-config.ts"),

@@ -1,6 +1,7 @@
 import { readFile } from "node:fs/promises";
 import { Unreachable } from "../model/problem.ts";
 import { textAt } from "../util/data.ts";
+import { execPlugin } from "./exec-plugin.ts";
 import { badKubeconfig } from "./kubeconfig.ts";
 import type { ClientCertificate, ResolvedContext } from "./resolve-context.ts";
 
@@ -26,7 +27,7 @@ export async function openCredentials(
   const { user, certificate } = resolved;
   // As with kubectl, a credential that is written down wins over a plugin.
   const exec = user.token || user.tokenFile || user.username || certificate ? undefined : user.exec;
-  const plugin = exec && (await import("./exec-plugin.ts")).execPlugin(exec, resolved, env);
+  const plugin = exec && execPlugin(exec, resolved, env);
   const obtain = async (): Promise<Credential> => {
     if (!plugin) return writtenCredential(resolved);
     const { token, ...rest } = await plugin(closed);

@@ -28,6 +28,7 @@ export async function dial(resolved: ResolvedContext, options: DialOptions): Pro
 async function open({ server, proxy, cluster }: ResolvedContext, options: DialOptions): Promise<Socket> {
   const { signal } = options;
   const host = hostOf(server);
+  // The tunnel is imported lazily, because its node:http takes about 30 ms to load on Node 22.
   const plain = proxy
     ? await (await import("./tunnel.ts")).tunnel(proxy, server, signal)
     : net.connect({ host, port: portOf(server) });

@@ -30,6 +30,7 @@ export async function openTransport(resolved: ResolvedContext, closed: AbortSign
     const socket = await dial(resolved, { ...options, protocols: ["h2", "http/1.1"] });
     hasPings = socket instanceof TLSSocket && socket.alpnProtocol === "h2";
     const dialAgain = (): ReturnType<typeof dial> => dial(resolved, { ...options, protocols: ["http/1.1"] });
+    // HTTP/1.1 is imported lazily, because its node:http takes about 30 ms to load on Node 22.
     const connection: Connection = hasPings
       ? http2Connection(resolved.server, socket, () => connections.delete(connection))
       : (await import("./http1-connection.ts")).http1Connection(resolved.server, socket, dialAgain);

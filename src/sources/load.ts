@@ -2,6 +2,7 @@
 import { EXPOSE } from "../model/expose-annotations.ts";
 import { idOf, keyOf, type Manifest } from "../model/object.ts";
 import { locationOf, type Problem, Refusal } from "../model/problem.ts";
+import { withExposed } from "../plan/expose/annotated.ts";
 import { isIdleHook } from "../plan/helm-hooks.ts";
 import { dropServerFields, resolveNulls } from "./clean.ts";
 import { dropRepeatedEnv } from "./env.ts";
@@ -9,6 +10,7 @@ import { setImages } from "./images.ts";
 import { noUsage } from "./limits.ts";
 import { flatten, identify, isTemplate } from "./objects.ts";
 import { checkRollbackRequests, upgradeVersion } from "./old-versions.ts";
+import { processTemplates } from "./openshift/template.ts";
 import type { InputOptions, LoadContext, Loaded } from "./options.ts";
 import { emptyReport, type Report } from "./report.ts";
 import { type Loading, readSources } from "./sources.ts";
@@ -27,7 +29,6 @@ async function expand(
   const documents = openLists(read);
   const hasParameters = Object.keys(options.parameters ?? {}).length > 0 || Boolean(options.parameterFiles?.length);
   if (!hasParameters && !documents.some(({ value }) => isTemplate(value))) return { documents, generated: {} };
-  const { processTemplates } = await import("./openshift/template.ts");
   const processed = await processTemplates(documents, loading);
   return { ...processed, documents: openLists(processed.documents) };
 }
@@ -76,11 +77,10 @@ function toManifests(documents: readonly Document[], { options, context, report 
 }
 
 /** Adds the Services and Ingresses that annotations ask for. */
-async function addExposed(manifests: Manifest[], { context, report }: Loading): Promise<Manifest[]> {
+function addExposed(manifests: Manifest[], { context, report }: Loading): Manifest[] {
   const asks = ({ object }: Manifest): boolean =>
     Object.keys(object.metadata.annotations ?? {}).some((key) => key.startsWith(EXPOSE));
   if (!manifests.some(asks)) return manifests;
-  const { withExposed } = await import("../plan/expose/annotated.ts");
   const exposed = withExposed(manifests, context.namespace);
   report.problems.push(...exposed.problems);
   report.warnings.push(...exposed.warnings);
@@ -100,7 +100,7 @@ export async function loadManifests(options: InputOptions, context: LoadContext 
   const { report } = loading;
   try {
     const { documents, generated } = await expand(await readSources(loading), loading);
-    const manifests = await addExposed(toManifests(documents, loading), loading);
+    const manifests = addExposed(toManifests(documents, loading), loading);
     if (manifests.length === 0 && report.problems.length === 0) report.problems.push(noObjects(options));
     return { manifests, ...report, generated };
   } catch (error) {

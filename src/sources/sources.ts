@@ -4,7 +4,8 @@ import { setImmediate } from "node:timers/promises";
 import { Refusal } from "../model/problem.ts";
 import { uniqueBy } from "../util/data.ts";
 import { isFolder, isManifestFile, listFolder } from "./folder.ts";
-import { spend, type InputUsage } from "./limits.ts";
+import { buildKustomization } from "./kustomize.ts";
+import { type InputUsage, spend } from "./limits.ts";
 import type { InputOptions, LoadContext } from "./options.ts";
 import { noteRefusal, type Report } from "./report.ts";
 import { readStream, readText } from "./text.ts";
@@ -115,7 +116,6 @@ async function readErb(paths: readonly string[], { options, context, usage, repo
 }
 
 async function readKustomization(folder: string, loading: Loading): Promise<Document[]> {
-  const { buildKustomization } = await import("./kustomize.ts");
   return readOutput(await buildKustomization(folder, loading.context.signal), `${folder} (built)`, loading);
 }
 

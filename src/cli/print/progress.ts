@@ -1,4 +1,5 @@
 import type { ProgressView, ViewOptions } from "./board.ts";
+import { grouped } from "./github.ts";
 import { onGitHub, stderr } from "./output.ts";
 import { plainView } from "./plain.ts";
 import { lastingLines } from "./words.ts";
@@ -12,6 +13,5 @@ export async function startProgress(options: ViewOptions & { quiet: boolean }): 
   }
   const view = plainView(stderr, options);
   if (!onGitHub()) return view;
-  const { grouped } = await import("./github.ts");
   return grouped(view, options.subject, stderr);
 }

@@ -45,7 +45,7 @@ test("manifests printed for a runner are harmless, and load as they were", async
     data: { value },
   }));
   for (const order of [objects, objects.toReversed()]) {
-    const yaml = await manifestsText(order, true);
+    const yaml = manifestsText(order, true);
     yaml.split("\n").forEach(expectHarmless);
     const stdin = (async function* () {
       yield yaml;
