@@ -1,5 +1,4 @@
 // Reading the server's replies.
-import { STATUS_CODES } from "node:http";
 import { promisify } from "node:util";
 import { gunzip } from "node:zlib";
 import type { Status } from "kubernetes-types/meta/v1.js";
@@ -45,6 +44,8 @@ export async function readApiError(reply: Reply): Promise<ApiError> {
   const text = (await readText(reply)).trim();
   const fields = parseFields(text);
   if (fields?.kind === "Status") return new ApiError(status, fields as Status);
+  // node:http is imported only on this rare path, because it takes about 30 ms to load on Node 22.
+  const { STATUS_CODES } = await import("node:http");
   const summary = `${status} ${STATUS_CODES[status] ?? ""}`.trim();
   // A gateway's own 404 must not pass for the news that an object is gone.
   if ((status === 404 && text !== "404 page not found" && !Array.isArray(fields?.paths)) || status < 400) {
