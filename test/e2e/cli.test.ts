@@ -135,9 +135,9 @@ describe("signals", () => {
   test("a second signal exits without waiting for the operation", async ({ spawn, file }) => {
     // No real operation can be held in the middle of stopping, so this one never stops.
     const script = `
-      import { run } from ${JSON.stringify(new URL("../../src/cli/run.ts", import.meta.url))};
+      import { runOperation } from ${JSON.stringify(new URL("../../src/cli/run.ts", import.meta.url))};
       setInterval(() => {}, 1000);
-      await run({ flags: {}, subject: "Test", operation: () => new Promise(() => console.log("running")) });`;
+      await runOperation({ flags: {}, subject: "Test", operation: () => new Promise(() => console.log("running")) });`;
     const running = spawn(process.execPath, ["--import", "tsx", file("stuck.mjs", script)], { cwd: process.cwd() });
     await running.printed("running");
     running.signal("SIGTERM");
