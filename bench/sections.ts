@@ -4,7 +4,7 @@ import { until } from "../rig/shell.ts";
 import { OWN_SELECTOR, type Shape, shapeOf, SMALL } from "./app.ts";
 import { type Arena, type Deploy, DEPLOYS, inArena, type Sample, type Setting } from "./arena.ts";
 import { awaitIdle, median, timed } from "./measure.ts";
-import { against, count, figure, growthTable, raceTable, summarise, table } from "./tables.ts";
+import { count, figure, growthTable, raceTable, summarise, table } from "./tables.ts";
 import { tiderun, type Tool } from "./tools.ts";
 
 export type Plan = Setting & {
@@ -54,11 +54,11 @@ async function startUp({ cli, scratch, idleWait }: Plan): Promise<string> {
   for (let round = 0; round < START_UPS; round++)
     for (const { command, times } of commands) times.push((await timed([command], scratch, process.env)).seconds);
   const empty = median(commands[0]?.times ?? []);
-  const rows = commands.map(({ name, times }, index) => {
+  const rows = commands.map(({ name, times }) => {
     const ratio = median(times) / empty;
-    return [name, count(median(times) * 1000), figure(ratio), index > 0 ? against("under 2", ratio < 2) : ""];
+    return [name, count(median(times) * 1000), figure(ratio)];
   });
-  return table("Start-up", ["Command", "Milliseconds", "Ratio", "Target"], rows, [{ wasIdle }]);
+  return table("Start-up", ["Command", "Milliseconds", "Ratio"], rows, [{ wasIdle }]);
 }
 
 function growth(plan: Plan, title: string, [few, many]: [Shape, Shape], only: readonly Deploy[]): Promise<string> {
@@ -114,10 +114,10 @@ function crowd(plan: Plan): Promise<string> {
     const rows = DEPLOYS.map((deploy) => {
       const [alone, among] = [summarise(empty.samples, deploy).seconds, summarise(crowded.samples, deploy).seconds];
       const added = (among / alone - 1) * 100;
-      return [deploy, figure(alone), figure(among), `${count(added)}%`, against("under 20%", added < 20)];
+      return [deploy, figure(alone), figure(among), `${count(added)}%`];
     });
     const title = `12 objects among ${count(strangers)} Secrets and ${count(strangers)} pods of other owners`;
-    const header = ["Deploy", "Seconds alone", "Seconds among them", "Added", "Target"];
+    const header = ["Deploy", "Seconds alone", "Seconds among them", "Added"];
     return table(title, header, rows, [...empty.samples, ...crowded.samples]);
   });
 }

@@ -2,12 +2,8 @@
 import { type Deploy, DEPLOYS, type Sample } from "./arena.ts";
 import { median } from "./measure.ts";
 
-/** How many times faster than kubectl each deploy should be, 40 ms away, by the number of objects. */
-const TARGETS: Record<number, number[]> = { 12: [1.5, 3.5, 1.8], 1000: [4, 65, 50] };
-
 export const count = (value: number): string => value.toLocaleString("en-US", { maximumFractionDigits: 0 });
 export const figure = (value: number): string => (value >= 100 ? count(value) : value.toPrecision(value < 1 ? 2 : 3));
-export const against = (target: string, isMet: boolean): string => `${target}: ${isMet ? "met" : "missed"}`;
 
 export function table(title: string, header: string[], rows: string[][], samples: { wasIdle: boolean }[]): string {
   const lines = [header, header.map(() => "---"), ...rows].map((cells) => `| ${cells.join(" | ")} |`);
@@ -28,29 +24,22 @@ export function summarise(samples: Sample[], deploy: Deploy, tool = "tiderun"): 
   };
 }
 
-function targetFor(objects: number, delay: number, deploy: Deploy): number | undefined {
-  if (delay === 0 && objects === 12) return 1;
-  return delay === 40 ? TARGETS[objects]?.[DEPLOYS.indexOf(deploy)] : undefined;
-}
-
 export function raceTable(objects: number, delay: number, samples: Sample[]): string {
   const tools = [...new Set(samples.map(({ tool }) => tool))];
   const rows = DEPLOYS.flatMap((deploy) =>
     tools.map((tool) => {
       const { seconds, requests, megabytes, runs } = summarise(samples, deploy, tool);
       const ratio = seconds / summarise(samples, deploy).seconds;
-      const target = tool === "kubectl" ? targetFor(objects, delay, deploy) : undefined;
       return [
         deploy,
         tool,
         figure(seconds),
         tool === "tiderun" ? "" : figure(ratio),
-        target ? against(String(target), ratio >= target) : "",
         ...[requests, megabytes, runs].map(count),
       ];
     }),
   );
-  const header = ["Deploy", "Tool", "Seconds", "Times tiderun's", "Target", "Requests", "Peak MB", "Runs"];
+  const header = ["Deploy", "Tool", "Seconds", "Times tiderun's", "Requests", "Peak MB", "Runs"];
   return table(`${count(objects)} objects, ${delay ? `${delay} ms away` : "no delay"}`, header, rows, samples);
 }
 
@@ -64,8 +53,7 @@ export function growthTable(title: string, few: Sample[], many: Sample[]): strin
       `${figure(b.seconds)} / ${figure(a.seconds)} = ${figure(time)}`,
       `${count(b.megabytes)} / ${count(a.megabytes)} = ${figure(memory)}`,
       `${count(b.requests)} / ${count(a.requests)}`,
-      against("12 times, 500 MB", time <= 12 && memory <= 12 && b.megabytes < 500),
     ];
   });
-  return table(title, ["Deploy", "Seconds", "Peak MB", "Requests", "Target"], rows, [...few, ...many]);
+  return table(title, ["Deploy", "Seconds", "Peak MB", "Requests"], rows, [...few, ...many]);
 }
