@@ -1,6 +1,7 @@
 import { ANNOTATIONS } from "../../src/model/annotations.ts";
+import * as MARKS from "../../src/model/marks.ts";
 import { code, page, plain, table } from "./markdown.ts";
-import { constantsIn } from "./types.ts";
+import { exportCommentsIn } from "./types.ts";
 
 /** They stand here, and not beside the rules, to stay out of the bundle. */
 const MEANINGS: Record<string, string> = {
@@ -44,9 +45,9 @@ function under(prefix: string): string[] {
 }
 
 function marks(isWanted: (value: string) => boolean): string[][] {
-  return constantsIn("model/marks.ts").flatMap(({ name, code: text, comment }) => {
-    const value = /^"(.*)"$/.exec(text)?.[1];
-    if (!value || !isWanted(value)) return [];
+  return [...exportCommentsIn("model/marks.ts")].flatMap(([name, comment]) => {
+    const value = MARKS[name as keyof typeof MARKS];
+    if (typeof value !== "string" || !isWanted(value)) return [];
     if (!comment && name !== "PART_OF") throw new Error(`Give ${name} in src/model/marks.ts a comment.`);
     return [[code(value), comment ?? "A label on every object of a release: the release's ApplySet ID."]];
   });

@@ -1,13 +1,16 @@
-import { runInNewContext } from "node:vm";
+import { WEBHOOK_WAIT } from "../../src/engine/apply-step.ts";
+import { FINALISING } from "../../src/engine/prune.ts";
+import { DELETION_LIMIT } from "../../src/engine/remove.ts";
+import { MAX_FOLLOWED_LINE, MAX_TAIL_LINE } from "../../src/kube/logs.ts";
+import { LOCK_PATIENCE } from "../../src/release/access.ts";
+import { PART_BYTES } from "../../src/release/format.ts";
+import { LAPSE_SECONDS } from "../../src/release/lock.ts";
+import { KEPT_REVISIONS, LISTED_CHANGES } from "../../src/release/revisions.ts";
 import { LIMITS } from "../../src/sources/limits.ts";
+import { ENDPOINTS_LIMIT } from "../../src/traffic/service-selector.ts";
+import { EVENTS, LOG_LINES } from "../../src/watch/evidence.ts";
+import { MOST_STREAMS } from "../../src/watch/task-logs.ts";
 import { page, table } from "./markdown.ts";
-import { constantsIn } from "./types.ts";
-
-function constant(path: string, name: string): number {
-  const found = constantsIn(path).find((each) => each.name === name);
-  if (!found) throw new Error(`src/${path} has no ${name}. Correct scripts/generate/limits.ts.`);
-  return runInNewContext(found.code);
-}
 
 const count = (value: number): string => value.toLocaleString("en");
 const size = (bytes: number): string => (bytes % 2 ** 20 === 0 ? `${bytes / 2 ** 20} MiB` : `${count(bytes)} bytes`);
@@ -25,22 +28,22 @@ export function limitsPage(): string {
     depth: ["Levels of nesting", count(LIMITS.depth)],
   };
   const kept = [
-    ["Revisions of a release, besides the last good one", count(constant("release/revisions.ts", "KEPT_REVISIONS"))],
-    ["Changes that a revision lists", count(constant("release/revisions.ts", "LISTED_CHANGES"))],
-    ["One Secret of a revision. A larger revision takes several", size(constant("release/format.ts", "PART_BYTES"))],
-    ["Log lines in a problem", count(constant("watch/evidence.ts", "LOG_LINES"))],
-    ["Characters in one of those lines", count(constant("kube/logs.ts", "MAX_TAIL_LINE"))],
-    ["Characters in a streamed log line", count(constant("kube/logs.ts", "MAX_FOLLOWED_LINE"))],
-    ["Events in a problem", count(constant("watch/evidence.ts", "EVENTS"))],
-    ["Task logs streamed at once", count(constant("watch/task-logs.ts", "MOST_STREAMS"))],
+    ["Revisions of a release, besides the last good one", count(KEPT_REVISIONS)],
+    ["Changes that a revision lists", count(LISTED_CHANGES)],
+    ["One Secret of a revision. A larger revision takes several", size(PART_BYTES)],
+    ["Log lines in a problem", count(LOG_LINES)],
+    ["Characters in one of those lines", count(MAX_TAIL_LINE)],
+    ["Characters in a streamed log line", count(MAX_FOLLOWED_LINE)],
+    ["Events in a problem", count(EVENTS)],
+    ["Task logs streamed at once", count(MOST_STREAMS)],
   ];
   const waits = [
-    ["Another command's lock, with no `--timeout`", time(constant("release/access.ts", "LOCK_PATIENCE"))],
-    ["The lock of a command that died", time(constant("release/lock.ts", "LAPSE_SECONDS") * 1000)],
-    ["An object that has to go before it is created again", time(constant("engine/remove.ts", "DELETION_LIMIT"))],
-    ["A pruned object's finalizers", time(constant("engine/prune.ts", "FINALISING"))],
-    ["An admission webhook that does not answer yet", time(constant("engine/apply-step.ts", "WEBHOOK_WAIT"))],
-    ["Endpoints to follow a blue-green switch", time(constant("traffic/service-selector.ts", "ENDPOINTS_LIMIT"))],
+    ["Another command's lock, with no `--timeout`", time(LOCK_PATIENCE)],
+    ["The lock of a command that died", time(LAPSE_SECONDS * 1000)],
+    ["An object that has to go before it is created again", time(DELETION_LIMIT)],
+    ["A pruned object's finalizers", time(FINALISING)],
+    ["An admission webhook that does not answer yet", time(WEBHOOK_WAIT)],
+    ["Endpoints to follow a blue-green switch", time(ENDPOINTS_LIMIT)],
   ];
   return page("Limits", "the constants that scripts/generate/limits.ts names", [
     "## Input",

@@ -42,17 +42,11 @@ export function isOptional(property: ts.Symbol): boolean {
   return type.isUnion() && type.types.some(({ flags }) => flags & ts.TypeFlags.Undefined);
 }
 
-/** The constants at the top of a file, exported or not. */
-export function constantsIn(path: string): { name: string; code: string; comment: string | undefined }[] {
+/** The doc comment of each export of a file in src/, by name, in the file's order. */
+export function exportCommentsIn(path: string): Map<string, string | undefined> {
   const { checker, files } = source();
   const file = files.find(({ fileName }) => fileName.endsWith(`/src/${path}`));
   if (!file) throw new Error(`There is no src/${path}.`);
-  return file.statements
-    .filter(ts.isVariableStatement)
-    .flatMap(({ declarationList }) => declarationList.declarations)
-    .map(({ name, initializer }) => ({
-      name: name.getText(),
-      code: initializer?.getText() ?? "",
-      comment: commentOf(checker.getSymbolAtLocation(name)),
-    }));
+  const symbols = checker.getExportsOfModule(checker.getSymbolAtLocation(file)!);
+  return new Map(symbols.map((symbol) => [symbol.name, commentOf(symbol)]));
 }

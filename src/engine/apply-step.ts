@@ -26,7 +26,7 @@ export type Applying = {
 };
 
 /** A new webhook refuses connections until the Service's rules reach the API server's node. */
-const WEBHOOK_WAIT = 60_000;
+export const WEBHOOK_WAIT = 60_000;
 /** The API server learns of a new CRD, account or quota through caches of its own. */
 const CACHE_WAIT = 10_000;
 const SCHEMA_WAIT = 3000;

@@ -7,7 +7,7 @@ import { listIn } from "./read.ts";
 import { awaitGone, removeAll } from "./remove.ts";
 
 /** How long an operator that is being pruned too gets to finalise its custom resources. */
-const FINALISING = 60_000;
+export const FINALISING = 60_000;
 
 /** Marks what must stay after all, going by the pods that are there now. `namespaces` are those of the release. */
 export async function spareInUse(

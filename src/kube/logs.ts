@@ -15,9 +15,9 @@ import type { Address, LogOptions } from "./types.ts";
 /** One run of a container. */
 type ContainerRun = { podUid?: string; restarts: number; running: boolean };
 
-const MAX_TAIL_LINE = 16 * 1024;
+export const MAX_TAIL_LINE = 16 * 1024;
 /** The longest line of a followed log. It is large because a task may print its whole result as one line of JSON. */
-const MAX_FOLLOWED_LINE = 2 ** 20;
+export const MAX_FOLLOWED_LINE = 2 ** 20;
 const ROOM_FOR_TIMESTAMP = 64;
 const MAX_TAIL_BYTES = 16 * 2 ** 20;
 /** A quiet log is opened again after this long, in case something on the way has dropped it. */

@@ -10,7 +10,7 @@ import { needs } from "../plan/permissions.ts";
 import { acquireLock } from "./lock.ts";
 import { openStore, type Store } from "./store.ts";
 
-const LOCK_PATIENCE = 600_000;
+export const LOCK_PATIENCE = 600_000;
 
 export type ReleaseSession = Session & { release: ReleaseId };
 

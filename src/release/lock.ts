@@ -31,7 +31,7 @@ export type LockRequest = {
   signal: AbortSignal;
 };
 
-const LAPSE_SECONDS = 15;
+export const LAPSE_SECONDS = 15;
 const RENEW_EVERY = 3000;
 /** Well inside the lapse, so that a write which is permitted lands before anyone can take over. */
 const TRUSTED_FOR = 8000;

@@ -4,8 +4,8 @@ import type { StoredRevision } from "../model/record.ts";
 import type { Change, Desired, Removal } from "../plan/types.ts";
 import { digestOf } from "../util/json.ts";
 
-const KEPT_REVISIONS = 10;
-const LISTED_CHANGES = 20;
+export const KEPT_REVISIONS = 10;
+export const LISTED_CHANGES = 20;
 
 export function digestOfAll(desired: readonly Desired[]): string {
   return digestOf(

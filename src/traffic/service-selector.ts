@@ -15,7 +15,7 @@ import type { Change, Route } from "../plan/types.ts";
 import { selectsPodsOf, TEMPLATE_HASH } from "../strategies/blue-green/switches.ts";
 import { at, type Fields, fieldsAt, itemsAt, numberAt, textAt, withValue } from "../util/data.ts";
 
-const ENDPOINTS_LIMIT = 60_000;
+export const ENDPOINTS_LIMIT = 60_000;
 
 /** The label that only this Deployment's pods have: its version, or else the hash of its ReplicaSet that serves. */
 async function versionSelector(runtime: Runtime, deployment: KubeObject): Promise<Fields> {

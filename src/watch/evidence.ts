@@ -9,8 +9,8 @@ import { secretValuesOf } from "../model/redact.ts";
 import { TYPES } from "../model/resource-type.ts";
 import { at, uniqueBy } from "../util/data.ts";
 
-const LOG_LINES = 25;
-const EVENTS = 6;
+export const LOG_LINES = 25;
+export const EVENTS = 6;
 /** A node that does not answer must not hold back the verdict. */
 const PATIENCE = 10_000;
 const EVENT_LAG = 30_000;

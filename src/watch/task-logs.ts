@@ -12,7 +12,7 @@ export type TaskLogs = {
   drain: () => Promise<void>;
 };
 
-const MOST_STREAMS = 20;
+export const MOST_STREAMS = 20;
 const DRAIN_LIMIT = 10_000;
 
 export function createTaskLogs(runtime: Runtime): TaskLogs {
