@@ -51,14 +51,20 @@ const VARIANTS = [
 ] as const;
 type Variant = (typeof VARIANTS)[number];
 
-/** Lets the command's writes through one at a time, and kills it once `last` are stored. Resolves to those. */
-async function runUntil(trial: Trial, scenario: Scenario, { order }: Variant, last: number): Promise<string[]> {
+/** Says whether to kill the command, given the writes that are stored so far, such as `PUT /secrets/tiderun.app`. */
+type CrashPoint = (stored: string[]) => boolean;
+const NEVER: CrashPoint = () => false;
+const listsRevision = (write: string) => write === "PUT /secrets/tiderun.app";
+const storesManifests = (write: string) => /^PATCH \/secrets\/tiderun\.app\..*v\d+\.\d+$/.test(write);
+
+/** Lets the command's writes through one at a time, and kills it at `isDue`. Resolves to those that were stored. */
+async function runUntil(trial: Trial, scenario: Scenario, { order }: Variant, isDue: CrashPoint): Promise<string[]> {
   const { proxy } = trial;
   const stored: string[] = [];
   const waiting: { request: Seen; pass: () => void }[] = [];
   let passing: Seen | undefined;
   const turns = setInterval(() => {
-    if (stored.length >= last || (passing && !passing.status)) return;
+    if (isDue(stored) || (passing && !passing.status)) return;
     const turn = order === "reversed" ? waiting.pop() : waiting.shift();
     passing = turn?.request;
     turn?.pass();
@@ -67,7 +73,9 @@ async function runUntil(trial: Trial, scenario: Scenario, { order }: Variant, la
   const counts = (request: Seen) => !isOver && request.write && !isRenewal(request);
   proxy.rewrite((request) => counts(request) && new Promise<void>((pass) => waiting.push({ request, pass })));
   proxy.afterWrite(async (request) => {
-    if (!counts(request) || stored.push(`${request.method} ${request.path.split(trial.namespace)[1]}`) < last) return;
+    if (!counts(request)) return;
+    stored.push(`${request.method} ${request.path.split(trial.namespace)[1]}`);
+    if (!isDue(stored)) return;
     running.signal("SIGKILL");
     await running.exited;
   });
@@ -76,7 +84,7 @@ async function runUntil(trial: Trial, scenario: Scenario, { order }: Variant, la
   const { code, stderr } = await running.exited;
   clearInterval(turns);
   isOver = true;
-  expect(code, stderr).toBe(last === Infinity ? scenario.code : null);
+  expect(code, stderr).toBe(isDue === NEVER ? scenario.code : null);
   return stored;
 }
 
@@ -92,7 +100,13 @@ async function uidsOf(trial: Trial, references: string[]): Promise<Record<string
   return Object.fromEntries(objects.filter(Boolean).map(({ kind, metadata }) => [kind, metadata.uid]));
 }
 
-async function crashAndRecover(trial: Trial, scenario: Scenario, variant: Variant, point: number): Promise<void> {
+/** Resolves to the writes that were stored before the kill. */
+async function crashAndRecover(
+  trial: Trial,
+  scenario: Scenario,
+  variant: Variant,
+  point: CrashPoint,
+): Promise<string[]> {
   const lasting = [
     "ConfigMap/bystander",
     "Secret/credentials",
@@ -101,7 +115,7 @@ async function crashAndRecover(trial: Trial, scenario: Scenario, variant: Varian
     "PersistentVolumeClaim/data",
   ];
   const before = await uidsOf(trial, lasting);
-  await runUntil(trial, scenario, variant, point);
+  const stored = await runUntil(trial, scenario, variant, point);
   await hastenLapse(trial);
 
   const version = variant.next === "the same version" ? scenario.aim : "v9";
@@ -124,6 +138,7 @@ async function crashAndRecover(trial: Trial, scenario: Scenario, variant: Varian
   expect(history.filter(({ outcome }) => outcome === "deploying")).toEqual([]);
   const manifests = await succeeds(trial.start(["history", "app", "--revision", String(result.revision)]));
   expect(manifests).toContain(`only-${version}`);
+  return stored;
 }
 
 test.concurrent.for(Object.keys(SCENARIOS))(
@@ -131,14 +146,14 @@ test.concurrent.for(Object.keys(SCENARIOS))(
   { timeout: ALL ? 3_600_000 : 600_000 },
   async (name, context) => {
     const scenario = SCENARIOS[name]!;
-    const writes = await runUntil(await prepared(context, scenario), scenario, VARIANTS[0], Infinity);
+    const writes = await runUntil(await prepared(context, scenario), scenario, VARIANTS[0], NEVER);
     expect(writes.length).toBeGreaterThan(7);
 
     const rank = (label: string) => createHash("sha256").update(`${SEED} ${name} ${label}`).digest("hex");
     const crashes = VARIANTS.flatMap((variant) =>
       writes.map((_, index) => {
         const label = `killed after write ${index + 1} of ${writes.length}, ${variant.order}, then ${variant.next}`;
-        return { variant, point: index + 1, label };
+        return { variant, point: (stored: string[]) => stored.length > index, label };
       }),
     );
     const sample = crashes.toSorted((a, b) => rank(a.label).localeCompare(rank(b.label))).slice(0, SAMPLE);
@@ -157,7 +172,8 @@ test.concurrent(
   "a deploy that is killed with its revision listed, and the manifests not yet stored, is put right",
   async (context) => {
     const trial = await prepared(context, SCENARIOS.deploy!);
-    await crashAndRecover(trial, SCENARIOS.deploy!, VARIANTS[1], 2);
+    const stored = await crashAndRecover(trial, SCENARIOS.deploy!, VARIANTS[1], (writes) => writes.some(listsRevision));
+    expect(stored.filter(storesManifests)).toEqual([]);
   },
 );
 
@@ -167,6 +183,10 @@ test.concurrent("a deploy that is killed as it drops the oldest revision leaves 
   const trial = await prepared(context, scenario);
   // Until the kill, and so that it comes first, the oldest revision's manifests are out of reach.
   const mend = trial.proxy.inject({ when: ({ path }) => path.endsWith(".v1.1"), fault: "lose-request" });
-  trial.proxy.afterWrite((_, count) => count === 3 && mend());
-  await crashAndRecover(trial, scenario, VARIANTS[0], 3);
+  const stored = await crashAndRecover(trial, scenario, VARIANTS[0], (writes) => {
+    const isRecorded = writes.some(listsRevision) && writes.some(storesManifests);
+    if (isRecorded) mend();
+    return isRecorded;
+  });
+  expect(stored.filter((write) => write.startsWith("DELETE"))).toEqual([]);
 });
