@@ -267,13 +267,23 @@ containerTest(
 
 containerTest(
   "a crash behind no probe is rolled back, though Kubernetes calls it complete",
-  async ({ sandbox, apply }) => {
+  async ({ sandbox, apply, gate }) => {
+    const kubeconfig = await shippedAccount(sandbox);
     await apply(deployment({ name: "app", annotations: AUTO }));
-    await startController(sandbox, await shippedAccount(sandbox), "--max-restarts", "0", "--settle", "8s");
+    const first = await startController(sandbox, kubeconfig);
     const app = subject(sandbox, "Deployment");
     await app.good();
+    first.signal("SIGTERM");
+    await first.exited;
+
+    // No revision can settle under this one, so the crash comes in time however slow the machine is.
+    const running = await startController(sandbox, kubeconfig, "--max-restarts", "0", "--settle", "1h");
+    const script = "trap exit TERM; until grep -q fail /gate/state; do sleep 0.2; done; exit 1";
     const container = { readinessProbe: undefined };
-    await apply(deployment({ name: "app", annotations: AUTO, version: "v2", script: "sleep 2; exit 1", container }));
+    await apply(deployment({ name: "app", annotations: AUTO, version: "v2", gated: true, script, container }));
+    await until(async () => (await metrics(running)).includes("tiderun_controller_rollouts 1\n"));
+    await status(sandbox, "deployment/app");
+    await gate.fail(...(await gate.held()));
     expect((await app.event("AutoRollback")).message).toContain("crash-loop");
     expect(await app.version()).toBe("v1");
   },

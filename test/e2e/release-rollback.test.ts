@@ -1,3 +1,4 @@
+import { type Json, tolerate } from "../../rig/api.ts";
 import {
   claim,
   configMap,
@@ -29,6 +30,7 @@ import {
   usesConfig,
   usesSecret,
   versionOf,
+  withShortestLimit,
 } from "../support/verdicts.ts";
 
 containerTest("a failed deploy leaves everything as it was before", async ({ sandbox, deploy, get }) => {
@@ -109,19 +111,25 @@ containerTest("a worker that was already broken reverts no hotfix, and fails no 
   expect(versionOf(await get("Deployment/web"))).toBe("v2");
 });
 
-test("a timeout on a rollout that is still advancing rolls nothing back", async ({ sandbox, gate, get }) => {
-  await passes(sandbox.deploy(deployment({ replicas: 0 })));
-  const next = deployment({ version: "v2", replicas: 2, gated: true });
-  await passes(sandbox.deploy(next, "--no-wait"));
-  const [first] = await gate.held(2);
-  const running = sandbox.startDeploy(next, "--timeout", "30s");
-  await running.event(({ progress }) => progress?.ready === 0);
-  await gate.open(first!);
-  await running.event(({ progress }) => progress?.ready === 1);
-  const result = await exits(70, ended(running));
+test("a timeout on a rollout that is still advancing rolls nothing back", async ({ sandbox }) => {
+  const { result, live } = await withShortestLimit(sandbox, async ({ deploy, startDeploy, gate, get }, limit) => {
+    await passes(deploy(deployment({ replicas: 0 })));
+    const next = deployment({ version: "v2", replicas: 2, gated: true });
+    await passes(deploy(next, "--no-wait"));
+    const [first] = await gate.held(2);
+    const running = startDeploy(next, "--timeout", limit);
+    const sees = async (ready: number) => {
+      const isOver = ({ type }: Json) => type === "rolling-back" || type === "finished";
+      return !isOver(await running.event((event) => isOver(event) || event.progress?.ready === ready));
+    };
+    if (!(await sees(0))) return undefined;
+    await gate.open(first!).catch(tolerate(404));
+    if (!(await sees(1))) return undefined;
+    return { result: await exits(70, ended(running)), live: await get("Deployment/web") };
+  });
   expect(result.rollback).toBeUndefined();
   expect(codesOf(result.warnings)).toContain("not-rolled-back");
-  expect(versionOf(await get("Deployment/web"))).toBe("v2");
+  expect(versionOf(live)).toBe("v2");
 });
 
 containerTest("a rollback that fails too exits 3, and the same deploy is then still not green", async ({ sandbox }) => {

@@ -22,6 +22,7 @@ import {
   statesOf,
   versionOf,
   widgets,
+  withShortestLimit,
 } from "../support/verdicts.ts";
 
 const object = (apiVersion: string, kind: string, spec: object) => ({
@@ -139,10 +140,15 @@ containerTest.for([
 });
 
 test("a timeout rolls back a rollout that stands still, but not past a running task", async ({ sandbox, gate }) => {
-  await passes(sandbox.deploy(deployment({ replicas: 0 })));
-  const stuck = await exits(70, sandbox.deploy(deployment({ gated: true }), "--timeout", "10s"));
-  expect(stuck.rollback).toMatchObject({ outcome: "succeeded" });
+  const stuck = await withShortestLimit(sandbox, async ({ deploy }, limit) => {
+    await passes(deploy(deployment({ replicas: 0 })));
+    const answer = await deploy(deployment({ gated: true }), "--timeout", limit);
+    // The limit is on the rollback too.
+    return answer.result.rollback?.outcome === "timed-out" ? undefined : answer;
+  });
+  expect(stuck).toMatchObject({ code: 70, result: { rollback: { outcome: "succeeded" } } });
 
+  await passes(sandbox.deploy(deployment({ replicas: 0 })));
   await sandbox.apply(job({ gated: true }), "kubectl");
   await gate.held(1, "app=migrate");
   const busy = await exits(70, sandbox.deploy([deployment({ replicas: 0 }), job({ gated: true })], "--timeout", "3s"));

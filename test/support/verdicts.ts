@@ -2,7 +2,7 @@
 import { expect } from "vitest";
 import type { Json } from "../../rig/api.ts";
 import type { Finished } from "./process.ts";
-import { type Manifests, type Sandbox, toYaml } from "./sandbox.ts";
+import { type Manifests, openSandbox, type Sandbox, toYaml } from "./sandbox.ts";
 
 export type Answered = Finished & { result: Json };
 
@@ -99,4 +99,20 @@ export function widgets(
       spec,
     }),
   };
+}
+
+/**
+ * Runs a scenario in which something has to happen before a time limit runs out. The limit is short at first. If the
+ * machine was too slow for it, `attempt` gives undefined and runs again, in a new namespace and with a longer one.
+ */
+export async function withShortestLimit<T>(
+  { target }: Sandbox,
+  attempt: (box: Sandbox, limit: string) => Promise<T | undefined>,
+): Promise<T> {
+  for (const limit of ["5s", "20s", "80s"]) {
+    const box = await openSandbox(target);
+    const outcome = await attempt(box, limit).finally(box.close);
+    if (outcome !== undefined) return outcome;
+  }
+  throw new Error("The scenario did not fit in any time limit.");
 }
