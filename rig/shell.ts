@@ -35,7 +35,7 @@ export async function until<T>(
   { what = check.toString(), seconds = 120, signal }: { what?: string; seconds?: number; signal?: AbortSignal } = {},
 ): Promise<Exclude<NonNullable<T>, false>> {
   const deadline = performance.now() + seconds * 1000;
-  for (;;) {
+  for (let pause = 50; ; pause = Math.min(pause * 2, 200)) {
     let cause: unknown;
     try {
       const value = await check();
@@ -44,6 +44,6 @@ export async function until<T>(
       cause = error;
     }
     if (performance.now() > deadline) throw new Error(`Gave up after ${seconds}s waiting for ${what}`, { cause });
-    await sleep(200, undefined, { signal });
+    await sleep(pause, undefined, { signal });
   }
 }

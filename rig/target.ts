@@ -8,13 +8,20 @@ import { SIMULATED_LABEL } from "./simulated-node.ts";
 import { canRunContainers, DEFAULT_KUBERNETES, installKubernetes, toolsPath } from "./tools.ts";
 
 /** The cluster that the tests or the demo use. Its kubeconfig holds no other context. */
-export type Target = { kubeconfig: string; context: string; containers: boolean; path: string };
+export type Target = {
+  kubeconfig: string;
+  context: string;
+  containers: boolean;
+  path: string;
+  /** It ends with this run, so nothing in it needs tidying away. */
+  throwaway?: boolean;
+};
 
 export type Acquired = { target: Target; release: () => Promise<void> };
 
 async function throwaway(options: ClusterOptions): Promise<Acquired> {
   const cluster = await startCluster(options);
-  return { target: cluster, release: () => stopCluster(cluster) };
+  return { target: { ...cluster, throwaway: true }, release: () => stopCluster(cluster) };
 }
 
 /** A cluster that is already running. Its context is copied to the file `kubeconfig`. */

@@ -13,10 +13,10 @@ import {
   expect,
   job,
   onPath,
+  processTest as test,
   type Sandbox,
   secret,
   succeeds,
-  test,
   toYaml,
   until,
 } from "../support/index.ts";

@@ -1,9 +1,12 @@
 import { cpSync, readFileSync, symlinkSync } from "node:fs";
 import { join, relative } from "node:path";
 import { pathToFileURL } from "node:url";
-import { inject } from "vitest";
+import { inject, vi } from "vitest";
 import { ROOT } from "../../scripts/bundle.ts";
-import { deployment, expect, type Sandbox, serialTest, succeeds } from "../support/index.ts";
+import { deployment, expect, type Sandbox, succeeds, test } from "../support/index.ts";
+
+// Each test builds the package, which takes minutes while the rest of the suite has most of the processors' time.
+vi.setConfig({ testTimeout: 600_000 });
 
 const CONSUMER = `
 import { assessHealth, deploy } from "tiderun";
@@ -76,22 +79,16 @@ async function expectWorkingInstall(sandbox: Sandbox, specifier: string) {
   expect(notices).toMatch(/^commander \S+ \(MIT\)\n[^=]*Permission is hereby granted/m);
 }
 
-// Each of these builds the package. Side by side, they would use up one another's time.
-serialTest(
-  "installed from `npm pack`, the command deploys and the library loads with its types",
-  async ({ sandbox }) => {
-    const source = copySource(sandbox);
-    symlinkSync(join(ROOT, "node_modules"), join(source, "node_modules"));
-    const [{ filename, files }] = JSON.parse(
-      await npm(sandbox, source, "pack", "--json", "--foreground-scripts=false"),
-    );
-    const shipped = files.map(({ path }: { path: string }) => path);
-    expect(shipped).toContain("LICENSE");
-    expect(shipped.filter((path: string) => /^(rig|scripts|src|test)\/|\.test\./.test(path))).toEqual([]);
+test("installed from `npm pack`, the command deploys and the library loads with its types", async ({ sandbox }) => {
+  const source = copySource(sandbox);
+  symlinkSync(join(ROOT, "node_modules"), join(source, "node_modules"));
+  const [{ filename, files }] = JSON.parse(await npm(sandbox, source, "pack", "--json", "--foreground-scripts=false"));
+  const shipped = files.map(({ path }: { path: string }) => path);
+  expect(shipped).toContain("LICENSE");
+  expect(shipped.filter((path: string) => /^(rig|scripts|src|test)\/|\.test\./.test(path))).toEqual([]);
 
-    await expectWorkingInstall(sandbox, join(source, filename));
-  },
-);
+  await expectWorkingInstall(sandbox, join(source, filename));
+});
 
 async function gitUrlOfSource(sandbox: Sandbox) {
   const cwd = copySource(sandbox);
@@ -111,18 +108,15 @@ async function installGlobally(sandbox: Sandbox, ...flags: string[]) {
   return join(prefix, "bin/tiderun");
 }
 
-serialTest(
-  "installed from a git URL, the command deploys and the library loads with its types",
-  async ({ sandbox }) => {
-    await expectWorkingInstall(sandbox, await gitUrlOfSource(sandbox));
-  },
-);
+test("installed from a git URL, the command deploys and the library loads with its types", async ({ sandbox }) => {
+  await expectWorkingInstall(sandbox, await gitUrlOfSource(sandbox));
+});
 
-serialTest("a global install from a git URL names the flag that it lacks", async ({ sandbox }) => {
+test("a global install from a git URL names the flag that it lacks", async ({ sandbox }) => {
   await expect(installGlobally(sandbox)).rejects.toThrow("needs one more flag");
 });
 
-serialTest("a global install from a git URL works with --install-links", async ({ sandbox }) => {
+test("a global install from a git URL works with --install-links", async ({ sandbox }) => {
   const tiderun = await installGlobally(sandbox, "--install-links");
   expect(await succeeds(sandbox.spawn(tiderun, ["--help"]))).toContain("deploy");
 });

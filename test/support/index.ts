@@ -56,13 +56,15 @@ export function openContainerSandbox({ skip }: Pick<TestContext, "skip">): Promi
 }
 
 /**
- * A test with a namespace of its own, on the simulated node. It takes the parts of a `Sandbox` by name. It is made concurrent here because
- * vitest reads `sequence.concurrent` only from the root of its config, where it would reach the unit tests too.
+ * A test with a namespace of its own, on the simulated node. It takes the parts of a `Sandbox` by name.
+ * It is made concurrent here because vitest reads `sequence.concurrent` only from the root of its config, where it
+ * would reach the unit tests too.
  */
 export const test = withSandbox(() => openSandbox()).concurrent as TestAPI<Fixtures>;
 
-/** The same, for tests that must run one after another. */
-export const serialTest = withSandbox(() => openSandbox());
+/** The same, for a test of how the process itself starts, prints and ends. Each command gets a new one. */
+export const processTest = withSandbox(() => openSandbox(inject("target"), { newProcesses: true }))
+  .concurrent as TestAPI<Fixtures>;
 
 /** The same, for a test that needs containers to really run. */
 export const containerTest = withSandbox(openContainerSandbox).concurrent as TestAPI<Fixtures>;
@@ -78,6 +80,7 @@ export async function privateCluster(options?: ClusterOptions): Promise<PrivateC
   const cluster = await startCluster({ ...optionsFrom("simulated"), ...options });
   return {
     ...cluster,
+    throwaway: true,
     stopApiServer: () => command(cluster.folder, "stop-api-server"),
     startApiServer: () => command(cluster.folder, "start-api-server"),
     stop: () => stopCluster(cluster),

@@ -19,28 +19,45 @@ export type Running = {
   exited: Promise<Finished>;
 };
 
+export const STREAMS = ["stdout", "stderr"] as const;
+type Stream = (typeof STREAMS)[number];
+
+/** What a process has printed so far. `progress` emits "output" whenever that grows. */
+type Output = Record<Stream, string> & { progress: EventEmitter; add: (stream: Stream, text: string) => void };
+
+export function collectOutput(): Output {
+  const output: Output = {
+    stdout: "",
+    stderr: "",
+    progress: new EventEmitter(),
+    add(stream, text) {
+      output[stream] += text;
+      output.progress.emit("output");
+    },
+  };
+  return output;
+}
+
 export function launch(program: string, args: string[], { input, env, cwd }: RunOptions = {}): Running {
   const child = spawn(program, args, { cwd, env: { ...process.env, ...env } });
-  const output = { stdout: "", stderr: "" };
-  const progress = new EventEmitter();
-  for (const stream of ["stdout", "stderr"] as const) {
-    child[stream].setEncoding("utf8").on("data", (text: string) => {
-      output[stream] += text;
-      progress.emit("output");
-    });
-  }
+  const output = collectOutput();
+  for (const name of STREAMS) child[name].setEncoding("utf8").on("data", (text: string) => output.add(name, text));
   // A program may refuse its arguments and end before it has read its input.
   child.stdin.on("error", () => {}).end(input);
-  const exited = new Promise<Finished>((resolve, reject) => {
-    child.on("error", reject).on("close", (code) => resolve({ code, ...output }));
-  });
+  const ended = new Promise<number | null>((resolve, reject) => child.on("error", reject).on("close", resolve));
+  return runningOf(output, ended, (signal) => void child.kill(signal));
+}
+
+/** A test's view of a process, given its output, its exit code to come, and a way to signal it. */
+export function runningOf(output: Output, exitCode: Promise<number | null>, signal: Running["signal"]): Running {
+  const exited = exitCode.then((code) => ({ code, stdout: output.stdout, stderr: output.stderr }));
 
   async function watchFor<T>(what: unknown, find: () => T): Promise<T> {
     for (let ended = false; ;) {
       const found = find();
       if (found) return found;
       if (ended) throw new Error(`The process ended before ${String(what)}:\n${output.stdout}\n${output.stderr}`);
-      ended = await Promise.race([once(progress, "output").then(() => false), exited.then(() => true)]);
+      ended = await Promise.race([once(output.progress, "output").then(() => false), exited.then(() => true)]);
     }
   }
 
@@ -59,7 +76,7 @@ export function launch(program: string, args: string[], { input, env, cwd }: Run
       const has = (all: string): boolean => (typeof text === "string" ? all.includes(text) : text.test(all));
       await watchFor(text, () => has(output.stderr) || has(output.stdout));
     },
-    signal: (signal) => void child.kill(signal),
+    signal,
     exited,
   };
 }

@@ -4,16 +4,17 @@ import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { dump } from "js-yaml";
 import { inject } from "vitest";
-import { type Api, connect, type Json } from "../../rig/api.ts";
+import { type Api, connect, type Json, tolerate } from "../../rig/api.ts";
 import { until } from "../../rig/shell.ts";
 import type { Target } from "../../rig/target.ts";
+import { launchPooled } from "./cli-pool.ts";
 import { type Gate, gateFor } from "./gate.ts";
 import { type Objects, objectsIn } from "./objects.ts";
 import { checkOutput } from "./output-schema.ts";
 import { type Finished, launch, type RunOptions, type Running, succeeds } from "./process.ts";
 import { type Traffic, trafficFor } from "./traffic.ts";
 
-/** `bare` leaves out the `--context` and `-n` that are otherwise added. */
+/** `bare` leaves out the `--context` and `-n` that are otherwise added. With `env`, a command gets a new process. */
 export type CliOptions = RunOptions & { bare?: boolean };
 /** Objects, or manifests that are already text. */
 export type Manifests = object | object[] | string;
@@ -52,6 +53,25 @@ export type Sandbox = Objects & {
 };
 
 const RBAC = "rbac.authorization.k8s.io";
+
+/** The collections whose objects keep a real node busy. */
+const COSTLY = {
+  "/apis/apps/v1": ["deployments", "statefulsets", "daemonsets", "replicasets"],
+  "/apis/batch/v1": ["cronjobs", "jobs"],
+  "/api/v1": ["replicationcontrollers", "pods", "services"],
+};
+
+/**
+ * Stops what a test has left running. Deleting a namespace costs the API server about a hundred requests, more than
+ * most tests make, so it is left in a cluster that is about to go.
+ */
+async function vacate({ send }: Api, { throwaway, containers }: Target, namespace: string): Promise<void> {
+  if (!throwaway) return send("DELETE", `/api/v1/namespaces/${namespace}`).catch(tolerate(404));
+  if (!containers) return;
+  for (const [base, plurals] of Object.entries(COSTLY)) {
+    for (const plural of plurals) await send("DELETE", `${base}/namespaces/${namespace}/${plural}`);
+  }
+}
 
 export function toYaml(manifests: Manifests): string {
   if (typeof manifests === "string") return manifests;
@@ -101,8 +121,14 @@ async function createAccount(box: Sandbox, { rules, clusterRole, clusterRules }:
   return box.file(`.kube/${name}`, JSON.stringify(config));
 }
 
-/** The `test` fixture opens one for each test. Open one yourself to share a set-up, or for a second namespace. */
-export async function openSandbox(target: Target = inject("target")): Promise<Sandbox> {
+/**
+ * The `test` fixture opens one for each test. Open one yourself to share a set-up, or for a second namespace.
+ * With `newProcesses`, no command runs in a process that another has used.
+ */
+export async function openSandbox(
+  target: Target = inject("target"),
+  { newProcesses = process.env.TIDERUN_TEST_PROCESSES === "new" } = {},
+): Promise<Sandbox> {
   const { kubeconfig, context } = target;
   const namespace = `tiderun-test-${randomBytes(4).toString("hex")}`;
   const folder = mkdtempSync(join(tmpdir(), `${namespace}-`));
@@ -111,20 +137,26 @@ export async function openSandbox(target: Target = inject("target")): Promise<Sa
   const scope = ["--context", context, "-n", namespace];
   const closing = new AbortController();
   const children: Running[] = [];
-  const leftovers = [`Namespace/${namespace}`];
+  const leftovers: string[] = [];
 
-  const spawn: Sandbox["spawn"] = (program, args, options) => {
-    closing.signal.throwIfAborted();
-    const env = { KUBECONFIG: kubeconfig, ...options?.env };
-    const child = launch(program, args, { cwd: folder, ...options, env });
-    children.push(child);
-    return child;
-  };
+  const tracked =
+    (launcher: typeof launch): Sandbox["spawn"] =>
+    (program, args, options) => {
+      closing.signal.throwIfAborted();
+      const env = { KUBECONFIG: kubeconfig, ...options?.env };
+      const child = launcher(program, args, { cwd: folder, ...options, env });
+      children.push(child);
+      return child;
+    };
+  const spawn = tracked(launch);
   const start: Sandbox["start"] = (args, options) => {
     const end = args.includes("--") ? args.indexOf("--") : args.length;
     const own = args.slice(0, end).some((arg) => arg === "-n" || arg.startsWith("--namespace"));
     const scoped = options?.bare ? args : args.toSpliced(end, 0, ...scope.slice(0, own ? 2 : 4));
-    const running = spawn(process.execPath, [inject("cli"), ...scoped], options);
+    const running =
+      newProcesses || options?.env
+        ? spawn(process.execPath, [inject("cli"), ...scoped], options)
+        : tracked(launchPooled)(inject("cli"), scoped, options);
     const exited = running.exited.then((finished) => {
       // A killed process may have been cut short in the middle of a line.
       if (finished.code !== null) checkOutput(args, finished.stdout);
@@ -171,6 +203,7 @@ export async function openSandbox(target: Target = inject("target")): Promise<Sa
       for (const child of children) child.signal("SIGKILL");
       rmSync(folder, { recursive: true, force: true, maxRetries: 5 });
       for (const reference of leftovers) await objects.remove(reference);
+      await vacate(api, target, namespace);
     },
   };
 
