@@ -20,7 +20,8 @@ export function writeChart(chart: string, yaml: string): void {
 export function tiderun(cli: string[]): Tool {
   return {
     name: "tiderun",
-    commands: (job) => [[...cli, "deploy", "app", "-n", job.namespace, "-f", manifestsOf(job)]],
+    // No peer waits to see that a ready container stays up, so that wait is left out.
+    commands: (job) => [[...cli, "deploy", "app", "-n", job.namespace, "-f", manifestsOf(job), "--settle", "0s"]],
   };
 }
 

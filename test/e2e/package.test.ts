@@ -56,7 +56,19 @@ async function expectWorkingInstall(sandbox: Sandbox, specifier: string) {
     JSON.parse(readFileSync(join(ROOT, "package.json"), "utf8")).version,
   );
   file("user/app.yaml", deployment());
-  await run(tiderun, "deploy", "app", "-f", "app.yaml", "--context", options.context, "-n", options.namespace);
+  await run(
+    tiderun,
+    "deploy",
+    "app",
+    "-f",
+    "app.yaml",
+    "--settle",
+    "0s",
+    "--context",
+    options.context,
+    "-n",
+    options.namespace,
+  );
   expect((await get("Deployment/web")).status.readyReplicas).toBe(1);
 
   file("user/app.yaml", deployment({ version: "v2" }));
@@ -72,7 +84,7 @@ async function expectWorkingInstall(sandbox: Sandbox, specifier: string) {
     ...types,
     "consumer.ts",
   );
-  const printed = await run(process.execPath, "consumer.js", JSON.stringify(options));
+  const printed = await run(process.execPath, "consumer.js", JSON.stringify({ ...options, settle: 0 }));
   expect(JSON.parse(printed)).toEqual(["failed", "succeeded", ["updated"]]);
 
   const notices = readFileSync(join(cwd, "node_modules/tiderun/dist/THIRD-PARTY-NOTICES.txt"), "utf8");

@@ -44,7 +44,11 @@ type Call = [name: string, options: object, abortOn?: string];
 async function expectGoodGuest(sandbox: Sandbox, calls: Call[], outcomes: string[]) {
   const { file, folder, options, spawn } = sandbox;
   await install(sandbox);
-  const placed = calls.map(([name, own, abortOn]) => [name, { ...options, release: "app", ...own }, abortOn]);
+  const placed = calls.map(([name, own, abortOn]) => [
+    name,
+    { ...options, release: "app", settle: 0, ...own },
+    abortOn,
+  ]);
   file("calls.json", JSON.stringify(placed));
   const finished = await spawn(process.execPath, [file("host.mjs", HOST)]).exited;
   expect(finished).toEqual({ code: 0, stdout: "", stderr: "" });

@@ -14,8 +14,11 @@ import { checkOutput } from "./output-schema.ts";
 import { type Finished, launch, type RunOptions, type Running, succeeds } from "./process.ts";
 import { type Traffic, trafficFor } from "./traffic.ts";
 
-/** `bare` leaves out the `--context` and `-n` that are otherwise added. With `env`, a command gets a new process. */
-export type CliOptions = RunOptions & { bare?: boolean };
+/**
+ * `bare` leaves out the `--context` and `-n` that are otherwise added, and `defaultSettle` the `--settle 0s`. With
+ * `env`, a command gets a new process.
+ */
+export type CliOptions = RunOptions & { bare?: boolean; defaultSettle?: boolean };
 /** Objects, or manifests that are already text. */
 export type Manifests = object | object[] | string;
 /** The rules of a Role, or a ClusterRole's name, in the test's namespace; and the same for the whole cluster. */
@@ -71,6 +74,15 @@ async function vacate({ send }: Api, { throwaway, containers }: Target, namespac
   for (const [base, plurals] of Object.entries(COSTLY)) {
     for (const plural of plurals) await send("DELETE", `${base}/namespaces/${namespace}/${plural}`);
   }
+}
+
+const TAKES_SETTLE =
+  /^(deploy|rollback|promote|abort|controller|rolling-update|new|addons sync|set image|rollout (restart|resume|retry|status|undo)|krane (deploy|global-deploy|restart|run)) /;
+
+/** Adds `--settle 0s` unless the test gives its own. The default would add five seconds to every rollout. */
+function withoutSettling(args: string[]): string[] {
+  if (!TAKES_SETTLE.test(`${args.join(" ")} `) || args.some((arg) => arg.startsWith("--settle"))) return args;
+  return args.toSpliced(args.includes("--") ? args.indexOf("--") : args.length, 0, "--settle", "0s");
 }
 
 export function toYaml(manifests: Manifests): string {
@@ -149,7 +161,8 @@ export async function openSandbox(
       return child;
     };
   const spawn = tracked(launch);
-  const start: Sandbox["start"] = (args, options) => {
+  const start: Sandbox["start"] = (given, options) => {
+    const args = options?.defaultSettle ? given : withoutSettling(given);
     const end = args.includes("--") ? args.indexOf("--") : args.length;
     const own = args.slice(0, end).some((arg) => arg === "-n" || arg.startsWith("--namespace"));
     const scoped = options?.bare ? args : args.toSpliced(end, 0, ...scope.slice(0, own ? 2 : 4));
