@@ -59,7 +59,7 @@ export function verdictFlags(): Option[] {
     timeoutFlag(),
     flag("--max-restarts <count>", "how often a container may restart (default: 2)").argParser(wholeNumber(0)),
     flag("--grace <duration>", "how long a missing Secret or the like may take to appear (default: 10s)"),
-    flag("--settle <duration>", "how long new containers must stay up (default: 5s for those with no probe)"),
+    flag("--settle <duration>", "how long new containers must stay up, from their start (default: 5s)"),
     flag("--no-wait", "apply, and verify nothing"),
   ]);
 }

@@ -2,7 +2,7 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { claim, daemonSet, deployment, job, replicaSet, service, statefulSet } from "../../test/support/manifests.ts";
 import { condition, contextOf, named, observed, pod, SEEDED, waiting } from "../../test/support/recorded.ts";
-import { assessHealth, healthOf } from "./assess.ts";
+import { assessHealth, goneCause, healthOf } from "./assess.ts";
 
 const having = (manifest: object, ...conditions: object[]) => observed(manifest, { conditions });
 const crd = named("apiextensions.k8s.io/v1", "CustomResourceDefinition", "a");
@@ -10,6 +10,7 @@ const apiService = named("apiregistration.k8s.io/v1", "APIService", "a");
 const autoscaler = named("autoscaling/v2", "HorizontalPodAutoscaler", "a");
 const quota = named("v1", "ResourceQuota", "a", { spec: { hard: { pods: "2" } } });
 const balancer = service({ spec: { type: "LoadBalancer" } });
+const token = named("v1", "Secret", "a", { type: "kubernetes.io/service-account-token" });
 const counts = (replicas: number, updatedReplicas: number, availableReplicas: number) => ({
   replicas,
   updatedReplicas,
@@ -62,6 +63,8 @@ const CASES: [string, object, string][] = [
   ],
   ["a quota whose old limits are in force", observed(quota, { hard: { pods: "1" } }), "waiting"],
   ["a quota in force", observed(quota, { hard: { pods: "2" } }), "ready"],
+  ["a token Secret that was filled in", { ...token, data: { token: "eA==" } }, "ready"],
+  ["a token Secret that was not", token, "unverified"],
   ["a new CRD", crd, "waiting"],
   ["an established CRD", having(crd, condition("Established")), "ready"],
   ["a CRD whose names are taken", having(crd, condition("NamesAccepted", "False")), "failed"],
@@ -79,6 +82,13 @@ test("a Job's restarts are left to its backoff limit, but a pod that cannot star
   const stateWith = (child: object) => healthOf(running, contextOf(running, { Job: [child] })).state;
   expect(stateWith(pod({ restartCount: 5 }, { spec: { restartPolicy: "OnFailure" } }))).toBe("waiting");
   expect(stateWith(pod(waiting("InvalidImageName")))).toBe("failed");
+});
+
+test("a token Secret is waited for, and its deletion names its account", () => {
+  const annotations = { "kubernetes.io/service-account.name": "nobody" };
+  expect(healthOf(token, contextOf(token)).state).toBe("waiting");
+  expect(goneCause({ ...token, metadata: { annotations } }).message).toContain('ServiceAccount "nobody"');
+  expect(goneCause(deployment()).code).toBe("deleted");
 });
 
 function pathsIn(value: unknown): string[][] {

@@ -17,7 +17,8 @@ import { budgetHealth, quotaHealth } from "./policy-objects.ts";
 import { replicaSetHealth } from "./replica-set.ts";
 import { ingressHealth, serviceHealth } from "./service.ts";
 import { statefulSetHealth } from "./stateful-set.ts";
-import type { Context, Health } from "./types.ts";
+import { deletedTokenCause, isTokenSecret, tokenSecretHealth } from "./token-secret.ts";
+import type { Cause, Context, Health } from "./types.ts";
 
 type HealthRule = (context: Context) => Health;
 
@@ -35,6 +36,7 @@ function ruleFor(object: KubeObject): HealthRule | undefined {
   if (isKind(object, "HorizontalPodAutoscaler.autoscaling")) return (context) => autoscalerHealth(object, context);
   if (isKind(object, "PodDisruptionBudget.policy")) return () => budgetHealth(object);
   if (isKind(object, "ResourceQuota")) return () => quotaHealth(object);
+  if (isTokenSecret(object)) return (context) => tokenSecretHealth(object, context);
   if (isKind(object, CRD)) return () => definitionHealth(object);
   if (isKind(object, "APIService.apiregistration.k8s.io")) return () => apiServiceHealth(object);
   return isCustom(object) ? (context) => customHealth(object, context) : undefined;
@@ -51,6 +53,12 @@ export function healthOf(object: KubeObject, context: Context): Health {
   // stands.
   if (!object.metadata.deletionTimestamp || (isTask(object) && health.state !== "waiting")) return health;
   return failed({ code: "deleted", message: "it is being deleted", hint: "Deploy again once it is gone." });
+}
+
+/** Why an object that was being watched is no longer there. */
+export function goneCause(object: KubeObject): Cause {
+  if (isTokenSecret(object)) return deletedTokenCause(object);
+  return { code: "deleted", message: "it was deleted, or moved to another release, while it was being watched" };
 }
 
 /** Judges an object by its own status, with no pods, events or history. */

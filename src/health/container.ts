@@ -82,76 +82,22 @@ export function missingIn(message: string): Cause | undefined {
   return undefined;
 }
 
-// Matches a denied pull. It is tested first, because Docker Hub also says "denied" for a repository that does not
-// exist.
-const DENIED =
-  /(?<![\w/-])(denied|unauthorized)(?![\w/-])|authentication required|authorization failed|no basic auth|\b40[13] (unauthorized|forbidden)|insufficient_scope/i;
-const NOT_FOUND =
-  /: not found|code = NotFound|manifest unknown|name unknown|manifest for \S+ not found|no match(ing manifest)? for/i;
-
-/** Classifies a failed pull. `pullMessage` is the last full error, which the status drops while it backs off. */
-function pullTrouble(image: string, pullMessage: string): Trouble {
-  const message = `image ${image} cannot be pulled: ${pullMessage}`;
-  if (DENIED.test(pullMessage)) {
-    const hint = "Check the image's name, and the pod's or its account's imagePullSecrets.";
-    return { severity: "blocked", cause: { code: "image-pull-denied", message, hint } };
-  }
-  if (NOT_FOUND.test(pullMessage)) {
-    const hint = "Check the tag, and that the image was pushed, for this platform, before the deploy.";
-    return {
-      severity: "doomed",
-      cause: { code: "image-not-found", message: `image ${image} was not found in its registry`, hint },
+/** Why the node cannot create a container whose image it has. */
+export function creationTrouble({ spec, status }: PodContainer): Trouble | undefined {
+  const { reason, message = "" } = status.state?.waiting ?? {};
+  if (reason !== "CreateContainerConfigError" && reason !== "CreateContainerError") return undefined;
+  if (/runAsNonRoot|breaks non-root policy/.test(message)) {
+    const cause: Cause = {
+      code: "runs-as-root",
+      message: `container ${spec.name}: ${message.replace(/ \(pod: .*/, "")}`,
+      hint: "Set a numeric, non-zero securityContext.runAsUser, or build the image with one.",
     };
+    return { severity: "doomed", cause };
   }
+  const missing = missingIn(message);
+  if (missing) return { severity: "blocked", cause: missing };
   return {
     severity: "slow",
-    cause: { code: "image-pull-failing", message, hint: "Check that the nodes can reach the registry." },
+    cause: { code: "container-not-created", message: `container ${spec.name} cannot be created: ${message}` },
   };
-}
-
-/** Why a container that is waiting does not start. */
-export function startTrouble({ spec, status }: PodContainer, eventMessages: () => string[]): Trouble | undefined {
-  const { reason, message = "" } = status.state?.waiting ?? {};
-  const image = JSON.stringify(spec.image ?? "");
-  const doomed = (cause: Cause): Trouble => ({ severity: "doomed", cause });
-  switch (reason) {
-    case "InvalidImageName":
-      return doomed({
-        code: "invalid-image",
-        message: `invalid image name ${image}`,
-        hint: "Look for an empty tag, capital letters or a variable that was not filled in.",
-      });
-    case "ErrImageNeverPull":
-      return doomed({
-        code: "image-never-pull",
-        message: `image ${image} is not on the node, and imagePullPolicy is Never`,
-        hint: "Load the image onto the nodes, or change the pull policy.",
-      });
-    case "ErrImagePull":
-      return pullTrouble(image, message);
-    case "ImagePullBackOff":
-    case "RegistryUnavailable":
-      return pullTrouble(
-        image,
-        eventMessages().findLast((text) => text.startsWith(`Failed to pull image ${image}`)) ?? message,
-      );
-    case "CreateContainerConfigError":
-    case "CreateContainerError": {
-      if (/runAsNonRoot|breaks non-root policy/.test(message)) {
-        return doomed({
-          code: "runs-as-root",
-          message: `container ${spec.name}: ${message.replace(/ \(pod: .*/, "")}`,
-          hint: "Set a numeric, non-zero securityContext.runAsUser, or build the image with one.",
-        });
-      }
-      const missing = missingIn(message);
-      if (missing) return { severity: "blocked", cause: missing };
-      return {
-        severity: "slow",
-        cause: { code: "container-not-created", message: `container ${spec.name} cannot be created: ${message}` },
-      };
-    }
-    default:
-      return undefined;
-  }
 }

@@ -24,7 +24,7 @@ const READINESS_CONDITIONS =
 const ACCEPTANCE_CONDITIONS = /^(synced|accepted|admitted|valid|resolved refs)$/;
 /** Conditions such as `AllReplicasReady`, which count as readiness conditions where there is no other. */
 const COMPONENT_CONDITIONS = / (ready|available|healthy|synced|reconciled|success|succeeded|up to date)$/;
-const TERMINAL_CONDITIONS = /^(failed|failure|stalled|terminal|denied|invalid( spec| request)?)$/;
+const TERMINAL_CONDITIONS = /^(failed|failure|stalled|terminal|denied|invalid( spec| request)?|partially invalid)$/;
 const ERROR_CONDITIONS = /^(degraded|error|errored|recoverable|not ready|unhealthy|conflicted)$/;
 const COMPONENT_ERROR_CONDITIONS = /^(?!no |not )(.* )?(error|failed|failure|degraded)( occurred)?$/;
 const ACTIVITY_CONDITIONS = /^(reconciling|progressing|issuing|updating|upgrading|rolling out|scaling( up| down)?)$/;
@@ -68,6 +68,14 @@ function conditionsIn(holder: unknown, suffix: string, generation: number | unde
   return [...newest.values()];
 }
 
+/** What each router says of an OpenShift Route. An entry for another host than the Route's is left from an earlier spec. */
+function routerConditionsOf(spec: unknown, status: unknown): CustomCondition[] {
+  const host = textAt(spec, "host");
+  return itemsAt(status, "ingress")
+    .filter((entry) => !host || textAt(spec, "subdomain") || textAt(entry, "host") === host)
+    .flatMap((entry) => conditionsIn(entry, ` for ${textAt(entry, "routerName") ?? "its router"}`, undefined));
+}
+
 export function conditionsOf({ spec, status }: KubeObject, generation: number | undefined): CustomCondition[] {
   const parts = NESTED_LISTS.flatMap((list) => itemsAt(status, list)).map((part) => {
     const name = textAt(at(part, "parentRef") ?? at(part, "ancestorRef") ?? part, "name");
@@ -80,7 +88,11 @@ export function conditionsOf({ spec, status }: KubeObject, generation: number | 
   const kept = parts.filter(
     ({ name, isStale }) => !isStale || answered.size === 0 || (wanted.has(name) && !answered.has(name)),
   );
-  return [...conditionsIn(status, "", generation), ...kept.flatMap(({ conditions }) => conditions)];
+  return [
+    ...conditionsIn(status, "", generation),
+    ...kept.flatMap(({ conditions }) => conditions),
+    ...routerConditionsOf(spec, status),
+  ];
 }
 
 function reportsError({ reason, message, severity }: CustomCondition): boolean {

@@ -10,6 +10,7 @@ const says = (...lines) => ({ conditions: lines.map((line) => condition(...[line
 const at = (observedGeneration, status) => ({ observedGeneration, ...status });
 const parent = (name, ...lines) => ({ parentRef: { name }, ...says(...lines) });
 const parents = (...names) => ({ parentRefs: names.map((name) => ({ name })) });
+const router = (host, ...lines) => ({ host, routerName: "default", ...says(...lines) });
 const canary = (pause) => ({ replicas: 4, strategy: { canary: { steps: [{ setWeight: 25 }, { pause }] } } });
 
 // Each object is at generation 3. `warned` is ready with a warning, and `stalled` fails after the grace period.
@@ -114,6 +115,12 @@ const cases = [
   ["HTTPRoute", "was accepted as it was", { parents: [parent("a", "Accepted=True @2")] }, "waiting", parents("a")],
   ["HTTPRoute", "awaits a slower parent", { parents: [parent("a", "Accepted=True @3"), parent("b", "Accepted=True @2")] }, "waiting", parents("a", "b")],
   ["HTTPRoute", "has left a parent", { parents: [parent("a", "Accepted=True @3"), parent("b", "Accepted=False @1")] }, "ready", parents("a")],
+  ["HTTPRoute", "had a rule dropped", { parents: [parent("a", "Accepted=True @3", "PartiallyInvalid=True UnsupportedValue @3")] }, "failed"],
+  ["HTTPRoute", "had a rule dropped from its last spec", { parents: [parent("a", "Accepted=True @3", "PartiallyInvalid=True UnsupportedValue @2")] }, "ready"],
+  ["Route", "is admitted", { ingress: [router("a.test", "Admitted=True")] }, "ready", { host: "a.test" }],
+  ["Route", "wants a host that is taken", { ingress: [router("a.test", "Admitted=False HostAlreadyClaimed")] }, "stalled", { host: "a.test" }],
+  ["Route", "is refused by one router of two", { ingress: [router("a.test", "Admitted=True"), router("a.test", "Admitted=False RouteNotAdmitted")] }, "stalled"],
+  ["Route", "is admitted only for its former host", { ingress: [router("old.test", "Admitted=True")] }, "unverified", { host: "a.test" }],
   ["Gateway", "has only its defaults", says("Accepted=Unknown Pending", "Programmed=Unknown Pending"), "waiting"],
   ["Gateway", "awaits an address", says("Accepted=True @3", "Programmed=False AddressNotAssigned @3"), "waiting"],
   ["Gateway", "listens", { ...says("Accepted=True @3", "Programmed=True @3"), listeners: [{ name: "web", ...says("Conflicted=False NoConflicts @3") }] }, "ready"],

@@ -1,7 +1,9 @@
 import { type DaemonSet, isKind, type Node, onlyKind, type Pod } from "../model/kinds.ts";
+import type { KubeObject } from "../model/object.ts";
 import { REVISION_HASH, sameTemplate } from "../model/pod-template.ts";
-import { at } from "../util/data.ts";
+import { at, numberAt } from "../util/data.ts";
 import { holds, isObserved, UNOBSERVED } from "./conditions.ts";
+import { failedPodsOf } from "./failed-pods.ts";
 import { isLeaving } from "./pod.ts";
 import { isHeldByPause, ON_DELETE, pausedHealth, rejectionByEvent, rolloutHealth, scaled } from "./rollout.ts";
 import type { Context, Health } from "./types.ts";
@@ -24,6 +26,25 @@ function tolerates(pod: Pod, node: Node): boolean {
 function nodeNameOf({ spec }: Pod): string {
   const terms = spec?.affinity?.nodeAffinity?.requiredDuringSchedulingIgnoredDuringExecution?.nodeSelectorTerms;
   return spec?.nodeName ?? terms?.[0]?.matchFields?.[0]?.values?.[0] ?? "";
+}
+
+/**
+ * Whether the pod was made from the DaemonSet's present template, going by the count of changes to that template. The
+ * controller leaves such a pod alone even if its hash differs, as it does after some upgrades of Kubernetes.
+ */
+export function hasTemplateGeneration(set: KubeObject, { metadata }: Pod): boolean {
+  const generation = set.metadata.annotations?.["deprecated.daemonset.template.generation"];
+  return generation !== undefined && metadata.labels?.["pod-template-generation"] === generation;
+}
+
+/** The hash of the highest ControllerRevision with the DaemonSet's template. There can be more than one. */
+function currentHashOf({ spec }: DaemonSet, children: readonly KubeObject[]): string | undefined {
+  return children
+    .filter((child) => isKind(child, "ControllerRevision.apps"))
+    .toSorted((a, b) => (numberAt(b, "revision") ?? 0) - (numberAt(a, "revision") ?? 0))
+    .find((record) => sameTemplate(at(record, "data", "spec", "template"), spec?.template))?.metadata.labels?.[
+    REVISION_HASH
+  ];
 }
 
 export function daemonSetHealth(set: DaemonSet, context: Context): Health {
@@ -58,11 +79,10 @@ export function daemonSetHealth(set: DaemonSet, context: Context): Health {
   }
 
   const children = surroundings.childrenOf(set);
-  const hash = children.find(
-    (child) =>
-      isKind(child, "ControllerRevision.apps") && sameTemplate(at(child, "data", "spec", "template"), spec?.template),
-  )?.metadata.labels?.[REVISION_HASH];
+  const hash = currentHashOf(set, children);
   if (hash === undefined) return UNOBSERVED;
+  const isUpdated = (pod: Pod): boolean =>
+    pod.metadata.labels?.[REVISION_HASH] === hash || hasTemplateGeneration(set, pod);
 
   const excusedNodeOf = (pod: Pod): Node | undefined => {
     const node = surroundings.nodes?.get(nodeNameOf(pod));
@@ -76,11 +96,9 @@ export function daemonSetHealth(set: DaemonSet, context: Context): Health {
     }),
   ).size;
   const counted = all.filter((pod) => !isLeaving(pod) && !excusedNodeOf(pod));
-  const pods = counted.filter(({ metadata }) => metadata.labels?.[REVISION_HASH] === hash);
+  const pods = counted.filter(isUpdated);
   const old = counted.length - pods.length;
-  const oldAvailable = counted.filter(
-    (pod) => pod.metadata.labels?.[REVISION_HASH] !== hash && holds(pod, "Ready"),
-  ).length;
+  const oldAvailable = counted.filter((pod) => !isUpdated(pod) && holds(pod, "Ready")).length;
   const desired = Math.max(1, wanted - excused);
   const rejection = counted.length < desired || old > 0 ? rejectionByEvent(set, context) : undefined;
   const rollout = {
@@ -90,6 +108,7 @@ export function daemonSetHealth(set: DaemonSet, context: Context): Health {
     old,
     maxUnavailable,
     pods,
+    failedPods: failedPodsOf(set, context).filter((pod) => isUpdated(pod) && !excusedNodeOf(pod)),
     rejection,
   };
   const health = rolloutHealth(set, rollout, context);

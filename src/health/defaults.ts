@@ -1,3 +1,3 @@
 import type { HealthOptions } from "./types.ts";
 
-export const DEFAULT_HEALTH_OPTIONS: HealthOptions = { maxRestarts: 2, settle: 5000, settleAll: false };
+export const DEFAULT_HEALTH_OPTIONS: HealthOptions = { maxRestarts: 2, settle: 5000 };

@@ -2,6 +2,7 @@ import { type Deployment, onlyKind, type ReplicaSet } from "../model/kinds.ts";
 import type { KubeObject } from "../model/object.ts";
 import { sameTemplate } from "../model/pod-template.ts";
 import { conditionOf, failed, holds, isObserved, UNOBSERVED } from "./conditions.ts";
+import { failedPodsOf } from "./failed-pods.ts";
 import { pausedHealth, podsOf, rolloutHealth, scaled } from "./rollout.ts";
 import type { Context, Health } from "./types.ts";
 
@@ -56,6 +57,7 @@ export function deploymentHealth(deployment: Deployment, context: Context): Heal
             old,
             maxUnavailable: maxUnavailableOf(deployment, desired),
             pods: current && podsOf(current, context),
+            failedPods: current && failedPodsOf(current, context),
             rejection: holds(current ?? deployment, "ReplicaFailure")?.message,
           },
           context,

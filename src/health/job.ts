@@ -3,16 +3,32 @@ import type { KubeObject } from "../model/object.ts";
 import { at } from "../util/data.ts";
 import { failed, holds } from "./conditions.ts";
 import { containersIn } from "./container.ts";
-import { failedRunOf, healthFromTrouble, isLeaving, assessPod, worstOf } from "./pod.ts";
+import { failedRunOf } from "./crashes.ts";
+import { failedPodCause, failedPodsOf, failedPodsTrouble, hasFailedWhole, wasRejected } from "./failed-pods.ts";
+import { heldPodOf, heldTaskHealth } from "./injected.ts";
+import { healthFromTrouble, isLeaving, assessPod, worstOf } from "./pod.ts";
 import { rejectionByEvent, rejectionTrouble } from "./rollout.ts";
-import type { Context, Health } from "./types.ts";
+import type { Cause, Context, Health } from "./types.ts";
+
+/** A Job that its manifest suspends passes. One that something else suspended, such as a queue, has yet to run. */
+function suspendedHealth({ manifest }: Context): Health {
+  if (!manifest || at(manifest, "spec", "suspend") === true) return { state: "unverified", detail: "suspended" };
+  const cause: Cause = {
+    code: "job-suspended",
+    message: "suspended, though not by its manifest; waiting for it to be resumed",
+    hint: "Check the queue that holds it. If that only needs longer, give the Job a tiderun.dev/timeout annotation.",
+  };
+  return { state: "waiting", detail: cause.message, cause };
+}
 
 export function jobHealth(job: Job, context: Context): Health {
   const { spec, status } = job;
   const pods = onlyKind(context.surroundings?.childrenOf(job) ?? [], "Pod");
   const lastFailedRun = pods
     .toSorted((a, b) => (a.metadata.creationTimestamp ?? "").localeCompare(b.metadata.creationTimestamp ?? ""))
-    .flatMap((pod) => failedRunOf(pod) ?? [])
+    .flatMap((pod) =>
+      hasFailedWhole(pod) ? { ...failedRunOf(pod), ...failedPodCause(pod) } : (failedRunOf(pod) ?? []),
+    )
     .at(-1);
 
   // Failed pods may be retried, so only a condition is final. FailureTarget comes first, before pods are deleted.
@@ -22,14 +38,20 @@ export function jobHealth(job: Job, context: Context): Health {
     return failed({ pod: pods.at(-1), ...lastFailedRun, code: "task-failed", message });
   }
   if (holds(job, "Complete")) return { state: "ready", detail: "completed" };
-  if (spec?.suspend) return { state: "unverified", detail: "suspended" };
+  if (spec?.suspend) return suspendedHealth(context);
 
   const succeeded = status?.succeeded ?? 0;
   const desired = spec?.completions ?? 1;
   const progress = { ready: succeeded, updated: succeeded + (status?.active ?? 0), old: 0, required: desired, desired };
   const active = pods.filter((pod) => !isLeaving(pod));
+  const held = active.flatMap((pod) => heldPodOf(pod, context.manifest ?? job) ?? []);
+  if (held.length > 0 && held.length === active.length && held.length >= (status?.active ?? 0))
+    return { ...heldTaskHealth(held, succeeded + held.length < desired), progress };
+
   const rejection = active.length === 0 ? rejectionByEvent(job, context) : undefined;
   const troubles = active.map((pod) => assessPod(pod, context, Infinity).trouble);
+  // Evictions are left to the backoff limit. A pod that no node accepts is one that cannot start.
+  troubles.push(failedPodsTrouble(failedPodsOf(job, context).filter(wasRejected), active, context));
   // Failing probes are ignored, because a Job's pod does not have to become ready.
   const trouble = rejection
     ? rejectionTrouble(rejection)

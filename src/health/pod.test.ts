@@ -84,6 +84,11 @@ test.each([
   ],
   ["fits no node", unscheduled("0/3 nodes are available: 3 Insufficient cpu."), "waiting unschedulable"],
   [
+    "is held by a gate",
+    { ...unscheduled("blocked"), spec: { containers: [], schedulingGates: [{ name: "example.com/quota" }] } },
+    "waiting scheduling-gated",
+  ],
+  [
     "lacks a claim",
     unscheduled('0/3 nodes are available: persistentvolumeclaim "data" not found.'),
     "stalled missing-reference",

@@ -4,19 +4,33 @@ import { formatDuration } from "../util/duration.ts";
 import { conditionOf, failed, holds } from "./conditions.ts";
 import {
   containersIn,
-  terminationText,
+  creationTrouble,
   endsOf,
-  terminationHint,
   missingCause,
   missingIn,
   type PodContainer,
-  startTrouble,
   type Trouble,
 } from "./container.ts";
+import { endCause, failedRunOf, recoveryTimeOf } from "./crashes.ts";
+import { failedPodCause, hasFailedWhole } from "./failed-pods.ts";
+import { imageTrouble } from "./image-pull.ts";
+import { heldPodOf, heldTaskHealth } from "./injected.ts";
 import type { Cause, Context, Health } from "./types.ts";
 
-/** How one pod is doing. `settledAt` is when a ready pod's containers will have stayed up for long enough. */
-export type PodAssessment = { ready: boolean; settledAt: number; trouble?: Trouble; restarted?: Cause };
+/** How one pod is doing. */
+export type PodAssessment = {
+  ready: boolean;
+  /** When a ready pod's containers will have stayed up for long enough, and how long that is. */
+  settledAt: number;
+  settle: number;
+  trouble?: Trouble;
+  restarted?: Cause;
+  /** Why a pod that is ready may only be between two crashes. */
+  unstable?: Cause;
+};
+
+/** The longest that a restarted container is watched for its recovery, unless `--settle` is longer. */
+const LONGEST_RECOVERY = 60_000;
 
 /**
  * Whether the pod is terminating or has ended. One that was deleted, evicted or preempted says nothing about the
@@ -30,27 +44,6 @@ export function isLeaving(pod: Pod): boolean {
 
 export function isReady(pod: Pod): boolean {
   return holds(pod, "Ready") !== undefined;
-}
-
-function endCause(pod: Pod, { spec, status }: PodContainer, code: Cause["code"]): Cause {
-  const end = status.state?.terminated ?? status.lastState?.terminated;
-  return {
-    code,
-    message: `container ${spec.name} ${end ? terminationText(end) : "was restarted"}`,
-    hint: end && terminationHint(end),
-    pod,
-    container: spec.name,
-    previous: status.state?.terminated === undefined,
-  };
-}
-
-/** The first container that ended badly, for a task's pod. */
-export function failedRunOf(pod: Pod): Cause | undefined {
-  const culprit = containersIn(pod).find(
-    ({ status, mayFinish }) =>
-      mayFinish && ((status.state?.terminated ?? status.lastState?.terminated)?.exitCode ?? 0) !== 0,
-  );
-  return culprit && endCause(pod, culprit, "task-failed");
 }
 
 function mountTrouble(pod: Pod, message: string): Trouble {
@@ -77,6 +70,12 @@ function podTrouble(
   events: readonly ClusterEvent[],
 ): Trouble | undefined {
   const scheduled = conditionOf(pod, "PodScheduled");
+  const gates = pod.spec?.schedulingGates?.map(({ name }) => name) ?? [];
+  if (gates.length > 0) {
+    const message = `the scheduling gate ${gates.join(", ")} holds the pod`;
+    const hint = "The controller that owns the gate must remove it. Check that it runs, and what it is waiting for.";
+    return { severity: "slow", cause: { code: "scheduling-gated", message, hint } };
+  }
   if (scheduled?.status === "False") {
     const missing = missingIn(scheduled.message);
     if (missing) return { severity: "blocked", cause: missing };
@@ -124,42 +123,49 @@ function replacedRunOf({ spec }: PodContainer, { before }: Context): string | un
  * Judges one pod. `maxRestarts` is Infinity where something else, such as a Job's backoff limit, decides when to give
  * up.
  */
-export function assessPod(
-  pod: Pod,
-  context: Context,
-  maxRestarts = context.policy.maxRestarts,
-  hasMinReady = false,
-): PodAssessment {
-  const { policy, surroundings } = context;
+export function assessPod(pod: Pod, context: Context, maxRestarts = context.policy.maxRestarts): PodAssessment {
+  const { now, policy, surroundings, before } = context;
   const containers = containersIn(pod);
   const isUp = (container: PodContainer): boolean =>
     container.mayFinish ||
     (container.status.state?.running !== undefined &&
       (replacedRunOf(container, context) ?? null) !== container.status.containerID);
   const ready = isReady(pod) && containers.every(isUp);
-  const events = ready ? [] : (surroundings?.eventsOf(pod) ?? []);
+  const hasRestarted = containers.some(({ status }) => status.restartCount > 0);
+  const events = ready && !hasRestarted ? [] : (surroundings?.eventsOf(pod) ?? []);
   const troubles: (Trouble | undefined)[] = [];
   let restarted: Cause | undefined;
-  let settledAt = 0;
+  let unstable: Cause | undefined;
+  let settling = { settledAt: 0, settle: policy.settle };
 
   for (const container of containers) {
-    const { name, readinessProbe } = container.spec;
+    const { name } = container.spec;
     const history = surroundings?.historyOf(pod, name);
     // With no history, a ready container's restarts are not counted. It may have crashed weeks ago.
     const endsBefore = history?.endsBefore ?? (container.status.ready ? Infinity : 0);
     const ends = endsOf(container) - endsBefore - (replacedRunOf(container, context) ? 1 : 0);
     if (ends > maxRestarts) {
-      const cause = endCause(pod, container, "crash-loop");
+      const cause = endCause(pod, container, "crash-loop", events);
       troubles.push({
         severity: "doomed",
         cause: { ...cause, message: `${cause.message}${ends > 1 ? ", and keeps failing" : ""}` },
       });
-    } else if (ends > 0) restarted = endCause(pod, container, "container-restarted");
+    } else if (ends > 0) restarted = endCause(pod, container, "container-restarted", events);
 
-    const start = startTrouble(container, () => events.map(({ message = "" }) => message));
+    const start = imageTrouble(pod, container, events) ?? creationTrouble(container);
     if (start) troubles.push({ ...start, cause: { ...start.cause, container: name } });
-    if (history && !container.mayFinish && (policy.settleAll || (!readinessProbe && !hasMinReady))) {
-      settledAt = Math.max(settledAt, history.upSince + policy.settle);
+    if (!history || container.mayFinish) continue;
+
+    // A run that we stopped ourselves, to change a bare Pod's image, was no crash.
+    const recovery = replacedRunOf(container, context) ? 0 : recoveryTimeOf(container);
+    // Crashes from before our write are not waited out, since that write did not cause them.
+    const awaitsRecovery = policy.settle > 0 && (ends > 0 || !before);
+    const settle = Math.max(policy.settle, awaitsRecovery ? Math.min(recovery, LONGEST_RECOVERY) : 0);
+    if (history.upSince + settle > settling.settledAt) settling = { settledAt: history.upSince + settle, settle };
+    if (ready && container.status.restartCount > 1 && now < history.upSince + recovery) {
+      const cause = endCause(pod, container, "recent-restart", events);
+      const count = `${container.status.restartCount} restarts in all`;
+      unstable = { ...cause, message: `${cause.message}, and may only be between two crashes (${count})` };
     }
   }
   if (!ready) {
@@ -170,7 +176,7 @@ export function assessPod(
   }
   const worst = worstOf(troubles);
   const trouble = worst && { ...worst, cause: { ...worst.cause, pod } };
-  return { ready: ready && trouble?.severity !== "doomed", settledAt, trouble, restarted };
+  return { ready: ready && trouble?.severity !== "doomed", ...settling, trouble, restarted, unstable };
 }
 
 export function healthFromTrouble({ severity, cause }: Trouble): Health {
@@ -179,8 +185,15 @@ export function healthFromTrouble({ severity, cause }: Trouble): Health {
     : { state: "waiting", detail: cause.message, cause, stalled: severity === "blocked" };
 }
 
-export function settlingDetail({ policy }: Context): string {
-  return `checking that it stays up for ${formatDuration(policy.settle)}`;
+export function settlingDetail({ settle }: PodAssessment): string {
+  return `checking that it stays up for ${formatDuration(settle)}`;
+}
+
+/** Turns a pass into an unverified one if a pod may only be between two crashes. */
+export function unlessUnstable(health: Health, pods: readonly PodAssessment[]): Health {
+  const cause = pods.find(({ unstable }) => unstable)?.unstable;
+  if (!cause) return health;
+  return { ...health, state: "unverified", detail: `${health.detail}; ${cause.message}`, cause, warnings: [] };
 }
 
 /** The health of a bare Pod, which is either a task or one that should keep running. */
@@ -193,18 +206,22 @@ export function podHealth(pod: Pod, context: Context): Health {
       message: [reason ?? (isTask(pod) ? "failed" : "it has stopped, and should keep running"), message]
         .filter(Boolean)
         .join(": "),
+      hint: hasFailedWhole(pod) ? failedPodCause(pod).hint : undefined,
       pod,
     };
     const run = failedRunOf(pod);
-    return failed(reason ? { ...run, ...stopped } : (run ?? stopped));
+    return failed(reason ? { ...run, ...stopped, hint: stopped.hint ?? run?.hint } : (run ?? stopped));
   }
-  const { ready, settledAt, trouble, restarted } = assessPod(pod, context);
+  const held = isTask(pod) && context.manifest ? heldPodOf(pod, context.manifest) : undefined;
+  if (held) return heldTaskHealth([held], false);
+  const assessment = assessPod(pod, context);
+  const { ready, settledAt, trouble, restarted } = assessment;
   const warnings = restarted ? [restarted] : [];
   if (trouble) return { ...healthFromTrouble(trouble), warnings };
   if (!ready || (pod.spec?.restartPolicy ?? "Always") !== "Always") {
     return { state: "waiting", detail: phase === "Running" ? "running" : "starting", warnings };
   }
   if (settledAt > context.now)
-    return { state: "waiting", detail: settlingDetail(context), recheckAt: settledAt, warnings };
-  return { state: "ready", detail: "running", warnings };
+    return { state: "waiting", detail: settlingDetail(assessment), recheckAt: settledAt, warnings };
+  return unlessUnstable({ state: "ready", detail: "running", warnings }, [assessment]);
 }

@@ -3,6 +3,7 @@ import type { KubeObject } from "../model/object.ts";
 import { containersOf } from "../model/pod-template.ts";
 import { type Fields, itemsAt, numberAt } from "../util/data.ts";
 import { holds, isObserved, UNOBSERVED } from "./conditions.ts";
+import { failedPodsOf } from "./failed-pods.ts";
 import { podsOf, rolloutHealth } from "./rollout.ts";
 import type { Context, Health } from "./types.ts";
 
@@ -34,6 +35,7 @@ export function replicaSetHealth(set: KubeObject, context: Context): Health {
     old: 0,
     maxUnavailable: 0,
     pods,
+    failedPods: failedPodsOf(set, context),
     rejection: holds(set, "ReplicaFailure")?.message,
   };
   const health = rolloutHealth(set, rollout, context);

@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { daemonSet, deployment, statefulSet } from "../../test/support/manifests.ts";
-import { condition, contextOf, named, observed, pod, SEEDED, waiting } from "../../test/support/recorded.ts";
+import { condition, contextOf, named, NOW, observed, pod, SEEDED, waiting } from "../../test/support/recorded.ts";
 import { healthOf } from "./assess.ts";
 
 const PODS = {
@@ -128,6 +128,93 @@ test("a DaemonSet with no ready node does not pass", () => {
   expect(judge("DaemonSet", 1, ["starting"], { around: { nodes: nodes({ "node-0": "False" }) } }).state).toBe(
     "waiting",
   );
+});
+
+test.each(KINDS)("a %s's new containers must stay up, whatever their probes and minReadySeconds", (kind) => {
+  const upFor = (age: number) => ({ historyOf: () => ({ endsBefore: 0, upSince: NOW - age }) });
+  const spec = { minReadySeconds: 1 };
+  expect(judge(kind, 1, ["ready"], { spec, around: upFor(4999) })).toMatchObject({
+    state: "waiting",
+    recheckAt: NOW + 1,
+  });
+  expect(judge(kind, 1, ["ready"], { spec, around: upFor(5000) }).state).toBe("ready");
+});
+
+test.each(KINDS)("a %s fails when its new pods are rejected again and again", (kind) => {
+  const rejected = (hash: string) => () =>
+    ["01", "02", "03"].map((second) => {
+      const metadata = {
+        creationTimestamp: `2026-01-01T00:00:${second}Z`,
+        labels: { "controller-revision-hash": hash },
+      };
+      return pod({}, { metadata, status: { phase: "Failed", reason: "AppArmor", message: "Pod was rejected: no" } });
+    });
+  expect(judge(kind, 1, [], { around: { failedPodsOf: rejected("new") } }).cause?.code).toBe("pod-rejected");
+  expect(judge(kind, 1, [], { around: { failedPodsOf: rejected("new") } }).state).toBe("failed");
+  if (kind !== "Deployment")
+    expect(judge(kind, 1, [], { around: { failedPodsOf: rejected("old") } }).state).toBe("waiting");
+});
+
+test.each([
+  ["is created", 1, undefined, "unverified"],
+  ["gets another template", 2, statefulSet({ replicas: 0, version: "v0" }), "unverified"],
+  ["is scaled down, and gets another template", 2, statefulSet({ version: "v0" }), "unverified"],
+  ["is only scaled down", 2, statefulSet(), "ready"],
+])("a workload with no replicas that %s", (_, generation, before, state) => {
+  const set = observed(statefulSet({ replicas: 0 }), { replicas: 0 });
+  set.metadata.generation = generation;
+  const health = healthOf(set, { ...contextOf(set), before });
+  expect([health.state, health.untried ?? false]).toEqual([state, state === "unverified"]);
+});
+
+test.each([
+  ["the higher one's hash", "higher", "1", "ready"],
+  ["the lower one's hash, and the present template generation", "lower", "2", "ready"],
+  ["the lower one's hash, and an earlier template generation", "lower", "1", "waiting"],
+])("a DaemonSet with two revisions of one template, whose pod has %s", (_, hash, generation, state) => {
+  const set = observed(daemonSet({ annotations: { "deprecated.daemonset.template.generation": "2" } }), {
+    desiredNumberScheduled: 1,
+    currentNumberScheduled: 1,
+    numberAvailable: 1,
+  });
+  const records = ["lower", "higher"].map((name, index) => {
+    const metadata = { name, labels: { "controller-revision-hash": name } };
+    return named("apps/v1", "ControllerRevision", "", { metadata, revision: index + 1, data: { spec: set.spec } });
+  });
+  const labels = { "controller-revision-hash": hash, "pod-template-generation": generation };
+  for (const listed of [records, records.toReversed()]) {
+    const children = { DaemonSet: [...listed, pod(undefined, { metadata: { labels } })] };
+    expect(healthOf(set, contextOf(set, children)).state).toBe(state);
+  }
+});
+
+/** Each word is a pod's revision, in order of ordinal. A `!` marks one that is not ready. */
+function judgeSet(podManagementPolicy: string, line: string) {
+  const pods = line.split(" ").map((word, index) => {
+    const metadata = { name: `db-${index}`, labels: { "controller-revision-hash": word.replace("!", "") } };
+    return pod(word.endsWith("!") ? {} : undefined, { metadata });
+  });
+  const status = { replicas: 3, currentRevision: "old", updateRevision: "new" };
+  const set = observed(statefulSet({ replicas: 3, spec: { podManagementPolicy } }), status);
+  return healthOf(set, contextOf(set, { StatefulSet: pods }));
+}
+
+test.each([
+  ["OrderedReady", "old old bad!", ["db-2"]],
+  ["OrderedReady", "old old old!", []],
+  ["Parallel", "old old bad!", ["db-2"]],
+  ["Parallel", "bad! old bad", ["db-0"]],
+  ["Parallel", "old old old!", ["db-2"]],
+  ["Parallel", "old! old! old!", ["db-2"]],
+  ["Parallel", "old! old! new!", []],
+  ["Parallel", "old! old! new", ["db-1"]],
+  ["Parallel", "old! old old", []],
+])("a StatefulSet under %s, with the pods %s, is stuck on %j", (policy, line, names) => {
+  expect(judgeSet(policy, line).stuckPods?.map(({ metadata }) => metadata.name)).toEqual(names);
+});
+
+test("an old pod that holds up a StatefulSet, and is left to recover, is named", () => {
+  expect(judgeSet("Parallel", "old! old old").detail).toContain("the old pod db-0 is not ready");
 });
 
 test("no verdict passes with fewer ready pods than required", () => {

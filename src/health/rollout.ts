@@ -4,9 +4,11 @@ import { jsonAnnotation } from "../model/json-annotation.ts";
 import { onlyKind, type Pod } from "../model/kinds.ts";
 import { PAUSED_STRATEGY } from "../model/marks.ts";
 import { type KubeObject, nameOf } from "../model/object.ts";
-import { at, numberAt } from "../util/data.ts";
+import { sameTemplate, templateOf } from "../model/pod-template.ts";
+import { at } from "../util/data.ts";
 import { missingIn, type Trouble } from "./container.ts";
-import { healthFromTrouble, isLeaving, assessPod, settlingDetail, worstOf } from "./pod.ts";
+import { failedPodsTrouble } from "./failed-pods.ts";
+import { healthFromTrouble, isLeaving, assessPod, settlingDetail, unlessUnstable, worstOf } from "./pod.ts";
 import type { Cause, Context, Health } from "./types.ts";
 
 export type Rollout = {
@@ -21,6 +23,8 @@ export type Rollout = {
   maxUnavailable: number;
   /** The new revision's pods, when they are known. */
   pods?: Pod[];
+  /** The new revision's pods that failed whole. */
+  failedPods?: Pod[];
   /** The controller's complaint that it cannot create a pod. */
   rejection?: string;
 };
@@ -99,12 +103,19 @@ export const ON_DELETE = notRolledOut(
   "Replace them with tiderun rollout restart, or set tiderun.dev/required-rollout to wait for someone who does.",
 );
 
+/** The pass of a workload that wants no pods. It proves nothing about a template that is new. */
+function scaledToZero(workload: KubeObject, { before }: Context): Health {
+  const isNew = before ? !sameTemplate(templateOf(before), templateOf(workload)) : workload.metadata.generation === 1;
+  return isNew
+    ? { state: "unverified", detail: "no pods are wanted, so its template has not run", untried: true }
+    : { state: "ready", detail: "no pods are wanted" };
+}
+
 export function rolloutHealth(workload: KubeObject, rollout: Rollout, context: Context): Health {
-  const { desired, updated, available, old, pods, rejection } = rollout;
+  const { desired, updated, available, old, pods, failedPods = [], rejection } = rollout;
   const rule = context.settings.requiredRollout ?? "full";
   const required = requiredCount(rule, rollout);
-  const hasMinReady = (numberAt(workload, "spec", "minReadySeconds") ?? 0) > 0;
-  const assessments = pods?.map((pod) => assessPod(pod, context, context.policy.maxRestarts, hasMinReady)) ?? [];
+  const assessments = pods?.map((pod) => assessPod(pod, context)) ?? [];
   const up = assessments.filter((assessment) => assessment.ready);
   const settling = up.filter(({ settledAt }) => settledAt > context.now);
   // Status and pods arrive by different watches, so a pod counts only when both agree.
@@ -114,10 +125,12 @@ export function rolloutHealth(workload: KubeObject, rollout: Rollout, context: C
   const warnings = assessments.flatMap(({ restarted }) => restarted ?? []).slice(0, 1);
   const counts = `${ready} of ${desired} ready`;
   const complete = ready >= desired && old <= 0;
-  if (complete) return { state: "ready", detail: desired === 0 ? "no pods are wanted" : counts, progress, warnings };
+  if (complete && desired === 0) return { ...scaledToZero(workload, context), progress };
+  if (complete) return unlessUnstable({ state: "ready", detail: counts, progress, warnings }, up);
   if (rule === "none") return { state: "unverified", detail: "started; no pods are required", progress, partial: true };
   if (rule !== "full" && ready >= required) {
-    return { state: "ready", detail: `${counts}, ${required} required`, progress, warnings, partial: true };
+    const detail = `${counts}, ${required} required`;
+    return unlessUnstable({ state: "ready", detail, progress, warnings, partial: true }, up);
   }
 
   const troubles = assessments.flatMap(({ trouble }) => trouble ?? []);
@@ -128,6 +141,10 @@ export function rolloutHealth(workload: KubeObject, rollout: Rollout, context: C
   // A rejected pod decides only once the others are ready, since that may free the quota that it needs.
   const standsStill = up.length === assessments.length && updated < desired;
   let decisive = decides(doomed.length) ? doomed[0] : undefined;
+  // Pods that fail whole decide unless enough others have started to make up the required count.
+  const failing = failedPodsTrouble(failedPods, pods ?? [], context);
+  const started = pods?.filter(({ status }) => status?.phase === "Running").length ?? 0;
+  if (failing && failing.severity !== "slow" && started < required) decisive ??= failing;
   decisive ??= decides(doomed.length + blocked.length) ? blocked[0] : undefined;
   decisive ??= rejection && standsStill ? rejectionTrouble(rejection) : undefined;
 
@@ -139,9 +156,12 @@ export function rolloutHealth(workload: KubeObject, rollout: Rollout, context: C
       recheckAt,
       warnings: decisive.severity === "doomed" ? [] : warnings,
     };
-  const cause = worstOf(troubles)?.cause;
-  const waitingFor =
-    settling.length > 0 ? settlingDetail(context) : ready >= desired ? `${old} old still to be replaced` : undefined;
+  const cause = worstOf([...troubles, failing])?.cause;
+  const waitingFor = settling[0]
+    ? settlingDetail(settling[0])
+    : ready >= desired
+      ? `${old} old still to be replaced`
+      : undefined;
   const detail = [counts, cause?.message ?? waitingFor].filter(Boolean).join("; ");
   return { state: "waiting", detail, progress, cause, recheckAt, warnings };
 }

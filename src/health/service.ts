@@ -1,25 +1,18 @@
 import type { Service } from "../model/kinds.ts";
-import type { KubeObject } from "../model/object.ts";
-import { containersOf, podLabelsOf } from "../model/pod-template.ts";
-import { formatSelector, matches, selectorOf } from "../model/selector.ts";
+import { type KubeObject, nameOf } from "../model/object.ts";
+import { containersOf } from "../model/pod-template.ts";
+import { formatSelector, selectorOf } from "../model/selector.ts";
 import { itemsAt } from "../util/data.ts";
 import { failed } from "./conditions.ts";
-import type { Cause, Context, Health } from "./types.ts";
+import { selectorMatch } from "./service-selection.ts";
+import type { Backends, Cause, Context, Health } from "./types.ts";
 
 const ADDRESS_WAIT = 120_000;
 
-/** Why traffic to the Service would reach none of these pods and workloads. */
-export function routingFault(service: Service, candidates: readonly KubeObject[]): Cause | undefined {
-  const selector = selectorOf(service);
-  if (!selector || service.spec?.type === "ExternalName") return undefined;
-  const selected = candidates.filter((candidate) => matches(selector, podLabelsOf(candidate)));
-  if (selected.length === 0) {
-    return {
-      code: "selects-nothing",
-      message: `it selects no pod and no workload's template: nothing has the labels ${formatSelector(selector)}`,
-      hint: "Make spec.selector agree with the labels of a workload's spec.template.",
-    };
-  }
+/** `certain` says that no traffic can arrive. Otherwise the pods may yet gain a label, or another port works. */
+export type RoutingFault = Cause & { certain: boolean };
+
+function portFault(service: Service, selected: readonly KubeObject[]): RoutingFault | undefined {
   const declared = new Set(
     selected
       .flatMap(containersOf)
@@ -27,19 +20,57 @@ export function routingFault(service: Service, candidates: readonly KubeObject[]
         itemsAt(container, "ports").flatMap(({ name }) => (typeof name === "string" ? [name] : [])),
       ),
   );
-  const unknown = service.spec?.ports?.find(
+  const ports = service.spec?.ports ?? [];
+  const unknown = ports.filter(
     ({ targetPort }) => typeof targetPort === "string" && targetPort !== "" && !declared.has(targetPort),
   );
+  const [first] = unknown;
   return (
-    unknown && {
+    first && {
       code: "unknown-target-port",
-      message: `port ${unknown.port} targets "${unknown.targetPort}", a name that none of the selected pods declares`,
+      message: `port ${first.port} targets "${first.targetPort}", a name that none of the selected pods declares`,
       hint:
         declared.size > 0
           ? `They declare: ${[...declared].join(", ")}.`
           : "Name the container's port, or target its number.",
+      certain: unknown.length === ports.length,
     }
   );
+}
+
+/** Why some or all of the traffic to the Service would reach none of these pods and workloads. */
+export function routingFault(service: Service, candidates: readonly KubeObject[]): RoutingFault | undefined {
+  const selector = selectorOf(service);
+  if (!selector || service.spec?.type === "ExternalName") return undefined;
+  const selected = candidates.filter((candidate) => selectorMatch(selector, candidate) === "yes");
+  if (selected.length > 0) return portFault(service, selected);
+
+  const labels = formatSelector(selector);
+  const possible = candidates.filter((candidate) => selectorMatch(selector, candidate) === "later");
+  if (!possible[0]) {
+    return {
+      code: "selects-nothing",
+      message: `it selects no pod and no workload's template: nothing has the labels ${labels}`,
+      hint: "Make spec.selector agree with the labels of a workload's spec.template.",
+      certain: true,
+    };
+  }
+  const ports = portFault(service, possible);
+  if (ports?.certain) return ports;
+  return {
+    code: "selects-nothing",
+    message: `it selects no pod yet: those of ${nameOf(possible[0])} have only some of the labels ${labels}`,
+    hint: "If nothing adds the others to a running pod, make spec.selector agree with the workload's spec.template.",
+    certain: false,
+  };
+}
+
+/** A Service's fault, weighed by all that is known of its backends. One that is not `certain` is a warning. */
+export function routingOf(service: Service, backends: Backends): RoutingFault | undefined {
+  const { candidates, mayAppear, hasReadyEndpoint, workedBefore } = backends;
+  const fault = routingFault(service, candidates);
+  if (!fault || (fault.code === "selects-nothing" && hasReadyEndpoint && !workedBefore)) return undefined;
+  return { ...fault, certain: !mayAppear && (fault.certain || workedBefore === true) };
 }
 
 function externalAddressOf(object: KubeObject): string | undefined {
@@ -48,9 +79,7 @@ function externalAddressOf(object: KubeObject): string | undefined {
   return typeof address === "string" ? address : undefined;
 }
 
-export function serviceHealth(service: Service, { backends, settings }: Context): Health {
-  const fault = backends && !settings.skipEndpointValidation ? routingFault(service, backends.candidates) : undefined;
-  if (fault) return backends?.mayAppear ? { state: "unverified", detail: fault.message, cause: fault } : failed(fault);
+function addressHealth(service: Service, { settings }: Context): Health {
   if (service.spec?.type !== "LoadBalancer") return { state: "ready", detail: "in place" };
 
   const address = externalAddressOf(service);
@@ -66,6 +95,13 @@ export function serviceHealth(service: Service, { backends, settings }: Context)
     detail: "waiting for its load balancer's address",
     fallback: { after: settings.timeout ?? ADDRESS_WAIT, health },
   };
+}
+
+export function serviceHealth(service: Service, context: Context): Health {
+  const { backends, settings } = context;
+  const fault = backends && !settings.skipEndpointValidation ? routingOf(service, backends) : undefined;
+  if (!fault) return addressHealth(service, context);
+  return fault.certain ? failed(fault) : { state: "unverified", detail: fault.message, cause: fault };
 }
 
 export function ingressHealth(ingress: KubeObject): Health {

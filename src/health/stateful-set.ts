@@ -2,6 +2,7 @@ import type { Pod, StatefulSet } from "../model/kinds.ts";
 import { REVISION_HASH } from "../model/pod-template.ts";
 import { at } from "../util/data.ts";
 import { isObserved, UNOBSERVED } from "./conditions.ts";
+import { failedPodsOf } from "./failed-pods.ts";
 import { isReady } from "./pod.ts";
 import {
   isHeldByPause,
@@ -13,18 +14,40 @@ import {
   rolloutHealth,
   scaled,
 } from "./rollout.ts";
-import type { Context, Health } from "./types.ts";
+import type { Cause, Context, Health } from "./types.ts";
 
 const revisionOf = ({ metadata }: Pod): string | undefined => metadata.labels?.[REVISION_HASH];
 
+const ordinalOf = ({ metadata: { name } }: Pod): number => Number(name.slice(name.lastIndexOf("-") + 1));
+
 /**
  * The unready old pods that block the rollout. The controller waits for an unready pod before it replaces any, even
- * that one. One of `currentRevision` beside ready ones may be recovering, so it is left alone.
+ * that one. Under `Parallel` it does so only where the feature MaxUnavailableStatefulSet is on.
  */
-function stuckPodsOf({ spec, status }: StatefulSet, outdated: readonly Pod[]): Pod[] {
-  if (spec?.podManagementPolicy === "Parallel" || spec?.updateStrategy?.type === "OnDelete") return [];
-  const settledWorks = outdated.some((pod) => revisionOf(pod) === status?.currentRevision && isReady(pod));
-  return outdated.filter((pod) => !isReady(pod) && !(settledWorks && revisionOf(pod) === status?.currentRevision));
+function stuckPodsOf({ spec, status }: StatefulSet, outdated: readonly Pod[], updated: readonly Pod[]): Pod[] {
+  if (spec?.updateStrategy?.type === "OnDelete") return [];
+  const isCurrent = (pod: Pod): boolean => revisionOf(pod) === status?.currentRevision;
+  const unready = outdated.filter((pod) => !isReady(pod));
+  if (spec?.podManagementPolicy === "Parallel") {
+    // A pod of `currentRevision` goes only in its turn, which is when a controller without that feature would take it.
+    const last = (spec.ordinals?.start ?? 0) + (spec.replicas ?? 1) - 1;
+    const isNext = (pod: Pod): boolean =>
+      updated.filter((other) => isReady(other) && ordinalOf(other) > ordinalOf(pod)).length === last - ordinalOf(pod);
+    return unready.filter((pod) => !isCurrent(pod) || isNext(pod));
+  }
+  // A pod of `currentRevision` beside ready ones may be recovering, so it is left alone.
+  const currentWorks = outdated.some((pod) => isCurrent(pod) && isReady(pod));
+  return unready.filter((pod) => !(currentWorks && isCurrent(pod)));
+}
+
+/** Names an unready old pod that is left alone, for a rollout that has nothing else to wait for. */
+function blockedBy(pod: Pod): Cause {
+  return {
+    code: "not-rolled-out",
+    message: `the old pod ${pod.metadata.name} is not ready, and the update waits for it`,
+    hint: "Delete that pod if it will not recover.",
+    pod,
+  };
 }
 
 export function statefulSetHealth(set: StatefulSet, context: Context): Health {
@@ -55,8 +78,8 @@ export function statefulSetHealth(set: StatefulSet, context: Context): Health {
   }
 
   const first = spec?.ordinals?.start ?? 0;
-  const inRange = podsOf(set, context)?.filter(({ metadata: { name } }) => {
-    const index = Number(name.slice(name.lastIndexOf("-") + 1)) - first;
+  const inRange = podsOf(set, context)?.filter((pod) => {
+    const index = ordinalOf(pod) - first;
     return index >= partition && index < replicas;
   });
   const pods = inRange?.filter((pod) => revisionOf(pod) === status.updateRevision);
@@ -76,10 +99,17 @@ export function statefulSetHealth(set: StatefulSet, context: Context): Health {
       scaled(at(spec, "updateStrategy", "rollingUpdate", "maxUnavailable"), replicas, Math.floor),
     ),
     pods,
+    failedPods: failedPodsOf(set, context).filter((pod) => revisionOf(pod) === status.updateRevision),
     rejection: (inRange?.length ?? 0) < desired ? rejectionByEvent(set, context) : undefined,
   };
   const health = rolloutHealth(set, rollout, context);
-  if (health.state === "waiting") return { ...health, stuckPods: stuckPodsOf(set, outdated ?? []) };
-  if (health.state !== "ready" || partition === 0 || updatedReplicas >= replicas) return health;
+  if (health.state === "waiting") {
+    const stuckPods = stuckPodsOf(set, outdated ?? [], pods ?? []);
+    const blocker = outdated?.find((pod) => !isReady(pod));
+    if (!blocker || stuckPods.length > 0 || health.cause || !pods?.every(isReady)) return { ...health, stuckPods };
+    const cause = blockedBy(blocker);
+    return { ...health, detail: `${health.detail}; ${cause.message}`, cause, stuckPods };
+  }
+  if (health.state === "failed" || partition === 0 || updatedReplicas >= replicas) return health;
   return { ...health, detail: `${health.detail}; the partition holds back ${partition}`, partial: true };
 }

@@ -28,6 +28,8 @@ export type Health = {
   stalled?: boolean;
   /** Whether the object passed before its rollout was complete. */
   partial?: boolean;
+  /** Whether it passed with a template that no pod has run, so that a rollback should prefer an earlier one. */
+  untried?: boolean;
   /**
    * The health to report once `after` milliseconds of waiting, or any deadline, have passed. Such a wait never fails.
    */
@@ -43,8 +45,8 @@ export type HealthOptions = {
   maxRestarts: number;
   /** How long a new container must stay up, in milliseconds. */
   settle: number;
-  /** Containers with a readiness probe must stay up for `settle` too. */
-  settleAll: boolean;
+  /** No rule reads this: every new container must stay up for `settle`. */
+  settleAll?: boolean;
   /** A Job passes once it has been running for this many milliseconds, unless it is awaited as a stage of its own. */
   jobPassesAfter?: number;
 };
@@ -59,10 +61,27 @@ export type Surroundings = {
   /** Warning events, and for a claim all events, oldest first. */
   eventsOf: (object: KubeObject) => ClusterEvent[];
   historyOf: (pod: Pod, container: string) => ContainerHistory;
+  /**
+   * The owner's pods that failed whole since our write, even if they have been deleted since. Absent when nobody has
+   * watched them.
+   */
+  failedPodsOf?: (owner: KubeObject) => Pod[];
   /** The nodes that were there when the wait began, by name. Absent when they may not be read. */
   nodes?: ReadonlyMap<string, Node>;
   /** The nodes that joined after the wait began. */
   lateNodes?: ReadonlyMap<string, Node>;
+};
+
+/** What is known of the pods behind a Service. */
+export type Backends = {
+  /** The pods and workloads that it could select. */
+  candidates: readonly KubeObject[];
+  /** Whether a custom resource could still create its pods. */
+  mayAppear: boolean;
+  /** Whether it has a ready endpoint under the selector that is being judged. */
+  hasReadyEndpoint?: boolean;
+  /** Whether it had no fault before this deploy. Its endpoints are then those of the pods that are on their way out. */
+  workedBefore?: boolean;
 };
 
 export type Context = {
@@ -70,12 +89,14 @@ export type Context = {
   policy: HealthOptions;
   settings: ObjectSettings;
   surroundings?: Surroundings;
+  /** What we asked for. Admission or a controller may have added to it. */
+  manifest?: KubeObject;
   /** The server's reply to our write, when that changed the spec. Status that still equals this one's predates us. */
   written?: KubeObject;
   /** The object before our write, when that changed it in place. */
   before?: KubeObject;
-  /** For a Service that is new or changed: the pods and workloads that it could select. */
-  backends?: { candidates: readonly KubeObject[]; mayAppear: boolean };
+  /** For a Service that is new or changed. */
+  backends?: Backends;
   /** For a custom resource: its CRD when that may be read, and whether it has a status subresource. */
   definition?: { crd?: KubeObject; hasStatus: boolean };
 };

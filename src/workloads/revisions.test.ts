@@ -42,6 +42,29 @@ test("history is in order of number, takes in orphans, and leaves out another's 
   ]);
 });
 
+test.each([
+  ["its template generation", "v1", "1", [0, 1]],
+  ["the hash of the lower", "v1", undefined, [0, 1]],
+  ["the hash of the lower, during a later rollout", "v2", "0", [0, 1, 0]],
+])(
+  "of a DaemonSet's two revisions with one template, the higher has the pod with %s",
+  (_, image, generation, counts) => {
+    const annotations = { "deprecated.daemonset.template.generation": "1" };
+    const set = { ...deployment(image), kind: "DaemonSet", metadata: { name: "web", uid: "web", annotations } };
+    const records = ["v1", "v1", "v2"].slice(0, counts.length).map((version, index) => ({
+      apiVersion: "apps/v1",
+      kind: "ControllerRevision",
+      metadata: { name: `web-h${index}`, labels: { "controller-revision-hash": `h${index}` }, ...ownedBy("web") },
+      revision: index + 1,
+      data: { spec: { template: template(version) } },
+    }));
+    const labels = { "controller-revision-hash": "h0", "pod-template-generation": generation };
+    const revisions = revisionsFrom(set, records, [pod("web", true, { labels })]);
+    expect(revisions.map(({ pods }) => pods.length)).toEqual(counts);
+    expect(revisions.filter(({ failure }) => failure)).toEqual([]);
+  },
+);
+
 describe("undo", () => {
   const choose = (workload, records, pods = [], number = 0) =>
     chooseRevision(workload, revisionsFrom(workload, records, pods), number);

@@ -1,4 +1,5 @@
 // A workload's history, as its own ReplicaSets or ControllerRevisions tell it.
+import { hasTemplateGeneration } from "../health/daemon-set.ts";
 import { currentReplicaSet } from "../health/deployment.ts";
 import { isLeaving, isReady } from "../health/pod.ts";
 import { ifAllowed } from "../kube/api-error.ts";
@@ -10,7 +11,7 @@ import { controllerUidOf, type KubeObject } from "../model/object.ts";
 import { CHANGE_CAUSE, REVISION_HASH, REVISION_NUMBER, sameTemplate, templateOf } from "../model/pod-template.ts";
 import { about, Refusal } from "../model/problem.ts";
 import { type ResourceType, TYPES } from "../model/resource-type.ts";
-import { type Fields, fieldsAt, numberAt, textAt, withValue } from "../util/data.ts";
+import { type Fields, fieldsAt, groupBy, numberAt, textAt, withValue } from "../util/data.ts";
 import { listPods, listSelected } from "./workload.ts";
 
 export type WorkloadRevision = {
@@ -50,6 +51,26 @@ function belongsTo(pod: Pod, record: KubeObject): boolean {
   return hash !== undefined && isSame && controllerUidOf(pod) === controllerUidOf(record);
 }
 
+/**
+ * Gives the record that a pod counts under. A DaemonSet can have two records with one template and leave its pods on
+ * the lower, so they count under the higher.
+ */
+function recordFinder(
+  workload: KubeObject,
+  records: readonly KubeObject[],
+  current: KubeObject | undefined,
+): (pod: Pod) => KubeObject | undefined {
+  const ownRecordOf = (pod: Pod): KubeObject | undefined => records.find((record) => belongsTo(pod, record));
+  if (!isKind(workload, "DaemonSet.apps")) return ownRecordOf;
+  const highest = new Map<KubeObject | undefined, KubeObject | undefined>(
+    records.map((record) => [record, records.findLast((other) => sameTemplate(templateIn(other), templateIn(record)))]),
+  );
+  return (pod) =>
+    controllerUidOf(pod) === workload.metadata.uid && hasTemplateGeneration(workload, pod)
+      ? current
+      : highest.get(ownRecordOf(pod));
+}
+
 /** Kubernetes records no outcome, so this goes by our own mark, and by what the pods show. */
 function failureOf({ number, record, pods, current }: WorkloadRevision, all: WorkloadRevision[]): string | undefined {
   const mark = record.metadata.labels?.[FAILED_MARK];
@@ -69,13 +90,17 @@ export function revisionsFrom(workload: KubeObject, selected: readonly KubeObjec
   const current = isKind(workload, "Deployment.apps")
     ? currentReplicaSet(workload, records)
     : records.findLast((record) => sameTemplate(templateIn(record), templateOf(workload)));
+  const podsByRecord = groupBy(
+    pods.filter((pod) => !isLeaving(pod)),
+    recordFinder(workload, records, current),
+  );
   const revisions = records.map((record) => ({
     number: numberOf(record),
     record,
     template: templateIn(record),
     changeCause: record.metadata.annotations?.[CHANGE_CAUSE],
     current: record === current,
-    pods: pods.filter((pod) => !isLeaving(pod) && belongsTo(pod, record)),
+    pods: podsByRecord.get(record) ?? [],
   }));
   return revisions.map((revision) => ({ ...revision, failure: failureOf(revision, revisions) }));
 }

@@ -13,7 +13,7 @@ test("the library has each release command", async ({ sandbox, options, file, ge
   const result = await deploy({ ...version("v1"), onEvent: (event) => events.push(event) });
   expect(result).toMatchObject({ outcome: "succeeded", release: "app", namespace: options.namespace, revision: 1 });
   expect([events[0].type, events.at(-1)]).toEqual(["started", { type: "finished", result }]);
-  expect(assessHealth(await get("Deployment/web")).state).toBe("ready");
+  expect(assessHealth(await get("Deployment/web")).state, "no pod has run its template").toBe("unverified");
 
   expect((await plan(version("v2"))).changes).toMatchObject([{ name: "web", action: "updated" }]);
   await deploy({ ...version("v2"), message: "Second" });

@@ -89,7 +89,7 @@ containerTest("a restart within the limit is a warning, and one before the write
   expect((await passes(deploy(once({ note: "touched" }), ...STRICT))).warnings).toEqual([]);
 });
 
-containerTest("with no probe, or with --settle, a container that is ready must also stay up", async ({ sandbox }) => {
+containerTest("with or without a probe, a container that is ready must also stay up", async ({ sandbox }) => {
   for (const container of [{ readinessProbe: undefined }, {}]) {
     const script = SERVE.replace("sleep 86400 & wait", "until grep -q fail /gate/state; do sleep 0.2; done; exit 9");
     const probe = { readinessProbe: { exec: { command: ["true"] }, periodSeconds: 1 } };
@@ -102,11 +102,12 @@ containerTest("with no probe, or with --settle, a container that is ready must a
   }
 });
 
-containerTest("by default, only a container with no probe is watched for five seconds", async ({ startDeploy }) => {
-  const running = startDeploy([deployment(), deployment({ name: "bare", container: { readinessProbe: undefined } })]);
+test("by default, every new container is watched for five seconds", async ({ start }) => {
+  const input = toYaml([deployment(), deployment({ name: "bare", container: { readinessProbe: undefined } })]);
+  const running = start(["deploy", "app", "-f", "-", "-o", "ndjson"], { input, defaultSettle: true });
   await passes(ended(running));
   const settling = running.events().filter(({ detail }) => detail?.includes("stays up for 5s"));
-  expect(new Set(settling.map(({ object }) => object.name))).toEqual(new Set(["bare"]));
+  expect(new Set(settling.map(({ object }) => object.name))).toEqual(new Set(["bare", "web"]));
 });
 
 const key = { env: [{ name: "A", valueFrom: { configMapKeyRef: { name: "settings", key: "absent" } } }] };

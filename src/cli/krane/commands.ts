@@ -32,7 +32,7 @@ const WATCHING = {
   "verify-result": boolean("wait for the verdict (default: true)"),
   "max-restarts": ours(text("COUNT", "how often a container may restart (default: 2)")),
   grace: ours(text("DURATION", "how long a missing Secret or the like may take to appear (default: 10s)")),
-  settle: ours(text("DURATION", "how long new containers must stay up (default: 5s for those with no probe)")),
+  settle: ours(text("DURATION", "how long new containers must stay up, from their start (default: 5s)")),
 };
 
 const DEPLOYING = {

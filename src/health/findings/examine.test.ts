@@ -164,6 +164,18 @@ test.each([
 });
 
 test.each([
+  ["a label that a pod may gain", { app: "web", role: "leader" }, undefined, "warning selects-nothing"],
+  ["nothing, with no ready endpoint", { app: "far" }, false, "error selects-nothing"],
+  ["nothing, with a ready endpoint", { app: "far" }, true, ""],
+])("a Service that selects %s", (_, selector, ready, expected) => {
+  const service = make("v1", "Service", "svc", { spec: { selector, ports: [{ port: 80 }] } });
+  const labels = { "kubernetes.io/service-name": "svc" };
+  const endpoints = ready === undefined ? [] : [{ conditions: { ready } }];
+  const slice = make("discovery.k8s.io/v1", "EndpointSlice", "svc-1", { endpoints }, { labels });
+  expect(found([service, slice, ...app([well])])).toBe(expected);
+});
+
+test.each([
   [10, ""],
   [200, "warning no-address"],
 ])("a load balancer with no address after %i seconds", (age, expected) => {

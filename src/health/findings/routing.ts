@@ -1,11 +1,13 @@
 // Whether a Service's traffic has somewhere to go.
 import { settingsOf } from "../../model/annotations.ts";
-import type { Service } from "../../model/kinds.ts";
+import { isKind, type Service } from "../../model/kinds.ts";
 import { type KubeObject, nameOf } from "../../model/object.ts";
 import { containersOf, podLabelsOf } from "../../model/pod-template.ts";
 import { type Selector, selectorOf } from "../../model/selector.ts";
 import { at, itemsAt, textAt } from "../../util/data.ts";
-import { routingFault } from "../service.ts";
+import { isLeaving } from "../pod.ts";
+import { hasReadyEndpoint } from "../service-selection.ts";
+import { routingOf } from "../service.ts";
 import type { Diagnosis, SnapshotIndex } from "./snapshot-index.ts";
 
 const SELECTABLE = ["Pod", "Deployment", "StatefulSet", "DaemonSet"];
@@ -83,8 +85,16 @@ export function diagnoseService(service: Service, snapshot: SnapshotIndex, podsM
   if (settingsOf(service).skipEndpointValidation || service.spec?.type === "ExternalName") return [];
   if (!SELECTABLE.every((kind) => snapshot.isListed(kind, service.metadata.namespace))) return [];
   const selected = snapshot.selectedBy(service);
-  const fault = routingFault(service, selected);
+  const nearby = (objects: readonly KubeObject[]): KubeObject[] =>
+    objects.filter(({ metadata }) => metadata.namespace === service.metadata.namespace);
+  const isEmpty = selected.length === 0;
+  const slices = isEmpty ? snapshot.objects.filter((one) => isKind(one, "EndpointSlice.discovery.k8s.io")) : [];
+  const fault = routingOf(service, {
+    candidates: isEmpty ? nearby(snapshot.podOwners).filter((one) => !isKind(one, "Pod") || !isLeaving(one)) : selected,
+    mayAppear: podsMayAppear,
+    hasReadyEndpoint: hasReadyEndpoint(service, slices),
+  });
   if (!fault) return undeclaredPorts(service, selected);
   const hint = (fault.code === "selects-nothing" ? nearestHint(service, snapshot) : undefined) ?? fault.hint;
-  return [{ ...fault, hint, severity: podsMayAppear ? "warning" : "error" }];
+  return [{ ...fault, hint, severity: fault.certain ? "error" : "warning" }];
 }

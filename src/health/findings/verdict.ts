@@ -5,6 +5,7 @@ import type { KubeObject } from "../../model/object.ts";
 import { formatDuration } from "../../util/duration.ts";
 import { healthOf, progressDeadlineOf } from "../assess.ts";
 import { containersIn, terminationText, endsOf, terminationHint } from "../container.ts";
+import { lengthOf, RECENT } from "../crashes.ts";
 import { DEFAULT_HEALTH_OPTIONS } from "../defaults.ts";
 import { isLeaving, isReady, assessPod, worstOf } from "../pod.ts";
 import type { Cause, ContainerHistory, Context, Health } from "../types.ts";
@@ -13,8 +14,6 @@ import type { Diagnosis, SnapshotIndex } from "./snapshot-index.ts";
 
 /** How long a restarted container with no passing probe must stay up to count as recovered. */
 const RECOVERY = 60_000;
-/** How long a crash counts as recent. The kubelet resets its back-off after the same time. */
-const RECENT = 600_000;
 
 const timeOf = (timestamp: string | undefined): number => Date.parse(timestamp ?? "");
 
@@ -27,10 +26,7 @@ function historyOf(pod: Pod, name: string, now: number): ContainerHistory {
     ? now - upSince >= RECOVERY || (ready && container.spec.readinessProbe !== undefined)
     : container.mayFinish && state?.terminated?.exitCode === 0;
   if (hasRecovered) return { endsBefore: Infinity, upSince };
-  const end = state?.terminated ?? lastState?.terminated;
-  const startedAt = timeOf(end?.startedAt);
-  // A container that could not be started has the epoch for its start.
-  const ranLong = startedAt > 0 && timeOf(end?.finishedAt) - startedAt > RECENT;
+  const ranLong = lengthOf(state?.terminated ?? lastState?.terminated) > RECENT;
   return { endsBefore: ranLong ? endsOf(container) - 1 : 0, upSince };
 }
 
