@@ -2,19 +2,23 @@
 const LAYERS = [
   "cli",
   "controller",
-  "operations",
+  "compat",
+  "commands",
+  "generators",
   "engine",
+  "traffic",
+  "watch",
   "release",
   "workloads",
-  "manifests",
+  "sources",
   "kube",
-  "registry",
+  "strategies",
   "plan",
   "health",
-  "generate",
   "model",
+  "util",
 ];
-const PURE = LAYERS.slice(LAYERS.indexOf("plan"));
+const PURE = LAYERS.slice(LAYERS.indexOf("strategies"));
 /** All that the pure folders may import from outside. Add only what does no I/O. */
 const PURE_BUILT_INS = ["crypto", "util"];
 const PURE_PACKAGES = ["diff", "js-yaml", "json-p3", "kubernetes-types", "valibot"];
@@ -41,7 +45,7 @@ export default {
     forbid("library-leaves-out-cli", { path: "^src/index\\.ts$" }, { path: within(["cli"]) }),
     forbid("folder-has-no-layer", { path: "^src/" }, { path: "^src/", pathNot: within(LAYERS) }),
     forbid("source-stands-alone", { path: "^src/" }, { path: ["^(rig|scripts|test)/", "\\.test\\.ts$"] }),
-    forbid("no-cycles", {}, { circular: true, viaOnly: { dependencyTypesNot: ["type-only", "dynamic-import"] } }),
+    forbid("no-cycles", {}, { circular: true }),
     forbid("imports-resolve", {}, { couldNotResolve: true }),
   ],
   options: {

@@ -14,11 +14,12 @@ const CASES: [file: string, source: string, rule?: string][] = [
   ["src/health/type.ts", 'import type { Leaf } from "../kube/leaf.ts";', "imports-point-down"],
   ["src/model/lazy.ts", 'await import("../kube/leaf.ts");', "imports-point-down"],
   ["src/plan/files.ts", 'import "node:fs/promises";', "pure-folders-do-no-io"],
-  ["src/generate/network.ts", 'import "https-proxy-agent";', "pure-folders-do-no-io"],
+  ["src/strategies/network.ts", 'import "https-proxy-agent";', "pure-folders-do-no-io"],
   ["src/index.ts", 'import "./cli/leaf.ts";', "library-leaves-out-cli"],
   ["src/engine/stray.ts", 'import "../helpers/leaf.ts";', "folder-has-no-layer"],
   ["src/engine/rigged.ts", 'import "../../rig/leaf.ts";', "source-stands-alone"],
   ["src/engine/loop.ts", 'import "./loop.ts";', "no-cycles"],
+  ["src/engine/typed-loop.ts", 'import type { Leaf } from "./typed-loop.ts";', "no-cycles"],
   ["src/engine/lost.ts", 'import "./nowhere.ts";', "imports-resolve"],
 ];
 

@@ -1,6 +1,6 @@
-import { WEBHOOK_WAIT } from "../../src/engine/apply-step.ts";
-import { FINALISING } from "../../src/engine/prune.ts";
 import { DELETION_LIMIT } from "../../src/engine/remove.ts";
+import { WEBHOOK_WAIT } from "../../src/engine/steps/apply.ts";
+import { FINALISING } from "../../src/engine/steps/prune.ts";
 import { MAX_FOLLOWED_LINE, MAX_TAIL_LINE } from "../../src/kube/logs.ts";
 import { LOCK_PATIENCE } from "../../src/release/access.ts";
 import { PART_BYTES } from "../../src/release/format.ts";

@@ -1,7 +1,7 @@
 // Commands to paste. Each names the context and the namespace, since the current ones may change before it is run.
 import { delimiter } from "node:path";
 import { programName, valueIn } from "./argv.ts";
-import type { NextStep } from "./run.ts";
+import type { NextStep } from "./task.ts";
 
 export type Place = { context: string; namespace: string };
 export type Suggestion = { purpose: string; commandLine: string };

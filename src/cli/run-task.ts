@@ -8,8 +8,8 @@ import { stderr, stdout } from "./print/output.ts";
 import { startProgress } from "./print/progress.ts";
 import { printReport } from "./print/report.ts";
 import { jsonText } from "./print/text.ts";
-import type { Task } from "./run.ts";
 import { catchSignals } from "./signals.ts";
+import type { Task } from "./task.ts";
 
 export async function runTask<Flags extends OutputFlags, R extends Result>(
   task: Task<Flags, R>,

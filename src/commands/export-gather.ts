@@ -1,5 +1,6 @@
 // Lists the objects that an export starts from, and those that their references may lead to.
 import { ApiError, ifAllowed } from "../kube/api-error.ts";
+import { type Session, warnOf } from "../kube/runtime.ts";
 import type { Collection } from "../kube/types.ts";
 import { isKind } from "../model/kinds.ts";
 import { applySetIdOf, headNameOf, PART_OF } from "../model/marks.ts";
@@ -9,8 +10,7 @@ import { TYPES, versionsOf } from "../model/resource-type.ts";
 import { selectorOf } from "../model/selector.ts";
 import { existingStoreOf, inRelease } from "../release/access.ts";
 import { uniqueBy } from "../util/data.ts";
-import { type Session, warnOf } from "./session.ts";
-import { markFor, recordsIn, releaseMarkOf, type ReleaseRecord } from "./status/releases.ts";
+import { markFor, recordsIn, releaseMarkOf, type FoundRelease } from "./status/releases.ts";
 import { SECRETS } from "./status/snapshot.ts";
 
 export type Gathered = { asked: KubeObject[]; pool: KubeObject[]; unlisted: string[] };
@@ -127,7 +127,7 @@ export async function recordsBehind(
   session: Session,
   objects: readonly KubeObject[],
   pool: readonly KubeObject[],
-): Promise<ReleaseRecord[]> {
+): Promise<FoundRelease[]> {
   const near = recordsIn(pool);
   const marks = new Set(objects.flatMap((object) => releaseMarkOf(object) ?? []));
   for (const { id } of near) marks.delete(markFor(id));

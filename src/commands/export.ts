@@ -1,6 +1,7 @@
-import { type ExportSelection, choose, unversioning } from "../generators/export/choose.ts";
+import { choose, type ExportSelection, unversioning } from "../generators/export/choose.ts";
 import { portable } from "../generators/export/portable.ts";
 import { asTemplate } from "../generators/export/template.ts";
+import { warnOf } from "../kube/runtime.ts";
 import { isKind, isRolling } from "../model/kinds.ts";
 import { keyOf, type KubeObject, nameOf } from "../model/object.ts";
 import { about, type Problem, Refusal } from "../model/problem.ts";
@@ -11,8 +12,8 @@ import { toJson } from "../util/json.ts";
 import { resumed } from "../workloads/pause.ts";
 import { gather, recordsBehind } from "./export-gather.ts";
 import type { ClusterOptions } from "./options.ts";
-import { withoutSecrets } from "./release/preview.ts";
-import { operate, warnOf } from "./session.ts";
+import { withoutSecrets } from "./release/without-secrets.ts";
+import { operate } from "./session.ts";
 
 export type ExportOptions = ClusterOptions & {
   release?: string;

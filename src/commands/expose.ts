@@ -1,3 +1,4 @@
+import type { Session } from "../kube/runtime.ts";
 import { isExposable } from "../model/expose-annotations.ts";
 import { parsePortReference } from "../model/exposure.ts";
 import { isKind } from "../model/kinds.ts";
@@ -9,17 +10,16 @@ import { withValue } from "../util/data.ts";
 import { resolveTargets } from "../workloads/targets.ts";
 import { notFound } from "../workloads/workload.ts";
 import { exposureOf, type ExposureOptions } from "./generators/options.ts";
-import type { GeneratorResult, GeneratorOutput } from "./generators/result.ts";
+import type { GeneratorOutput, GeneratorResult } from "./generators/result.ts";
 import {
   generateFrom,
   isInNamespace,
   isOfType,
   SOURCE_TYPES,
   type SourceOptions,
-  type TypeAndName,
   theOnly,
+  type TypeAndName,
 } from "./generators/source.ts";
-import type { Session } from "./session.ts";
 import { badOption } from "./validate.ts";
 
 export type ExposeOptions = SourceOptions & ExposureOptions & { targetPort?: number | string };

@@ -2,10 +2,11 @@ import type { KubeObject } from "../model/object.ts";
 import { Refusal } from "../model/problem.ts";
 import type { StoredRevision } from "../model/record.ts";
 import type { Result, Revision } from "../model/result.ts";
-import { existingStoreOf, inRelease } from "../release/access.ts";
+import { inRelease } from "../release/access.ts";
+import { publicRevision } from "../release/revisions.ts";
 import type { ReleaseOptions } from "./options.ts";
-import { withoutSecrets } from "./release/preview.ts";
-import { presentHead } from "./release/situation.ts";
+import { presentRecord } from "./release/recorded.ts";
+import { withoutSecrets } from "./release/without-secrets.ts";
 import { operate } from "./session.ts";
 
 export type HistoryOptions = ReleaseOptions & { revision?: number };
@@ -27,9 +28,8 @@ export function findRevision(revisions: readonly StoredRevision[], number: numbe
 export function history(options: HistoryOptions): Promise<HistoryResult> {
   return operate<Omit<HistoryResult, keyof Result>>(options, { revisions: [] }, async (plain) => {
     const session = inRelease(plain, options.release);
-    const store = await existingStoreOf(session);
-    const head = await presentHead(session, store);
-    const revisions = head.revisions.map(({ digest: _digest, parts: _parts, ...revision }) => revision);
+    const { store, head } = await presentRecord(session);
+    const revisions = head.revisions.map(publicRevision);
     if (options.revision === undefined) return { outcome: "succeeded", revisions };
     const { manifests } = await store.contentsOf(findRevision(head.revisions, options.revision));
     return {

@@ -2,8 +2,7 @@
 import { containersIn } from "../health/container.ts";
 import { hasCode } from "../kube/api-error.ts";
 import { outcomeOfError } from "../kube/outcome.ts";
-import { beforeWrite, now, type WaitOptions } from "../kube/runtime.ts";
-import type { Cluster } from "../kube/types.ts";
+import { beforeWrite, type Session, warnOf } from "../kube/runtime.ts";
 import { type ObjectSettings, settingsOf } from "../model/annotations.ts";
 import { isKind } from "../model/kinds.ts";
 import { MANAGER } from "../model/marks.ts";
@@ -12,9 +11,8 @@ import { about, Refusal } from "../model/problem.ts";
 import { type ResourceType, TYPES } from "../model/resource-type.ts";
 import type { Result } from "../model/result.ts";
 import { needs, watchPermissions } from "../plan/permissions.ts";
-import { createWatcher } from "../watch/watcher.ts";
+import { createWatcher, deadlineFor, type WaitOptions } from "../watch/watcher.ts";
 import { requirePermissions } from "./rollout/find.ts";
-import { type Session, warnOf } from "./session.ts";
 
 export const POD_TEMPLATE: ResourceType = { ...TYPES.Pod, kind: "PodTemplate", plural: "podtemplates" };
 
@@ -34,24 +32,6 @@ export async function readSource(session: Session, type: ResourceType, name: str
   const source = await cluster.get({ type, namespace, name }, session);
   if (source) return source;
   throw new Refusal({ code: "template-not-found", message: `There is no ${type.kind} ${name} in ${namespace}` });
-}
-
-/** A deploy gives a task's log a few seconds to end, and does without one that it cannot read. Here it is the point. */
-function trackingLogs(cluster: Cluster, streams: Map<string, Promise<boolean>>): Cluster {
-  return {
-    ...cluster,
-    followLog(options, onLine) {
-      const done = cluster.followLog(options, onLine);
-      streams.set(
-        options.container,
-        done.then(
-          () => true,
-          () => false,
-        ),
-      );
-      return done;
-    },
-  };
 }
 
 async function create(session: Session, pod: KubeObject): Promise<KubeObject> {
@@ -76,18 +56,18 @@ export async function runOneOff(session: Session, pod: KubeObject, options: OneO
   const watching = wait ? watchPermissions({ object: pod, type: TYPES.Pod }) : [];
   await requirePermissions(session, [...needs(["create"], TYPES.Pod, id.namespace), ...watching]);
 
-  const streams = new Map<string, Promise<boolean>>();
   // The log has been shown, so a problem need not quote it.
-  const watcher = createWatcher({ ...session, cluster: trackingLogs(session.cluster, streams), logLines: 0 }, limits);
+  const watcher = createWatcher({ ...session, logLines: 0 }, limits);
   const run: OneOff = { outcome: "succeeded", problems: [], resources: [], exitCodes: new Map(), isLogWhole: true };
   try {
     if (wait) await watcher.startWatching([subject]);
-    const write = { at: now() };
+    const write = { at: session.clock.now() };
     const stored = (run.stored = await create(session, pod));
     session.emit({ type: "applied", object: id, action: "created" });
     if (wait) {
       const settings = { ...defaults, ...settingsOf(pod) };
-      const { outcome, problems } = await watcher.wait([{ ...subject, stored, settings, write, streamLogs: true }]);
+      await watcher.track([{ ...subject, stored, settings, write, streamLogs: true }]);
+      const { outcome, problems } = await watcher.wait([keyOf(pod)], { deadline: deadlineFor(session, limits) });
       Object.assign(run, { outcome, problems });
       const last =
         (await session.cluster.get({ type: TYPES.Pod, ...id }, session)) ?? (await watcher.departed(keyOf(pod))).at(-1);
@@ -95,7 +75,8 @@ export async function runOneOff(session: Session, pod: KubeObject, options: OneO
         const end = status.state?.terminated;
         if (end) run.exitCodes.set(status.name, end.exitCode);
         // A container that could not be started has no log.
-        if (end && end.reason !== "StartError" && !(await streams.get(status.name))) run.isLogWhole = false;
+        if (end && end.reason !== "StartError" && !(await watcher.isLogWhole(stored, status.name)))
+          run.isLogWhole = false;
       }
       session.signal.throwIfAborted();
     }

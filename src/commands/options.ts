@@ -1,3 +1,4 @@
+import type { OnFailure } from "../engine/profile.ts";
 import type { ConnectionOptions } from "../kube/types.ts";
 import type { TiderunEvent } from "../model/events.ts";
 import type { InputOptions } from "../sources/load.ts";
@@ -24,7 +25,7 @@ export type VerdictOptions = {
   settle?: Duration;
 };
 
-export type OnFailure = "rollback" | "pause" | "keep";
+export type { OnFailure };
 
 export type ReleaseOptions = ClusterOptions & { release: string };
 

@@ -1,28 +1,33 @@
-// The two ways to end a held blue-green deploy. Both go by the record, so they work from any machine.
+// The two ways to end a held deploy. Both go by the record, so they work from any machine.
+
+import { runPipeline } from "../engine/pipeline.ts";
+import { resultOf } from "../engine/result.ts";
+import { exemptionFactsOf } from "../engine/undo-rounds.ts";
+import { asRollback } from "../engine/undo.ts";
 import { isKind } from "../model/kinds.ts";
 import { ACTIVE, PREVIEW_OF } from "../model/marks.ts";
-import type { KubeObject } from "../model/object.ts";
+import { keyOf, type KubeObject } from "../model/object.ts";
 import { Refusal } from "../model/problem.ts";
-import type { StoredRevision } from "../model/record.ts";
-import { secretValuesOf } from "../model/redact.ts";
+import type { StoredRevision, UndoEntry } from "../model/record.ts";
 import type { Result } from "../model/result.ts";
-import type { ApplyPolicy } from "../plan/types.ts";
-import { existingStoreOf, inRelease, type ReleaseSession, withLock } from "../release/access.ts";
-import { isUnfinished } from "../release/revisions.ts";
-import type { Store } from "../release/store.ts";
+import { exemptionsOf } from "../plan/exemptions.ts";
+import type { Live } from "../plan/types.ts";
+import { undoManifests } from "../plan/undo-input.ts";
+import { existingStoreOf, inRelease, withLock } from "../release/access.ts";
+import { deployLedger } from "../release/deploy-ledger.ts";
+import type { Attempt, RevisionUpdate } from "../release/ledger.ts";
+import { recording, recordOf, type ReleaseRecord } from "../release/record.ts";
+import { isUnfinished, lastPassed } from "../release/revisions.ts";
 import { isVersioned, selectsPodsOf } from "../strategies/blue-green/switches.ts";
 import type { AbortOptions, PromoteOptions } from "./options.ts";
-import { deployLocked } from "./release/deploy-locked.ts";
-import { type Draft, removalsOf } from "./release/draft.ts";
-import { execute } from "./release/execute.ts";
-import { draftRestoration } from "./release/restore.ts";
-import { surveyRelease } from "./release/situation.ts";
+import { deployProfile } from "./profile.ts";
+import { ledgerOver, readUndo, recordedInput } from "./release/recorded.ts";
 import { operate } from "./session.ts";
-import { onFailureOf, rulesOf, waitOptionsOf } from "./validate.ts";
+import { onFailureOf, waitOptionsOf } from "./validate.ts";
 
-/** A promotion or an abort that was cut short leaves its revision unfinished, and can be run again. */
-async function heldIn(store: Store, action: string): Promise<StoredRevision> {
-  const latest = store.head.revisions.at(-1);
+/** A promotion or an abort that failed or was cut short leaves its revision unfinished, and can be run again. */
+async function heldIn({ store, head }: ReleaseRecord, action: string): Promise<StoredRevision> {
+  const latest = head.revisions.at(-1);
   if (latest?.outcome === "held") return latest;
   if (
     latest &&
@@ -38,70 +43,61 @@ async function heldIn(store: Store, action: string): Promise<StoredRevision> {
 /** Verifies the held version again, switches traffic to it, and removes the old one. */
 export function promote(options: PromoteOptions): Promise<Result> {
   return operate(options, {}, (plain) => {
-    const deploying = { limits: waitOptionsOf(options), onFailure: onFailureOf(options.onFailure) };
-    return withLock(inRelease(plain, options.release), "promote", deploying.limits.timeout, async (session) => {
-      const store = await existingStoreOf(session);
-      const resumes = await heldIn(store, "promote");
-      const { manifests } = await store.contentsOf(resumes);
-      session.redactor.learn(manifests.flatMap(({ object }) => secretValuesOf(object)));
-      // The deploy that is held has already passed the guard against a wrong -f.
-      const rules = { ...rulesOf(options), promote: true, yes: true };
-      return deployLocked(
-        session,
-        { input: { manifests, problems: [], generated: {} }, rules, willRun: true, resumes },
-        deploying,
-      );
+    onFailureOf(options.onFailure);
+    return withLock(inRelease(plain, options.release), "promote", waitOptionsOf(options).timeout, async (session) => {
+      const record = recordOf(await existingStoreOf(session));
+      const resumes = await heldIn(record, "promote");
+      const input = recordedInput(session, (await record.store.contentsOf(resumes)).manifests);
+      const ledger = deployLedger(session, Promise.resolve(record), { resumes });
+      // The held deploy has already been transformed, and has passed the guard against a wrong -f.
+      const profile = { ...deployProfile(ledger, { ...options, promote: true, yes: true }), transforms: [] };
+      return resultOf(await runPipeline(session, input, profile));
     });
   });
 }
 
-/** With no earlier revision to put back, only the versions that never had traffic go. */
-async function draftWithdrawal(
-  session: ReleaseSession,
-  store: Store,
-  rules: ApplyPolicy,
-): Promise<{ head: Store["head"]; draft: Draft }> {
-  const { head, situation } = await surveyRelease(session, [], store);
-  const { removals } = await removalsOf(session, [], situation, rules);
-  const services = [...situation.live.values()].filter(
-    (object) => isKind(object, "Service") && object.metadata.annotations?.[PREVIEW_OF] === undefined,
-  );
+/** What an abort may remove when there is no earlier revision: the versions that never had traffic, and the previews. */
+function withdrawable(undo: readonly UndoEntry[], live: Live): UndoEntry[] {
+  const isPreview = ({ metadata }: KubeObject): boolean => metadata.annotations?.[PREVIEW_OF] !== undefined;
+  const services = [...live.values()].filter((object) => isKind(object, "Service") && !isPreview(object));
   // A first deploy that failed has given its version traffic, without marking it.
   const isIdle = (deployment: KubeObject): boolean =>
     deployment.metadata.annotations?.[ACTIVE] !== "true" &&
     !services.some((service) => selectsPodsOf(service, deployment));
-  const unused = removals.filter(
-    ({ live }) =>
-      (isVersioned(live) && (live.kind !== "Deployment" || isIdle(live))) || live.metadata.annotations?.[PREVIEW_OF],
-  );
-  return { head, draft: { changes: [], removals: unused, forgotten: [] } };
+  return undo.filter(({ id, object: before }) => {
+    const object = live.get(keyOf(id));
+    return (
+      object && !before && (isPreview(object) || (isVersioned(object) && (id.kind !== "Deployment" || isIdle(object))))
+    );
+  });
 }
 
 /** Removes the held version, and puts back whatever else its deploy changed. */
 export function abort(options: AbortOptions): Promise<Result> {
-  return operate(options, {}, (plain) => {
-    const limits = waitOptionsOf(options);
-    return withLock(inRelease(plain, options.release), "abort", limits.timeout, async (session) => {
-      const store = await existingStoreOf(session);
-      const { revision } = await heldIn(store, "abort");
-      const target = store.head.revisions.findLast(({ outcome }) => outcome === "succeeded" || outcome === "found");
-      const rules: ApplyPolicy = { rollback: "automatic", wait: options.wait };
-      const { head, draft } = await (target
-        ? draftRestoration(session, store, target, rules, true)
-        : draftWithdrawal(session, store, rules));
-      const { outcome, resources, problems } = await execute(session, {
-        store,
-        head,
-        draft,
-        rules,
-        limits,
-        revision,
-        atEnd: (ended) =>
-          ended.outcome === "interrupted"
-            ? {}
-            : { outcome: "aborted", rollback: target && { toRevision: target.revision, outcome: ended.outcome } },
-      });
-      return { outcome, revision, restored: target?.revision, resources, problems };
-    });
-  });
+  return operate(options, {}, (plain) =>
+    withLock(inRelease(plain, options.release), "abort", waitOptionsOf(options).timeout, async (session) => {
+      const record = recordOf(await existingStoreOf(session));
+      const { revision } = await heldIn(record, "abort");
+      const target = lastPassed(record.head.revisions, revision);
+      const { undo, live } = await readUndo(session, record);
+      const entries = target ? undo : withdrawable(undo, live);
+      const facts = await exemptionFactsOf(session, entries, live);
+      const reasons = exemptionsOf({ ...facts, failed: new Set(), brokenByRollback: new Map() });
+      const manifests = undoManifests(entries, live, new Map([...reasons].map(([key, reason]) => [key, { reason }])));
+
+      const writes = recording(record, revision);
+      const aborted: RevisionUpdate = {
+        outcome: "aborted",
+        rollback: target && { toRevision: target.revision, outcome: "succeeded" },
+      };
+      const save: Attempt["save"] = (inventory, update) =>
+        writes.save(inventory, update?.outcome === "succeeded" ? aborted : {});
+      const ledger = ledgerOver(session, record, async () => ({ ...writes, save }));
+      const profile = asRollback(deployProfile(ledger, options), ledger, { wait: options.wait });
+      return {
+        ...resultOf(await runPipeline(session, recordedInput(session, manifests), profile)),
+        restored: target?.revision,
+      };
+    }),
+  );
 }

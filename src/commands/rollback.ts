@@ -1,85 +1,110 @@
+import { type Mode, runPipeline } from "../engine/pipeline.ts";
+import { previewOf } from "../engine/preview.ts";
+import { type PipelineResult, resultOf } from "../engine/result.ts";
+import { asRollback } from "../engine/undo.ts";
+import { warnOf } from "../kube/runtime.ts";
 import type { KubeObject } from "../model/object.ts";
 import { Refusal } from "../model/problem.ts";
-import type { StoredRevision } from "../model/record.ts";
+import type { Head, StoredRevision } from "../model/record.ts";
 import type { PlanResult, Result } from "../model/result.ts";
-import { asRecorded } from "../plan/resolve.ts";
-import type { ApplyPolicy } from "../plan/types.ts";
-import { existingStoreOf, inRelease, type ReleaseSession, withLock } from "../release/access.ts";
+import type { KeepRule } from "../plan/removals.ts";
+import { keptByRollback } from "../plan/rollback-rules.ts";
+import type { Change } from "../plan/types.ts";
+import { undoManifests } from "../plan/undo-input.ts";
+import { inRelease, type ReleaseSession, withLock } from "../release/access.ts";
 import { authorOf } from "../release/author.ts";
-import { nextNumber, rollbackTarget, summarise } from "../release/revisions.ts";
+import { recording } from "../release/record.ts";
+import { hasPassed, lastPassed, nextNumber, rollbackTarget, summarise } from "../release/revisions.ts";
 import { findRevision } from "./history.ts";
 import type { RollbackOptions } from "./options.ts";
-import { execute, recordedOutcome } from "./release/execute.ts";
-import { previewOf, withoutSecrets } from "./release/preview.ts";
-import { draftRestoration, type Restoration } from "./release/restore.ts";
-import { presentHead } from "./release/situation.ts";
+import { deployProfile } from "./profile.ts";
+import { ledgerOver, manifestsOfRevision, presentRecord, readUndo, recordedInput } from "./release/recorded.ts";
+import { withoutSecrets } from "./release/without-secrets.ts";
 import { operate } from "./session.ts";
-import { rulesOf, waitOptionsOf } from "./validate.ts";
+import { policyOf, waitOptionsOf } from "./validate.ts";
 
 /** `manifests` are what would be applied, and `omitted` names the Secrets that are left out of them. */
 export type RollbackPlan = PlanResult & { manifests: KubeObject[]; omitted: string[] };
 
-async function draftRollback(
-  session: ReleaseSession,
-  options: RollbackOptions,
-  willRun: boolean,
-): Promise<Restoration & { target: StoredRevision; rules: ApplyPolicy }> {
-  const { toRevision } = options;
-  const rules: ApplyPolicy = { ...rulesOf(options), rollback: "manual" };
-  const store = await existingStoreOf(session, "release");
-  const { revisions } = await presentHead(session, store);
-  const target = toRevision ? findRevision(revisions, toRevision) : rollbackTarget(revisions);
-  if (!target) {
-    const hint = "See tiderun history, and choose one with --to-revision.";
-    throw new Refusal({ code: "revision-not-found", message: "there is no earlier good revision to go back to", hint });
-  }
-  const restoration = await draftRestoration(session, store, target, rules, willRun);
-  if (summarise(restoration.draft.changes, restoration.draft.removals).length === 0) {
-    const hint = toRevision ? undefined : "Roll back again to go further back.";
-    session.emit({
-      type: "warning",
-      warning: { code: "already-restored", message: `revision ${target.revision} was already in place`, hint },
-    });
-  }
-  return { ...restoration, target, rules };
+type RolledBack = PipelineResult & { target: StoredRevision; head: Head };
+
+/** After an automatic rollback, `rollback` could mean "finish that" or "go further", and either guess can do harm. */
+function alreadyRolledBack(revisions: readonly StoredRevision[], { revision }: StoredRevision, to: number): Refusal {
+  const further = rollbackTarget(revisions.filter((one) => one.revision <= to));
+  const restore = `To put back every object as revision ${to} recorded it, give --to-revision ${to}.`;
+  return new Refusal({
+    code: "already-rolled-back",
+    message: `revision ${revision} was already rolled back, to revision ${to}`,
+    hint: further ? `To go further back, give --to-revision ${further.revision}. ${restore}` : restore,
+  });
 }
 
-/** Returns a release to the last good revision before the current one, or to `toRevision`, as a new revision. */
-export function rollback(options: RollbackOptions): Promise<Result> {
-  return operate(options, {}, (plain) => {
-    const limits = waitOptionsOf(options);
-    return withLock(inRelease(plain, options.release), "rollback", limits.timeout, async (session) => {
-      const [{ store, head, draft, desired, target, rules }, author] = await Promise.all([
-        draftRollback(session, options, true),
-        authorOf(session, options.message),
+/** Where to go, and whether that is to undo a deploy which failed or never finished. */
+function chooseTarget(
+  { revisions }: Head,
+  toRevision: number | undefined,
+): { target: StoredRevision; isUndo: boolean } {
+  if (toRevision) return { target: findRevision(revisions, toRevision), isUndo: false };
+  const latest = revisions.at(-1);
+  if (latest?.rollback?.outcome === "succeeded") throw alreadyRolledBack(revisions, latest, latest.rollback.toRevision);
+  const isUndo = latest !== undefined && !hasPassed(latest) && latest.restores === undefined;
+  const target = isUndo ? lastPassed(revisions, latest.revision) : undefined;
+  if (target) return { target, isUndo };
+  const earlier = rollbackTarget(revisions);
+  if (earlier) return { target: earlier, isUndo: false };
+  const hint = "See tiderun history, and choose one with --to-revision.";
+  throw new Refusal({ code: "revision-not-found", message: "there is no earlier good revision to go back to", hint });
+}
+
+const wasRefused = ({ action, skipReason, dormant }: Change): boolean => action === "kept" && !skipReason && !dormant;
+
+async function runRollback(session: ReleaseSession, options: RollbackOptions, mode: Mode): Promise<RolledBack> {
+  const [record, author] = await Promise.all([
+    presentRecord(session, "release"),
+    mode === "run" ? authorOf(session, options.message) : { user: "" },
+  ]);
+  const { target, isUndo } = chooseTarget(record.head, options.toRevision);
+  const pending = isUndo ? await readUndo(session, record) : undefined;
+  const manifests = pending ? undoManifests(pending.undo, pending.live) : await manifestsOfRevision(record, target);
+
+  const ledger = ledgerOver(session, record, async (proposal) => {
+    const changes = summarise(proposal.changes, proposal.removals);
+    const hint = options.toRevision ? undefined : "Roll back again to go further back.";
+    if (changes.length === 0 && !proposal.changes.some(wasRefused))
+      warnOf(session, [
+        { code: "already-restored", message: `revision ${target.revision} was already in place`, hint },
       ]);
-      const revision = nextNumber(head.revisions);
-      const entry = {
-        revision,
-        time: new Date().toISOString(),
-        outcome: "deploying" as const,
-        good: false,
-        ...author,
-        changes: summarise(draft.changes, draft.removals),
-        restores: target.revision,
-        digest: target.digest,
-      };
-      const added = [
-        { revision: entry, contents: { manifests: desired.filter(({ unmanaged }) => !unmanaged).map(asRecorded) } },
-      ];
-      const { outcome, resources, problems } = await execute(session, {
-        store,
-        head,
-        draft,
-        rules,
-        limits,
-        revision,
-        added,
-        atEnd: recordedOutcome,
-      });
-      return { outcome, revision, restored: target.revision, resources, problems };
-    });
+    const revision = {
+      revision: nextNumber(record.head.revisions),
+      time: new Date(session.clock.now()).toISOString(),
+      outcome: "deploying" as const,
+      good: false,
+      ...author,
+      changes,
+      restores: target.revision,
+      digest: target.digest,
+      contentsIn: target.contentsIn ?? target.revision,
+    };
+    return recording(record, revision.revision, [{ revision }]);
   });
+  const keep: KeepRule = (live, { adoptedIn = 0 }) =>
+    keptByRollback(live) ?? (adoptedIn > target.revision ? "it was there before the release took it over" : undefined);
+  const profile = { ...asRollback(deployProfile(ledger, options), ledger, policyOf(options)), keep };
+  return {
+    ...(await runPipeline(session, recordedInput(session, manifests), profile, mode)),
+    target,
+    head: record.head,
+  };
+}
+
+/** Returns a release to the latest earlier revision that passed, or to `toRevision`, as a new revision. */
+export function rollback(options: RollbackOptions): Promise<Result> {
+  return operate(options, {}, (plain) =>
+    withLock(inRelease(plain, options.release), "rollback", waitOptionsOf(options).timeout, async (session) => {
+      const rolledBack = await runRollback(session, options, "run");
+      return { ...resultOf(rolledBack), restored: rolledBack.target.revision };
+    }),
+  );
 }
 
 /** What `rollback` would do. It writes nothing and takes no lock. */
@@ -89,15 +114,19 @@ export function planRollback(options: RollbackOptions): Promise<RollbackPlan> {
     { changes: [], manifests: [], omitted: [] },
     async (plain) => {
       const session = inRelease(plain, options.release);
-      const { head, draft, target, rules } = await draftRollback(session, options, false);
-      const applied = draft.changes
-        .filter(({ reason, write }) => write || reason === undefined)
-        .map(({ object }) => object);
+      const { plan, target, head } = await runRollback(session, options, "preview");
+      warnOf(session, plan.skipped);
+      const applied = Object.values(plan.changes).filter(
+        ({ action, untouched, skipReason, dormant }) => action !== "kept" && !(untouched ?? skipReason ?? dormant),
+      );
       return {
         outcome: "succeeded",
         restored: target.revision,
-        ...(await previewOf(session, draft, rules)),
-        ...withoutSecrets(applied, head.generated),
+        ...(await previewOf(session, plan)),
+        ...withoutSecrets(
+          applied.map(({ object }) => object),
+          head.generated,
+        ),
       };
     },
   );

@@ -2,6 +2,7 @@ import { randomBytes } from "node:crypto";
 import { listIn } from "../engine/read.ts";
 import { defaultContainerOf, isolated, podFrom, runningOnce, withoutServing } from "../generators/one-off-pod.ts";
 import { ApiError } from "../kube/api-error.ts";
+import { type Session, warnOf } from "../kube/runtime.ts";
 import { isKind } from "../model/kinds.ts";
 import { idOf, type KubeObject, nameOf } from "../model/object.ts";
 import { about, Unreachable } from "../model/problem.ts";
@@ -12,7 +13,7 @@ import { resolveTargets } from "../workloads/targets.ts";
 import { type OneOff, POD_TEMPLATE, readSource, runOneOff } from "./one-off.ts";
 import type { ClusterOptions, VerdictOptions } from "./options.ts";
 import { requirePermissions } from "./rollout/find.ts";
-import { operate, type Session, warnOf } from "./session.ts";
+import { operate } from "./session.ts";
 import { badOption, waitOptionsOf } from "./validate.ts";
 
 export type RunOptions = ClusterOptions &

@@ -1,7 +1,7 @@
 // What every operation on a cluster shares: the connection, masked events, and errors turned into results.
 import { connect } from "../kube/connect.ts";
 import { outcomeOfError } from "../kube/outcome.ts";
-import { anyOf, type Runtime } from "../kube/runtime.ts";
+import { anyOf, type Session, systemClock } from "../kube/runtime.ts";
 import type { Cluster } from "../kube/types.ts";
 import type { Emit } from "../model/events.ts";
 import type { Problem } from "../model/problem.ts";
@@ -9,8 +9,6 @@ import { createRedactor, redactEvent, redactResult } from "../model/redact.ts";
 import type { Result } from "../model/result.ts";
 import type { ClusterOptions } from "./options.ts";
 import { checkName } from "./validate.ts";
-
-export type Session = Runtime & { namespace: string };
 
 /** A result without what the session fills in. */
 export type PartialResult<Extra = unknown> = Pick<Result, "outcome"> &
@@ -49,7 +47,15 @@ export async function operate<Extra extends object>(
     cluster = await connect({ ...options, emit });
     namespace ??= cluster.defaultNamespace;
     emit({ type: "started", context: cluster.context, namespace, release });
-    outcome = await body({ cluster, emit, signal, redactor, namespace, logLines: options.logLines });
+    outcome = await body({
+      cluster,
+      clock: systemClock,
+      emit,
+      signal,
+      redactor,
+      namespace,
+      logLines: options.logLines,
+    });
   } catch (error) {
     outcome = outcomeOfError(error, signal, false);
   } finally {
@@ -70,8 +76,4 @@ export async function operate<Extra extends object>(
   const result = redactResult<Result & Extra>(whole, redactor.text);
   onEvent?.({ type: "finished", result });
   return result;
-}
-
-export function warnOf({ emit }: Runtime, warnings: readonly Problem[]): void {
-  for (const warning of warnings) emit({ type: "warning", warning });
 }

@@ -1,9 +1,10 @@
 import { asWritten } from "../generators/as-written.ts";
-import { familyNameOf, type Track, withoutExposeMarks } from "../generators/shard.ts";
 import { originOf, refuseBlueGreen, split } from "../generators/shard-split.ts";
+import { familyNameOf, type Track, withoutExposeMarks } from "../generators/shard.ts";
 import { ifAllowed } from "../kube/api-error.ts";
+import type { Session } from "../kube/runtime.ts";
 import { GENERATED_FOR } from "../model/expose-annotations.ts";
-import { INGRESS, backendsOf } from "../model/ingress.ts";
+import { backendsOf, INGRESS } from "../model/ingress.ts";
 import { isKind } from "../model/kinds.ts";
 import { RELEASE_MARK, VERSION_OF } from "../model/marks.ts";
 import { groupKindOf, type KubeObject, nameOf } from "../model/object.ts";
@@ -12,9 +13,8 @@ import { TYPES } from "../model/resource-type.ts";
 import { uniqueBy } from "../util/data.ts";
 import { notFound } from "../workloads/workload.ts";
 import { checkReplicas, checkVariables, imageOf } from "./generators/options.ts";
-import type { GeneratorResult, GeneratorOutput } from "./generators/result.ts";
-import { generateFrom, isInNamespace, type SourceOptions, type TypeAndName, theOnly } from "./generators/source.ts";
-import type { Session } from "./session.ts";
+import type { GeneratorOutput, GeneratorResult } from "./generators/result.ts";
+import { generateFrom, isInNamespace, type SourceOptions, theOnly, type TypeAndName } from "./generators/source.ts";
 import { checkName } from "./validate.ts";
 
 export type TrackOptions = {

@@ -1,16 +1,17 @@
 import { isDeepStrictEqual } from "node:util";
 import { hasCode } from "../kube/api-error.ts";
-import { now, sleep } from "../kube/runtime.ts";
+import type { Session } from "../kube/runtime.ts";
 import { Refusal } from "../model/problem.ts";
 import { createRedactor } from "../model/redact.ts";
 import { TYPES } from "../model/resource-type.ts";
 import type { Result } from "../model/result.ts";
 import type { StatusReport } from "../model/status-report.ts";
+import { sleep } from "../util/clock.ts";
 import type { ClusterOptions } from "./options.ts";
-import { operate, type Session } from "./session.ts";
+import { operate } from "./session.ts";
 import { listReader, type Reader, watchReader } from "./status/readers.ts";
 import { reportOf } from "./status/report.ts";
-import { type StatusScope, readStatusSnapshot } from "./status/snapshot.ts";
+import { readStatusSnapshot, type StatusScope } from "./status/snapshot.ts";
 
 export type StatusOptions = ClusterOptions & {
   release?: string;
@@ -69,13 +70,13 @@ async function keepWatching(session: Session, scope: StatusScope): Promise<Statu
   let last: StatusReport | undefined;
   try {
     for (;;) {
-      if (dueAt <= now()) {
-        dueAt = now() + REFRESH_EVERY;
+      if (dueAt <= session.clock.now()) {
+        dueAt = session.clock.now() + REFRESH_EVERY;
         const report = await readReport(session, read, scope, last === undefined);
         if (!isDeepStrictEqual(report, last)) session.emit({ type: "status", report });
         last = report;
       }
-      await sleep(GATHER_FOR, session.signal);
+      await sleep(session.clock, GATHER_FOR, session.signal);
     }
   } catch (error) {
     if (last && session.signal.aborted) return last;

@@ -1,9 +1,9 @@
 // Options, checked and given their defaults.
 import { DEFAULT_HEALTH_OPTIONS } from "../health/defaults.ts";
-import type { WaitOptions } from "../kube/runtime.ts";
 import { Refusal } from "../model/problem.ts";
 import type { ApplyPolicy } from "../plan/types.ts";
 import { DURATION_FORMS, parseDuration } from "../util/duration.ts";
+import type { WaitOptions } from "../watch/watcher.ts";
 import type { Duration, OnFailure, VerdictOptions } from "./options.ts";
 
 export function badOption(what: string, value: unknown, valid: string): Refusal {
@@ -32,7 +32,7 @@ export function waitOptionsOf({
   if (!Number.isInteger(maxRestarts) || maxRestarts < 0)
     throw badOption("--max-restarts", maxRestarts, "a whole number, 0 or more");
   return {
-    policy: {
+    health: {
       maxRestarts,
       settle: millisecondsOf("--settle", settle) ?? DEFAULT_HEALTH_OPTIONS.settle,
       settleAll: settle !== undefined,
@@ -49,6 +49,6 @@ export function onFailureOf(onFailure: OnFailure = "rollback"): OnFailure {
   return onFailure;
 }
 
-export function rulesOf({ wait, prune, pruneData, adopt, forceConflicts, yes, promote }: ApplyPolicy): ApplyPolicy {
+export function policyOf({ wait, prune, pruneData, adopt, forceConflicts, yes, promote }: ApplyPolicy): ApplyPolicy {
   return { wait, prune, pruneData, adopt, forceConflicts, yes, promote };
 }

@@ -2,13 +2,15 @@
 // lost.
 import type { ClusterOptions, VerdictOptions } from "../commands/options.ts";
 import { requirePermissions } from "../commands/rollout/find.ts";
-import { operate, type Session } from "../commands/session.ts";
+import { operate } from "../commands/session.ts";
 import { waitOptionsOf } from "../commands/validate.ts";
 import { hasCode } from "../kube/api-error.ts";
-import { anyOf, sleep, type WaitOptions } from "../kube/runtime.ts";
+import { anyOf, type Session } from "../kube/runtime.ts";
 import { Refusal } from "../model/problem.ts";
 import type { Result } from "../model/result.ts";
 import { acquireLock } from "../release/lock.ts";
+import { sleep } from "../util/clock.ts";
+import type { WaitOptions } from "../watch/watcher.ts";
 import { lead } from "./lead.ts";
 import { controllerPermissions } from "./permissions.ts";
 import { type Log, type LogEntry, messageOf, type Metrics, serve } from "./telemetry.ts";
@@ -69,7 +71,7 @@ async function leadUntilStopped(context: ControllerContext): Promise<void> {
       metrics.errors++;
       metrics.unhealthyReason = messageOf(error);
       log("error", metrics.unhealthyReason);
-      await sleep(RETRY, session.signal).catch(() => undefined);
+      await sleep(session.clock, RETRY, session.signal).catch(() => undefined);
     }
   }
 }

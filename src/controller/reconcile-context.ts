@@ -1,19 +1,21 @@
 // The context of one reconcile, and the writes that a reconcile can make.
 import { hasCode } from "../kube/api-error.ts";
-import { beforeWrite, type Runtime, sleep, type WaitOptions } from "../kube/runtime.ts";
+import { beforeWrite, type Runtime } from "../kube/runtime.ts";
 import type { WriteOptions } from "../kube/types.ts";
 import { CONTROLLER_MANAGER, CONTROLLER_STATE, headNameOf, RELEASE_MARK } from "../model/marks.ts";
 import { idOf, type KubeObject } from "../model/object.ts";
 import { TYPES } from "../model/resource-type.ts";
 import { currentDigest, templateDigest } from "../model/template-digest.ts";
 import { holderOf } from "../release/lock.ts";
+import { sleep } from "../util/clock.ts";
 import { numberAt, withValue } from "../util/data.ts";
+import type { WaitOptions } from "../watch/watcher.ts";
 import type { WorkloadRevision } from "../workloads/revisions.ts";
 import { withTemplate } from "../workloads/template.ts";
-import { addressOf, becoming, editWorkload, type PatchBody } from "../workloads/workload.ts";
-import { specDigest, REQUEST_PATH } from "./decide.ts";
+import { becoming, editWorkload, type PatchBody, workloadAddressOf } from "../workloads/workload.ts";
+import { REQUEST_PATH, specDigest } from "./decide.ts";
 import { eventFor, isNormal, type Notice } from "./notices.ts";
-import { type PendingRollback, type ControllerState, stateText, withRollbackCounted } from "./state.ts";
+import { type ControllerState, type PendingRollback, stateText, withRollbackCounted } from "./state.ts";
 import type { Log, Metrics } from "./telemetry.ts";
 
 /** What is kept between reconciles. `lapsed` is the resourceVersion of a release's Lease that was found expired. */
@@ -52,7 +54,7 @@ export async function waitForReleaseLock(context: ReconcileContext): Promise<boo
     if (!watched || watched.version !== version) watched = { version, since: performance.now() };
     if (performance.now() - watched.since > (numberAt(lease, "spec", "leaseDurationSeconds") ?? 0) * 1000) {
       memory.lapsed = version;
-    } else await sleep(LOCK_POLL, context.signal);
+    } else await sleep(context.clock, LOCK_POLL, context.signal);
   }
 }
 
@@ -60,7 +62,7 @@ export async function saveState(context: ReconcileContext, state: ControllerStat
   const { cluster, live, memory } = context;
   // The UID is a precondition: it cannot be changed, so a new object with the same name rejects the patch.
   const metadata = { uid: live.metadata.uid, annotations: { [CONTROLLER_STATE]: stateText(live, state) ?? null } };
-  await cluster.patch(addressOf(idOf(live)), { type: "merge", body: { metadata } }, writeDespiteAbort(context));
+  await cluster.patch(workloadAddressOf(idOf(live)), { type: "merge", body: { metadata } }, writeDespiteAbort(context));
   memory.state = state;
 }
 

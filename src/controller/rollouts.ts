@@ -1,33 +1,34 @@
 // Judges a new revision, rolls it back when it fails, and verifies the rollback.
 import pLimit from "p-limit";
 import { subjectOf } from "../commands/rollout/find.ts";
+import { stuckPodDeleter } from "../engine/stuck-pods.ts";
 import type { Health } from "../health/types.ts";
 import { isRejected } from "../kube/api-error.ts";
-import { now } from "../kube/runtime.ts";
 import { settingsOf } from "../model/annotations.ts";
 import { idOf, keyOf, nameOf } from "../model/object.ts";
 import type { Problem } from "../model/problem.ts";
 import { currentDigest, templateDigest } from "../model/template-digest.ts";
 import { takeSnapshot, type WorkloadSnapshot } from "../watch/snapshot.ts";
+import type { Verdict } from "../watch/verdict.ts";
 import type { WatchSpec } from "../watch/watch-state.ts";
-import { createWatcher, type Verdict } from "../watch/watcher.ts";
+import { createWatcher, deadlineFor } from "../watch/watcher.ts";
 import { listRevisions, markOutcome } from "../workloads/revisions.ts";
 import { readWorkload } from "../workloads/workload.ts";
-import { specDigest, isCompleteWithPods } from "./decide.ts";
-import {
-  recordEvent,
-  type ReconcileContext,
-  rollBackTo,
-  recordRollback,
-  writeDespiteAbort,
-  saveState,
-  waitForReleaseLock,
-} from "./reconcile-context.ts";
+import { isCompleteWithPods, specDigest } from "./decide.ts";
 import { completePredecessor, hadCompleted, progressReasonOf } from "./infer-history.ts";
 import {
+  type ReconcileContext,
+  recordEvent,
+  recordRollback,
+  rollBackTo,
+  saveState,
+  waitForReleaseLock,
+  writeDespiteAbort,
+} from "./reconcile-context.ts";
+import {
+  type ControllerState,
   MAX_ROLLBACKS,
   type PendingRollback,
-  type ControllerState,
   timesRolledBack,
   withGood,
   withRolledBack,
@@ -37,7 +38,7 @@ import {
 const limitSnapshots = pLimit(8);
 
 function snapshotOf(context: ReconcileContext): Promise<WorkloadSnapshot> {
-  return limitSnapshots(() => takeSnapshot(context, context.live, context.limits.policy));
+  return limitSnapshots(() => takeSnapshot(context, context.live, context.limits.health));
 }
 
 /** Watches the rollout until it has a verdict. With `passive`, stuck pods are not deleted. */
@@ -46,17 +47,24 @@ async function watch(
   { live, current }: WorkloadSnapshot,
   passive: boolean,
 ): Promise<Verdict & { health?: Health }> {
-  // A Progressing condition left by the previous revision must not fail this one. The watcher ignores status from
-  // before a write, so it is told of one.
-  const before = { ...live, metadata: { ...live.metadata, generation: 0 } };
-  const isInherited = live.kind === "Deployment" && progressReasonOf(live, current) === undefined;
-  const write = isInherited ? { at: now(), before } : undefined;
-  const tracked: WatchSpec = { ...subjectOf(live), stored: live, settings: settingsOf(live), passive, write };
-  const watcher = createWatcher(context, context.limits);
+  // A Progressing condition left by the previous revision must not fail this one.
+  const isNewAttempt = live.kind === "Deployment" && progressReasonOf(live, current) === undefined;
+  const write = isNewAttempt ? { at: context.clock.now() } : undefined;
+  const spec: WatchSpec = {
+    ...subjectOf(live),
+    stored: live,
+    settings: settingsOf(live),
+    followsNewTemplate: passive,
+    write,
+    isNewAttempt,
+  };
+  const watcher = createWatcher(context, context.limits, passive ? undefined : stuckPodDeleter(context));
   context.metrics.rollouts++;
   try {
     context.log("info", "watching its rollout", { revision: current?.number });
-    return { ...(await watcher.wait([tracked])), health: watcher.healthOf(keyOf(live)) };
+    await watcher.track([spec]);
+    const verdict = await watcher.wait([keyOf(live)], { deadline: deadlineFor(context, context.limits) });
+    return { ...verdict, health: watcher.healthOf(keyOf(live)) };
   } finally {
     context.metrics.rollouts--;
     watcher.close();

@@ -1,12 +1,14 @@
 // The reconcile loop of one workload. It takes one action at a time, and keeps only the object in memory while idle.
-import { sleep, type WaitOptions } from "../kube/runtime.ts";
+import { systemClock } from "../kube/runtime.ts";
 import type { Cluster } from "../kube/types.ts";
 import type { Emit } from "../model/events.ts";
 import { idOf, type KubeObject, nameOf } from "../model/object.ts";
 import { createRedactor } from "../model/redact.ts";
-import { addressOf } from "../workloads/workload.ts";
-import { specDigest, nextAction } from "./decide.ts";
-import { type ReconcileContext, type WorkloadMemory, saveState, waitForReleaseLock } from "./reconcile-context.ts";
+import { sleep } from "../util/clock.ts";
+import type { WaitOptions } from "../watch/watcher.ts";
+import { workloadAddressOf } from "../workloads/workload.ts";
+import { nextAction, specDigest } from "./decide.ts";
+import { type ReconcileContext, saveState, waitForReleaseLock, type WorkloadMemory } from "./reconcile-context.ts";
 import { answerRequest } from "./requests.ts";
 import { judgeRollout, verifyRollback } from "./rollouts.ts";
 import { controllerStateOf } from "./state.ts";
@@ -43,7 +45,7 @@ async function reconcile(context: ReconcileContext): Promise<boolean> {
 export function startWorker(leadership: Leadership, first: KubeObject): Worker {
   const { cluster, assertLockHeld, limits, metrics } = leadership;
   const { namespace, uid } = first.metadata;
-  const address = addressOf(idOf(first));
+  const address = workloadAddressOf(idOf(first));
   const object = nameOf(first);
   const log: Log = (level, message, details) => leadership.log(level, message, { namespace, object, ...details });
   const emit: Emit = (event) => {
@@ -70,6 +72,9 @@ export function startWorker(leadership: Leadership, first: KubeObject): Worker {
       emit,
       signal,
       redactor,
+      clock: systemClock,
+      // Its account may not read logs.
+      logLines: 0,
       assertLockHeld,
       live,
       memory,
@@ -94,7 +99,7 @@ export function startWorker(leadership: Leadership, first: KubeObject): Worker {
         if (stop.signal.aborted) continue;
         metrics.errors++;
         log("error", messageOf(error));
-        await sleep(pause, stop.signal).catch(() => undefined);
+        await sleep(systemClock, pause, stop.signal).catch(() => undefined);
         pause = Math.min(pause * 2, SLOWEST_RETRY);
       }
     }

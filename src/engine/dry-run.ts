@@ -6,7 +6,6 @@ import { isKind, isTask } from "../model/kinds.ts";
 import { MANAGER } from "../model/marks.ts";
 import { idOf, type KubeObject } from "../model/object.ts";
 import { locationOf, type Problem, Refusal } from "../model/problem.ts";
-import { isOwnWebhook } from "../plan/deferral.ts";
 import { clashesOf, mayReplace, resolveClashes } from "../plan/exclusive-resources.ts";
 import { contentOf } from "../plan/live-to-manifest.ts";
 import { overrideWarnings } from "../plan/overrides.ts";
@@ -15,12 +14,13 @@ import { projectionPatch } from "../plan/predict-apply.ts";
 import { holdsData } from "../plan/removals.ts";
 import { takeoverFor } from "../plan/takeover.ts";
 import type { ApplyPolicy, Change, Removal } from "../plan/types.ts";
+import { webhookObstacle } from "../plan/webhooks.ts";
 import { claimOwnersAmong } from "./read.ts";
 import { applyChange, asReplacement } from "./write.ts";
 
-export type Checking = {
-  rules: ApplyPolicy;
-  /** All of the group's changes and removals. */
+export type DryRunning = {
+  policy: ApplyPolicy;
+  /** All of the plan's changes and removals. */
   changes: readonly Change[];
   removals: readonly Removal[];
   mayDefer: (change: Change, rejection: Rejection) => boolean;
@@ -47,32 +47,29 @@ async function resolveImmutable(
   change: Change,
   live: KubeObject,
   fields: readonly string[],
-  rules: ApplyPolicy,
+  policy: ApplyPolicy,
 ): Promise<Change> {
   const what = `${fields.join(", ")} cannot be changed in place`;
   const refusal = (hint: string): Refusal =>
     new Refusal({ code: "immutable-field", ...locationOf(change), message: what, hint });
-  if (!isTask(live) && !mayReplace(change, rules, live)) {
+  if (!isTask(live) && !mayReplace(change, policy, live)) {
     throw refusal(
       'Undo that change, give the object a new name, or annotate it with tiderun.dev/replace: "true" to have it deleted and created again.',
     );
   }
-  if (
-    holdsData(live, await claimOwnersAmong(runtime, [live])) &&
-    (!rules.pruneData || rules.rollback === "automatic")
-  ) {
+  if (holdsData(live, await claimOwnersAmong(runtime, [live])) && !policy.pruneData) {
     throw refusal("Replacing it would delete data. If that is what you mean, add --prune-data.");
   }
   return checkReplacement(runtime, { ...change, reason: what });
 }
 
-async function dryRun(runtime: Runtime, change: Change, rules: ApplyPolicy): Promise<Change> {
+async function dryRun(runtime: Runtime, change: Change, policy: ApplyPolicy): Promise<Change> {
   if (change.action === "replaced") return checkReplacement(runtime, change);
   const { live, toApply, type, keepReplicas } = change;
   const options = { dryRun: true, signal: runtime.signal };
   const takeover = live && takeoverFor(live, toApply, keepReplicas);
   let overridden: Conflict[] = [];
-  const applied = applyChange(runtime, change, rules, options, (conflicts) => (overridden = conflicts));
+  const applied = applyChange(runtime, change, policy, options, (conflicts) => (overridden = conflicts));
   if (!live) return applied.then(() => ({ ...change, deferred: false }));
 
   let dryRunResult: KubeObject;
@@ -91,7 +88,7 @@ async function dryRun(runtime: Runtime, change: Change, rules: ApplyPolicy): Pro
   } catch (error) {
     const fields = error instanceof ApiError ? immutableFieldsIn(error) : [];
     if (fields.length === 0) throw error;
-    return resolveImmutable(runtime, change, live, fields, rules);
+    return resolveImmutable(runtime, change, live, fields, policy);
   }
 
   if (!isDeepStrictEqual(contentOf(dryRunResult), contentOf(live))) {
@@ -109,16 +106,20 @@ async function dryRun(runtime: Runtime, change: Change, rules: ApplyPolicy): Pro
 }
 
 /** Rejects with the server's own error where the object may only be early. */
-export async function checkChange(runtime: Runtime, change: Change, { rules, removals }: Checking): Promise<Change> {
+export async function dryRunChange(
+  runtime: Runtime,
+  change: Change,
+  { policy, removals }: DryRunning,
+): Promise<Change> {
   const clashes = change.predecessors ? [] : clashesOf(change, removals);
   const clashed = (): Change => {
-    const resolved = resolveClashes(change, clashes, rules);
+    const resolved = resolveClashes(change, clashes, policy);
     if ("code" in resolved) throw new Refusal(resolved);
     return resolved;
   };
   if (clashes.length > 0 && isKind(change.object, "Service")) return clashed();
   try {
-    return await dryRun(runtime, change, rules);
+    return await dryRun(runtime, change, policy);
   } catch (error) {
     // Two Ingresses may share a host unless the controller's admission webhook objects.
     if (clashes.length > 0 && error instanceof ApiError && /denied/.test(error.message)) return clashed();
@@ -127,21 +128,21 @@ export async function checkChange(runtime: Runtime, change: Change, { rules, rem
 }
 
 /** Every problem is gathered, so that all can be reported together. */
-export async function checkAll(
+export async function dryRunAll(
   runtime: Runtime,
   changes: readonly Change[],
-  checking: Checking,
+  context: DryRunning,
 ): Promise<{ changes: Change[]; problems: Problem[] }> {
   const checked = await Promise.all(
     beginEach(changes, async (change): Promise<{ change: Change; problems?: readonly Problem[] }> => {
       if (!change.write) return { change };
       try {
-        return { change: await checkChange(runtime, change, checking) };
+        return { change: await dryRunChange(runtime, change, context) };
       } catch (error) {
         if (error instanceof Refusal) return { change, problems: error.problems };
         if (!(error instanceof ApiError)) throw error;
-        if (checking.mayDefer(change, error) || isOwnWebhook(error, checking.changes))
-          return { change: { ...change, deferred: true } };
+        const obstacle = webhookObstacle(error, context);
+        if (obstacle || context.mayDefer(change, error)) return { change: { ...change, ...obstacle, deferred: true } };
         return { change, problems: [rejectionProblem(change, error, "invalid-manifest")] };
       }
     }),

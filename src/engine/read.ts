@@ -4,45 +4,57 @@ import { ApiError, hasCode, ifAllowed } from "../kube/api-error.ts";
 import { addressOf, type Runtime } from "../kube/runtime.ts";
 import { isCustom, isKind } from "../model/kinds.ts";
 import { PART_OF } from "../model/marks.ts";
-import { keyOf, type KubeObject, type ObjectId } from "../model/object.ts";
+import { idOf, keyOf, type KubeObject, type ObjectId } from "../model/object.ts";
 import { apiVersionOf, type ResourceType, TYPES } from "../model/resource-type.ts";
 import { unreachedWebhookIn } from "../plan/parse-api-error.ts";
 import type { Desired } from "../plan/types.ts";
 import { groupBy } from "../util/data.ts";
 
-export type Wanted = { id: ObjectId; type: ResourceType };
+export type ObjectRef = { id: ObjectId; type: ResourceType };
 
 /** `partial` has the keys of objects of which only the metadata was read. */
-export type Survey = { live: Map<string, KubeObject>; partial: Set<string> };
+export type Reads = { live: Map<string, KubeObject>; partial: Set<string> };
 
 /** A list makes the server read every object of the kind, other owners' too, so a few are fetched by name. */
 const FEW = 5;
 
-export function emptySurvey(): Survey {
+export type LookupOptions = {
+  /** The label that most of the objects are expected to have. */
+  setId?: string;
+  /** Read all of each object, even of a kind with no health rule. */
+  whole?: boolean;
+};
+
+export function toLookUp({ object, type }: Pick<Desired, "object" | "type">): ObjectRef {
+  return { id: idOf(object), type };
+}
+
+export function emptyReads(): Reads {
   return { live: new Map(), partial: new Set() };
 }
 
-async function fetchWhole({ cluster, signal }: Runtime, survey: Survey, wanted: readonly Wanted[]): Promise<void> {
+async function fetchWhole({ cluster, signal }: Runtime, reads: Reads, wanted: readonly ObjectRef[]): Promise<void> {
   await Promise.all(
     wanted.map(async ({ id, type }) => {
       const object = await cluster.get(addressOf(type, id), { signal });
-      survey.partial.delete(keyOf(id));
-      if (object) survey.live.set(keyOf(id), object);
-      else survey.live.delete(keyOf(id));
+      reads.partial.delete(keyOf(id));
+      if (object) reads.live.set(keyOf(id), object);
+      else reads.live.delete(keyOf(id));
     }),
   );
 }
 
-async function surveyKind(
+async function lookUpKind(
   runtime: Runtime,
-  survey: Survey,
-  wanted: readonly Wanted[],
-  setId: string | undefined,
+  reads: Reads,
+  wanted: readonly ObjectRef[],
+  { setId, whole }: LookupOptions,
 ): Promise<void> {
   const [first] = wanted;
-  if (!first || wanted.length <= FEW) return fetchWhole(runtime, survey, wanted);
+  if (!first || wanted.length <= FEW) return fetchWhole(runtime, reads, wanted);
   const { type, id } = first;
-  const metadataOnly = !hasHealthRule({ apiVersion: apiVersionOf(type), kind: type.kind, metadata: { name: "" } });
+  const metadataOnly =
+    !whole && !hasHealthRule({ apiVersion: apiVersionOf(type), kind: type.kind, metadata: { name: "" } });
   const keys = new Set(wanted.map((one) => keyOf(one.id)));
   const list = async (labelSelector?: string): Promise<boolean> => {
     const items = await ifAllowed(
@@ -51,8 +63,8 @@ async function surveyKind(
     for (const item of items ?? []) {
       const key = keyOf(item);
       if (!keys.delete(key)) continue;
-      survey.live.set(key, item);
-      if (metadataOnly) survey.partial.add(key);
+      reads.live.set(key, item);
+      if (metadataOnly) reads.partial.add(key);
     }
     return items !== undefined;
   };
@@ -60,22 +72,22 @@ async function surveyKind(
   if (keys.size > FEW && (await list())) return;
   await fetchWhole(
     runtime,
-    survey,
+    reads,
     wanted.filter((one) => keys.has(keyOf(one.id))),
   );
 }
 
-/** Adds the wanted objects to the survey. `setId` is the label that most of them are expected to have. */
+/** Adds the wanted objects to `reads`. */
 export async function lookUp(
   runtime: Runtime,
-  survey: Survey,
-  wanted: readonly Wanted[],
-  setId?: string,
+  reads: Reads,
+  wanted: readonly ObjectRef[],
+  options: LookupOptions = {},
 ): Promise<void> {
   const kinds = groupBy(wanted, ({ id, type }) => `${apiVersionOf(type)}/${type.kind}/${id.namespace}`);
   await Promise.all(
     [...kinds.values()].map((ofKind) =>
-      surveyKind(runtime, survey, ofKind, setId).catch((error: unknown) => {
+      lookUpKind(runtime, reads, ofKind, options).catch((error: unknown) => {
         // A conversion webhook that is down must not stop the deploy that would mend it.
         if (!(error instanceof ApiError && hasCode(error, 500) && unreachedWebhookIn(error))) throw error;
       }),
@@ -83,12 +95,12 @@ export async function lookUp(
   );
 }
 
-/** Reads in full those of these objects of which the survey has only the metadata. */
-export function fillIn(runtime: Runtime, survey: Survey, wanted: readonly Wanted[]): Promise<void> {
+/** Reads in full those of these objects of which `reads` has only the metadata. */
+export function fillIn(runtime: Runtime, reads: Reads, wanted: readonly ObjectRef[]): Promise<void> {
   return fetchWhole(
     runtime,
-    survey,
-    wanted.filter(({ id }) => survey.partial.has(keyOf(id))),
+    reads,
+    wanted.filter(({ id }) => reads.partial.has(keyOf(id))),
   );
 }
 

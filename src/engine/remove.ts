@@ -1,15 +1,18 @@
 // Deleting: only the very object that was planned for, and only while it still has the same owner.
 import { ApiError } from "../kube/api-error.ts";
-import { addressOf, beforeWrite, now, type Runtime, sleep } from "../kube/runtime.ts";
+import { addressOf, beforeWrite, type Runtime } from "../kube/runtime.ts";
 import { settingsOf } from "../model/annotations.ts";
 import { isKind, isTask, isWorkload } from "../model/kinds.ts";
 import { PART_OF } from "../model/marks.ts";
 import type { KubeObject } from "../model/object.ts";
 import { about, type Problem } from "../model/problem.ts";
 import type { Removal } from "../plan/types.ts";
+import { poll } from "../util/clock.ts";
 import { formatDuration } from "../util/duration.ts";
 
 export const DELETION_LIMIT = 300_000;
+/** A deletion that takes longer than this gets a progress line. */
+const QUIET_FOR = 1000;
 
 /** `withPods` keeps the object until its pods are gone, so that waiting for it waits for them. */
 export async function remove(
@@ -62,25 +65,22 @@ function obstacleOf(object: KubeObject): string {
 
 /** Resolves to a problem for each object that is still there after `limit` milliseconds. */
 export async function awaitGone(runtime: Runtime, removals: readonly Removal[], limit: number): Promise<Problem[]> {
-  const begun = now();
+  const begun = runtime.clock.now();
   const told = new Map<string, string>();
   let pending = [...removals];
-  for (let pause = 50; ; pause = Math.min(pause * 2, 1000)) {
-    const looks = await Promise.all(
-      pending.map((removal) => runtime.cluster.get(addressOf(removal.type, removal.id), runtime)),
-    );
+  await poll(runtime, limit, async () => {
+    const current = await Promise.all(pending.map(({ type, id }) => runtime.cluster.get(addressOf(type, id), runtime)));
     pending = pending.flatMap((removal, index) => {
-      const live = looks[index];
+      const live = current[index];
       return live && live.metadata.uid === removal.live.metadata.uid ? [{ ...removal, live }] : [];
     });
-    if (pending.length === 0 || now() - begun >= limit) break;
-    for (const { key, id, live } of now() - begun > 1000 ? pending : []) {
+    for (const { key, id, live } of runtime.clock.now() - begun > QUIET_FOR ? pending : []) {
       const detail = `being deleted: ${obstacleOf(live)}`;
       if (told.get(key) !== detail) runtime.emit({ type: "health", object: id, state: "waiting", detail });
       told.set(key, detail);
     }
-    await sleep(pause, runtime.signal);
-  }
+    return pending.length === 0;
+  });
   return pending.map(({ id, live }) => ({
     code: "deletion-stuck",
     ...about(id),

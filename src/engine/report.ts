@@ -1,4 +1,4 @@
-// What became of each object of a group.
+// What became of each object of a run.
 import { healthAlone } from "../health/assess.ts";
 import type { Health } from "../health/types.ts";
 import { isKind } from "../model/kinds.ts";
@@ -7,6 +7,7 @@ import { locationOf, type Problem } from "../model/problem.ts";
 import type { ResourceResult } from "../model/result.ts";
 import { isJudged } from "../plan/changes.ts";
 import type { Change, Removal } from "../plan/types.ts";
+import type { Ending, Run } from "./run.ts";
 
 /** The health of an object that this deploy neither writes nor waits for, by its own status. */
 function bystanderHealth({ live, settings, reason }: Change): Health {
@@ -20,7 +21,7 @@ function bystanderHealth({ live, settings, reason }: Change): Health {
 
 export function bystanderWarnings(changes: readonly Change[]): Problem[] {
   return changes
-    .filter((change) => change.action === "unchanged" && !isJudged(change))
+    .filter((change) => change.action === "unchanged" && !isJudged(change) && !change.untouched)
     .flatMap((change) => {
       const { state, detail, cause } = bystanderHealth(change);
       if (state === "ready" || state === "unverified")
@@ -33,12 +34,7 @@ export function bystanderWarnings(changes: readonly Change[]): Problem[] {
 }
 
 /** `health` is the watcher's, if it got to the object. One that was never written is `unchanged`, whatever was planned. */
-export function changeResult(
-  change: Change,
-  health: Health | undefined,
-  isStored: boolean,
-  passed: boolean,
-): ResourceResult {
+function changeResult(change: Change, health: Health | undefined, isStored: boolean, passed: boolean): ResourceResult {
   const id = idOf(change.object);
   if (change.action === "kept") return { ...id, action: "kept", detail: change.reason };
   if (change.action !== "unchanged" && !isStored)
@@ -56,4 +52,28 @@ export function changeResult(
 
 export function removalResult({ id, keep }: Removal): ResourceResult {
   return keep ? { ...id, action: "kept", detail: keep } : { ...id, action: "pruned" };
+}
+
+/** Why a removal that no step has dealt with is still there. */
+function unreachedReason({ steps }: Run, { key }: Removal, { held }: Ending): string {
+  if (held) return "nothing is pruned until the deploy is promoted";
+  const isDeletion = steps.some((step) => step.type === "delete" && step.keys.includes(key));
+  return isDeletion ? "it has not been deleted yet" : "nothing is pruned until a deploy has passed";
+}
+
+export function resourcesOf(run: Run, ending: Ending): ResourceResult[] {
+  const { journal, watcher } = run;
+  const changes = [...run.changes.values()].filter((change) => !change.untouched || change.write || isJudged(change));
+  const passed = ending.outcome === "succeeded";
+  return [
+    ...changes.map((change) =>
+      changeResult(change, watcher.healthOf(change.key), journal.stored.has(change.key), passed),
+    ),
+    ...[...run.removals.values()].map((removal) =>
+      removalResult({
+        ...removal,
+        keep: journal.deleted.has(removal.key) ? undefined : (removal.keep ?? unreachedReason(run, removal, ending)),
+      }),
+    ),
+  ];
 }

@@ -16,7 +16,7 @@ const TAKEOVER_TRIES = 10;
 export async function applyChange(
   { cluster }: Runtime,
   change: Change,
-  rules: ApplyPolicy,
+  policy: ApplyPolicy,
   options: WriteOptions,
   onOverride?: (conflicts: Conflict[]) => void,
 ): Promise<KubeObject> {
@@ -27,7 +27,7 @@ export async function applyChange(
     const conflicts = error instanceof ApiError ? conflictsIn(error) : [];
     if (conflicts.length === 0) throw error;
     const guarded = conflicts.filter(({ manager, isApply }) => isApply && !isPredecessor(manager, isApply));
-    if (guarded.length > 0 && !rules.forceConflicts) {
+    if (guarded.length > 0 && !policy.forceConflicts) {
       throw new Refusal({
         code: "field-conflict",
         ...locationOf(change),

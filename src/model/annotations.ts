@@ -1,6 +1,7 @@
 // The annotations that users write: what each means, where it may stand, and how its value is read.
 import { fieldsAt, textAt } from "../util/data.ts";
 import { DURATION_FORMS, parseDuration } from "../util/duration.ts";
+import type { AnnotationRule } from "./annotation-rule.ts";
 import { EXPOSE_RULES, type ExposeSettings } from "./expose-annotations.ts";
 import { CRD, isKind, isRolling, isWorkload } from "./kinds.ts";
 import { OWN_ANNOTATIONS } from "./marks.ts";
@@ -18,6 +19,7 @@ export type ObjectSettings = ExposeSettings & {
   stage?: Stage;
   wait?: boolean;
   prune?: "never";
+  rollback?: "never";
   replace?: boolean;
   restartOnConfig?: boolean;
   strategy?: "blue-green";
@@ -29,15 +31,6 @@ export type ObjectSettings = ExposeSettings & {
   /** Set on a CRD for its instances, as is `instanceTimeout`. */
   predeployed?: boolean;
   instanceTimeout?: number;
-};
-
-export type AnnotationRule = {
-  /** The valid values, in words. */
-  valid: string;
-  /** Parses the value. Returns undefined for a bad one. */
-  read: (value: string) => ObjectSettings | undefined;
-  explain?: (value: string) => string | undefined;
-  on?: { kinds: string; test: (object: KubeObject) => boolean };
 };
 
 const OURS = "tiderun.dev/";
@@ -52,21 +45,21 @@ const SERVICE = { kinds: "a Service", test: (object: KubeObject) => isKind(objec
 function oneOf<K extends keyof ObjectSettings>(
   setting: K,
   ...values: readonly (ObjectSettings[K] & string)[]
-): AnnotationRule {
+): AnnotationRule<ObjectSettings> {
   return {
     valid: values.join(", "),
     read: (value) => (values.some((valid) => valid === value) ? { [setting]: value } : undefined),
   };
 }
 
-function flag(setting: keyof ObjectSettings): AnnotationRule {
+function flag(setting: keyof ObjectSettings): AnnotationRule<ObjectSettings> {
   return {
     valid: '"true", "false"',
     read: (value) => (value === "true" || value === "false" ? { [setting]: value === "true" } : undefined),
   };
 }
 
-function duration(setting: keyof ObjectSettings, least = 1000): AnnotationRule {
+function duration(setting: keyof ObjectSettings, least = 1000): AnnotationRule<ObjectSettings> {
   return {
     valid: `${DURATION_FORMS}, from ${least === 0 ? "0s" : "1 second"} to 24 hours`,
     read: (value) => {
@@ -76,7 +69,7 @@ function duration(setting: keyof ObjectSettings, least = 1000): AnnotationRule {
   };
 }
 
-const requiredRollout: AnnotationRule = {
+const requiredRollout: AnnotationRule<ObjectSettings> = {
   on: ROLLING,
   valid: "full, none, maxUnavailable, a percentage up to 100%, or a count of pods",
   read: (value) => {
@@ -88,7 +81,7 @@ const requiredRollout: AnnotationRule = {
 };
 
 /** The rule for each annotation. Where two keys give one setting, the later wins. */
-export const ANNOTATIONS: Readonly<Record<string, AnnotationRule>> = {
+export const ANNOTATIONS: Readonly<Record<string, AnnotationRule<ObjectSettings>>> = {
   [`${OLD_KRANE}required-rollout`]: requiredRollout,
   [`${OLD_KRANE}timeout-override`]: duration("timeout"),
 
@@ -111,6 +104,7 @@ export const ANNOTATIONS: Readonly<Record<string, AnnotationRule>> = {
   [`${OURS}stage`]: oneOf("stage", "config", "before", "main", "after"),
   [`${OURS}wait`]: flag("wait"),
   [`${OURS}prune`]: oneOf("prune", "never"),
+  [`${OURS}rollback`]: oneOf("rollback", "never"),
   [`${OURS}replace`]: flag("replace"),
   [`${OURS}restart-on-config`]: {
     ...flag("restartOnConfig"),

@@ -100,7 +100,9 @@ export const PROBLEM_CODES = {
   "record-too-new": "A stored record was written in a newer format.",
   "lock-held": "Another command held the release's lock for the whole wait.",
   "lock-lost": "Another command took the release's lock.",
+  "not-recorded": "The server refused a write of the release's record after the deploy had begun.",
   "not-rolled-back": "A failure was left in place, for the reason given.",
+  "already-rolled-back": "The last deploy was already rolled back, so it is not clear where `rollback` should go.",
   "already-restored": "The revision to go back to was already in place.",
   "not-pruned":
     "The server refused a deletion. It is a warning when pruning, and fails `delete` or a deploy that needs the object gone.",

@@ -1,4 +1,4 @@
-import type { AnnotationRule } from "./annotations.ts";
+import type { AnnotationRule } from "./annotation-rule.ts";
 import {
   HOST_FORMS,
   isHost,
@@ -38,7 +38,7 @@ function readExpose(value: string): ExposeSettings | undefined {
   return ports && { expose: { ports } };
 }
 
-export const EXPOSE_RULES: Readonly<Record<string, AnnotationRule>> = {
+export const EXPOSE_RULES: Readonly<Record<string, AnnotationRule<ExposeSettings>>> = {
   [EXPOSE]: { on, valid: `"true", "false", all, or ports with commas between, each ${PORT_FORMS}`, read: readExpose },
   [`${EXPOSE}-type`]: {
     on,

@@ -31,8 +31,10 @@ function asId(subject: KubeObject | ObjectId): ObjectId {
   return "metadata" in subject ? idOf(subject) : subject;
 }
 
-/** The identity as one string, for maps. */
-export function keyOf(subject: KubeObject | ObjectId): string {
+/** An object's identity as one string, for maps. */
+export type Key = string;
+
+export function keyOf(subject: KubeObject | ObjectId): Key {
   const { group, kind, namespace = "", name } = asId(subject);
   return `${group}/${kind}/${namespace}/${name}`;
 }

@@ -27,6 +27,20 @@ export type Entry = ObjectId & {
   adoptedIn?: number;
   /** The add-on that it is part of. */
   addon?: string;
+  /** The revision that wrote it, while no deploy has passed since. That revision's undo has what it replaced. */
+  attempt?: number;
+};
+
+/** What one object returns to when a deploy is undone. With no `object`, the deploy created it. */
+export type UndoEntry = {
+  id: ObjectId;
+  object?: KubeObject;
+  /** Its entry in the inventory at that time. */
+  entry?: Entry;
+  /** Nobody had edited it since `entry` was recorded. */
+  inSync?: boolean;
+  /** It did not belong to the release. */
+  unmanaged?: boolean;
 };
 
 export type StoredRevision = Revision & {
@@ -34,6 +48,14 @@ export type StoredRevision = Revision & {
   digest: string;
   /** How many Secrets hold its contents. */
   parts: number;
+  /** The earlier revision whose Secrets hold its manifests. A rollback has none of its own, so a quota cannot stop it. */
+  contentsIn?: number;
+  /** Its contents have an undo. */
+  hasUndo?: boolean;
+  /** Whether any workload that it changed was seen ready. Absent when it changed none, or nobody waited. */
+  seenRunning?: boolean;
+  /** Nobody waited for its rollouts, and they have not been seen to pass since. */
+  unjudged?: boolean;
 };
 
 export type Head = {
@@ -59,4 +81,4 @@ export type RecordedManifest = Manifest & {
 };
 
 /** `found` is how the objects that the revision took over were before it did. */
-export type Contents = { manifests: RecordedManifest[]; found?: KubeObject[] };
+export type Contents = { manifests: RecordedManifest[]; found?: KubeObject[]; undo?: UndoEntry[] };

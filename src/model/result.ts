@@ -23,6 +23,8 @@ export type Result = {
   revision?: number;
   /** The revision that the `rollback` command went back to. */
   restored?: number;
+  /** The revision that `rollback` would return to, when a deploy that did not succeed has left its changes in place. */
+  previous?: number;
   resources: ResourceResult[];
   problems: Problem[];
   warnings: Problem[];

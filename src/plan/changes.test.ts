@@ -1,10 +1,21 @@
 import { expect, test } from "vitest";
 import { claim, configMap, deployment, job, secret, service, taskPod } from "../../test/support/manifests.ts";
-import { changesOf, condition, deployed, edited, EMPTY, named, observed } from "../../test/support/recorded.ts";
+import {
+  changesOf,
+  condition,
+  deployed,
+  desiredOf,
+  edited,
+  EMPTY,
+  named,
+  observed,
+  planOf,
+  stepLines,
+} from "../../test/support/recorded.ts";
 import { CONFIG_MARK } from "../model/marks.ts";
 import { keyOf } from "../model/object.ts";
-import { isJudged } from "./changes.ts";
-import { planGroup } from "./steps.ts";
+import { decideChanges, isJudged } from "./changes.ts";
+import { withRollbackLimits } from "./rollback-rules.ts";
 import type { LiveState } from "./types.ts";
 
 const withMetadata = (more: object) => (live: any) => ({ ...live, metadata: { ...live.metadata, ...more } });
@@ -31,15 +42,15 @@ test.each([
   ["changed", "replaced", job(), ended("Complete"), job({ version: "v2" })],
   ["runs after each revision", "replaced", after, ended("Complete"), after],
 ])("in the next revision, a Job that %s is %s", (_, action, before, edit, next) => {
-  const situation = edited(deployed([before]), "migrate", edit);
-  expect(changesOf([next], situation, {}, 2)[0]?.action).toBe(action);
-  expect(changesOf([next], situation, { rollback: "manual" }, 2)[0]?.write).toBe(false);
+  const state = edited(deployed([before]), "migrate", edit);
+  expect(changesOf([next], state, {}, 2)[0]?.action).toBe(action);
+  expect(decideChanges(withRollbackLimits(desiredOf([next]), state, {}), state, {}).changes[0]?.write).toBe(false);
 });
 
 const web = deployment({ container: { envFrom: [{ secretRef: { name: "credentials" } }] } });
 const release = (password: string) => [web, secret({ data: { password } })];
-const markOf = (manifests: object[], situation: LiveState) =>
-  (changesOf(manifests, situation)[0]!.toApply as any).spec.template.metadata.annotations?.[CONFIG_MARK];
+const markOf = (manifests: object[], state: LiveState) =>
+  (changesOf(manifests, state)[0]!.toApply as any).spec.template.metadata.annotations?.[CONFIG_MARK];
 
 test("the config mark changes with the config, and cannot be used to test a guess", () => {
   const first = deployed(release("one"));
@@ -72,10 +83,7 @@ test("steps follow the stages, a Role precedes its binding, and a webhook follow
     configMap(),
     named("v1", "Namespace", "shop"),
   ];
-  const lines = planGroup(changesOf(manifests), [], {}).steps.map((step) =>
-    [step.type, ...("changes" in step ? step.changes.map(({ object }) => object.kind) : [])].join(" "),
-  );
-  expect(lines).toEqual([
+  expect(stepLines(planOf(changesOf(manifests)))).toEqual([
     "apply Namespace",
     "await Namespace",
     "apply Role PersistentVolumeClaim ConfigMap",
@@ -86,7 +94,7 @@ test("steps follow the stages, a Role precedes its binding, and a webhook follow
     "apply Deployment Service",
     "await Deployment",
     "apply ValidatingWebhookConfiguration",
-    "await PersistentVolumeClaim Deployment Service ValidatingWebhookConfiguration",
+    "await PersistentVolumeClaim ValidatingWebhookConfiguration Deployment Service",
     "apply Job",
     "await Job",
   ]);

@@ -1,149 +1,113 @@
 // Decides, for each manifest, whether and what to write. The dry run refines this afterwards.
-import { healthAlone } from "../health/assess.ts";
-import { GENERATED_FOR } from "../model/expose-annotations.ts";
+
 import { CRD, isKind, isTask, isWorkload } from "../model/kinds.ts";
-import { applySetIdOf, PART_OF, RELEASE_MARK, RUN_MARK } from "../model/marks.ts";
+import { applySetIdOf, PART_OF, RELEASE_MARK, type ReleaseId } from "../model/marks.ts";
 import { type KubeObject, withAnnotations, withLabels } from "../model/object.ts";
-import { templateOf } from "../model/pod-template.ts";
 import { locationOf, type Problem } from "../model/problem.ts";
+import type { Entry } from "../model/record.ts";
 import { withLiveSelector } from "../model/selector.ts";
 import { at, withValue } from "../util/data.ts";
 import { autoscaledTest } from "./autoscalers.ts";
-import { keyedMark } from "./config-mark.ts";
-import { isHook } from "./helm-hooks.ts";
-import { isAsRecorded } from "./inventory.ts";
-import { stageOf } from "./stages.ts";
+import { isAsRecorded } from "./fingerprint.ts";
+import { type DeployId, planTaskRun } from "./tasks.ts";
 import type { ApplyPolicy, Change, Desired, LiveState } from "./types.ts";
 
-/** Helm runs a hook on every upgrade, which a backup depends on. */
-export function runsEveryRevision(change: Change): boolean {
-  return stageOf(change) === "after" || isHook(change);
+/** Whether the live object carries the label of another release, or of another tool's ApplySet. */
+export function isOwnedElsewhere(live: KubeObject | undefined, release: ReleaseId | undefined): boolean {
+  const owner = live?.metadata.labels?.[PART_OF];
+  return owner !== undefined && owner !== (release && applySetIdOf(release));
 }
 
-/** Such a task belongs to its revision; any other only to its template, which carries the config mark. */
-export function planTaskRun(change: Change, { salt, inventory }: LiveState, revision: number): Change {
-  const { object, live, key } = change;
-  const isPerRevision = runsEveryRevision(change);
-  const run = keyedMark(salt, [
-    isKind(object, "Pod") ? [object.spec, object.metadata.annotations] : templateOf(object),
-    isPerRevision ? revision : 0,
-  ]);
-  const hasRun = inventory.get(key)?.ran === run;
-  const marked = {
-    ...change,
-    taskRunId: run,
-    differsFromLastGood: change.differsFromLastGood || !hasRun,
-    toApply: withAnnotations(change.toApply, { [RUN_MARK]: run }),
+function ownedElsewhereProblem({ live, ...manifest }: Change): Problem {
+  const name = live?.metadata.annotations?.[RELEASE_MARK];
+  return {
+    code: "owned-elsewhere",
+    ...locationOf(manifest),
+    message: `it belongs to ${name ? `the release ${name}` : "another tool's ApplySet"}`,
+    hint: "Remove it from these manifests, or move it here with --adopt.",
   };
-  if (!live) {
-    return hasRun
-      ? { ...marked, action: "unchanged", write: false, reason: "it has already run" }
-      : { ...marked, action: "created", write: true };
-  }
-  const liveRun = live.metadata.annotations?.[RUN_MARK];
-  const again = (reason: string): Change => ({ ...marked, action: "replaced", write: true, reason });
-  const { state } = healthAlone(live);
-  if (state === "failed") return again("its last run failed");
-  // It is being cleaned up, and an apply could bring it back.
-  if (live.metadata.deletionTimestamp && liveRun === run) return { ...marked, action: "unchanged", write: false };
-  if (isPerRevision && liveRun !== run) return again("it runs for every new revision");
-  return liveRun === undefined || liveRun === run ? marked : again("its template or its config changed");
 }
 
-/** Why a rollback leaves this object as it is. */
-function leftByRollback({ object }: Desired, live: KubeObject | undefined, isForeign: boolean): string | undefined {
-  if (isTask(object)) return "a rollback runs no task";
-  if (isForeign) return "it now belongs to another release";
-  return live && isKind(object, "PersistentVolumeClaim", CRD)
-    ? "a rollback leaves claims and CRDs as they are"
-    : undefined;
+/** The change of an object that this command does not write. */
+function skipped(change: Change, reason: string, entry: Entry | undefined): Change {
+  const { awaited, dormant, digest, restores, adopted, live } = change;
+  const isInPlace = entry?.digest === digest && !dormant && !restores && !(adopted && live);
+  const action = isInPlace ? "unchanged" : "kept";
+  return { ...change, action, write: false, differsFromLastGood: false, reason, live: awaited ? live : undefined };
 }
 
+/** The change of an object that the server has refused, in a run that goes on without it. */
+export function refused(change: Change, { message }: Problem): Change {
+  return { ...change, action: "kept", write: false, deferred: false, reason: `it could not be put back: ${message}` };
+}
+
+/** Whether only a dry run can tell if the live object is as the manifest wants it. */
+export function needsComparing(desired: Desired, entry: Entry | undefined, live: KubeObject | undefined): boolean {
+  const { untouched, unmanaged, restores, outOfSync } = desired;
+  return !untouched && Boolean(unmanaged || restores || outOfSync || !isAsRecorded(desired, entry, live));
+}
+
+/** `deployId` gives the identity of the deploy that a task belongs to. See `planTaskRun`. */
 export function decideChanges(
   all: readonly Desired[],
-  situation: LiveState,
-  rules: ApplyPolicy,
-  revision: number,
+  state: LiveState,
+  policy: ApplyPolicy,
+  deployId: (task: Desired) => DeployId = () => "",
 ): { changes: Change[]; problems: Problem[] } {
-  const { release, inventory } = situation;
+  const { release, inventory } = state;
   const setId = release && applySetIdOf(release);
-  const isAutoscaled = autoscaledTest(all, situation);
+  const isAutoscaled = autoscaledTest(all, state);
+  const withOurMarks = (object: KubeObject): KubeObject =>
+    release && setId
+      ? withAnnotations(withLabels(object, { [PART_OF]: setId }), {
+          [RELEASE_MARK]: `${release.namespace}/${release.name}`,
+        })
+      : object;
   const problems: Problem[] = [];
 
   const changes = all.map((desired): Change => {
-    const live = situation.live.get(desired.key);
+    const live = state.live.get(desired.key);
     const entry = inventory.get(desired.key);
     const owner = live?.metadata.labels?.[PART_OF];
-    const isForeign = owner !== undefined && owner !== setId && !rules.adopt;
     const adopted = live !== undefined && (owner !== setId || !entry);
     const autoscaled = live !== undefined && isAutoscaled(live);
-
     const { object } = withLiveSelector(desired, live);
-    let toApply = autoscaled ? withValue(object, ["spec", "replicas"], undefined) : object;
-    if (release && setId && !desired.unmanaged) {
-      toApply = withAnnotations(withLabels(toApply, { [PART_OF]: setId }), {
-        [RELEASE_MARK]: `${release.namespace}/${release.name}`,
-      });
-    }
-    const write = desired.unmanaged === true || !isAsRecorded(desired, entry, live);
+    const body = autoscaled ? withValue(object, ["spec", "replicas"], undefined) : object;
+    const write = needsComparing(desired, entry, live);
     const change: Change = {
       ...desired,
-      action: live ? (write ? "updated" : "unchanged") : "created",
-      toApply,
+      action: write ? (live ? "updated" : "created") : "unchanged",
+      toApply: desired.unmanaged ? body : withOurMarks(body),
       write,
       live,
       adopted,
-      keepReplicas: at(toApply, "spec", "replicas") === undefined && (autoscaled || (adopted && isWorkload(toApply))),
-      differsFromLastGood: entry?.good !== desired.digest,
+      keepReplicas: at(body, "spec", "replicas") === undefined && (autoscaled || (adopted && isWorkload(body))),
+      differsFromLastGood: !desired.untouched && entry?.good !== desired.digest,
     };
 
-    const left = desired.dormant ?? (rules.rollback && leftByRollback(desired, live, isForeign));
-    if (left)
-      return {
-        ...change,
-        action: entry?.digest === desired.digest && !isForeign && !desired.dormant ? "unchanged" : "kept",
-        write: false,
-        differsFromLastGood: false,
-        reason: left,
-        live: undefined,
-      };
-    if (isForeign) {
-      const name = live?.metadata.annotations?.[RELEASE_MARK];
-      const message = `it belongs to ${name ? `the release ${name}` : "another tool's ApplySet"}`;
-      problems.push({
-        code: "owned-elsewhere",
-        ...locationOf(desired),
-        message,
-        hint: "Remove it from these manifests, or move it here with --adopt.",
-      });
-    }
-    const generatedFor = desired.object.metadata.annotations?.[GENERATED_FOR];
-    const isHandMade = live !== undefined && owner === undefined && !live.metadata.annotations?.[GENERATED_FOR];
-    if (generatedFor && isHandMade && !rules.adopt && !rules.rollback) {
-      problems.push({
-        code: "expose-conflict",
-        ...locationOf(desired),
-        message: `it exists already, and tiderun.dev/expose on ${generatedFor} would overwrite it`,
-        hint: "Remove the annotation, or let the generated object take its place with --adopt.",
-      });
-    }
-    if (isTask(desired.object)) return planTaskRun(change, situation, revision);
+    if (desired.untouched) return change;
+    const skipReason = desired.dormant ?? desired.skipReason;
+    if (skipReason) return skipped(change, skipReason, entry);
+    if (owner !== undefined && owner !== setId && !policy.adopt) problems.push(ownedElsewhereProblem(change));
+    if (isTask(desired.object)) return planTaskRun(change, state, deployId(desired));
     if (!live?.metadata.deletionTimestamp) return change;
     if (isKind(live, "Namespace", "PersistentVolumeClaim", "PersistentVolume", CRD)) {
-      problems.push({
-        code: "deleted",
-        ...locationOf(desired),
-        message: "it is being deleted",
-        hint: "Deploy again once it is gone.",
-      });
+      const hint = "Deploy again once it is gone.";
+      problems.push({ code: "deleted", ...locationOf(desired), message: "it is being deleted", hint });
     }
     return { ...change, action: "replaced", reason: "it is being deleted" };
   });
   return { changes, problems };
 }
 
-/** The verdict covers what this deploy writes, and what differs from the last good revision. */
-export function isJudged({ action, differsFromLastGood, live, settings }: Change): boolean {
-  if (settings.wait === false || action === "kept") return false;
+/** Whether the change creates, updates or replaces its object. */
+export function isChanging({ action }: Pick<Change, "action">): boolean {
+  return action !== "unchanged" && action !== "kept";
+}
+
+/** Whether the verdict covers it. That is what this deploy writes, and what differs from the last good revision. */
+export function isJudged({ action, differsFromLastGood, live, settings, awaited }: Change): boolean {
+  if (settings.wait === false) return false;
+  if (action === "kept") return awaited === true;
   return action !== "unchanged" || (differsFromLastGood && live !== undefined);
 }

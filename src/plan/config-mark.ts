@@ -6,7 +6,7 @@ import { keyOf, type KubeObject } from "../model/object.ts";
 import { referencesOf, templatePathOf } from "../model/pod-template.ts";
 import { fieldsAt, textAt, withValue } from "../util/data.ts";
 import { digestOf } from "../util/json.ts";
-import { isAsRecorded } from "./inventory.ts";
+import { isAsRecorded } from "./fingerprint.ts";
 import { toDesired } from "./resolve.ts";
 import type { Desired, LiveState } from "./types.ts";
 
@@ -22,16 +22,27 @@ export function configKeysOf(object: KubeObject): string[] {
   ];
 }
 
+/** The keys of everything that an object's pods name: config, claims, their account and their priority class. */
+export function referencedKeysOf(object: KubeObject): string[] {
+  return referencesOf(object).map(({ kind, name }) =>
+    keyOf(
+      kind === "PriorityClass"
+        ? { group: "scheduling.k8s.io", kind, name }
+        : { group: "", kind, namespace: object.metadata.namespace, name },
+    ),
+  );
+}
+
 export function configContentOf(config: KubeObject | undefined): string {
   return config ? digestOf([fieldsAt(config, "data"), fieldsAt(config, "binaryData")]) : "absent";
 }
 
-/** The mark covers only what differs from the base, so a workload that is first seen gets none and restarts nothing. */
+/** Gives each workload and task its config mark. It covers only what has changed since we first saw the workload, so adoption restarts nothing. */
 export function markConfig(all: readonly Desired[], { live, inventory, salt }: LiveState): Desired[] {
   const byKey = new Map(all.map((desired) => [desired.key, desired]));
   const liveContentOf = (config: Desired): string => {
     const running = live.get(config.key);
-    // One that is as recorded may have been read without its data.
+    // A ConfigMap or Secret that is as recorded may have been read without its data.
     return configContentOf(isAsRecorded(config, inventory.get(config.key), running) ? config.object : running);
   };
   const contents = new Map<Desired, string>();

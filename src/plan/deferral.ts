@@ -1,11 +1,12 @@
 import { isKind } from "../model/kinds.ts";
-import { groupKindOf, groupOf } from "../model/object.ts";
-import { itemsAt, textAt } from "../util/data.ts";
-import { isDeniedByRole, missingNamespaceIn, type Rejection, unreachedWebhookIn } from "./parse-api-error.ts";
+import { groupKindOf } from "../model/object.ts";
+import { textAt } from "../util/data.ts";
+import { isDeniedByRole, missingNamespaceIn, type Rejection } from "./parse-api-error.ts";
 import { typesDefinedBy } from "./resolve.ts";
 import { BINDINGS, ROLES } from "./stages.ts";
 import type { Change } from "./types.ts";
 
+/** Kinds that decide whether the server admits a pod. */
 const ADMITS_PODS = [
   "ServiceAccount",
   "PriorityClass.scheduling.k8s.io",
@@ -40,15 +41,4 @@ export function deferralTest(
     if (rejection.code !== 403) return false;
     return isKind(object, "Pod") ? changesAdmission : changesQuota && rejection.message.includes("quota");
   };
-}
-
-/** Whether the webhook that does not answer is the release's own, whose server this deploy may start or mend. */
-export function isOwnWebhook(rejection: Rejection, changes: readonly Change[]): boolean {
-  const name = unreachedWebhookIn(rejection);
-  if (name === undefined) return false;
-  return changes.some(
-    ({ object }) =>
-      itemsAt(object, "webhooks").some((hook) => hook.name === name) ||
-      typesDefinedBy(object).some(({ group }) => group === groupOf(name)),
-  );
 }

@@ -1,4 +1,5 @@
-// Pruning comes last, so a renamed object meets its predecessor, which may hold what only one of them can have.
+// Node ports, addresses and hosts that only one object can have. Pruning comes last, so a renamed object meets its
+// predecessor, which still holds them.
 import { settingsOf } from "../model/annotations.ts";
 import { isKind } from "../model/kinds.ts";
 import { type KubeObject, nameOf } from "../model/object.ts";
@@ -35,15 +36,15 @@ export function clashesOf({ object }: Change, removals: readonly Removal[]): Cla
   });
 }
 
-/** A rollback may undo what the annotation allowed the deploy to do. */
-export function mayReplace({ settings }: Change, rules: ApplyPolicy, current: KubeObject | undefined): boolean {
+/** Whether the change may delete `current`, which is the live object or one that it cannot stand beside. */
+export function mayReplace({ settings }: Change, policy: ApplyPolicy, current: KubeObject): boolean {
   if (settings.replace ?? settings.deployMethod === "replace-force") return true;
-  return rules.rollback !== undefined && current !== undefined && settingsOf(current).replace === true;
+  return policy.mayReverseReplace === true && settingsOf(current).replace === true;
 }
 
-export function resolveClashes(change: Change, clashes: readonly Clash[], rules: ApplyPolicy): Change | Problem {
-  const obstacle = clashes.find(({ removal }) => removal.keep ?? !mayReplace(change, rules, removal.live));
-  if (!obstacle) return { ...change, deferred: true, predecessors: clashes.map(({ removal }) => removal) };
+export function resolveClashes(change: Change, clashes: readonly Clash[], policy: ApplyPolicy): Change | Problem {
+  const obstacle = clashes.find(({ removal }) => removal.keep ?? !mayReplace(change, policy, removal.live));
+  if (!obstacle) return { ...change, deferred: true, predecessors: clashes.map(({ removal }) => removal.key) };
   const { removal, over } = obstacle;
   return {
     code: "predecessor-clash",

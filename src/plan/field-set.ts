@@ -80,3 +80,15 @@ export function pick(value: unknown, set: FieldSet): unknown {
     ),
   );
 }
+
+/** The part of a set that names fields which the value has too. */
+export function alsoIn(set: FieldSet, value: unknown): FieldSet {
+  if (isEmpty(set)) return set;
+  const childOf = (key: string): unknown => {
+    if (key.startsWith("f:")) return at(value, key.slice(2));
+    return key !== "." && Array.isArray(value) ? value.find((item) => isItem(key, item)) : undefined;
+  };
+  const shared = Object.keys(set).filter((key) => childOf(key) !== undefined);
+  // The dot keeps a set that has lost all its children from meaning the whole value.
+  return { ".": {}, ...Object.fromEntries(shared.map((key) => [key, alsoIn(fieldsAt(set, key), childOf(key))])) };
+}

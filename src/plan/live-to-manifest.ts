@@ -20,20 +20,21 @@ export function contentOf(object: KubeObject): KubeObject {
 
 /** A live object as a manifest: what clients have set, with no default that the server filled in by itself. */
 export function manifestOf(live: KubeObject): KubeObject {
-  const { apiVersion, kind, metadata } = live;
+  const { apiVersion, metadata } = live;
   const entries = (metadata.managedFields ?? []).filter(
     ({ subresource, manager }) => subresource !== "status" && manager !== "kube-controller-manager",
   );
   const isComparable = entries.length > 0 && entries.every((entry) => entry.apiVersion === apiVersion);
   const picked = isComparable ? pick(live, union(...entries.map(setOf))) : live;
-  const identity = { name: metadata.name, namespace: metadata.namespace };
   // A Secret's keys have no owner when they were applied as stringData.
-  const data = at(live, "data") === undefined ? {} : { data: live.data };
-  return contentOf({
-    ...(isFields(picked) ? picked : {}),
-    ...data,
-    apiVersion,
-    kind,
-    metadata: { ...fieldsAt(picked, "metadata"), ...identity },
-  });
+  return withValue(manifestFrom(live, picked), ["data"], at(live, "data"));
+}
+
+/** Some fields of a live object as a manifest, with the object's identity. */
+export function manifestFrom(
+  { apiVersion, kind, metadata: { name, namespace } }: KubeObject,
+  fields: unknown,
+): KubeObject {
+  const metadata = { ...fieldsAt(fields, "metadata"), name, namespace };
+  return contentOf({ ...fieldsAt(fields), apiVersion, kind, metadata });
 }

@@ -47,6 +47,10 @@ export function unreachedWebhookIn({ message }: Rejection): string | undefined {
   return /failed calling webhook "([^"]+)"|conversion webhook for (\S+)/.exec(message)?.slice(1).find(Boolean);
 }
 
+export function denyingWebhookIn({ message }: Rejection): string | undefined {
+  return /admission webhook "([^"]+)" denied the request/.exec(message)?.[1];
+}
+
 /** What the server may say for a moment after something that the object needs was stored. */
 export function isPremature(rejection: Rejection): boolean {
   return (

@@ -1,10 +1,9 @@
 // What a plan needs to be allowed, beyond the writes that its dry runs have tried.
-import { hasHealthRule } from "../health/assess.ts";
-import { isKind, isTask, isWorkload } from "../model/kinds.ts";
-import type { KubeObject } from "../model/object.ts";
+import { childTypesOf, hasPods, needsEvents, needsWatching } from "../health/inputs.ts";
+import { isTask } from "../model/kinds.ts";
 import type { Problem } from "../model/problem.ts";
 import { type Permission, type ResourceType, TYPES } from "../model/resource-type.ts";
-import { textAt, uniqueBy } from "../util/data.ts";
+import { uniqueBy } from "../util/data.ts";
 import { isJudged } from "./changes.ts";
 import type { ApplyPolicy, Change, Removal } from "./types.ts";
 
@@ -23,27 +22,6 @@ export function needs(
   }));
 }
 
-export function hasPods(object: KubeObject): boolean {
-  return isWorkload(object) || isTask(object) || isKind(object, "Pod");
-}
-
-/** The kinds, other than its own and events, that an object's verdict reads. */
-export function childTypesOf(object: KubeObject): ResourceType[] {
-  if (isKind(object, "Deployment.apps")) return [TYPES.ReplicaSet, TYPES.Pod];
-  if (isKind(object, "DaemonSet.apps")) return [TYPES.ControllerRevision, TYPES.Pod];
-  return hasPods(object) && !isKind(object, "Pod") ? [TYPES.Pod] : [];
-}
-
-/** The reply to the write is all there is to know of the others. */
-export function needsWatching(object: KubeObject): boolean {
-  if (isKind(object, "Service")) return textAt(object, "spec", "type") === "LoadBalancer";
-  return hasHealthRule(object) && !isKind(object, "CronJob.batch");
-}
-
-function needsEvents(object: KubeObject): boolean {
-  return hasPods(object) || isKind(object, "PersistentVolumeClaim");
-}
-
 export function watchPermissions({ object, type }: Pick<Change, "object" | "type">): Permission[] {
   if (!needsWatching(object)) return [];
   const { namespace } = object.metadata;
@@ -58,7 +36,7 @@ export function watchPermissions({ object, type }: Pick<Change, "object" | "type
 export function permissionsFor(
   changes: readonly Change[],
   removals: readonly Removal[],
-  rules: ApplyPolicy,
+  policy: ApplyPolicy,
 ): Permission[] {
   const all = [
     ...changes.flatMap((change) => [
@@ -68,7 +46,7 @@ export function permissionsFor(
       ...(change.action === "replaced"
         ? needs(["delete", "create"], change.type, change.object.metadata.namespace)
         : []),
-      ...(isJudged(change) && rules.wait !== false ? watchPermissions(change) : []),
+      ...(isJudged(change) && policy.wait !== false ? watchPermissions(change) : []),
     ]),
     ...removals.flatMap(({ keep, type, id }) => (keep ? [] : needs(["delete"], type, id.namespace))),
   ];

@@ -10,19 +10,27 @@ import {
   named,
   observed,
   OUR_LABELS,
+  planOf,
   pod,
   SEEDED,
 } from "../../test/support/recorded.ts";
 import { PART_OF } from "../model/marks.ts";
 import { keyOf } from "../model/object.ts";
 import { deletionWaves, findRemovals, spare } from "./removals.ts";
-import { planGroup } from "./steps.ts";
 import { wrongInputProblems } from "./renames.ts";
+import { keptByRollback } from "./rollback-rules.ts";
 import type { ApplyPolicy, LiveState } from "./types.ts";
 
-function removalsOf(situation: LiveState, wanted: object[] = [], rules: ApplyPolicy = {}, claimOwners: string[] = []) {
-  return findRemovals(desiredOf(wanted), situation, { discovery: DISCOVERY, claimOwners: new Set(claimOwners) }, rules)
-    .removals;
+type Policy = ApplyPolicy & { rollback?: boolean };
+
+function removalsOf(state: LiveState, wanted: object[] = [], policy: Policy = {}, claimOwners: string[] = []) {
+  const keep = policy.rollback ? keptByRollback : undefined;
+  return findRemovals(
+    desiredOf(wanted),
+    state,
+    { discovery: DISCOVERY, claimOwners: new Set(claimOwners), keep },
+    policy,
+  ).removals;
 }
 
 const widget = named("example.com/v1", "Widget", "one");
@@ -32,22 +40,21 @@ const crd = named("apiextensions.k8s.io/v1", "CustomResourceDefinition", "widget
 const wiping = statefulSet({ spec: { persistentVolumeClaimRetentionPolicy: { whenDeleted: "Delete" } } });
 const DATA = { pruneData: true };
 
-test.each<[string, object, ApplyPolicy, string]>([
+test.each<[string, object, Policy, string]>([
   ["a ConfigMap", configMap(), {}, "pruned"],
   ["a ConfigMap", configMap(), { prune: false }, "kept"],
   ["one marked prune: never", configMap({ annotations: { "tiderun.dev/prune": "never" } }), DATA, "kept"],
   ["a claim", claim(), {}, "kept"],
   ["a claim", claim(), DATA, "pruned"],
-  ["a claim", claim(), { ...DATA, rollback: "manual" }, "kept"],
+  ["a claim", claim(), { ...DATA, rollback: true }, "kept"],
   ["a Namespace", named("v1", "Namespace", "other"), {}, "kept"],
   ["a CRD", crd, {}, "kept"],
   ["a StatefulSet", statefulSet(), {}, "pruned"],
   ["a StatefulSet that takes its claims with it", wiping, {}, "kept"],
-  ["a Job", job(), { rollback: "manual" }, "kept"],
-  ["a custom resource", widget, { rollback: "manual" }, "pruned"],
-  ["a custom resource", widget, { rollback: "automatic" }, "kept"],
-])("%s that left the manifests (row %#)", (_, manifest, rules, action) => {
-  expect(removalsOf(deployed([manifest]), [], rules).map(({ keep }) => (keep ? "kept" : "pruned"))).toEqual([action]);
+  ["a Job", job(), { rollback: true }, "kept"],
+  ["a custom resource", widget, { rollback: true }, "pruned"],
+])("%s that left the manifests (row %#)", (_, manifest, policy, action) => {
+  expect(removalsOf(deployed([manifest]), [], policy).map(({ keep }) => (keep ? "kept" : "pruned"))).toEqual([action]);
 });
 
 test("what owns a claim is data", () => {
@@ -56,14 +63,14 @@ test("what owns a claim is data", () => {
 
 test("a Namespace or a CRD stays while the release has something in it", () => {
   const inside = { ...configMap(), metadata: { name: "inside", namespace: "other" } };
-  const situation = deployed([crd, widget, named("v1", "Namespace", "other"), inside]);
-  expect(removalsOf(situation, [widget, inside], DATA).map(({ keep }) => keep !== undefined)).toEqual([true, true]);
+  const state = deployed([crd, widget, named("v1", "Namespace", "other"), inside]);
+  expect(removalsOf(state, [widget, inside], DATA).map(({ keep }) => keep !== undefined)).toEqual([true, true]);
 });
 
 test("an object whose API group is down is neither deleted nor forgotten", () => {
-  const situation = edited(deployed([widget]), "one", () => undefined);
+  const state = edited(deployed([widget]), "one", () => undefined);
   const discovery = { types: [], brokenGroups: ["example.com"] };
-  expect(findRemovals([], situation, { discovery, claimOwners: new Set() }, {})).toEqual({
+  expect(findRemovals([], state, { discovery, claimOwners: new Set() }, {})).toEqual({
     removals: [],
     forgotten: [],
   });
@@ -114,8 +121,8 @@ test.each([
   ["is split into shards", false, webs("web"), webs("web-0", "web-1")],
   ["merges its shards", false, webs(...Array.from({ length: 9 }, (_, i) => `web-${i}`)), webs("web")],
 ])("a release that %s: needing --yes is %s", (_, expected, before, after) => {
-  const situation = deployed(before);
-  expect(wrongInputProblems(changesOf(after, situation), removalsOf(situation, after)).length > 0).toBe(expected);
+  const state = deployed(before);
+  expect(wrongInputProblems(changesOf(after, state), removalsOf(state, after)).length > 0).toBe(expected);
 });
 
 test("no plan deletes what it does not own, what is wanted, or data without leave", () => {
@@ -139,25 +146,27 @@ test("no plan deletes what it does not own, what is wanted, or data without leav
       yes: flag,
       wait: flag,
       prune: flag,
-      rollback: fc.constantFrom("manual", "automatic"),
+      rollback: flag,
     },
     { requiredKeys: [] },
   );
   let deletions = 0;
   fc.assert(
-    fc.property(fc.array(item), anyRules, (items, rules) => {
+    fc.property(fc.array(item), anyRules, (items, policy) => {
       const manifests = items.map(({ build }, index) => build({ name: `n${index}` }));
       const recorded = items.reduce((all, { fate }, i) => edited(all, `n${i}`, FATES[fate]!), deployed(manifests));
       const copy = observed({ ...configMap(), metadata: { name: "unrecorded", labels: OUR_LABELS } });
-      const situation = { ...recorded, live: new Map([...recorded.live, [keyOf(copy), copy]]) };
+      const state = { ...recorded, live: new Map([...recorded.live, [keyOf(copy), copy]]) };
       const wanted = manifests.filter((_, index) => items[index]?.wanted);
 
-      const { steps } = planGroup(changesOf(wanted, situation, rules), removalsOf(situation, wanted, rules), rules);
-      for (const { id } of steps.flatMap((step) => ("removals" in step ? step.removals : []))) {
+      const { steps, removals } = planOf(changesOf(wanted, state, policy), removalsOf(state, wanted, policy), policy);
+      for (const { id } of steps.flatMap((step) =>
+        step.type === "prune" || step.type === "delete" ? step.keys.map((key) => removals[key]!) : [],
+      )) {
         deletions++;
         expect(items[Number(id.name.slice(1))]).toMatchObject({ fate: "ours", wanted: false });
-        expect([rules.prune, rules.wait]).not.toContain(false);
-        expect(id.kind !== "PersistentVolumeClaim" || (rules.pruneData && !rules.rollback)).toBe(true);
+        expect([policy.prune, policy.wait]).not.toContain(false);
+        expect(id.kind !== "PersistentVolumeClaim" || (policy.pruneData && !policy.rollback)).toBe(true);
       }
       expect(steps.slice(0, -1).map(({ type }) => type)).not.toContain("prune");
     }),

@@ -1,9 +1,10 @@
 // What may be deleted, what is spared, and in which order.
 import { settingsOf } from "../model/annotations.ts";
-import { CRD, isCustom, isKind, isTask, isWorkload, type Pod } from "../model/kinds.ts";
+import { CRD, isCustom, isKind, isWorkload, type Pod } from "../model/kinds.ts";
 import { applySetIdOf, PART_OF } from "../model/marks.ts";
 import { controllerUidOf, groupKindOf, idOf, keyOf, type KubeObject, nameOf } from "../model/object.ts";
 import { podLabelsOf, referencesOf } from "../model/pod-template.ts";
+import type { Entry } from "../model/record.ts";
 import { type Discovery, versionsOf } from "../model/resource-type.ts";
 import { groupBy, textAt } from "../util/data.ts";
 import { isSuccessor } from "./renames.ts";
@@ -13,8 +14,11 @@ import type { ApplyPolicy, Desired, LiveState, Removal } from "./types.ts";
 
 export const DATA_IS_KEPT = "it holds data, which only --prune-data deletes";
 
-/** `claimOwners` has the UIDs of whatever owns a claim, directly or through others. */
-export function holdsData(object: KubeObject, claimOwners: ReadonlySet<string>): boolean {
+/** The UIDs of whatever owns a claim, directly or through others. */
+export type ClaimOwners = ReadonlySet<string>;
+
+/** Whether deleting the object would delete data. */
+export function holdsData(object: KubeObject, claimOwners: ClaimOwners): boolean {
   if (
     isKind(
       object,
@@ -30,23 +34,18 @@ export function holdsData(object: KubeObject, claimOwners: ReadonlySet<string>):
   return deletesClaims || claimOwners.has(object.metadata.uid ?? "");
 }
 
-export function reasonToKeep(
-  live: KubeObject,
-  rules: ApplyPolicy,
-  claimOwners: ReadonlySet<string>,
-): string | undefined {
+export function reasonToKeep(live: KubeObject, policy: ApplyPolicy, claimOwners: ClaimOwners): string | undefined {
   if (settingsOf(live).prune === "never") return "it is marked tiderun.dev/prune: never";
   if (live.metadata.annotations?.["helm.sh/resource-policy"] === "keep")
     return "it is marked helm.sh/resource-policy: keep";
   if (live.metadata.labels?.["addonmanager.kubernetes.io/mode"] === "EnsureExists") return "its mode is EnsureExists";
   if (nameOf(live) === "Secret/ejson-keys") return "it holds the keys to secrets.ejson";
-  if (rules.rollback && isTask(live)) return "a rollback leaves tasks as they are";
-  if (rules.rollback && isKind(live, "PersistentVolumeClaim", CRD))
-    return "a rollback leaves claims and CRDs as they are";
-  if (rules.rollback === "automatic" && isCustom(live)) return "an automatic rollback deletes no custom resource";
-  if (holdsData(live, claimOwners) && (!rules.pruneData || rules.rollback === "automatic")) return DATA_IS_KEPT;
-  return rules.prune === false ? "--no-prune was given" : undefined;
+  if (holdsData(live, claimOwners) && !policy.pruneData) return DATA_IS_KEPT;
+  return policy.prune === false ? "--no-prune was given" : undefined;
 }
+
+/** A reason of the command's own not to delete a recorded object. */
+export type KeepRule = (live: KubeObject, entry: Entry) => string | undefined;
 
 /**
  * The recorded objects that are no longer wanted. Only one that still has our label and its recorded UID is ours to
@@ -55,8 +54,8 @@ export function reasonToKeep(
 export function findRemovals(
   desired: readonly Desired[],
   { release, live, inventory }: LiveState,
-  { discovery, claimOwners }: { discovery: Discovery; claimOwners: ReadonlySet<string> },
-  rules: ApplyPolicy,
+  { discovery, claimOwners, keep }: { discovery: Discovery; claimOwners: ClaimOwners; keep?: KeepRule },
+  policy: ApplyPolicy,
 ): { removals: Removal[]; forgotten: string[] } {
   const wanted = new Set(desired.map(({ key }) => key));
   const setId = release && applySetIdOf(release);
@@ -66,19 +65,26 @@ export function findRemovals(
   const removals = unwanted.flatMap(([key, entry]): Removal[] => {
     const object = live.get(key);
     const [type] = versionsOf(discovery, entry);
-    const isOurs =
-      setId !== undefined &&
-      object?.metadata.labels?.[PART_OF] === setId &&
-      (entry.uid ?? object.metadata.uid) === object.metadata.uid;
+    const isOurs = setId
+      ? object?.metadata.labels?.[PART_OF] === setId && (entry.uid ?? object.metadata.uid) === object.metadata.uid
+      : entry.uid !== undefined && entry.uid === object?.metadata.uid;
     return object && type && isOurs
-      ? [{ key, id: idOf(object), type, live: object, keep: reasonToKeep(object, rules, claimOwners) }]
+      ? [
+          {
+            key,
+            id: idOf(object),
+            type,
+            live: object,
+            keep: keep?.(object, entry) ?? reasonToKeep(object, policy, claimOwners),
+          },
+        ]
       : [];
   });
 
   // Deleting a Namespace or a CRD deletes what is in it, so one stays while anything of the release stays in it.
   const staying = [
     ...desired.map(({ object }) => object),
-    ...removals.filter(({ keep }) => keep).map((removal) => removal.live),
+    ...removals.filter((removal) => removal.keep).map((removal) => removal.live),
   ];
   const shelters = (object: KubeObject): boolean =>
     isKind(object, "Namespace")

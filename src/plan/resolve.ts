@@ -7,7 +7,7 @@ import type { RecordedManifest } from "../model/record.ts";
 import { apiVersionOf, type Discovery, type ResourceType, typeOf, versionsOf } from "../model/resource-type.ts";
 import { at, fieldsAt, itemsAt, textAt, withValue } from "../util/data.ts";
 import { digestOf } from "../util/json.ts";
-import type { Desired } from "./types.ts";
+import type { Desired, InputManifest } from "./types.ts";
 
 export function typesDefinedBy(crd: KubeObject): ResourceType[] {
   if (!isKind(crd, CRD)) return [];
@@ -64,7 +64,7 @@ function unknownKind(object: KubeObject, discovery: Discovery): Pick<Problem, "m
   };
 }
 
-export function toDesired(manifest: RecordedManifest, type: ResourceType): Desired {
+export function toDesired(manifest: InputManifest, type: ResourceType): Desired {
   const { object } = manifest;
   return { ...manifest, type, key: keyOf(object), settings: settingsOf(object), digest: digestOf(object) };
 }
@@ -73,7 +73,7 @@ export type Resolved = { desired: Desired[]; problems: Problem[]; warnings: Prob
 
 /** `nameSuffix` completes a `generateName`. Choosing it here lets the name be recorded before the object exists. */
 export function resolveManifests(
-  manifests: readonly RecordedManifest[],
+  manifests: readonly InputManifest[],
   cluster: Discovery,
   namespace: string,
   nameSuffix: () => string,

@@ -3,8 +3,8 @@ import type { ManagedFieldsEntry } from "kubernetes-types/meta/v1.js";
 import { isKind, isTask } from "../model/kinds.ts";
 import { EDIT_MANAGER, HANDOVER_MANAGER, MANAGER } from "../model/marks.ts";
 import type { KubeObject } from "../model/object.ts";
-import { RESTARTED_AT } from "../model/pod-template.ts";
-import { at, fieldsAt, isFields, textAt } from "../util/data.ts";
+import { RESTARTED_AT, templatePathOf } from "../model/pod-template.ts";
+import { at, fieldsAt, isFields, textAt, withValue } from "../util/data.ts";
 import {
   type FieldSet,
   isEmpty,
@@ -19,18 +19,19 @@ import {
 } from "./field-set.ts";
 
 const REPLICAS = pathOf("spec", "replicas");
-const RESTART = pathOf("spec", "template", "metadata", "annotations", RESTARTED_AT);
-/** A person who sets one of these means it to last. */
+export const RESTART = pathOf("spec", "template", "metadata", "annotations", RESTARTED_AT);
+/** Fields that a deploy leaves with whoever set them by hand, since that person means them to last. */
 const DELIBERATE = [REPLICAS, pathOf("spec", "paused"), pathOf("spec", "suspend")];
 
-/** Tools that deploy whole manifests, as we do. Their place is ours to take. */
+/** Whether the manager is a tool that deploys whole manifests, as we do. A deploy takes over all of its fields. */
 export function isPredecessor(manager: string, isApply: boolean): boolean {
   return manager === "kubectl"
     ? isApply
     : /^(kubectl-client-side-apply|kubectl-last-applied|helm|krane|tiderun)$/.test(manager);
 }
 
-function isByHand(manager: string): boolean {
+/** Tools with which people edit live objects. */
+export function isByHand(manager: string): boolean {
   return /^(kubectl(-.*)?|oc|k9s|before-first-apply)$/.test(manager);
 }
 
@@ -72,7 +73,7 @@ function rekeyedItems(set: FieldSet, wanted: unknown, live: unknown): FieldSet {
 
 function claimableOf(entry: ManagedFieldsEntry, body: KubeObject, live: KubeObject): FieldSet {
   const { manager = "", operation } = entry;
-  // Without it the pods would restart again.
+  // The restart stamp stays with its owner, or dropping it would restart the pods again.
   const set = subtract(setOf(entry), under(setOf(entry), RESTART));
   if (manager === EDIT_MANAGER || isPredecessor(manager, operation === "Apply")) return set;
   if (operation === "Apply" || isTask(live) || isKind(live, "Pod", "PersistentVolumeClaim", "PersistentVolume"))
@@ -93,6 +94,15 @@ function outdatedDefaults(body: KubeObject, live: KubeObject): FieldSet {
   return forbids && leftover ? { "f:spec": { [`f:${field}`]: { "f:rollingUpdate": setCovering(leftover) } } } : {};
 }
 
+/** `serviceAccount`, when the manifest drops `serviceAccountName`. Nobody owns that old alias, and the server restores the name from it. */
+function outdatedAlias(body: KubeObject, live: KubeObject, owned: FieldSet): FieldSet {
+  const template = isTask(live) ? undefined : templatePathOf(live);
+  if (!template?.length) return {};
+  const paths = ["serviceAccountName", "serviceAccount"].map((field) => [...template, "spec", field]);
+  const isDropped = paths.every((path) => !at(body, ...path)) && paths.some((path) => at(owned, ...pathOf(...path)));
+  return isDropped ? union(...paths.map((path) => withValue({}, pathOf(...path), {}))) : {};
+}
+
 export type Takeover = {
   managedFields: ManagedFieldsEntry[];
   /** Whose fields were taken. */
@@ -111,9 +121,10 @@ export function takeoverFor(live: KubeObject, body: KubeObject, keepReplicas: bo
   const apiVersion =
     ours?.apiVersion ?? claims.find(({ claimed }) => !isEmpty(claimed))?.entry.apiVersion ?? body.apiVersion;
   const taken = claims.filter(({ entry, claimed }) => entry.apiVersion === apiVersion && !isEmpty(claimed));
-  const defaults = outdatedDefaults(body, live);
-  const owned = union(ours ? setOf(ours) : {}, defaults, ...taken.map(({ claimed }) => claimed));
-  const handedOver = keepReplicas ? under(owned, REPLICAS) : {};
+  const owned = [ours ? setOf(ours) : {}, ...taken.map(({ claimed }) => claimed)];
+  const defaults = union(outdatedDefaults(body, live), outdatedAlias(body, live, union(...owned)));
+  const all = union(...owned, defaults);
+  const handedOver = keepReplicas ? under(all, REPLICAS) : {};
   if (taken.length === 0 && isEmpty(defaults) && isEmpty(handedOver)) return undefined;
 
   const others = entries
@@ -124,7 +135,7 @@ export function takeoverFor(live: KubeObject, body: KubeObject, keepReplicas: bo
     }));
   const common = { apiVersion, fieldsType: "FieldsV1" };
   const managedFields = [
-    { ...ours, ...common, manager: MANAGER, operation: "Apply", fieldsV1: subtract(owned, handedOver) },
+    { ...ours, ...common, manager: MANAGER, operation: "Apply", fieldsV1: subtract(all, handedOver) },
     { ...common, manager: HANDOVER_MANAGER, operation: "Update", fieldsV1: handedOver },
     ...others,
   ].filter(({ fieldsV1 }) => !isEmpty(fieldsV1));

@@ -1,24 +1,39 @@
+// The planner's words. Everything in a plan is plain JSON, and one part refers to another by key.
+
 import type { Context } from "../health/types.ts";
 import type { ObjectSettings } from "../model/annotations.ts";
 import type { ReleaseId } from "../model/marks.ts";
-import type { KubeObject, ObjectId } from "../model/object.ts";
+import type { Key, KubeObject, ObjectId } from "../model/object.ts";
+import type { Problem } from "../model/problem.ts";
 import type { Entry, RecordedManifest } from "../model/record.ts";
 import type { ResourceType } from "../model/resource-type.ts";
 import type { Action } from "../model/result.ts";
+import type { Step } from "./steps.ts";
 
-/** A manifest that knows its place in this cluster. */
-export type Desired = RecordedManifest & {
-  key: string;
-  type: ResourceType;
-  settings: ObjectSettings;
-  digest: string;
-  /** It is put back as it was found, and then no longer belongs to the release. */
+/** A manifest, and what the command that gives it to the pipeline wants done with it. */
+export type InputManifest = RecordedManifest & {
+  /** It is applied without the release's label, and does not belong to the release afterwards. */
   unmanaged?: boolean;
+  /** Why this command leaves it as it is. */
+  skipReason?: string;
+  /** It is not written, but its rollout is under way and gets a verdict. */
+  awaited?: boolean;
+  /** It is in the plan only so that the others can be ordered and checked against it. `object` is its live state. */
+  untouched?: boolean;
+  /** An undo puts it back. Its record becomes this entry again, if it had one. */
+  restores?: { entry?: Entry };
+  /** What is applied differs from the manifest on record, so the next deploy must compare it anew. */
+  outOfSync?: boolean;
+  /** Something to say of its change. */
+  reason?: string;
 };
 
+/** A manifest that has its type and namespace in this cluster. */
+export type Desired = InputManifest & { key: Key; type: ResourceType; settings: ObjectSettings; digest: string };
+
 /** Live objects by key. One of a kind with no health rule may be only its metadata, while it is as recorded. */
-export type Live = ReadonlyMap<string, KubeObject>;
-export type Inventory = ReadonlyMap<string, Entry>;
+export type Live = ReadonlyMap<Key, KubeObject>;
+export type Inventory = ReadonlyMap<Key, Entry>;
 
 /** What the planner knows besides the manifests. */
 export type LiveState = {
@@ -31,65 +46,90 @@ export type LiveState = {
   autoscalers?: readonly KubeObject[];
 };
 
+/** What a command is allowed to do. Most of it comes from the user's flags. */
 export type ApplyPolicy = {
-  rollback?: "manual" | "automatic";
   wait?: boolean;
   prune?: boolean;
   pruneData?: boolean;
   adopt?: boolean;
   forceConflicts?: boolean;
   yes?: boolean;
-  /** False holds a blue-green deploy before its switch. */
+  /** False holds the deploy before it moves traffic. */
   promote?: boolean;
+  /** `skip` lists an object that the server refuses, and goes on with the others. The default is to stop. */
+  onRefusal?: "stop" | "skip";
+  /** `tiderun.dev/replace` on the live object counts too, so that a replacement can be reversed. */
+  mayReverseReplace?: boolean;
 };
 
-/** An object that left the manifests. With `keep`, which says why, it stays. */
-export type Removal = { key: string; id: ObjectId; type: ResourceType; live: KubeObject; keep?: string };
+/** A live object that is no longer wanted. With `keep`, which says why, it stays. */
+export type Removal = { key: Key; id: ObjectId; type: ResourceType; live: KubeObject; keep?: string };
 
 export type Change = Desired & {
   action: Exclude<Action, "pruned">;
-  reason?: string;
-  /** What to apply. An `unchanged` object is written only to take over its fields. */
+  /** The manifest with our marks, and without what others decide. */
   toApply: KubeObject;
+  /** Whether it is written. An `unchanged` object is written only to take over its fields. */
   write: boolean;
   live?: KubeObject;
   /** The release had not applied this live object before. */
   adopted: boolean;
   /** Someone else sets `replicas`, so letting go of it must not reset it. */
   keepReplicas: boolean;
-  /** It differs from the last good revision. */
   differsFromLastGood: boolean;
-  /** The mark of the task's run. */
+  /** Tells this run of a task from its others. */
   taskRunId?: string;
-  /** The dry run's result. */
   dryRunResult?: KubeObject;
   /** For a Service that is new or changed: what it could select. */
   backends?: Context["backends"];
-  /** Its dry run has to wait for something that this deploy creates or removes. */
+  /** Its dry run has to wait for something that this deploy creates, mends or removes. */
   deferred?: boolean;
-  /** Objects that must go before it can be written. */
-  predecessors?: Removal[];
+  /** The release's own webhook configuration or CRD whose webhook turned its dry run down. */
+  blockedBy?: Key;
+  /** The removals that must be gone before it can be written. */
+  predecessors?: Key[];
+  /** It is a new version that gets no traffic until a later step, so there is no rollout to pause. */
+  standby?: boolean;
+  /**
+   * For a patch. `new` starts a rollout by changing the spec, and `again` by deleting the failed one's pods. `same`
+   * carries one on, so the trouble that it has already had still counts.
+   */
+  rollout?: "new" | "again" | "same";
 };
 
-/** Services that should reach one Deployment's pods alone, `instead` of another's. */
-export type Route = { deployment: ObjectId; services: KubeObject[]; instead?: ObjectId };
+/** What a command would change, before it is put in order. */
+export type Draft = {
+  changes: Change[];
+  removals: Removal[];
+  /** Recorded objects that are gone, or that are no longer ours. */
+  forgotten: Key[];
+  /** The refusals of the objects that `onRefusal: "skip"` leaves out. */
+  skipped: Problem[];
+};
 
-export type Step =
-  | { type: "apply"; stage: string; changes: Change[] }
-  /** Until these pass. What passed earlier is still watched for failure. */
-  | { type: "await"; changes: Change[] }
-  /** Now, and until they are gone. */
-  | { type: "delete"; removals: Removal[]; withPods?: boolean }
-  /** Ties Services to the version that serves, before another's pods could match them. */
-  | { type: "pin"; routes: Route[] }
-  /** Stops here, with success. */
-  | { type: "hold" }
-  /** Moves traffic, until the endpoints have followed. A failure moves it to `fallback`. */
-  | { type: "switch"; changes: Change[]; routes: Route[]; fallback: Route[] }
-  /** Lets time pass, during which these must keep serving. A failure moves traffic to `fallback`. */
-  | { type: "drain"; milliseconds: number; changes: Change[]; fallback: Route[] }
-  /** Those that nothing needs any more. */
-  | { type: "prune"; removals: Removal[] };
+/** A part of a plan with a verdict and a rollback of its own. A release is one, and so is each add-on. */
+export type Component = { name: string; changes: Key[]; removals: Key[] };
 
-/** Steps with one verdict. `changes` has every object in the order of execution, written or not. */
-export type Group = { changes: Change[]; removals: Removal[]; steps: Step[] };
+export type Plan = Pick<Draft, "forgotten" | "skipped"> & {
+  /** In the order of execution, written or not. */
+  changes: Record<Key, Change>;
+  removals: Record<Key, Removal>;
+  /** The name of the stage in which each change is made. */
+  stages: Record<Key, string>;
+  components: Component[];
+  /** Each comes after the steps that it waits for. */
+  steps: Step[];
+};
+
+/** The values under these keys. */
+export function valuesAt<T>(byKey: Readonly<Record<Key, T>>, keys: readonly Key[]): T[] {
+  return keys.flatMap((key) => byKey[key] ?? []);
+}
+
+export function keysOf(items: readonly { key: Key }[]): Key[] {
+  return items.map(({ key }) => key);
+}
+
+export function byKey<T extends { key: Key }>(items: readonly T[]): Record<Key, T> {
+  return Object.fromEntries(items.map((item) => [item.key, item]));
+}

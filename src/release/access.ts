@@ -1,7 +1,6 @@
 // Getting at a release: its lock and its records.
-import type { Session } from "../commands/session.ts";
 import { hasCode } from "../kube/api-error.ts";
-import { anyOf } from "../kube/runtime.ts";
+import { anyOf, type Session } from "../kube/runtime.ts";
 import { headNameOf, type ReleaseId } from "../model/marks.ts";
 import { Refusal } from "../model/problem.ts";
 import { type Permission, TYPES } from "../model/resource-type.ts";

@@ -1,4 +1,4 @@
-import type { Session } from "../commands/session.ts";
+import type { Session } from "../kube/runtime.ts";
 import type { Revision } from "../model/result.ts";
 
 export type Author = Pick<Revision, "user" | "message" | "commit" | "pipeline">;

@@ -116,6 +116,15 @@ const isObject = (object: unknown): boolean =>
 const isPartCount = (parts: unknown): boolean =>
   Number.isInteger(parts) && Number(parts) >= 1 && Number(parts) <= MOST_UNPACKED / PART_BYTES + 1;
 
+const isEntry = (item: unknown): boolean =>
+  has(item, { group: "string", kind: "string", name: "string", "namespace?": "string", "uid?": "string" }) &&
+  hasConfig(item);
+
+function isUndoEntry(item: unknown): boolean {
+  const [id, entry, object] = ["id", "entry", "object"].map((field) => at(item, field));
+  return isEntry(id) && (entry === undefined || isEntry(entry)) && (object === undefined || isObject(object));
+}
+
 function isHead(value: unknown): value is Head {
   const isRevision = (item: unknown): boolean =>
     has(item, {
@@ -127,13 +136,11 @@ function isHead(value: unknown): value is Head {
       digest: "string",
       parts: "number",
       "restores?": "number",
+      "contentsIn?": "number",
       "rollback?": "object",
     }) &&
     isPartCount(at(item, "parts")) &&
     isListOf(at(item, "changes"), (line) => typeof line === "string");
-  const isEntry = (item: unknown): boolean =>
-    has(item, { group: "string", kind: "string", name: "string", "namespace?": "string", "uid?": "string" }) &&
-    hasConfig(item);
   return (
     has(value, { salt: "string", "generated?": "object" }) &&
     isListOf(at(value, "revisions"), isRevision) &&
@@ -144,7 +151,8 @@ function isHead(value: unknown): value is Head {
 function isContents(value: unknown): value is Contents {
   return (
     isListOf(at(value, "manifests"), (item) => isObject(at(item, "object")) && hasConfig(item)) &&
-    isListOf(at(value, "found") ?? [], isObject)
+    isListOf(at(value, "found") ?? [], isObject) &&
+    isListOf(at(value, "undo") ?? [], isUndoEntry)
   );
 }
 

@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import type { StoredRevision } from "../model/record.ts";
 import { rollbackTarget } from "./revisions.ts";
 
-/** A letter is a good deploy of those manifests, `!` marks a failed one, and `<N` a rollback to revision N. */
+/** A letter is a good deploy of those manifests, `!` marks a failed one, `?` one in which nothing ran, `~` one that passed with a rollout unfinished, and `<N` a rollback to revision N. */
 function historyOf(text: string): StoredRevision[] {
   return text.split(" ").map((word, index) => ({
     revision: index + 1,
@@ -11,7 +11,8 @@ function historyOf(text: string): StoredRevision[] {
     changes: [],
     parts: 1,
     digest: word.charAt(0),
-    good: !word.includes("!"),
+    good: !/[!~]/.test(word),
+    seenRunning: word.includes("!") ? undefined : !word.includes("?"),
     outcome: word.includes("!") ? "failed" : "succeeded",
     restores: Number(word.split("<")[1]) || undefined,
   }));
@@ -21,6 +22,9 @@ test.each([
   ["a", undefined],
   ["a! b", undefined],
   ["a b", "a"],
+  ["a b~ c~", "b"],
+  ["a b? c", "a"],
+  ["a? b", "a"],
   ["a b! c!", "a"],
   ["a b c! d", "b"],
   ["a b b", "a"],

@@ -1,6 +1,8 @@
 // The list of a release's revisions: which one is live, which to go back to, and which to keep.
 import { nameOf } from "../model/object.ts";
 import type { StoredRevision } from "../model/record.ts";
+import type { Revision } from "../model/result.ts";
+import { isChanging } from "../plan/changes.ts";
 import type { Change, Desired, Removal } from "../plan/types.ts";
 import { digestOf } from "../util/json.ts";
 
@@ -17,8 +19,21 @@ export function digestOfAll(desired: readonly Desired[]): string {
   );
 }
 
-export function lastGood(revisions: readonly StoredRevision[]): StoredRevision | undefined {
+function lastGood(revisions: readonly StoredRevision[]): StoredRevision | undefined {
   return revisions.findLast(({ good }) => good);
+}
+
+/** Whether its command exited 0 with it in place, or it is what a first deploy found. */
+export function hasPassed({ outcome }: Pick<Revision, "outcome">): boolean {
+  return outcome === "succeeded" || outcome === "found";
+}
+
+/** The revision that was running before the attempts which led to `number`. */
+export function lastPassed<T extends Omit<StoredRevision, "parts">>(
+  revisions: readonly T[],
+  number: number,
+): T | undefined {
+  return revisions.findLast((one) => one.revision < number && hasPassed(one) && !one.unjudged);
 }
 
 export function nextNumber(revisions: readonly StoredRevision[]): number {
@@ -38,7 +53,10 @@ export function currentOf(revisions: readonly StoredRevision[]): StoredRevision 
     : undefined;
 }
 
-/** Each rollback moves a place back through the history, so a second one never returns to what the first abandoned. */
+/**
+ * Where `rollback` goes: the latest earlier revision that passed, and one in which nothing was seen to run only as a
+ * last resort. Each rollback moves a place back, so a second one never returns to what the first abandoned.
+ */
 export function rollbackTarget(revisions: readonly StoredRevision[]): StoredRevision | undefined {
   const latest = revisions.at(-1);
   if (!latest) return undefined;
@@ -58,13 +76,14 @@ export function rollbackTarget(revisions: readonly StoredRevision[]): StoredRevi
         later.revision <= originOf(latest) &&
         originOf(later) < revision,
     );
-  return revisions.findLast(
+  const candidates = revisions.filter(
     (candidate) =>
-      candidate.good &&
+      hasPassed(candidate) &&
       candidate.revision < originOf(latest) &&
-      !(latest.good && candidate.digest === latest.digest) &&
+      !(hasPassed(latest) && candidate.digest === latest.digest) &&
       !wasAbandoned(candidate),
   );
+  return candidates.findLast(({ seenRunning, good }) => seenRunning ?? good) ?? candidates.at(-1);
 }
 
 /** A new revision ends a hold, and shows that whoever left one `deploying` is dead. */
@@ -76,20 +95,33 @@ export function superseded(revisions: readonly StoredRevision[]): StoredRevision
   return revisions.map((revision) => ({ ...revision, outcome: ends[revision.outcome] ?? revision.outcome }));
 }
 
-/** The last ten, and always the last good one. */
+/** The last ten, and always the last good one, the last that passed, and any whose contents a kept one uses. */
 export function retained(revisions: readonly StoredRevision[]): StoredRevision[] {
-  const good = lastGood(revisions);
-  return revisions.filter((revision, index) => index >= revisions.length - KEPT_REVISIONS || revision === good);
+  const needed = [lastGood(revisions), lastPassed(revisions, Infinity)];
+  const kept = revisions.filter((one, index) => index >= revisions.length - KEPT_REVISIONS || needed.includes(one));
+  return revisions.filter((one) => kept.some((other) => other === one || other.contentsIn === one.revision));
 }
 
 export function summarise(changes: readonly Change[], removals: readonly Removal[]): string[] {
   const lines = [
-    ...changes
-      .filter(({ action }) => action !== "unchanged" && action !== "kept")
-      .map(({ action, object }) => `${action} ${nameOf(object)}`),
+    ...changes.filter(isChanging).map(({ action, object }) => `${action} ${nameOf(object)}`),
     ...removals.filter(({ keep }) => !keep).map(({ id }) => `removed ${nameOf(id)}`),
   ];
   return lines.length > LISTED_CHANGES
     ? [...lines.slice(0, LISTED_CHANGES), `and ${lines.length - LISTED_CHANGES} more`]
     : lines;
+}
+
+/** A revision without what only the record needs. */
+export function publicRevision(stored: StoredRevision): Revision {
+  const {
+    digest: _digest,
+    parts: _parts,
+    contentsIn: _in,
+    hasUndo: _undo,
+    seenRunning: _seen,
+    unjudged: _unjudged,
+    ...rest
+  } = stored;
+  return rest;
 }

@@ -1,6 +1,6 @@
 // Reads and writes a release's records.
 import { randomBytes } from "node:crypto";
-import { hasCode } from "../kube/api-error.ts";
+import { hasCode, isRejected } from "../kube/api-error.ts";
 import type { Address, Cluster, WriteOptions } from "../kube/types.ts";
 import { headNameOf, MANAGER, type ReleaseId } from "../model/marks.ts";
 import type { KubeObject } from "../model/object.ts";
@@ -22,7 +22,8 @@ import {
 } from "./format.ts";
 import { retained } from "./revisions.ts";
 
-export type NewRevision = { revision: Omit<StoredRevision, "parts">; contents: Contents };
+/** One with no `contents` has those of the revision that its `contentsIn` names. */
+export type NewRevision = { revision: Omit<StoredRevision, "parts">; contents?: Contents };
 
 export type Store = {
   release: ReleaseId;
@@ -30,7 +31,7 @@ export type Store = {
   /** As last read or saved. For a release that does not exist, a new one. */
   head: Head;
   contentsOf: (revision: StoredRevision) => Promise<Contents>;
-  /** Writes nothing when nothing differs. Revisions past the retained ones are deleted. */
+  /** Writes nothing when nothing differs. Revisions past the retained ones are deleted. A refused addition leaves no trace. */
   save: (head: Head, added?: readonly NewRevision[]) => Promise<void>;
   /** Deletes every record of the release. */
   erase: () => Promise<void>;
@@ -78,12 +79,35 @@ export async function openStore(
     return removal;
   }
 
+  /** Writes the head and a new revision's parts. If the server refuses any of them, it takes the others back. */
+  async function writeWithParts(head: KubeObject, parts: readonly KubeObject[], partsFirst: boolean): Promise<void> {
+    const before = stored;
+    const writes = parts.map((part) => cluster.apply(TYPES.Secret, part, { ...options, force: true }));
+    const heading = partsFirst ? Promise.all(writes).then(() => writeHead(head)) : writeHead(head);
+    const errors = (await Promise.allSettled([heading, ...writes])).flatMap((one) =>
+      one.status === "rejected" ? [one.reason as unknown] : [],
+    );
+    if (errors.length === 0) return;
+    const [refusal] = errors;
+    if (!isRejected(refusal) || !errors.every(isRejected)) throw errors.find((error) => !isRejected(error));
+    if (stored !== before)
+      await (before ? writeHead(encodeHead(release, store.head)) : cluster.remove(address, options));
+    if (!before) stored = undefined;
+    await Promise.all(parts.map(({ metadata }) => cluster.remove(addressOf(metadata.name), options)));
+    throw new Refusal({
+      code: "not-recorded",
+      message: `the release's record could not be written: ${refusal.message}`,
+      hint: `A deploy needs room for ${parts.length + (before ? 0 : 1)} more of the namespace's Secrets, and a policy that admits them.`,
+    });
+  }
+
   const store: Store = {
     release,
     exists: stored !== undefined,
     head: stored ? decodeHead(stored) : { salt: randomBytes(16).toString("hex"), revisions: [], inventory: [] },
 
-    async contentsOf(revision) {
+    async contentsOf(wanted) {
+      const revision = store.head.revisions.find((one) => one.revision === wanted.contentsIn) ?? wanted;
       const parts = await Promise.all(
         partNames(revision).map(async (name) => {
           const part = await cluster.get(addressOf(name), { signal });
@@ -97,9 +121,14 @@ export async function openStore(
     async save(next, added = []) {
       const encoded = added.map(({ revision, contents }) => ({
         revision,
-        parts: encodeContents(release, revision.revision, contents),
+        parts: contents ? encodeContents(release, revision.revision, contents) : [],
       }));
-      const all = [...next.revisions, ...encoded.map(({ revision, parts }) => ({ ...revision, parts: parts.length }))];
+      const partsOf = (number?: number): number =>
+        next.revisions.find(({ revision }) => revision === number)?.parts ?? 1;
+      const all = [
+        ...next.revisions,
+        ...encoded.map(({ revision, parts }) => ({ ...revision, parts: parts.length || partsOf(revision.contentsIn) })),
+      ];
       const kept = retained(all);
       // A revision stays listed until its parts are gone. They go while the deploy runs, and its next save drops it.
       const head = { ...next, revisions: added.length > 0 ? all : kept };
@@ -111,17 +140,25 @@ export async function openStore(
         throw new Refusal({ code: "limit-exceeded", message, hint: "Split it into several releases." });
       }
       const expired = store.head.revisions.filter(({ revision }) => !kept.some((one) => one.revision === revision));
-      const expiring = Promise.all(expired.flatMap(partNames).map(removeOnce));
-      if (added.length > 0) expiring.catch(() => undefined);
-      else await expiring;
-      const rest = Promise.all(
-        encoded
-          .flatMap(({ parts }) => parts)
-          .map((part) => cluster.apply(TYPES.Secret, part, { ...options, force: true })),
-      );
-      // A crash must leave no good revision without its contents.
-      if (added.some(({ revision }) => revision.outcome !== "deploying")) await rest;
-      await Promise.all([rest, writeHead(secret).then(() => Object.assign(store, { head, exists: true }))]);
+      const expire = (): Promise<unknown> =>
+        Promise.all(
+          expired
+            .filter(({ contentsIn }) => contentsIn === undefined)
+            .flatMap(partNames)
+            .map(removeOnce),
+        );
+      if (added.length === 0) await expire().then(() => writeHead(secret));
+      else {
+        // A crash must leave no good revision without its contents, and no add-on on trial without its undo.
+        const isOrdered = head.role !== undefined || added.some(({ revision }) => revision.outcome !== "deploying");
+        await writeWithParts(
+          secret,
+          encoded.flatMap(({ parts }) => parts),
+          isOrdered,
+        );
+        expire().catch(() => undefined);
+      }
+      Object.assign(store, { head, exists: true });
     },
 
     async erase() {

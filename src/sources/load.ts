@@ -1,9 +1,9 @@
 // Loads files, folders, stdin and objects written in code, as manifests that are ready to plan.
 import { EXPOSE } from "../model/expose-annotations.ts";
+import { isIdleHook } from "../model/helm-hooks.ts";
 import { idOf, keyOf, type Manifest } from "../model/object.ts";
 import { locationOf, type Problem, Refusal } from "../model/problem.ts";
 import { withExposed } from "../plan/expose/annotated.ts";
-import { isIdleHook } from "../plan/helm-hooks.ts";
 import { dropServerFields, resolveNulls } from "./clean.ts";
 import { dropRepeatedEnv } from "./env.ts";
 import { setImages } from "./images.ts";

@@ -92,5 +92,5 @@ export function withPredecessors(change: Change, removals: readonly Removal[], l
   const [first] = blocking;
   if (!first) return change;
   const reason = `both versions need ${first.over}, so ${nameOf(first.removal.id)} is stopped first, and restored on failure`;
-  return { ...change, reason, predecessors: blocking.map(({ removal }) => removal) };
+  return { ...change, reason, predecessors: blocking.map(({ removal }) => removal.key) };
 }

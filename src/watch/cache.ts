@@ -1,14 +1,14 @@
-// What the watcher can see: the feeds that some objects' verdicts need, shared between them.
+// The watcher's cache: the informers that some objects' verdicts need, shared between them.
+import { childTypesOf, needsWatching } from "../health/inputs.ts";
 import type { Surroundings } from "../health/types.ts";
 import { hasCode } from "../kube/api-error.ts";
-import { now, type Runtime } from "../kube/runtime.ts";
+import type { ReadOnlyRuntime } from "../kube/runtime.ts";
 import type { Collection } from "../kube/types.ts";
 import { isKind, type Node, onlyKind } from "../model/kinds.ts";
 import { PART_OF } from "../model/marks.ts";
-import { keyOf, type KubeObject } from "../model/object.ts";
+import { groupKindOf, keyOf, type KubeObject } from "../model/object.ts";
 import { REVISION_NUMBER } from "../model/pod-template.ts";
 import { type ResourceType, TYPES } from "../model/resource-type.ts";
-import { childTypesOf, needsWatching } from "../plan/permissions.ts";
 import { groupBy, numberAt } from "../util/data.ts";
 import { type Informer, parentOf, startInformer } from "./informer.ts";
 import { createPodHistory } from "./pod-history.ts";
@@ -17,15 +17,15 @@ import { scopesFor } from "./scope.ts";
 export type Subject = { manifest: KubeObject; type: ResourceType };
 
 export type WatchCache = {
-  /** Opens the feeds that these need, and resolves once each has its first list. */
+  /** Opens the informers that these need, and resolves once each has its first list. */
   startWatching: (subjects: readonly Subject[]) => Promise<void>;
-  /** The subject's latest state under this UID, and whether that was its last. Undefined until its feed shows it. */
+  /** The subject's latest state under this UID, and whether that was its last. Undefined until its informer shows it. */
   find: (key: string, uid: string) => { object: KubeObject; deleted: boolean } | undefined;
   /** Objects with the subject's name that were seen to be deleted. */
   departed: (key: string) => KubeObject[];
   /** `onRead` gets each UID whose change could alter what was read. */
   surroundings: (key: string, writtenAt: number | undefined, onRead: (uid: string) => void) => Surroundings;
-  /** From when every feed can be believed. */
+  /** From when every informer can be believed. */
   trustedFrom: () => number;
 };
 
@@ -34,88 +34,90 @@ export type WatchCacheHandlers = { onChange: (uid?: string) => void; onError: (e
 const NODES = "nodes";
 const revisionOf = ({ metadata }: KubeObject): number => Number(metadata.annotations?.[REVISION_NUMBER] ?? 0);
 
-export function createWatchCache({ cluster, emit, signal }: Runtime, handlers: WatchCacheHandlers): WatchCache {
-  const feeds = new Map<string, Informer>();
-  const covered = new Map<string, { own: Informer; children: Informer[] }>();
+export function createWatchCache(runtime: ReadOnlyRuntime, handlers: WatchCacheHandlers): WatchCache {
+  const { clock, emit } = runtime;
+  const informers = new Map<string, Informer>();
+  const watched = new Map<string, { own: Informer; children: Informer[] }>();
   const gone = new Map<string, KubeObject[]>();
   const history = createPodHistory();
   const nodes = { initial: new Map<string, Node>(), late: new Map<string, Node>() };
 
-  function reportScaling(feed: Informer, set: KubeObject, previous: KubeObject | undefined): void {
+  function reportScaling(informer: Informer, set: KubeObject, previous: KubeObject | undefined): void {
     const owner = set.metadata.ownerReferences?.find(({ controller }) => controller);
     const object = { group: "apps", kind: "Deployment", namespace: set.metadata.namespace, name: owner?.name ?? "" };
     const [from = 0, to = 0] = [previous, set].map((state) => numberAt(state, "spec", "replicas"));
-    if (from === to || owner?.kind !== "Deployment" || !covered.get(keyOf(object))?.children.includes(feed)) return;
-    const current = [...(feed.byParent.get(owner.uid)?.values() ?? [])].every(
+    if (from === to || owner?.kind !== "Deployment" || !watched.get(keyOf(object))?.children.includes(informer)) return;
+    const current = [...(informer.byParent.get(owner.uid)?.values() ?? [])].every(
       (other) => revisionOf(other) <= revisionOf(set),
     );
     emit({ type: "scaled", object, replicaSet: set.metadata.name, current, from, to });
   }
 
-  function feedOf(collection: Collection, optional = false): Informer {
+  function informerOf(collection: Collection, optional = false): Informer {
     const name = JSON.stringify(collection);
-    const feed: Informer =
-      feeds.get(name) ??
-      startInformer(cluster, collection, signal, {
+    const informer: Informer =
+      informers.get(name) ??
+      startInformer(runtime, collection, {
         onChange(object, { previous, deleted, initial }) {
           if (isKind(object, "Pod")) {
             if (deleted) history.forget(object);
-            else history.observe(object, now(), initial);
+            else history.observe(object, clock.now(), initial);
           } else if (isKind(object, "Node")) {
             (initial || nodes.initial.has(object.metadata.name) ? nodes.initial : nodes.late).set(
               object.metadata.name,
               object,
             );
             handlers.onChange(NODES);
-          } else if (isKind(object, "ReplicaSet.apps") && !initial && !deleted) reportScaling(feed, object, previous);
-          if (deleted && covered.get(keyOf(object))?.own === feed)
+          } else if (isKind(object, "ReplicaSet.apps") && !initial && !deleted)
+            reportScaling(informer, object, previous);
+          if (deleted && watched.get(keyOf(object))?.own === informer)
             gone.set(keyOf(object), [...(gone.get(keyOf(object)) ?? []), object]);
           for (const uid of [object.metadata.uid, parentOf(object), previous && parentOf(previous)])
             if (uid) handlers.onChange(uid);
         },
         onTrust: handlers.onChange,
         onError(error) {
-          if (optional && hasCode(error, 403, 404)) feed.trustedFrom = 0;
+          if (optional && hasCode(error, 403, 404)) informer.trustedFrom = 0;
           else handlers.onError(error);
         },
       });
-    feeds.set(name, feed);
-    return feed;
+    informers.set(name, informer);
+    return informer;
   }
 
   function open(subjects: readonly Subject[]): void {
-    const ofKind = groupBy(subjects, ({ type }) => type);
+    const ofKind = groupBy(subjects, ({ type }) => groupKindOf(type));
     const scopes = scopesFor(subjects.map(({ manifest }) => manifest).filter((body) => childTypesOf(body).length > 0));
     for (const { manifest, type } of subjects) {
       const { namespace, name, labels } = manifest.metadata;
       const set = labels?.[PART_OF];
       const filter =
-        ofKind.get(type)?.length === 1
+        ofKind.get(groupKindOf(type))?.length === 1
           ? { fieldSelector: `metadata.name=${name}` }
           : { labelSelector: set && `${PART_OF}=${set}` };
-      const own = feedOf({ type, namespace, ...filter });
+      const own = informerOf({ type, namespace, ...filter });
       const children = childTypesOf(manifest).map((child) =>
-        feedOf({ type: child, namespace, labelSelector: scopes.get(manifest) }),
+        informerOf({ type: child, namespace, labelSelector: scopes.get(manifest) }),
       );
-      covered.set(keyOf(manifest), {
+      watched.set(keyOf(manifest), {
         own,
-        children: isKind(manifest, "DaemonSet.apps") ? [...children, feedOf({ type: TYPES.Node }, true)] : children,
+        children: isKind(manifest, "DaemonSet.apps") ? [...children, informerOf({ type: TYPES.Node }, true)] : children,
       });
     }
   }
 
   return {
     async startWatching(subjects) {
-      const fresh = subjects.filter(({ manifest }) => needsWatching(manifest) && !covered.has(keyOf(manifest)));
+      const fresh = subjects.filter(({ manifest }) => needsWatching(manifest) && !watched.has(keyOf(manifest)));
       for (const inNamespace of groupBy(fresh, ({ manifest }) => manifest.metadata.namespace).values())
         open(inNamespace);
       const needed = subjects
-        .flatMap(({ manifest }) => covered.get(keyOf(manifest)) ?? [])
+        .flatMap(({ manifest }) => watched.get(keyOf(manifest)) ?? [])
         .flatMap(({ own, children }) => [own, ...children]);
       await Promise.all([...new Set(needed)].map(({ listed }) => listed));
     },
     find(key, uid) {
-      const present = covered.get(key)?.own.objects.get(uid);
+      const present = watched.get(key)?.own.objects.get(uid);
       const object = present ?? gone.get(key)?.findLast(({ metadata }) => metadata.uid === uid);
       return object && { object, deleted: !present };
     },
@@ -128,15 +130,15 @@ export function createWatchCache({ cluster, emit, signal }: Runtime, handlers: W
       return {
         childrenOf(owner) {
           if (isKind(owner, "DaemonSet.apps")) onRead(NODES);
-          return under(covered.get(key)?.children ?? [], owner);
+          return under(watched.get(key)?.children ?? [], owner);
         },
         eventsOf(object) {
-          // The feed is opened by the first question, so a rollout with nothing to explain never needs it.
+          // The informer is opened by the first question, so a rollout with nothing to explain never needs it.
           const fieldSelector = isKind(object, "PersistentVolumeClaim")
             ? "involvedObject.kind=PersistentVolumeClaim"
             : "type=Warning";
-          const feed = feedOf({ type: TYPES.Event, namespace: object.metadata.namespace, fieldSelector }, true);
-          return onlyKind(under([feed], object), "Event").toSorted(
+          const informer = informerOf({ type: TYPES.Event, namespace: object.metadata.namespace, fieldSelector }, true);
+          return onlyKind(under([informer], object), "Event").toSorted(
             (a, b) => Number(a.metadata.resourceVersion) - Number(b.metadata.resourceVersion),
           );
         },
@@ -145,6 +147,6 @@ export function createWatchCache({ cluster, emit, signal }: Runtime, handlers: W
         lateNodes: nodes.late,
       };
     },
-    trustedFrom: () => Math.max(0, ...[...feeds.values()].map((feed) => feed.trustedFrom)),
+    trustedFrom: () => Math.max(0, ...[...informers.values()].map((informer) => informer.trustedFrom)),
   };
 }

@@ -1,30 +1,40 @@
-// Logs and events that back up a cause. They are a help, so failing to get them is never an error.
+// Logs and events that back up a cause. The verdict does not depend on them, so failing to get them is no error.
 import type { Cause } from "../health/types.ts";
 import { ApiError } from "../kube/api-error.ts";
-import { now, type Runtime, sleep } from "../kube/runtime.ts";
-import { onlyKind, type Pod } from "../model/kinds.ts";
+import type { ReadOnlyRuntime } from "../kube/runtime.ts";
+import { type ClusterEvent, onlyKind, type Pod } from "../model/kinds.ts";
 import type { KubeObject } from "../model/object.ts";
 import { referencesOf } from "../model/pod-template.ts";
 import { secretValuesOf } from "../model/redact.ts";
 import { TYPES } from "../model/resource-type.ts";
+import { poll } from "../util/clock.ts";
 import { at, uniqueBy } from "../util/data.ts";
 
 export const LOG_LINES = 25;
 export const EVENTS = 6;
-/** A node that does not answer must not hold back the verdict. */
-const PATIENCE = 10_000;
+/** How long one request for evidence may take. A node that does not answer must not hold back the verdict. */
+const EVIDENCE_LIMIT = 10_000;
 const EVENT_LAG = 30_000;
 
-async function bestEffort<T>({ signal }: Runtime, read: (signal: AbortSignal) => Promise<T>): Promise<T | undefined> {
+async function bestEffort<T>(
+  { signal }: ReadOnlyRuntime,
+  read: (signal: AbortSignal) => Promise<T>,
+): Promise<T | undefined> {
   try {
-    return await read(AbortSignal.any([signal, AbortSignal.timeout(PATIENCE)]));
+    return await read(AbortSignal.any([signal, AbortSignal.timeout(EVIDENCE_LIMIT)]));
   } catch {
     return undefined;
   }
 }
 
-/** A pod may print a Secret that is not in the manifests. False when one that may be readable could not be read. */
-export async function learnSecretsOf({ cluster, redactor, signal }: Runtime, pod: KubeObject): Promise<boolean> {
+/**
+ * Teaches the redactor the Secrets that a pod reads, since it may print one that is not in the manifests. Resolves to
+ * false when one that the account may read could not be read.
+ */
+export async function learnSecretsOf(
+  { cluster, redactor, signal }: ReadOnlyRuntime,
+  pod: KubeObject,
+): Promise<boolean> {
   const names = new Set(
     referencesOf(pod).flatMap(({ kind, name, pull }) => (kind === "Secret" && !pull ? [name] : [])),
   );
@@ -37,7 +47,7 @@ export async function learnSecretsOf({ cluster, redactor, signal }: Runtime, pod
   );
 }
 
-export async function logOf(runtime: Runtime, { pod, container, previous }: Cause): Promise<string[]> {
+export async function logOf(runtime: ReadOnlyRuntime, { pod, container, previous }: Cause): Promise<string[]> {
   const lines = runtime.logLines ?? LOG_LINES;
   if (!pod || !container || lines === 0) return [];
   const { namespace = "", name } = pod.metadata;
@@ -54,7 +64,7 @@ export async function logOf(runtime: Runtime, { pod, container, previous }: Caus
 }
 
 async function eventsAbout(
-  runtime: Runtime,
+  runtime: ReadOnlyRuntime,
   { metadata: { namespace, uid } }: KubeObject,
   filter = "",
 ): Promise<KubeObject[]> {
@@ -63,7 +73,7 @@ async function eventsAbout(
 }
 
 export async function warningEventsOf(
-  runtime: Runtime,
+  runtime: ReadOnlyRuntime,
   subjects: readonly (KubeObject | Pod | undefined)[],
 ): Promise<string[]> {
   const lists = await Promise.all(
@@ -83,15 +93,15 @@ export async function warningEventsOf(
 }
 
 /** How a Job ended that was cleaned up while we could not see it. Only its events remain. */
-export async function lastConditionOf(runtime: Runtime, job: KubeObject): Promise<object | undefined> {
+export async function lastConditionOf(runtime: ReadOnlyRuntime, job: KubeObject): Promise<object | undefined> {
   const findEnd = async () =>
     onlyKind(await eventsAbout(runtime, job), "Event").find(({ reason = "" }) =>
       /^(Completed|BackoffLimitExceeded|DeadlineExceeded|PodFailurePolicy)$/.test(reason),
     );
   // Events are stored in the background, so a Job that cleans itself up can be gone before its last one is there.
-  const deadline = now() + (at(job, "spec", "ttlSecondsAfterFinished") === undefined ? 0 : EVENT_LAG);
-  let end = await findEnd();
-  for (; !end && now() < deadline; end = await findEnd()) await sleep(500, runtime.signal);
+  const limit = at(job, "spec", "ttlSecondsAfterFinished") === undefined ? 0 : EVENT_LAG;
+  let end: ClusterEvent | undefined;
+  await poll(runtime, limit, async () => (end = await findEnd()) !== undefined);
   return (
     end && {
       type: end.reason === "Completed" ? "Complete" : "Failed",

@@ -1,6 +1,6 @@
-// A collection, kept current by a watch.
-import { now } from "../kube/runtime.ts";
-import type { Cluster, Collection } from "../kube/types.ts";
+// An informer: a local copy of a collection, kept current by a watch.
+import type { ReadOnlyRuntime } from "../kube/runtime.ts";
+import type { Collection } from "../kube/types.ts";
 import { controllerUidOf, type KubeObject } from "../model/object.ts";
 import { textAt } from "../util/data.ts";
 
@@ -9,9 +9,9 @@ export type Informer = {
   objects: Map<string, KubeObject>;
   /** Under the UID of their controller or, for events, of their subject. */
   byParent: Map<string, Map<string, KubeObject>>;
-  /** From when the view can be believed: never, while contact is lost. */
+  /** From when the copy is current: never, while contact is lost. */
   trustedFrom: number;
-  /** Resolves with the first list, or when the feed ends without one. */
+  /** Resolves with the first list, or when the informer ends without one. */
   listed: Promise<void>;
 };
 
@@ -22,7 +22,7 @@ export type InformerHandlers = {
   onError: (error: unknown) => void;
 };
 
-/** After a gap, the changes that were missed need a moment to arrive. */
+/** How long after a reconnection the copy is not trusted. The changes that were missed need a moment to arrive. */
 const CATCH_UP = 1000;
 
 export function parentOf(object: KubeObject): string | undefined {
@@ -30,14 +30,13 @@ export function parentOf(object: KubeObject): string | undefined {
 }
 
 export function startInformer(
-  cluster: Cluster,
+  { cluster, clock, signal }: ReadOnlyRuntime,
   collection: Collection,
-  signal: AbortSignal,
   handlers: InformerHandlers,
 ): Informer {
   let onListed = (): void => {};
   let initial = true;
-  const feed: Informer = {
+  const informer: Informer = {
     objects: new Map(),
     byParent: new Map(),
     trustedFrom: 0,
@@ -46,36 +45,39 @@ export function startInformer(
 
   function put(object: KubeObject, deleted: boolean): void {
     const uid = object.metadata.uid ?? "";
-    const previous = feed.objects.get(uid);
+    const previous = informer.objects.get(uid);
     if (!deleted && previous?.metadata.resourceVersion === object.metadata.resourceVersion) return;
-    // It is about half of a pod's size, and no verdict reads it.
+    // Drops managedFields. No health rule reads them, and they are half of a pod's size.
     object.metadata.managedFields = undefined;
-    if (previous) feed.byParent.get(parentOf(previous) ?? "")?.delete(uid);
-    if (deleted) feed.objects.delete(uid);
+    if (previous) informer.byParent.get(parentOf(previous) ?? "")?.delete(uid);
+    if (deleted) informer.objects.delete(uid);
     else {
-      feed.objects.set(uid, object);
+      informer.objects.set(uid, object);
       const parent = parentOf(object);
       if (parent)
-        feed.byParent.set(parent, (feed.byParent.get(parent) ?? new Map<string, KubeObject>()).set(uid, object));
+        informer.byParent.set(
+          parent,
+          (informer.byParent.get(parent) ?? new Map<string, KubeObject>()).set(uid, object),
+        );
     }
     handlers.onChange(object, { previous, deleted, initial });
   }
 
   const onList = (items: KubeObject[]): void => {
     const present = new Set(items.map(({ metadata }) => metadata.uid));
-    for (const [uid, object] of feed.objects) if (!present.has(uid)) put(object, true);
+    for (const [uid, object] of informer.objects) if (!present.has(uid)) put(object, true);
     for (const item of items) put(item, false);
     initial = false;
     onListed();
   };
   const onContact = (current: boolean): void => {
-    if (!current) feed.trustedFrom = Infinity;
-    else if (feed.trustedFrom === Infinity) feed.trustedFrom = now() + CATCH_UP;
+    if (!current) informer.trustedFrom = Infinity;
+    else if (informer.trustedFrom === Infinity) informer.trustedFrom = clock.now() + CATCH_UP;
     handlers.onTrust();
   };
   void cluster
     .follow({ ...collection, cached: true }, { onList, onChange: put, onContact }, signal)
     .catch(handlers.onError)
     .finally(onListed);
-  return feed;
+  return informer;
 }

@@ -1,7 +1,7 @@
-// The kubelet and the controllers retry slowly, so their complaints outlive the cause. This looks for itself.
+// Checks whether what a pod was missing has appeared. The kubelet retries slowly, so its complaint outlives the cause.
 import type { MissingDependency } from "../health/types.ts";
 import { hasCode, ifAllowed } from "../kube/api-error.ts";
-import { addressOf, type Runtime } from "../kube/runtime.ts";
+import { addressOf, type ReadOnlyRuntime } from "../kube/runtime.ts";
 import type { KubeObject } from "../model/object.ts";
 import { parseQuantity } from "../model/quantity.ts";
 import { TYPES } from "../model/resource-type.ts";
@@ -18,30 +18,30 @@ function hasRoom(quota: KubeObject, requested: string): boolean {
   });
 }
 
-/** Whether what was lacking exists now, or is quota that terminating pods are about to free. */
+/** Whether what was missing exists now, or is quota that terminating pods are about to free. */
 export async function isHealing(
-  runtime: Runtime,
-  lack: MissingDependency,
+  runtime: ReadOnlyRuntime,
+  missing: MissingDependency,
   namespace: string | undefined,
 ): Promise<boolean> {
   const { cluster } = runtime;
   let object: KubeObject | undefined;
   try {
-    object = await cluster.get(addressOf(TYPES[lack.kind], { namespace, name: lack.name }), runtime);
+    object = await cluster.get(addressOf(TYPES[missing.kind], { namespace, name: missing.name }), runtime);
   } catch (error) {
-    if (hasCode(error, 403)) return lack.kind === "ResourceQuota" && hasTerminatingPods(runtime, namespace);
+    if (hasCode(error, 403)) return missing.kind === "ResourceQuota" && hasTerminatingPods(runtime, namespace);
     throw error;
   }
-  if (lack.kind === "ResourceQuota")
-    return !object || hasRoom(object, lack.requested) || hasTerminatingPods(runtime, namespace);
-  const key = "key" in lack ? lack.key : undefined;
+  if (missing.kind === "ResourceQuota")
+    return !object || hasRoom(object, missing.requested) || hasTerminatingPods(runtime, namespace);
+  const key = "key" in missing ? missing.key : undefined;
   return (
     object !== undefined &&
     (key === undefined || (at(object, "data", key) ?? at(object, "binaryData", key)) !== undefined)
   );
 }
 
-async function hasTerminatingPods(runtime: Runtime, namespace: string | undefined): Promise<boolean> {
+async function hasTerminatingPods(runtime: ReadOnlyRuntime, namespace: string | undefined): Promise<boolean> {
   const fieldSelector = "status.phase!=Succeeded,status.phase!=Failed";
   const pods = await ifAllowed(
     runtime.cluster.list({ type: TYPES.Pod, namespace, fieldSelector, metadataOnly: true, cached: true }, runtime),

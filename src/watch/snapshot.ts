@@ -4,12 +4,13 @@ import { isObserved } from "../health/conditions.ts";
 import { isReady } from "../health/pod.ts";
 import type { Health, HealthOptions, Surroundings } from "../health/types.ts";
 import { ifAllowed } from "../kube/api-error.ts";
-import { now, type Runtime, sleep } from "../kube/runtime.ts";
+import type { ReadOnlyRuntime } from "../kube/runtime.ts";
 import { settingsOf } from "../model/annotations.ts";
 import type { ProblemCode } from "../model/codes.ts";
 import { isKind, type Node, onlyKind } from "../model/kinds.ts";
 import { controllerUidOf, idOf, type KubeObject } from "../model/object.ts";
 import { TYPES } from "../model/resource-type.ts";
+import { poll } from "../util/clock.ts";
 import { resumed } from "../workloads/pause.ts";
 import { recordTypeOf, revisionsFrom, type WorkloadRevision } from "../workloads/revisions.ts";
 import { listPods, listSelected, readWorkload } from "../workloads/workload.ts";
@@ -25,22 +26,21 @@ export type WorkloadSnapshot = {
   nodes?: ReadonlyMap<string, Node>;
 };
 
-/** With nobody watching there is no clock, so a pod's age stands in for the time without progress. */
+/** The code that a revision is failing with. Nobody has watched it, so its pods' age stands in for the time without progress. */
 function failingCode(
   health: Health,
   workload: KubeObject,
   current: WorkloadRevision | undefined,
+  now: number,
 ): ProblemCode | undefined {
   if (health.state === "failed" || health.stalled) return health.cause?.code;
   if (health.state !== "waiting" || !current?.pods.length || current.pods.some(isReady)) return undefined;
   const born = Math.max(...current.pods.map(({ metadata }) => Date.parse(metadata.creationTimestamp ?? "")));
-  return Date.now() - born > (settingsOf(workload).timeout ?? progressDeadlineOf(workload))
-    ? "progress-deadline"
-    : undefined;
+  return now - born > (settingsOf(workload).timeout ?? progressDeadlineOf(workload)) ? "progress-deadline" : undefined;
 }
 
 export async function takeSnapshot(
-  runtime: Runtime,
+  runtime: ReadOnlyRuntime,
   live: KubeObject,
   policy: HealthOptions,
 ): Promise<WorkloadSnapshot> {
@@ -52,8 +52,9 @@ export async function takeSnapshot(
     ifAllowed(cluster.list(warnings, runtime)),
     isKind(live, "DaemonSet.apps") ? ifAllowed(cluster.list({ type: TYPES.Node }, runtime)) : undefined,
   ]);
+  const now = runtime.clock.now();
   const history = createPodHistory();
-  for (const pod of pods ?? []) history.observe(pod, now(), true);
+  for (const pod of pods ?? []) history.observe(pod, now, true);
   const nodes = nodeList && new Map(onlyKind(nodeList, "Node").map((node) => [node.metadata.name, node]));
   const surroundings: Surroundings | undefined = pods && {
     childrenOf: ({ metadata }) => [...records, ...pods].filter((child) => controllerUidOf(child) === metadata.uid),
@@ -64,24 +65,20 @@ export async function takeSnapshot(
     historyOf: (pod, container) => history.of(pod, container, undefined),
     nodes,
   };
-  const context = { now: now(), policy, settings: settingsOf(live), surroundings };
+  const context = { now, policy, settings: settingsOf(live), surroundings };
   const revisions = revisionsFrom(live, records, pods ?? []);
   const current = revisions.find((revision) => revision.current);
   // A rollout that was allowed to pass early, or that is held, can still be failing.
   const inFull = healthOf(resumed(live), { ...context, settings: { requiredRollout: "full" } });
-  const failing = failingCode(inFull, live, current);
+  const failing = failingCode(inFull, live, current, now);
   return { live, revisions, current, health: healthOf(live, context), failing, nodes };
 }
 
-const POLL = 100;
-
 /** The workload once its controller has seen its present spec, or as it is when the time is up. */
-export async function onceObserved(runtime: Runtime, workload: KubeObject, limit: number): Promise<KubeObject> {
-  const deadline = now() + limit;
+export async function onceObserved(runtime: ReadOnlyRuntime, workload: KubeObject, limit: number): Promise<KubeObject> {
   let live = workload;
-  for (let pause = POLL; !isObserved(live) && now() < deadline; pause = Math.min(pause * 2, 20 * POLL)) {
-    await sleep(pause, runtime.signal);
-    live = await readWorkload(runtime.cluster, idOf(workload), runtime);
-  }
+  const reread = async (): Promise<boolean> =>
+    isObserved((live = await readWorkload(runtime.cluster, idOf(live), runtime)));
+  if (!isObserved(live)) await poll(runtime, limit, reread);
   return live;
 }

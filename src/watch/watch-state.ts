@@ -1,22 +1,22 @@
-// One watched object: its latest state, its clock, and the look-ups and evidence that its verdict asks for.
+// One watched object: its latest state, its progress, and the look-ups that its verdict asks for.
+
 import { healthOf, progressDeadlineOf } from "../health/assess.ts";
 import { failed } from "../health/conditions.ts";
 import { advance, type Lookup, type ProgressTracker, startTracking, withDeadlines } from "../health/deadlines.ts";
+import { needsWatching } from "../health/inputs.ts";
 import { supersededHealth } from "../health/superseded.ts";
-import type { Cause, Context, Health, HealthOptions } from "../health/types.ts";
-import { hasCode } from "../kube/api-error.ts";
-import { addressOf, beforeWrite, now, type Runtime } from "../kube/runtime.ts";
+import type { Cause, Context, Health, HealthOptions, MissingDependency, Surroundings } from "../health/types.ts";
+import { addressOf, type ReadOnlyRuntime } from "../kube/runtime.ts";
 import type { ObjectSettings } from "../model/annotations.ts";
 import { isKind, isTask, onlyKind, type Pod } from "../model/kinds.ts";
-import { idOf, keyOf, type KubeObject, nameOf } from "../model/object.ts";
-import { about, locationOf, type Problem } from "../model/problem.ts";
-import { needsWatching } from "../plan/permissions.ts";
-import { removePod } from "../workloads/retry.ts";
+import { idOf, keyOf, type KubeObject } from "../model/object.ts";
+import type { Problem } from "../model/problem.ts";
 import type { Subject, WatchCache } from "./cache.ts";
-import { lastConditionOf, learnSecretsOf, logOf, warningEventsOf } from "./evidence.ts";
+import { lastConditionOf, logOf } from "./evidence.ts";
 import { isHealing } from "./missing-dependencies.ts";
 import type { TaskLogs } from "./task-logs.ts";
 
+/** An object to judge, and what the judging needs to know of it. */
 export type WatchSpec = Subject &
   Pick<Context, "backends" | "definition"> & {
     source?: string;
@@ -25,62 +25,65 @@ export type WatchSpec = Subject &
     stored: KubeObject;
     /** When our write was sent, and the object before it. Absent when this command did not write it. */
     write?: { at: number; before?: KubeObject };
+    /** A new attempt began without a change to the spec, as in a retry. So the status in `stored` is the last attempt's. */
+    isNewAttempt?: boolean;
     streamLogs?: boolean;
-    /** Only look: follow a newer template instead of failing, and delete no stuck pod. */
-    passive?: boolean;
+    /** Follow a newer template that someone else writes, instead of failing. */
+    followsNewTemplate?: boolean;
     /** It has the traffic, so having no ready pod is a failure, and no reason to wait. */
     isServing?: boolean;
-    policy?: HealthOptions;
+    /** In place of the watcher's own. */
+    healthOptions?: HealthOptions;
   };
 
 export type WatchState = WatchSpec & {
   key: string;
+  /** The latest state that was seen. */
   object: KubeObject;
   health?: Health;
-  clock?: ProgressTracker;
+  tracker?: ProgressTracker;
+  /** A task's pods. */
   pods: Pod[];
   isGone?: boolean;
-  /** The last condition of a Job that is gone, as its events tell it. The feed's last copy may be from before that. */
-  ending?: object;
+  /** The last condition of a Job that is gone, as its events tell it. The informer's last copy may be from before that. */
+  finalCondition?: object;
   lookup: Lookup;
-  /** When each kind of side request was last begun, or Infinity while one is under way. */
+  /** When each kind of side request last ended, or Infinity while one is under way. */
   askedAt: Map<string, number>;
   /** The latest run that ended badly, with its log, taken before anything could delete the pod. */
   captured?: { run: string; cause: Cause; log: Promise<string[]> };
+  /** Its failure, with evidence, once that has been asked for. */
+  problem?: Promise<Problem>;
 };
 
-export type Judging = {
-  runtime: Runtime;
-  view: WatchCache;
+export type WatchContext = {
+  runtime: ReadOnlyRuntime;
+  cache: WatchCache;
   logs: TaskLogs;
-  policy: HealthOptions;
+  health: HealthOptions;
   grace: number;
-  onRead: (uid: string, target: WatchState) => void;
-  /** Has the target judged again when the work is done. */
-  inBackground: (target: WatchState, work: Promise<unknown>) => void;
+  onRead: (uid: string, state: WatchState) => void;
+  onStuckPods?: (workload: KubeObject, pods: readonly Pod[]) => Promise<void>;
+  /** Has the object judged again when the work is done. */
+  inBackground: (state: WatchState, work: Promise<unknown>) => void;
 };
 
 const LOOKUP_EVERY = 1000;
 
-export function createTarget(tracked: WatchSpec): WatchState {
-  return {
-    ...tracked,
-    key: keyOf(tracked.stored),
-    object: tracked.stored,
-    pods: [],
-    lookup: {},
-    askedAt: new Map([["itself", now()]]),
-  };
+export function createWatchState(spec: WatchSpec, now: number): WatchState {
+  const { stored } = spec;
+  return { ...spec, key: keyOf(stored), object: stored, pods: [], lookup: {}, askedAt: new Map([["itself", now]]) };
 }
 
 /** Runs a side request unless one like it is under way or recent. Returns when to consider it again. */
-function ask(target: WatchState, { inBackground }: Judging, what: string, work: () => Promise<void>): number {
-  const due = (target.askedAt.get(what) ?? 0) + LOOKUP_EVERY;
-  if (due > now()) return due;
-  target.askedAt.set(what, Infinity);
-  inBackground(
-    target,
-    work().finally(() => target.askedAt.set(what, now())),
+function ask(state: WatchState, context: WatchContext, what: string, work: () => Promise<void>): number {
+  const { clock } = context.runtime;
+  const due = (state.askedAt.get(what) ?? -Infinity) + LOOKUP_EVERY;
+  if (due > clock.now()) return due;
+  state.askedAt.set(what, Infinity);
+  context.inBackground(
+    state,
+    work().finally(() => state.askedAt.set(what, clock.now())),
   );
   return Infinity;
 }
@@ -92,57 +95,36 @@ function isOlder(seen: KubeObject, known: KubeObject): boolean {
   );
 }
 
-/** Brings `target.object` up to date. Where the feed does not show the object, the server is asked what became of it. */
-function refresh(target: WatchState, judging: Judging): number {
-  const { runtime, view } = judging;
-  const { uid = "" } = target.stored.metadata;
-  judging.onRead(uid, target);
-  const seen = view.find(target.key, uid);
-  if (seen && !isOlder(seen.object, target.object)) target.object = seen.object;
-  if (target.ending) target.object = { ...target.object, status: { conditions: [target.ending] } };
-  if (!needsWatching(target.manifest) || target.isGone || (seen && !seen.deleted)) return Infinity;
-  if (seen) target.askedAt.set("itself", target.askedAt.get("itself") === Infinity ? Infinity : 0);
-  return ask(target, judging, "itself", async () => {
-    const object = await runtime.cluster.get(addressOf(target.type, idOf(target.stored)), runtime);
+/** Brings `state.object` up to date. Where the informer does not show the object, the server is asked what became of it. */
+function refresh(state: WatchState, context: WatchContext): number {
+  const { runtime, cache } = context;
+  const { uid = "" } = state.stored.metadata;
+  context.onRead(uid, state);
+  const seen = cache.find(state.key, uid);
+  if (seen && !isOlder(seen.object, state.object)) state.object = seen.object;
+  if (state.finalCondition) state.object = { ...state.object, status: { conditions: [state.finalCondition] } };
+  if (!needsWatching(state.manifest) || state.isGone || (seen && !seen.deleted)) return Infinity;
+  if (seen && state.askedAt.get("itself") !== Infinity) state.askedAt.delete("itself");
+  return ask(state, context, "itself", async () => {
+    const object = await runtime.cluster.get(addressOf(state.type, idOf(state.stored)), runtime);
     if (object?.metadata.uid === uid && !seen) {
-      target.object = object;
+      state.object = object;
       return;
     }
-    if (isKind(target.object, "Job.batch")) target.ending = await lastConditionOf(runtime, target.object);
-    target.isGone = true;
+    if (isKind(state.object, "Job.batch")) state.finalCondition = await lastConditionOf(runtime, state.object);
+    state.isGone = true;
   });
 }
 
-function freeStuckPods(target: WatchState, judging: Judging, pods: readonly Pod[]): number {
-  const { runtime } = judging;
-  return ask(target, judging, "stuck", async () => {
-    for (const pod of pods) {
-      try {
-        await removePod(runtime.cluster, pod, { beforeSend: beforeWrite(runtime) });
-        runtime.emit({
-          type: "note",
-          message: `deleted ${nameOf(pod)}, which is not ready and kept ${nameOf(target.stored)} from updating`,
-        });
-      } catch (error) {
-        if (!hasCode(error, 403)) throw error;
-        const message = `${nameOf(pod)} blocks the rollout, and this account may not delete pods`;
-        runtime.emit({
-          type: "warning",
-          warning: { code: "forbidden", ...about(target.stored), message, hint: "Delete that pod." },
-        });
-      }
-    }
-  });
-}
-
-function capture(target: WatchState, runtime: Runtime, cause: Cause | undefined): void {
+/** Starts reading the log of a container that has just ended badly, since its pod may be deleted before the verdict. */
+function captureLog(state: WatchState, runtime: ReadOnlyRuntime, cause: Cause | undefined): void {
   if (cause?.previous === undefined) return;
   const status = [
     ...(cause.pod?.status?.initContainerStatuses ?? []),
     ...(cause.pod?.status?.containerStatuses ?? []),
   ].find(({ name }) => name === cause.container);
   const run = `${cause.pod?.metadata.uid} ${(status?.state?.terminated ?? status?.lastState?.terminated)?.finishedAt}`;
-  if (target.captured?.run !== run) target.captured = { run, cause, log: logOf(runtime, cause) };
+  if (state.captured?.run !== run) state.captured = { run, cause, log: logOf(runtime, cause) };
 }
 
 const DELETED: Cause = {
@@ -150,90 +132,66 @@ const DELETED: Cause = {
   message: "it was deleted, or moved to another release, while it was being watched",
 };
 
-export function judge(target: WatchState, judging: Judging): Health {
-  const { runtime, view, grace } = judging;
-  const time = now();
-  const dues = [refresh(target, judging)];
-  const { object, stored, write, settings, backends, definition } = target;
-  const surroundings = view.surroundings(target.key, write?.at, (uid) => judging.onRead(uid, target));
-  const written = write?.before && write.before.metadata.generation !== stored.metadata.generation ? stored : undefined;
-  const context = {
-    now: time,
-    policy: target.policy ?? judging.policy,
-    settings,
-    surroundings,
-    written,
-    before: write?.before,
-    backends,
-    definition,
-  };
-  let health =
-    (target.passive ? undefined : supersededHealth(target.manifest, write?.before, stored, object)) ??
-    healthOf(object, context);
-  if (!(isTask(object) && health.state !== "waiting")) {
-    if (target.isGone) health = failed(DELETED);
-    else if (view.find(target.key, stored.metadata.uid ?? "")?.deleted)
-      health = { state: "waiting", detail: "it is no longer listed" };
-  }
-
-  if (target.isServing && health.state === "waiting" && health.progress?.ready === 0) {
-    health = failed({
-      ...health.cause,
-      code: "switch-failed",
-      message: `it stopped serving after the switch: ${health.detail}`,
+/** The object's health at this moment, before any deadline is applied. */
+function currentHealth(state: WatchState, context: WatchContext, surroundings: Surroundings, now: number): Health {
+  const { manifest, object, stored, write, settings, backends, definition } = state;
+  const before = write?.before;
+  const isNewAttempt = state.isNewAttempt ?? (before && before.metadata.generation !== stored.metadata.generation);
+  const health =
+    (state.followsNewTemplate ? undefined : supersededHealth(manifest, before, stored, object)) ??
+    healthOf(object, {
+      now,
+      policy: state.healthOptions ?? context.health,
+      settings,
+      surroundings,
+      written: isNewAttempt ? stored : undefined,
+      before,
+      backends,
+      definition,
     });
-  }
-  if (isTask(object)) {
-    target.pods = isKind(object, "Pod") ? [object] : onlyKind(surroundings.childrenOf(object), "Pod");
-    if (target.streamLogs) judging.logs.follow(idOf(object), target.pods);
-  }
-  capture(target, runtime, health.cause?.previous === undefined ? health.warnings?.[0] : health.cause);
-  if (health.stuckPods?.length && !target.passive) dues.push(freeStuckPods(target, judging, health.stuckPods));
-  const lack = health.stalled ? health.cause?.missing : undefined;
-  if (lack) {
-    const lookUp = async (): Promise<void> => {
-      const at = now();
-      target.lookup[(await isHealing(runtime, lack, object.metadata.namespace)) ? "healingAt" : "lackingAt"] = at;
-    };
-    dues.push(ask(target, judging, "lack", lookUp));
-  }
-
-  target.clock = advance(target.clock ?? startTracking(time), health, time);
-  const verdict = withDeadlines(
-    health,
-    target.clock,
-    { grace, progressDeadline: progressDeadlineOf(object), timeout: settings.timeout },
-    target.lookup,
-    time,
-  );
-  return { ...verdict, recheckAt: Math.min(verdict.recheckAt ?? Infinity, ...dues) };
+  if (isTask(object) && health.state !== "waiting") return health;
+  if (state.isGone) return failed(DELETED);
+  if (context.cache.find(state.key, stored.metadata.uid ?? "")?.deleted)
+    return { state: "waiting", detail: "it is no longer listed" };
+  if (!state.isServing || health.state !== "waiting" || health.progress?.ready !== 0) return health;
+  const message = `it stopped serving after the switch: ${health.detail}`;
+  return failed({ ...health.cause, code: "switch-failed", message });
 }
 
-export function problemOf({ stored, source }: WatchSpec, { code, message, hint }: Cause): Problem {
-  return { code, ...locationOf({ object: stored, source }), message, hint };
-}
-
-export async function diagnose(target: WatchState, cause: Cause, runtime: Runtime): Promise<Problem> {
-  const { captured } = target;
-  // A Job that gives up may already have deleted the pod that shows why.
-  const lost = cause.code === "task-failed" && !cause.container ? captured?.cause : undefined;
-  const isCaptured =
-    captured &&
-    captured.cause.pod?.metadata.uid === (lost ?? cause).pod?.metadata.uid &&
-    captured.cause.container === (lost ?? cause).container;
-  const log = async (): Promise<string[]> => {
-    const taken = isCaptured ? await captured.log : [];
-    const lines = taken.length > 0 ? taken : await logOf(runtime, cause);
-    return lines.length > 0 || cause.previous === undefined ? lines : ((await captured?.log) ?? []);
+/** Starts the side requests that this health calls for. Returns when to consider them again. */
+function followUp(state: WatchState, context: WatchContext, health: Health): number {
+  const { runtime, onStuckPods } = context;
+  const { stuckPods = [], stalled, cause, warnings } = health;
+  captureLog(state, runtime, cause?.previous === undefined ? warnings?.[0] : cause);
+  const missing = stalled ? cause?.missing : undefined;
+  const lookUp = async (dependency: MissingDependency): Promise<void> => {
+    const at = runtime.clock.now();
+    const isComing = await isHealing(runtime, dependency, state.object.metadata.namespace);
+    state.lookup[isComing ? "healingAt" : "lackingAt"] = at;
   };
-  const [logs, events] = await Promise.all([
-    log(),
-    warningEventsOf(runtime, [target.stored, cause.pod]),
-    learnSecretsOf(runtime, target.object),
-  ]);
-  const problem = problemOf(
-    target,
-    lost ? { ...cause, message: `${cause.message}: ${lost.message}`, hint: lost.hint } : cause,
+  return Math.min(
+    onStuckPods && stuckPods.length > 0
+      ? ask(state, context, "stuck", () => onStuckPods(state.stored, stuckPods))
+      : Infinity,
+    missing ? ask(state, context, "missing", () => lookUp(missing)) : Infinity,
   );
-  return { ...problem, events, logs };
+}
+
+/** Brings the state up to date, and returns the object's health with its deadlines applied. */
+export function judge(state: WatchState, context: WatchContext): Health {
+  const now = context.runtime.clock.now();
+  const refreshAt = refresh(state, context);
+  const { object, key, write, settings } = state;
+  const surroundings = context.cache.surroundings(key, write?.at, (uid) => context.onRead(uid, state));
+  const health = currentHealth(state, context, surroundings, now);
+  if (isTask(object)) {
+    state.pods = isKind(object, "Pod") ? [object] : onlyKind(surroundings.childrenOf(object), "Pod");
+    if (state.streamLogs) context.logs.follow(idOf(object), state.pods);
+  }
+  const followUpAt = followUp(state, context, health);
+
+  state.tracker = advance(state.tracker ?? startTracking(now), health, now);
+  const deadlines = { grace: context.grace, progressDeadline: progressDeadlineOf(object), timeout: settings.timeout };
+  const verdict = withDeadlines(health, state.tracker, deadlines, state.lookup, now);
+  return { ...verdict, recheckAt: Math.min(verdict.recheckAt ?? Infinity, refreshAt, followUpAt) };
 }

@@ -1,103 +1,107 @@
-// Waits for verdicts. Changes from the feeds and the passing of time mark targets, which are then judged in batches.
-import { timedOut } from "../health/deadlines.ts";
-import type { Health } from "../health/types.ts";
-import { addressOf, anyOf, now, type Runtime, sleep, type WaitOptions } from "../kube/runtime.ts";
-import { isTask } from "../model/kinds.ts";
-import { idOf, type KubeObject, nameOf } from "../model/object.ts";
-import { type Problem, Unreachable } from "../model/problem.ts";
-import { needsWatching } from "../plan/permissions.ts";
+// Waits for verdicts. Informers and the passing of time mark objects as dirty, which are then judged in batches.
+
+import { needsWatching } from "../health/inputs.ts";
+import type { Health, HealthOptions } from "../health/types.ts";
+import { addressOf, anyOf, type ReadOnlyRuntime } from "../kube/runtime.ts";
+import { idOf, type KubeObject } from "../model/object.ts";
+import { Unreachable } from "../model/problem.ts";
+import { sleep } from "../util/clock.ts";
 import { formatDuration } from "../util/duration.ts";
 import { createWatchCache, type Subject } from "./cache.ts";
-import { createTaskLogs } from "./task-logs.ts";
-import {
-  createTarget,
-  diagnose,
-  judge,
-  type Judging,
-  problemOf,
-  type WatchSpec,
-  type WatchState,
-} from "./watch-state.ts";
+import { createTaskLogs, type TaskLogs } from "./task-logs.ts";
+import { conclude, hasFailed, type Verdict } from "./verdict.ts";
+import type { WatchContext, WatchSpec } from "./watch-state.ts";
+import { createWatchStates } from "./watch-states.ts";
 
-export type Verdict = {
-  outcome: "succeeded" | "failed" | "timed-out";
-  problems: Problem[];
-  /** Why the failure should be left in place. */
-  noRollbackReason?: string;
+/** How to judge and how long to wait. Durations are in milliseconds. */
+export type WaitOptions = {
+  health: HealthOptions;
+  /** How long a pod may lack something before that is a failure. */
+  grace?: number;
+  /** The user's `--timeout`. */
+  timeout?: number;
+  /** Wait for every object's own verdict, instead of stopping at the first failure. */
+  waitForAll?: boolean;
+};
+
+/** The bounds of one wait. Times are the clock's. */
+export type WaitBounds = {
+  /** When whatever is still waiting times out. */
+  deadline?: number;
+  /** Keep judging until then, even if everything has passed. */
+  notBefore?: number;
+  /** Ends this wait alone, which then rejects with the signal's reason. */
+  cancel?: AbortSignal;
 };
 
 export type Watcher = {
-  /** Call it before the write, so that what was already so can be told from what follows. */
+  /** Opens the watches for these. Call it before the write, so that what was already so can be told from what follows. */
   startWatching: (subjects: readonly Subject[]) => Promise<void>;
+  /** Starts judging these. One that was being judged already starts afresh. */
+  track: (specs: readonly WatchSpec[]) => Promise<void>;
   /**
-   * Until these have all passed, and at least for `milliseconds`. Whatever passed in an earlier wait is still watched
-   * for failure. Rejects when contact is lost or the signal aborts.
+   * Resolves when the tracked objects with these keys have passed, or when any tracked object fails. Several waits may
+   * run at once. It rejects when contact is lost or the signal aborts.
    */
-  wait: (tracked: readonly WatchSpec[], milliseconds?: number) => Promise<Verdict>;
+  wait: (keys: readonly string[], bounds?: WaitBounds) => Promise<Verdict>;
   healthOf: (key: string) => Health | undefined;
-  /** Once the view can be believed: the objects of this name that were seen to be deleted. */
+  /** The objects of this name that were seen to be deleted, once the cache is current. */
   departed: (key: string) => Promise<KubeObject[]>;
+  isLogWhole: TaskLogs["isWhole"];
   close: () => void;
 };
 
 const DEFAULT_GRACE = 10_000;
-const ADVANCING = 60_000;
-const DIAGNOSED = 10;
-/** A verdict that comes this long after the last news may rest on a link that has gone silent. */
+/** A verdict that comes this long after the last news may rest on a connection that has gone silent. */
 const QUIET = 500;
+/** Timers are capped at this, since a deadline may be infinite. */
+const LONGEST_IDLE = 60_000;
 
-const hasPassed = ({ health }: WatchState): boolean => health?.state === "ready" || health?.state === "unverified";
-const hasFailed = ({ health }: WatchState): boolean => health?.state === "failed";
-
-/** A deadline is no reason to undo what is still getting somewhere, and another's change is not ours to undo. */
-function holdBackFor(failures: readonly WatchState[], unfinished: readonly WatchState[]): string | undefined {
-  const superseded = failures.find(({ health }) => health?.cause?.code === "superseded");
-  if (superseded) return `someone else is changing ${nameOf(superseded.stored)}`;
-  const isDeadline = ({ health, object }: WatchState): boolean =>
-    health?.cause?.code === "timeout" || (health?.cause?.code === "progress-deadline" && isTask(object));
-  if (!failures.every(isDeadline)) return undefined;
-  const running = unfinished.find(({ pods }) => pods.some(({ status }) => status?.phase === "Running"));
-  if (running) return `${nameOf(running.stored)} is still running`;
-  const advancing = unfinished.find(({ clock }) => now() - (clock?.gainedAt ?? -Infinity) < ADVANCING);
-  return advancing && `${nameOf(advancing.stored)} is still advancing`;
+/** The deadline of a wait that begins now and may last for the whole `--timeout`. */
+export function deadlineFor({ clock }: ReadOnlyRuntime, { timeout }: WaitOptions): number {
+  return clock.now() + (timeout ?? Infinity);
 }
 
-export function createWatcher(outer: Runtime, limits: WaitOptions): Watcher {
+/** `onStuckPods` is told of pods that block a rollout until they are deleted. The watcher itself never writes. */
+export function createWatcher(
+  outer: ReadOnlyRuntime,
+  options: WaitOptions,
+  onStuckPods?: WatchContext["onStuckPods"],
+): Watcher {
   const closing = new AbortController();
   const runtime = { ...outer, signal: anyOf(outer.signal, closing.signal) };
-  const { emit, signal } = runtime;
-  const deadline = now() + (limits.timeout ?? Infinity);
-  const targets = new Map<string, WatchState>();
-  const readers = new Map<string, Set<WatchState>>();
-  const dirty = new Set<WatchState>();
+  const { clock, signal } = runtime;
+  const states = createWatchStates(runtime);
   const errors: unknown[] = [];
-  let newsAt = now();
-  let wake = (): void => {};
-  signal.addEventListener("abort", () => wake());
+  const sleepers = new Set<() => void>();
+  let lastNewsAt = clock.now();
 
+  const wakeAll = (): void => sleepers.forEach((wake) => wake());
   const onError = (error: unknown): void => {
     errors.push(error);
-    wake();
+    wakeAll();
   };
-  const view = createWatchCache(runtime, {
+  signal.addEventListener("abort", wakeAll);
+  const cache = createWatchCache(runtime, {
     onChange(uid) {
-      newsAt = now();
-      for (const target of uid === undefined ? targets.values() : (readers.get(uid) ?? [])) dirty.add(target);
-      wake();
+      lastNewsAt = clock.now();
+      states.markReadersOf(uid);
+      wakeAll();
     },
     onError,
   });
-  const judging: Judging = {
+  const context: WatchContext = {
     runtime,
-    view,
+    cache,
     logs: createTaskLogs(runtime),
-    policy: limits.policy,
-    grace: limits.grace ?? DEFAULT_GRACE,
-    onRead: (uid, target) => readers.set(uid, (readers.get(uid) ?? new Set<WatchState>()).add(target)),
-    inBackground(target, work) {
+    health: options.health,
+    grace: options.grace ?? DEFAULT_GRACE,
+    onRead: states.noteRead,
+    onStuckPods,
+    inBackground(state, work) {
       void work.catch(onError).finally(() => {
-        dirty.add(target);
-        wake();
+        states.mark(state);
+        wakeAll();
       });
     },
   };
@@ -107,155 +111,91 @@ export function createWatcher(outer: Runtime, limits: WaitOptions): Watcher {
     if (errors.length > 0) throw errors[0];
   }
 
-  /** Until the time, or any news. */
-  async function idle(until: number): Promise<void> {
-    let timer: NodeJS.Timeout | undefined;
-    await new Promise<void>((resolve) => {
-      wake = resolve;
-      timer = setTimeout(resolve, Math.min(60_000, Math.max(1, until - now())));
+  /** Resolves at the given time, or on any news. */
+  function idle(until: number): Promise<void> {
+    return new Promise((resolve) => {
+      const wake = (): void => {
+        cancel();
+        sleepers.delete(wake);
+        resolve();
+      };
+      const cancel = clock.after(Math.min(LONGEST_IDLE, Math.max(1, until - clock.now())), wake);
+      sleepers.add(wake);
     });
-    clearTimeout(timer);
+  }
+
+  /** Makes one round trip on the connection that carries the watches. If it has died, the informers will have said so. */
+  async function confirmContact(): Promise<void> {
+    const witness = states.all().find(({ manifest }) => needsWatching(manifest));
+    if (witness) await runtime.cluster.get(addressOf(witness.type, idOf(witness.stored)), runtime);
+    lastNewsAt = clock.now();
+  }
+
+  async function wait(keys: readonly string[], bounds: WaitBounds = {}): Promise<Verdict> {
+    const { deadline = Infinity, notBefore = 0, cancel } = bounds;
+    const awaited = keys.flatMap((key) => states.get(key) ?? []);
+    const verdict = (): Promise<Verdict> => conclude(context, awaited, states.all().filter(hasFailed));
+    cancel?.addEventListener("abort", wakeAll);
+
+    for (let confirmedAt = 0; ;) {
+      throwIfStopped();
+      cancel?.throwIfAborted();
+      const now = clock.now();
+      const trustedFrom = cache.trustedFrom();
+      if (trustedFrom > now) {
+        if (now >= deadline && trustedFrom === Infinity) {
+          const message = "--timeout passed while there was no contact with the API server";
+          throw new Unreachable({ code: "unreachable", message });
+        }
+        await idle(now < deadline ? Math.min(trustedFrom, deadline) : trustedFrom);
+        continue;
+      }
+      // Time alone may settle a verdict, so make sure first that the silence was real. The round trip also lets news
+      // that is on its way arrive before a timeout is declared.
+      const isDue = now >= Math.min(deadline, notBefore || Infinity, states.nextRecheck());
+      if (isDue && (now - lastNewsAt > QUIET || (now >= deadline && confirmedAt < deadline))) {
+        await confirmContact();
+        confirmedAt = clock.now();
+        continue;
+      }
+
+      states.judgeDirty(context);
+      const judged = states.version();
+      const waiting = awaited.filter(({ health }) => health?.state === "waiting");
+      const isOver = states.all().some(hasFailed)
+        ? !options.waitForAll || waiting.length === 0
+        : waiting.length === 0 && now >= notBefore;
+      if (isOver) return verdict();
+      if (now >= deadline && waiting.length > 0) {
+        for (const state of waiting) states.timeOut(state, `the timeout of ${formatDuration(options.timeout ?? 0)}`);
+        return verdict();
+      }
+      // Judging takes at most a tenth of the time, however many pods there are and however fast they change.
+      const cost = clock.now() - now;
+      if (cost > 1) await sleep(clock, Math.min(cost * 9, 500), signal);
+      const next = Math.min(states.nextRecheck(), ...[deadline, notBefore].filter((time) => time > now));
+      if (states.version() === judged && errors.length === 0 && !signal.aborted && !cancel?.aborted) await idle(next);
+    }
+  }
+
+  async function startWatching(subjects: readonly Subject[]): Promise<void> {
+    await cache.startWatching(subjects);
     throwIfStopped();
   }
 
-  function record(target: WatchState, health: Health): void {
-    const previous = target.health;
-    target.health = health;
-    const { state, detail, progress } = health;
-    const isNews =
-      previous?.state !== state ||
-      previous.detail !== detail ||
-      JSON.stringify(previous.progress) !== JSON.stringify(progress);
-    if (isNews && (previous || state !== "ready" || needsWatching(target.manifest)))
-      emit({ type: "health", object: idOf(target.stored), state, detail, progress });
-  }
-
-  function judgeMarked(): void {
-    const time = now();
-    for (const target of targets.values()) {
-      const isSettled =
-        hasFailed(target) || (hasPassed(target) && isTask(target.object) && target.health?.state === "ready");
-      if (!isSettled && (dirty.has(target) || (target.health?.recheckAt ?? Infinity) <= time))
-        record(target, judge(target, judging));
-      else if (isSettled && target.health) target.health.recheckAt = undefined;
-    }
-    dirty.clear();
-  }
-
-  async function conclude(awaited: readonly WatchState[]): Promise<Verdict> {
-    const failures = [...targets.values()].filter(hasFailed);
-    for (const target of awaited.filter((one) => !hasFailed(one))) {
-      const { cause, warnings = [] } = target.health ?? {};
-      const notable = [...warnings, ...(cause && hasPassed(target) ? [cause] : [])];
-      for (const warning of notable) emit({ type: "warning", warning: problemOf(target, warning) });
-    }
-    // Whatever else is already in trouble when one object fails is worth knowing of now, not after the next deploy.
-    const stalled =
-      failures.length > 0 ? awaited.filter(({ health }) => health?.state === "waiting" && health.stalled) : [];
-    for (const target of stalled)
-      if (target.health?.cause) emit({ type: "warning", warning: problemOf(target, target.health.cause) });
-
-    const [problems] = await Promise.all([
-      Promise.all(
-        failures.map(async (target, index) => {
-          const cause = target.health?.cause ?? { code: "resource-failed", message: "it failed" };
-          return index < DIAGNOSED ? diagnose(target, cause, runtime) : problemOf(target, cause);
-        }),
-      ),
-      judging.logs.drain(),
-    ]);
-    for (const problem of problems) emit({ type: "problem", problem });
-    if (problems.length === 0) return { outcome: "succeeded", problems };
-    const outcome = problems.every(({ code }) => code === "timeout") ? "timed-out" : "failed";
-    return {
-      outcome,
-      problems,
-      noRollbackReason: holdBackFor(
-        failures,
-        awaited.filter((target) => !hasPassed(target)),
-      ),
-    };
-  }
-
-  /** One round trip on the connection that carries the watches. If it has died, the feeds will have said so. */
-  async function confirmContact(awaited: readonly WatchState[]): Promise<void> {
-    const witness = [...awaited, ...targets.values()].find(({ manifest }) => needsWatching(manifest));
-    if (witness) await runtime.cluster.get(addressOf(witness.type, idOf(witness.stored)), runtime);
-    newsAt = now();
-  }
-
-  async function wait(tracked: readonly WatchSpec[], milliseconds = 0): Promise<Verdict> {
-    await view.startWatching(tracked);
-    const awaited = tracked.map((one) => {
-      const fresh = createTarget(one);
-      const known = targets.get(fresh.key);
-      const target = known?.stored === one.stored ? known : fresh;
-      targets.set(target.key, target);
-      dirty.add(target);
-      return target;
-    });
-    const earliest = now() + milliseconds;
-    let confirmedAt = 0;
-
-    for (;;) {
-      throwIfStopped();
-      const begun = now();
-      const trustedFrom = view.trustedFrom();
-      if (trustedFrom > begun) {
-        if (begun >= deadline && trustedFrom === Infinity) {
-          throw new Unreachable({
-            code: "unreachable",
-            message: "--timeout passed while there was no contact with the API server",
-          });
-        }
-        await idle(begun < deadline ? Math.min(trustedFrom, deadline) : trustedFrom);
-        continue;
-      }
-      // Time alone may settle a verdict, so make sure first that the silence was real.
-      const isDue =
-        begun >= deadline ||
-        (milliseconds > 0 && begun >= earliest) ||
-        [...targets.values()].some(({ health }) => (health?.recheckAt ?? Infinity) <= begun);
-      // The round trip also lets news that is already on its way arrive before a timeout is declared.
-      if (isDue && (begun - newsAt > QUIET || (begun >= deadline && confirmedAt < deadline))) {
-        await confirmContact(awaited);
-        confirmedAt = now();
-        continue;
-      }
-      judgeMarked();
-      const waiting = awaited.filter(({ health }) => health?.state === "waiting");
-      const anyFailed = [...targets.values()].some(hasFailed);
-      if (anyFailed ? !limits.waitForAll || waiting.length === 0 : waiting.length === 0 && begun >= earliest)
-        return conclude(awaited);
-      if (begun >= deadline && waiting.length > 0) {
-        for (const target of waiting)
-          if (target.health)
-            record(target, timedOut(target.health, `the timeout of ${formatDuration(limits.timeout ?? 0)}`));
-        return conclude(awaited);
-      }
-      const next = [...targets.values()].reduce(
-        (soonest, { health }) => Math.min(soonest, health?.recheckAt ?? Infinity),
-        begun < deadline ? deadline : Infinity,
-      );
-      const cost = now() - begun;
-      // Judging takes at most a tenth of the time, however many pods there are and however fast they change.
-      if (cost > 1) await sleep(Math.min(cost * 9, 500), signal);
-      if (dirty.size === 0) await idle(begun < earliest ? Math.min(next, earliest) : next);
-    }
-  }
-
   return {
-    async startWatching(subjects) {
-      await view.startWatching(subjects);
-      throwIfStopped();
+    startWatching,
+    async track(specs) {
+      await startWatching(specs);
+      specs.forEach(states.add);
     },
     wait,
-    healthOf: (key) => targets.get(key)?.health,
+    healthOf: (key) => states.get(key)?.health,
     async departed(key) {
-      // Several writes may ask at once, and `idle` can wake only one.
-      for (; view.trustedFrom() > now(); throwIfStopped()) await sleep(100, signal);
-      return view.departed(key);
+      for (; cache.trustedFrom() > clock.now(); throwIfStopped()) await idle(cache.trustedFrom());
+      return cache.departed(key);
     },
+    isLogWhole: context.logs.isWhole,
     close: () => closing.abort(),
   };
 }

@@ -5,16 +5,10 @@ import { isKind, type Pod } from "../model/kinds.ts";
 import { EDIT_MANAGER } from "../model/marks.ts";
 import { idOf, type KubeObject } from "../model/object.ts";
 import { TYPES } from "../model/resource-type.ts";
+import type { Retry } from "../model/workload-patch.ts";
 import { numberAt } from "../util/data.ts";
 import type { WorkloadRevision } from "./revisions.ts";
-import { addressOf } from "./workload.ts";
-
-/**
- * - `pods`: delete those that are not ready. Their successors give a Deployment a new deadline.
- * - `replica-set`: delete one that could create no pod. It comes back under the same number, with a new deadline.
- * - `wake`: make the controller that cannot create the missing pods try again now.
- */
-export type Retry = { by: "pods"; pods: Pod[] } | { by: "replica-set" | "wake"; owner: KubeObject };
+import { workloadAddressOf } from "./workload.ts";
 
 export function planRetry(workload: KubeObject, revisions: readonly WorkloadRevision[]): Retry {
   const current = revisions.find((revision) => revision.current);
@@ -41,7 +35,7 @@ export async function retryWorkload(cluster: Cluster, retry: Retry, options?: Wr
   const { namespace, name, uid } = retry.owner.metadata;
   const address = isKind(retry.owner, "ReplicaSet.apps")
     ? { type: TYPES.ReplicaSet, namespace, name }
-    : addressOf(idOf(retry.owner));
+    : workloadAddressOf(idOf(retry.owner));
   if (retry.by === "replica-set") {
     await cluster.remove(address, { ...options, uid });
     return;

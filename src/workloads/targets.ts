@@ -7,7 +7,7 @@ import { idOf, keyOf, type KubeObject, type Manifest, type ObjectId } from "../m
 import { locationOf, misuse, type Problem, Refusal, refuseIfAny } from "../model/problem.ts";
 import { type ResourceType, typeSpelled } from "../model/resource-type.ts";
 import { uniqueBy } from "../util/data.ts";
-import { addressOf, notFound, WORKLOAD_TYPES } from "./workload.ts";
+import { notFound, WORKLOAD_TYPES, workloadAddressOf } from "./workload.ts";
 
 export type Targets = {
   /** `TYPE/NAME…`, `TYPE NAME…`, or types alone with a selector or `all`. */
@@ -90,7 +90,7 @@ export function parseTargets({ words = [], selector, all, manifests }: Targets, 
 
 /** A blue-green Deployment's plain name stands for the version that has the traffic. */
 async function findNamed(cluster: Cluster, id: ObjectId, options?: CallOptions): Promise<KubeObject | undefined> {
-  const address = addressOf(id);
+  const address = workloadAddressOf(id);
   const named = await cluster.get(address, options);
   if (named || id.kind !== "Deployment") return named;
   const versions = await ifAllowed(

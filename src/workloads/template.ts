@@ -2,12 +2,10 @@
 import type { Cluster, WriteOptions } from "../kube/types.ts";
 import type { KubeObject, ObjectId } from "../model/object.ts";
 import { CHANGE_CAUSE, RESTARTED_AT, sameTemplate, templateOf } from "../model/pod-template.ts";
-import { type Fields, fieldsAt, textAt, withValue } from "../util/data.ts";
+import type { TemplateChange } from "../model/workload-patch.ts";
+import { fieldsAt, textAt, withValue } from "../util/data.ts";
 import { heldEntirely } from "./pause.ts";
 import { becoming, type Edit, editWorkload, type PatchBody } from "./workload.ts";
-
-/** Without a `changeCause` the annotation goes, or history would give the last change's cause for this one. */
-export type TemplateChange = { template: Fields; changeCause?: string };
 
 export function withTemplate(workload: KubeObject, { template, changeCause }: TemplateChange): KubeObject {
   const changed = withValue(workload, ["spec", "template"], template);

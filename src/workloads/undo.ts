@@ -1,13 +1,10 @@
 // Going back to an earlier revision, worked out here and not by the server.
 import { isReady } from "../health/pod.ts";
-import type { Cluster, WriteOptions } from "../kube/types.ts";
-import { idOf, type KubeObject, nameOf } from "../model/object.ts";
+import type { KubeObject } from "../model/object.ts";
 import { sameTemplate, templateOf } from "../model/pod-template.ts";
 import { about, Refusal } from "../model/problem.ts";
 import { numberAt } from "../util/data.ts";
 import { revisionNumbered, type WorkloadRevision } from "./revisions.ts";
-import { changeTemplate, type TemplateChange } from "./template.ts";
-import type { Edit } from "./workload.ts";
 
 /** `skipped` are the later revisions that were passed over for having failed, newest first. */
 export type UndoChoice = { target: WorkloadRevision; skipped: WorkloadRevision[] };
@@ -57,27 +54,4 @@ export function lastGoodRevision(
   const usable = isFailing || current?.failure ? undefined : current;
   const serving = [usable, ...earlier].find((revision) => revision?.pods.some(isReady));
   return serving ?? (!current || current.failure ? earlier[0] : usable);
-}
-
-/**
- * Replaces the template that `seen` has with the target's. Any other template is someone else's newer change, which
- * the choice of target knew nothing about, so it is refused. Annotations stay, apart from the change cause.
- */
-export function undoWorkload(
-  cluster: Cluster,
-  seen: KubeObject,
-  target: TemplateChange,
-  options?: WriteOptions,
-): Promise<Edit> {
-  const decide = (live: KubeObject): TemplateChange => {
-    const isKnown = [templateOf(seen), target.template].some((known) => sameTemplate(known, templateOf(live)));
-    if (isKnown && live.metadata.uid === seen.metadata.uid) return target;
-    throw new Refusal({
-      code: "superseded",
-      ...about(seen),
-      message: "someone else changed its pod template just now, so it was not rolled back",
-      hint: `Look at: tiderun rollout history ${nameOf(seen).toLowerCase()}`,
-    });
-  };
-  return changeTemplate(cluster, idOf(seen), decide, options);
 }

@@ -20,7 +20,7 @@ export function workloadTypeOf(id: ObjectId): ResourceType {
   throw new Refusal({ code: "usage", ...about(id), message: "it is not a Deployment, StatefulSet or DaemonSet" });
 }
 
-export function addressOf(id: ObjectId): Address {
+export function workloadAddressOf(id: ObjectId): Address {
   return { type: workloadTypeOf(id), namespace: id.namespace, name: id.name };
 }
 
@@ -28,15 +28,19 @@ export function notFound(id: ObjectId): Problem {
   return { code: "workload-not-found", ...about(id), message: `it does not exist in namespace ${id.namespace}` };
 }
 
-export async function readWorkload(cluster: Cluster, id: ObjectId, { signal }: CallOptions = {}): Promise<KubeObject> {
-  const workload = await cluster.get(addressOf(id), { signal });
+export async function readWorkload(
+  cluster: Pick<Cluster, "get">,
+  id: ObjectId,
+  { signal }: CallOptions = {},
+): Promise<KubeObject> {
+  const workload = await cluster.get(workloadAddressOf(id), { signal });
   if (workload) return workload;
   throw new Refusal(notFound(id));
 }
 
 /** The objects of a type that match the workload's selector, whoever owns them. */
 export function listSelected(
-  cluster: Cluster,
+  cluster: Pick<Cluster, "list">,
   workload: KubeObject,
   type: ResourceType,
   { signal }: CallOptions = {},
@@ -45,7 +49,11 @@ export function listSelected(
   return cluster.list({ type, namespace: workload.metadata.namespace, labelSelector }, { signal });
 }
 
-export async function listPods(cluster: Cluster, workload: KubeObject, options?: CallOptions): Promise<Pod[]> {
+export async function listPods(
+  cluster: Pick<Cluster, "list">,
+  workload: KubeObject,
+  options?: CallOptions,
+): Promise<Pod[]> {
   return onlyKind(await listSelected(cluster, workload, TYPES.Pod, options), "Pod");
 }
 
@@ -86,7 +94,7 @@ export async function editWorkload(
     try {
       const patch = guarded(change, live.metadata.resourceVersion);
       return {
-        object: await cluster.patch(addressOf(id), patch, { ...options, manager: EDIT_MANAGER }),
+        object: await cluster.patch(workloadAddressOf(id), patch, { ...options, manager: EDIT_MANAGER }),
         changed: true,
       };
     } catch (error) {

@@ -1,5 +1,6 @@
 // The server can refuse a write that passed its dry run, and a deletion has no dry run at all.
 import { shop, startDrain, versionsIn } from "../support/blue-green.ts";
+import { guard, untilRefused } from "../support/guard.ts";
 import {
   configMap,
   deployment,
@@ -18,44 +19,6 @@ import { actionsOf, ask, codesOf, ended, exits, namesOf, passes } from "../suppo
 const settings = (greeting: string) => configMap({ data: { greeting } });
 const extra = (name: string) => configMap({ name });
 const GUARDED = { code: "not-pruned", message: expect.stringContaining("it is guarded") };
-
-/** Admission learns of quotas and policies through watches. */
-const untilRefused = ({ kubectl }: Sandbox, reason: string, ...args: string[]) =>
-  until(() =>
-    kubectl(...args, "--dry-run=server").then(
-      () => false,
-      (error) => error.message.includes(reason),
-    ),
-  );
-
-/** Makes the server refuse to delete an object, or to change it. Resolves to the way to lift that. */
-async function guard(box: Sandbox, reference: string, operation = "DELETE") {
-  const { namespace } = box;
-  const admission = (kind: string, spec: object): Json => {
-    box.removeLater(`${kind}/${namespace}`);
-    return { apiVersion: "admissionregistration.k8s.io/v1", kind, metadata: { name: namespace }, spec };
-  };
-  await box.apply([
-    admission("ValidatingAdmissionPolicy", {
-      matchConstraints: {
-        resourceRules: [{ apiGroups: [""], apiVersions: ["v1"], operations: [operation], resources: ["*"] }],
-        objectSelector: { matchLabels: { guard: namespace } },
-      },
-      // The label itself can be put on and taken off.
-      validations: [
-        {
-          expression: "object != null && object.metadata.?labels.?guard != oldObject.metadata.?labels.?guard",
-          message: "it is guarded",
-        },
-      ],
-    }),
-    admission("ValidatingAdmissionPolicyBinding", { policyName: namespace, validationActions: ["Deny"] }),
-  ]);
-  await box.patch(reference, { metadata: { labels: { guard: namespace } } });
-  const attempt = operation === "DELETE" ? ["delete", reference] : ["annotate", reference, "tried=yes"];
-  await untilRefused(box, "it is guarded", ...attempt);
-  return () => box.patch(reference, { metadata: { labels: { guard: null } } });
-}
 
 test("a write that is refused after its dry run rolls the others back", async ({ sandbox, apply, deploy, get }) => {
   await passes(deploy(settings("one")));

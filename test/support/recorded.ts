@@ -8,9 +8,10 @@ import { keyOf } from "../../src/model/object.ts";
 import { type Discovery, TYPES } from "../../src/model/resource-type.ts";
 import { decideChanges } from "../../src/plan/changes.ts";
 import { markConfig } from "../../src/plan/config-mark.ts";
-import { markGood, reconcile, widen } from "../../src/plan/inventory.ts";
+import { orderPlan, type Ordering, STANDARD_ORDER } from "../../src/plan/order.ts";
 import { resolveManifests } from "../../src/plan/resolve.ts";
-import type { Change, Desired, ApplyPolicy, LiveState } from "../../src/plan/types.ts";
+import type { ApplyPolicy, Change, Desired, LiveState, Plan, Removal } from "../../src/plan/types.ts";
+import { amended, reconcile, widen } from "../../src/release/inventory.ts";
 
 export const NOW = 1_000_000;
 export const SEEDED = { seed: 20_260_101, numRuns: 300 };
@@ -88,24 +89,52 @@ export function desiredOf(manifests: Json[]): Desired[] {
   return desired;
 }
 
-export function changesOf(manifests: Json[], situation = EMPTY, rules: ApplyPolicy = {}, revision = 1): Change[] {
-  return decideChanges(markConfig(desiredOf(manifests), situation), situation, rules, revision).changes;
+export function changesOf(manifests: Json[], state = EMPTY, policy: ApplyPolicy = {}, revision = 1): Change[] {
+  return decideChanges(markConfig(desiredOf(manifests), state), state, policy, () => revision).changes;
 }
 
-/** The situation after a deploy of these manifests that passed, and pruned nothing. */
+export function planOf(
+  changes: Change[],
+  removals: Removal[] = [],
+  policy: ApplyPolicy = {},
+  more: Partial<Ordering> = {},
+): Plan {
+  const draft = { changes, removals, forgotten: [], skipped: [] };
+  return orderPlan(draft, [{ name: "", changes, removals }], {
+    order: STANDARD_ORDER,
+    strategies: [],
+    policy,
+    ...more,
+  });
+}
+
+/** Each step as its type, and the kinds of the objects that it changes. */
+export function stepLines({ steps, changes }: Plan): string[] {
+  return steps.map((step) =>
+    [step.type, ...("keys" in step ? step.keys.flatMap((key) => changes[key]?.object.kind ?? []) : [])].join(" "),
+  );
+}
+
+/** The state after a deploy of these manifests that passed, and pruned nothing. */
 export function deployed(manifests: Json[], before = EMPTY): LiveState {
   const changes = changesOf(manifests, before);
   const stored = new Map(changes.map(({ key, toApply }) => [key, observed(toApply)]));
   const keys = new Set(stored.keys());
-  const journal = { stored, attempted: keys, ran: keys, dropped: new Set<string>() };
-  const inventory = markGood(reconcile(widen(before.inventory, changes, 1), changes, journal));
+  const journal = { stored, attempted: keys, ran: keys, deleted: new Set<string>() };
+  const written = reconcile(
+    widen(before.inventory, { changes, removals: [] }, 1, new Set()),
+    changes,
+    journal,
+    new Set(),
+  );
+  const inventory = amended(written, keys, (entry) => ({ ...entry, good: entry.digest }));
   return { ...before, inventory, live: new Map([...before.live, ...stored]) };
 }
 
-/** The same situation after someone has changed a live object, or deleted it by returning nothing. */
-export function edited(situation: LiveState, name: string, edit: (object: Json) => Json): LiveState {
-  const objects = [...situation.live.values()].flatMap((object) =>
+/** The same state after someone has changed a live object, or deleted it by returning nothing. */
+export function edited(state: LiveState, name: string, edit: (object: Json) => Json): LiveState {
+  const objects = [...state.live.values()].flatMap((object) =>
     object.metadata.name === name ? (edit(structuredClone(object)) ?? []) : object,
   );
-  return { ...situation, live: new Map(objects.map((object) => [keyOf(object), object])) };
+  return { ...state, live: new Map(objects.map((object) => [keyOf(object), object])) };
 }

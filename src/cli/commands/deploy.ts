@@ -8,16 +8,17 @@ import {
   allowanceFlags,
   clusterFlags,
   createNamespaceFlag,
-  type DryRunFlags,
   dryRunFlags,
+  type DryRunFlags,
   inputFlags,
   messageFlag,
   onFailureFlag,
-  type OutputFlags,
   outputFlags,
+  type OutputFlags,
   verdictFlags,
 } from "../flags.ts";
-import { type NextStep, runOperation } from "../run.ts";
+import { runOperation } from "../run.ts";
+import type { NextStep } from "../task.ts";
 import { runPlan } from "./plan.ts";
 
 type Flags = Omit<DeployOptions, "release"> & OutputFlags;
@@ -66,23 +67,16 @@ async function runDeploy(release: string, flags: Flags): Promise<void> {
 }
 
 export function stepsAfterDeploy(release: string, result: Result): NextStep[] {
-  const { outcome, revision, rollback, resources, paused = [] } = result;
+  const { outcome, previous, rollback } = result;
   if (result.held)
     return [
       { purpose: "To switch traffic to it", words: ["promote", release] },
       { purpose: "To remove it", words: ["abort", release] },
     ];
   if (outcome === "succeeded" || outcome === "refused" || rollback?.outcome === "succeeded") return [];
-  if (rollback) {
-    const words = ["rollback", release, "--to-revision", String(rollback.toRevision)];
-    return [{ purpose: "To try the rollback again", words }];
-  }
-  // Suggests `rollback` only if this deploy wrote something and is not the first. Otherwise it would undo the deploy
-  // before.
-  const wrote = paused.length > 0 || resources.some(({ action }) => action !== "unchanged" && action !== "kept");
+  if (rollback) return [{ purpose: "To try the rollback again", words: ["rollback", release] }];
   const steps: NextStep[] = outcome === "failed" ? [] : [{ purpose: "To go on", words: "again" }];
-  if (wrote && !result.reused && revision !== undefined && revision > 1)
-    steps.push({ purpose: "To go back", words: ["rollback", release] });
+  if (previous !== undefined) steps.push({ purpose: "To go back", words: ["rollback", release] });
   return steps;
 }
 

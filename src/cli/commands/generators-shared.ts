@@ -5,7 +5,7 @@ import type { GeneratorResult } from "../../commands/generators/result.ts";
 import { Refusal } from "../../model/problem.ts";
 import { flag, group, repeated } from "../flag.ts";
 import { inputFlags } from "../flags.ts";
-import type { Data } from "../run.ts";
+import type { Data } from "../task.ts";
 
 export function exposureFlags(portDescription: string, ...more: readonly Option[]): Option[] {
   return group("Service and Ingress", [

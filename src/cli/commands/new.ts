@@ -8,11 +8,12 @@ import {
   createNamespaceFlag,
   messageFlag,
   onFailureFlag,
-  type OutputFlags,
   outputFlags,
+  type OutputFlags,
   verdictFlags,
 } from "../flags.ts";
-import { type Data, runOperation } from "../run.ts";
+import { runOperation } from "../run.ts";
+import type { Data } from "../task.ts";
 import { stepsAfterDeploy } from "./deploy.ts";
 import { exposureFlags, manifestsOf, pairIn } from "./generators-shared.ts";
 

@@ -20,7 +20,8 @@ type Flags = Omit<RollbackOptions, "release"> & OutputFlags;
 export function rollbackCommand(): Command {
   return defineCommand("rollback", {
     summary: "Return a whole release to an earlier revision, and verify it",
-    details: "It goes to the last good revision before the current one. Running it twice goes further back.",
+    details:
+      "It goes to the latest earlier revision that exited 0, or undoes a deploy that did not. Running it twice goes further back.",
     flags: [
       flag("--to-revision <number>", "go to this revision").argParser(wholeNumber(1)),
       messageFlag(),

@@ -2,8 +2,9 @@ import type { Command } from "commander";
 import type { RollingUpdateOptions } from "../../compat/rolling-update/rolling-update.ts";
 import { defineCommand } from "../command.ts";
 import { flag, group, repeated } from "../flag.ts";
-import { clusterFlags, dryRunFlags, onFailureFlag, type OutputFlags, outputFlags, verdictFlags } from "../flags.ts";
-import { type NextStep, runOperation } from "../run.ts";
+import { clusterFlags, dryRunFlags, onFailureFlag, outputFlags, type OutputFlags, verdictFlags } from "../flags.ts";
+import { runOperation } from "../run.ts";
+import type { NextStep } from "../task.ts";
 import { stepsAfter } from "./rollout-shared.ts";
 
 type Flags = Omit<RollingUpdateOptions, "name" | "newName" | "stdin"> & OutputFlags;

@@ -2,7 +2,8 @@ import type { Command } from "commander";
 import type { RolloutRevision } from "../../commands/rollout/history.ts";
 import { flag, wholeNumber } from "../flag.ts";
 import { diffSpan, type Line, type Span } from "../print/text.ts";
-import { type Data, runOperation } from "../run.ts";
+import { runOperation } from "../run.ts";
+import type { Data } from "../task.ts";
 import { TARGETS, targetsText, workloadCommand, type WorkloadFlags } from "./rollout-shared.ts";
 
 const UNITS = [

@@ -4,8 +4,9 @@ import type { RolloutOptions, RolloutResult } from "../../commands/rollout/optio
 import { nameOf, type ObjectId } from "../../model/object.ts";
 import { type CommandText, defineCommand } from "../command.ts";
 import { flag, group } from "../flag.ts";
-import { clusterFlags, dryRunFlags, inputFlags, type OutputFlags, outputFlags } from "../flags.ts";
-import { type NextStep, runOperation } from "../run.ts";
+import { clusterFlags, dryRunFlags, inputFlags, outputFlags, type OutputFlags } from "../flags.ts";
+import { runOperation } from "../run.ts";
+import type { NextStep } from "../task.ts";
 
 export type WorkloadFlags = Omit<RolloutOptions, "targets" | "stdin"> & OutputFlags;
 

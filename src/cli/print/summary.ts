@@ -1,11 +1,11 @@
 // The closing summary: the cause, its evidence and a hint, then what was done about it. The verdict is the last word.
-import { nameOf } from "../../model/object.ts";
+import { nameOf, type ObjectId } from "../../model/object.ts";
 import type { Problem } from "../../model/problem.ts";
 import type { Action, Outcome, ResourceResult, Result, RollbackResult } from "../../model/result.ts";
 import { groupBy } from "../../util/data.ts";
 import { formatDuration } from "../../util/duration.ts";
 import type { Place, Suggestion } from "../next-steps.ts";
-import type { Data } from "../run.ts";
+import type { Data } from "../task.ts";
 import {
   aligned,
   hanging,
@@ -38,8 +38,32 @@ const MOST_OF_ONE_WARNING = 3;
 const MOST_NAMES = 4;
 const MOST_REASONS = 8;
 
+/** The result with each object named with its namespace, when a name alone could mean objects in several. */
+function withNamespaces(result: Result): Result {
+  const { resources, problems, warnings, rollback, paused } = result;
+  const namespaces = new Set([...resources, ...problems].flatMap(({ namespace }) => namespace ?? []));
+  if (namespaces.size < 2) return result;
+  const placed = <T extends ObjectId>(id: T): T =>
+    id.namespace ? { ...id, name: `${id.name} in ${id.namespace}` } : id;
+  const located = (problem: Problem): Problem =>
+    problem.object && problem.namespace ? { ...problem, object: `${problem.object} in ${problem.namespace}` } : problem;
+  return {
+    ...result,
+    resources: resources.map(placed),
+    problems: problems.map(located),
+    warnings: warnings.map(located),
+    paused: paused?.map(placed),
+    rollback: rollback && {
+      ...rollback,
+      resources: rollback.resources.map(placed),
+      problems: rollback.problems.map(located),
+    },
+  };
+}
+
 export function summaryLines(report: Report): Line[] {
-  const { result, verbose, readOnly } = report;
+  const { verbose, readOnly } = report;
+  const result = withNamespaces(report.result);
   const warnings = warningBlocks(result.warnings, verbose);
   if (readOnly && result.outcome === "succeeded") return spaced(warnings);
   // After a rollback that worked, the failed deploy's own changes are gone.
@@ -182,7 +206,7 @@ function verdictLine({ subject, result, readOnly, verified, elapsed }: Report): 
   ];
   const aftermath =
     rollback?.outcome === "succeeded"
-      ? ` Revision ${rollback.toRevision} is back.`
+      ? ` Revision ${rollback.toRevision} is back${rollback.resources.some(({ action }) => action === "kept") ? ", apart from what was left" : ""}.`
       : rollback && styled("red", " It was not rolled back in full: a person is needed.");
   return [opening, ` (${facts.filter(Boolean).join(", ")}).`, aftermath ?? ""];
 }

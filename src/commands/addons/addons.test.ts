@@ -4,7 +4,6 @@ import { changesOf, deployed, desiredOf, DISCOVERY, edited, EMPTY } from "../../
 import { nameOf } from "../../model/object.ts";
 import { findRemovals } from "../../plan/removals.ts";
 import type { LiveState } from "../../plan/types.ts";
-import { formerOf } from "./former.ts";
 import { splitByAddon } from "./components.ts";
 import { areVersions, parseName, withVersionedSelectors } from "../../strategies/addon-versions.ts";
 
@@ -47,10 +46,10 @@ test("a selector gains the version, unless the workload runs without it", () => 
   expect(selectorIn(deployed([dns("v1")]))).not.toHaveProperty("selector.matchLabels.version");
 });
 
-function planOf(manifests: any[], situation: LiveState) {
-  const changes = changesOf(manifests, situation);
-  const { removals } = findRemovals(changes, situation, { discovery: DISCOVERY, claimOwners: new Set() }, {});
-  return { name: "dns", changes, removals };
+function planOf(manifests: any[], state: LiveState) {
+  const changes = changesOf(manifests, state);
+  const { removals } = findRemovals(changes, state, { discovery: DISCOVERY, claimOwners: new Set() }, {});
+  return { changes, removals };
 }
 
 test.each([
@@ -62,44 +61,9 @@ test.each([
   const inventory = new Map([...before.inventory].map(([key, entry]) => [key, { ...entry, addon: "old.yaml" }]));
   const { changes, removals } = planOf([manifest], before);
   const addons = splitByAddon(
-    changes.map((change) => ({ ...change, addon: "new.yaml" })),
-    removals,
+    { changes: changes.map((change) => ({ ...change, addon: "new.yaml" })), removals },
     inventory,
   );
   const entries = addons.map((addon) => [addon.name, addon.removals.map(({ id }) => nameOf(id))]);
   expect(Object.fromEntries(entries)).toEqual(expected);
-});
-
-/** As a pass leaves it that is killed before it has recorded anything as good. */
-function killed(manifests: any[], ...complete: string[]): LiveState {
-  const status = { observedGeneration: 2, replicas: 1, updatedReplicas: 1, readyReplicas: 1, availableReplicas: 1 };
-  const situation = complete.reduce(
-    (before, name) => edited(before, name, (live) => ({ ...live, status })),
-    deployed(manifests),
-  );
-  const entries = [...situation.inventory].map(([key, entry]) => [key, { ...entry, good: undefined }] as const);
-  return { ...situation, inventory: new Map(entries) };
-}
-
-const patched = dns("v2", { version: "patched" });
-
-test.each([
-  ["a new version", [dns("v1")], deployed([dns("v1")]), dns("v2"), ["dns-v1"], ["dns-v2"]],
-  ["a version whose predecessor was stopped", [dns("v1")], killed([dns("v2")]), dns("v2"), ["dns-v1"], ["dns-v2"]],
-  ["the version after a bad one", [dns("v1")], killed([dns("v2")]), dns("v3"), ["dns-v1"], ["dns-v3"]],
-  ["the version after a working one", [dns("v1")], killed([dns("v2")], "dns-v2"), dns("v3"), [], ["dns-v3"]],
-  ["a change to what works but was never recorded", [], killed([dns("v2")], "dns-v2"), patched, ["dns-v2"], []],
-  ["a change to what never worked", [], killed([dns("v2")]), patched, [], []],
-])("after the failure of %s", (_, recorded, situation, manifest, restored, removed) => {
-  const good = new Map(desiredOf(recorded).map((one) => [one.key, one]));
-  const former = formerOf(planOf([manifest], situation), { good, inventory: situation.inventory, dropped: new Set() });
-  const namesIn = (all: { object: any }[]) => all.map(({ object }) => object.metadata.name);
-  expect([namesIn(former.manifests), namesIn(former.undone)]).toEqual([restored, removed]);
-});
-
-test("config that was read without its data is put back with it", () => {
-  const settings = configMap({ data: { level: "one" } });
-  const situation = edited(deployed([settings]), "settings", ({ data: _data, ...rest }) => rest);
-  const past = { good: new Map(), inventory: situation.inventory, dropped: new Set<string>() };
-  expect(formerOf(planOf([settings], situation), past).manifests).toMatchObject([{ object: settings }]);
 });

@@ -1,13 +1,12 @@
-// Splits the plan for a folder into one group for each add-on.
+// Splits the plan for a folder into one component for each add-on.
 import { locationOf, type Problem } from "../../model/problem.ts";
-import { stageOf } from "../../plan/stages.ts";
+import type { Part } from "../../plan/order.ts";
+import type { Changes } from "../../plan/strategy.ts";
 import type { Change, Desired, Inventory, Live, Removal } from "../../plan/types.ts";
 import { areVersions } from "../../strategies/addon-versions.ts";
 import { groupBy } from "../../util/data.ts";
 
 const MODE = "addonmanager.kubernetes.io/mode";
-
-export type Addon = { name: string; changes: Change[]; removals: Removal[] };
 
 /** An `EnsureExists` object is created without our label and then let go, so nothing can change or prune it. */
 export function withModes(all: readonly Desired[], live: Live): { desired: Desired[]; problems: Problem[] } {
@@ -33,11 +32,13 @@ export function withModes(all: readonly Desired[], live: Live): { desired: Desir
  * An old version goes with its successor, wherever that is now, and anything else with the add-on that it came from.
  * When that add-on has left the folder and another has its objects, it was renamed, and its leftovers wait for that one.
  */
-export function splitByAddon(changes: readonly Change[], removals: readonly Removal[], inventory: Inventory): Addon[] {
+export function splitByAddon({ changes, removals }: Changes, inventory: Inventory): Part[] {
   const changed = groupBy(changes, ({ addon = "" }) => addon);
   const formerOf = ({ key }: Change | Removal): string => inventory.get(key)?.addon ?? "";
   const successorOf = (removal: Removal): Change | undefined =>
-    changes.find(({ toApply, predecessors }) => predecessors?.includes(removal) || areVersions(toApply, removal.live));
+    changes.find(
+      ({ toApply, predecessors }) => predecessors?.includes(removal.key) || areVersions(toApply, removal.live),
+    );
   const moves = [
     ...changes.map((change) => [formerOf(change), change.addon] as const),
     ...removals.map((removal) => [formerOf(removal), successorOf(removal)?.addon] as const),
@@ -51,9 +52,4 @@ export function splitByAddon(changes: readonly Change[], removals: readonly Remo
     changes: changed.get(name) ?? [],
     removals: removed.get(name) ?? [],
   }));
-}
-
-/** One add-on may need another's Namespace or CRD, so all of those go first. */
-export function isShared(change: Change): boolean {
-  return stageOf(change) === "definitions";
 }

@@ -1,62 +1,92 @@
-// One pass over the folder, under the lock.
-import type { GroupResult } from "../../engine/run.ts";
-import { outcomeOfError } from "../../kube/outcome.ts";
-import type { WaitOptions } from "../../kube/runtime.ts";
+// One pass over the folder: the pipeline, with a component for each add-on.
+
+import { neighboursCheck } from "../../engine/neighbours.ts";
+import type { Check, Profile, Transform } from "../../engine/profile.ts";
+import { type ComponentResult, type PipelineResult, resultOf } from "../../engine/result.ts";
+import { type Session, warnOf } from "../../kube/runtime.ts";
+import type { Emit } from "../../model/events.ts";
 import { keyOf } from "../../model/object.ts";
-import type { RecordedManifest } from "../../model/record.ts";
 import type { Outcome, ResourceResult } from "../../model/result.ts";
-import { asRecorded } from "../../plan/resolve.ts";
 import type { ApplyPolicy } from "../../plan/types.ts";
 import type { ReleaseSession } from "../../release/access.ts";
-import { authorOf } from "../../release/author.ts";
-import { digestOfAll, nextNumber, summarise } from "../../release/revisions.ts";
-import { areVersions } from "../../strategies/addon-versions.ts";
-import type { PartialResult as Ending } from "../session.ts";
-import { type Addon, isShared } from "./components.ts";
-import { draftFolder, type FolderDraft } from "./draft.ts";
-import { type Ledger, openLedger } from "./ledger.ts";
-import { restoreAddon, type Restored } from "./restore.ts";
+import { digestOfAll } from "../../release/revisions.ts";
+import { areVersions, withVersionedSelectors } from "../../strategies/addon-versions.ts";
+import type { VerdictOptions } from "../options.ts";
+import { deployProfile, transformsWithout } from "../profile.ts";
+import type { PartialResult } from "../session.ts";
+import { splitByAddon, withModes } from "./components.ts";
+import { addonsLedger } from "./ledger.ts";
+import { adoptVersions, stopBlockingVersions } from "./versions.ts";
 
 /** `digest` is of the add-on's manifests. `rollback` is the outcome of putting it back, when that was tried. */
 export type AddonResult = { name: string; digest: string; outcome: Outcome; rollback?: Outcome };
 
-export type Pass = { rules: ApplyPolicy; limits: WaitOptions; skips?: (name: string, digest: string) => boolean };
+/** Whether to leave an add-on alone in this pass. */
+export type Skips = (name: string, digest: string) => boolean;
 
-type Synced = { addon: Addon; result: GroupResult; restored?: Restored };
+const versionedSelectors: Transform = {
+  name: "addon-versions",
+  afterRead(all, { live }, session) {
+    const { desired, warnings } = withVersionedSelectors(all, live);
+    warnOf(session, warnings);
+    return { desired };
+  },
+};
 
-/** The worst first. */
-const OUTCOMES: readonly Outcome[] = ["unknown", "interrupted", "failed", "timed-out", "refused", "succeeded"];
+const modes: Transform = { name: "addon-modes", afterRead: (desired, { live }) => withModes(desired, live) };
 
-async function syncOne(
-  session: ReleaseSession,
-  addon: Addon,
-  ledger: Ledger,
-  folder: FolderDraft,
-  rules: ApplyPolicy,
-): Promise<Synced> {
-  const result = await ledger.run(addon, rules);
-  if (result.outcome !== "failed" && result.outcome !== "timed-out") return { addon, result };
-  if (!result.noRollbackReason) session.emit({ type: "note", message: `the add-on ${addon.name} failed` });
-  const restored = result.noRollbackReason
-    ? undefined
-    : await restoreAddon(session, addon, result, ledger, folder.situation);
-  if (restored)
-    session.emit({
-      type: "note",
-      message: `the add-on ${addon.name} ${restored.outcome === "succeeded" ? "is back as it was" : "could not be put back"}`,
-    });
-  else {
-    const message = `the add-on ${addon.name} was not rolled back, because ${result.noRollbackReason ?? "it has no earlier version"}`;
-    session.emit({ type: "warning", warning: { code: "not-rolled-back", message } });
-  }
-  return { addon, result, restored };
+const wrongFolderCheck: Check = (_session, planned, { state: { inventory } }) => {
+  const addons = splitByAddon(planned, inventory);
+  const removed = addons.filter(({ changes, removals }) => changes.length === 0 && removals.some(({ keep }) => !keep));
+  const keepsAny = addons.some(
+    ({ changes, removals }) =>
+      changes.length > 0 && (removals.length > 0 || changes.some(({ key }) => inventory.has(key))),
+  );
+  if (removed.length < 2 || keepsAny) return {};
+  const message = `this folder has none of the recorded add-ons, so all ${removed.length} would be deleted`;
+  return {
+    doubts: [{ code: "needs-confirmation", message, hint: "Check the folder. If this is what you mean, add --yes." }],
+  };
+};
+
+/** Words one add-on's events. Stages and revisions mean little while several add-ons are each at their own. */
+function emitAs({ emit }: Session, addon: string): Emit {
+  return (event) => {
+    if (event.type === "rolling-back") emit({ type: "note", message: `the add-on ${addon} failed` });
+    else if (event.type === "warning" && event.warning.code === "not-rolled-back") {
+      const message = event.warning.message.replace("nothing was", () => `the add-on ${addon} was not`);
+      emit({ type: "warning", warning: { ...event.warning, message } });
+    } else if (event.type !== "stage" && event.type !== "planned") emit(event);
+  };
 }
 
-function resourcesOf({ result, restored }: Synced): ResourceResult[] {
+export function addonsProfile(
+  session: ReleaseSession,
+  options: ApplyPolicy & VerdictOptions,
+  willRun: boolean,
+  skips?: Skips,
+): Profile {
+  const profile = deployProfile(addonsLedger(session, willRun), options);
+  return {
+    ...profile,
+    transforms: [versionedSelectors, ...transformsWithout("blue-green"), modes],
+    revisers: [adoptVersions(profile.policy), stopBlockingVersions],
+    strategies: [],
+    checks: [neighboursCheck(areVersions), wrongFolderCheck],
+    split: (planned, { inventory }) =>
+      splitByAddon(planned, inventory).filter(({ name, changes }) => !skips?.(name, digestOfAll(changes))),
+    emitFor: (addon) => emitAs(session, addon),
+    recovery: { onFailure: "rollback", onInterrupt: "keep" },
+    undoWith: { revisers: [stopBlockingVersions] },
+  };
+}
+
+/** What became of an add-on's objects, after its rollback if it had one. */
+function finalResources({ resources, rollback }: ComponentResult): ResourceResult[] {
   const undone = new Map(
-    restored?.resources.filter(({ action }) => action !== "unchanged").map((resource) => [keyOf(resource), resource]),
+    rollback?.resources.filter(({ action }) => action !== "unchanged").map((one) => [keyOf(one), one]),
   );
-  return result.resources.map((resource) => {
+  return resources.map((resource) => {
     const after = undone.get(keyOf(resource));
     return after
       ? { ...after, ...(resource.state === "failed" && { state: resource.state, detail: resource.detail }) }
@@ -64,109 +94,25 @@ function resourcesOf({ result, restored }: Synced): ResourceResult[] {
   });
 }
 
-/** A revision holds each add-on as it was last good, which is what a later failure returns to. */
-async function record(
-  session: ReleaseSession,
-  folder: FolderDraft,
-  ledger: Ledger,
-  synced: readonly Synced[],
-  outcome: Outcome,
-): Promise<number | undefined> {
-  const { revisions } = folder.store.head;
-  const proven = synced
-    .filter(({ result }) => result.complete)
-    .flatMap(({ addon }) => addon.changes.filter(({ unmanaged }) => !unmanaged));
-  const passed = synced.filter(({ result }) => result.outcome === "succeeded").map(({ addon }) => addon);
-  const changes = summarise(
-    passed.flatMap((addon) => addon.changes),
-    passed.flatMap((addon) => addon.removals),
-  );
-  if (
-    changes.length === 0 &&
-    !proven.some(({ differsFromLastGood }) => differsFromLastGood) &&
-    revisions.at(-1)?.digest === folder.digest
-  ) {
-    await ledger.save();
-    return revisions.at(-1)?.revision;
+export function passResult(
+  session: Session,
+  { attempt, components }: PipelineResult,
+): PartialResult<{ addons: AddonResult[] }> {
+  for (const { name, rollback } of components) {
+    const ending = rollback?.outcome === "succeeded" ? "is back as it was" : "could not be put back";
+    if (rollback) session.emit({ type: "note", message: `the add-on ${name} ${ending}` });
   }
-  const provenKeys = new Set(proven.map(({ key }) => key));
-  const onTrial = folder.draft.changes.filter(
-    ({ key, differsFromLastGood }) => differsFromLastGood && !provenKeys.has(key),
-  );
-  // An old version that had to be stopped first is still what its successor's failure returns to.
-  const isFallback = ({ object }: RecordedManifest): boolean =>
-    onTrial.some((change) => areVersions(change.object, object));
-  const good = new Map([
-    ...[...ledger.lastGood].filter(([key, manifest]) => ledger.inventory().has(key) || isFallback(manifest)),
-    ...proven.map((change) => [change.key, asRecorded(change)] as const),
-  ]);
-  const revision = {
-    revision: nextNumber(revisions),
-    time: new Date().toISOString(),
-    outcome: outcome === "refused" ? "failed" : outcome,
-    good: outcome === "succeeded",
-    ...(await authorOf({ ...session, signal: new AbortController().signal }, undefined)),
-    changes,
-    digest: folder.digest,
-  };
-  await ledger.save([{ revision, contents: { manifests: [...good.values()] } }]);
-  return revision.revision;
-}
-
-export async function syncPass(
-  session: ReleaseSession,
-  manifests: readonly RecordedManifest[],
-  { rules, limits, skips }: Pass,
-): Promise<Ending<{ addons: AddonResult[] }>> {
-  const folder = await draftFolder(session, manifests, rules, true);
-  const ledger = await openLedger(session, folder, limits);
-  const due = folder.addons.filter(({ name, changes }) => !skips?.(name, digestOfAll(changes)));
-  const all = due.flatMap(({ changes }) => changes);
-  const writes = all.filter(({ action }) => action !== "unchanged" && action !== "kept").length;
-  session.emit({ type: "planned", writes, unchanged: all.length - writes });
-
-  const defined = await Promise.all(
-    due.map(async (whole) => {
-      const addon = { name: whole.name, changes: whole.changes.filter(isShared), removals: [] };
-      return { whole, addon, result: await ledger.run(addon, rules) };
-    }),
-  );
-  const own = await Promise.all(
-    defined.map(async ({ whole, ...definitions }): Promise<Synced & { digest: string }> => {
-      const digest = digestOfAll(whole.changes);
-      if (definitions.result.outcome !== "succeeded") return { ...definitions, digest };
-      const rest = { ...whole, changes: whole.changes.filter((change) => !isShared(change)) };
-      return { ...(await syncOne(session, rest, ledger, folder, rules)), digest };
-    }),
-  );
-
-  const synced: Synced[] = [...defined.filter(({ result }) => result.outcome === "succeeded"), ...own];
-  const outcome =
-    OUTCOMES.find((word) =>
-      synced.some(
-        ({ result, restored }) => result.outcome === word || (word === "unknown" && restored?.outcome === word),
-      ),
-    ) ?? "succeeded";
-  const ended = {
-    outcome:
-      outcome === "refused" && synced.some(({ result }) => result.journal.attempted.size > 0) ? "failed" : outcome,
-    resources: synced.flatMap(resourcesOf),
-    problems: synced.flatMap(({ result, restored }) => [...result.problems, ...(restored?.problems ?? [])]),
-    addons: own.map(({ addon, digest, result, restored }) => ({
-      name: addon.name,
-      digest,
-      outcome: result.outcome,
-      rollback: restored?.outcome,
+  const { outcome, revision, problems } = resultOf({ attempt, components });
+  return {
+    outcome: components.some(({ rollback }) => rollback?.outcome === "unknown") ? "unknown" : outcome,
+    revision,
+    resources: components.flatMap(finalResources),
+    problems: [...problems, ...components.flatMap(({ rollback }) => rollback?.problems ?? [])],
+    addons: components.map((one) => ({
+      name: one.name,
+      digest: digestOfAll(one.changes),
+      outcome: one.outcome,
+      rollback: one.rollback?.outcome,
     })),
   };
-  if (outcome === "unknown") return ended;
-  try {
-    return { ...ended, revision: await record(session, folder, ledger, synced, outcome) };
-  } catch (error) {
-    return {
-      ...ended,
-      outcome: "unknown",
-      problems: [...ended.problems, ...outcomeOfError(error, session.signal, true).problems],
-    };
-  }
 }

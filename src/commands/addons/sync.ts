@@ -1,14 +1,16 @@
-import { sleep } from "../../kube/runtime.ts";
+import { runPipeline } from "../../engine/pipeline.ts";
+import { previewOf } from "../../engine/preview.ts";
+import { systemClock } from "../../kube/runtime.ts";
 import type { TiderunEvent } from "../../model/events.ts";
 import type { PlanResult, Result } from "../../model/result.ts";
 import { inRelease, withLock } from "../../release/access.ts";
+import { sleep } from "../../util/clock.ts";
 import { formatDuration } from "../../util/duration.ts";
 import type { Allowances, ClusterOptions, Duration, VerdictOptions } from "../options.ts";
-import { previewOf } from "../release/preview.ts";
 import { operate } from "../session.ts";
-import { badOption, millisecondsOf, rulesOf, waitOptionsOf } from "../validate.ts";
-import { draftFolder, loadFolder } from "./draft.ts";
-import { type AddonResult, type Pass, syncPass } from "./pass.ts";
+import { badOption, millisecondsOf, waitOptionsOf } from "../validate.ts";
+import { loadFolder } from "./folder.ts";
+import { type AddonResult, addonsProfile, passResult, type Skips } from "./pass.ts";
 
 export type AddonsOptions = ClusterOptions &
   Omit<VerdictOptions, "wait"> &
@@ -34,17 +36,18 @@ function intervalOf({ every }: AddonsOptions): number | undefined {
 
 function syncOnce(
   options: AddonsOptions,
-  skips?: Pass["skips"],
+  skips?: Skips,
   onValid?: (interval: number | undefined) => void,
 ): Promise<AddonsResult> {
   const release = options.release ?? RELEASE;
-  return operate<Pick<AddonsResult, "addons">>({ ...options, release }, { addons: [] }, async (session) => {
-    const limits = waitOptionsOf(options);
+  return operate<Pick<AddonsResult, "addons">>({ ...options, release }, { addons: [] }, async (plain) => {
+    const session = inRelease(plain, release);
+    const { timeout } = waitOptionsOf(options);
     const interval = intervalOf(options);
     onValid?.(interval);
-    const manifests = await loadFolder(session, options.folder);
-    return withLock(inRelease(session, release), "addons sync", limits.timeout, (locked) =>
-      syncPass(locked, manifests, { rules: rulesOf(options), limits, skips }),
+    const input = await loadFolder(session, options.folder);
+    return withLock(session, "addons sync", timeout, async (locked) =>
+      passResult(locked, await runPipeline(locked, input, addonsProfile(locked, options, true, skips))),
     );
   });
 }
@@ -84,7 +87,7 @@ async function syncRepeatedly(options: AddonsOptions): Promise<AddonsResult> {
       const message = `the add-on ${name} has failed ${count === 1 ? "once" : `${count} times`}, and is left alone for ${formatDuration(pause)} or until its files change`;
       onEvent?.({ type: "warning", warning: { code: "backing-off", message } });
     }
-    await sleep(interval, signal).catch(() => undefined);
+    await sleep(systemClock, interval, signal).catch(() => undefined);
     if (signal?.aborted) return { ...result, outcome: "interrupted" };
   }
 }
@@ -100,14 +103,10 @@ export async function syncAddons(options: AddonsOptions): Promise<AddonsResult> 
 /** What `syncAddons` would do. It writes nothing and takes no lock. */
 export function planAddons(options: AddonsOptions): Promise<PlanResult> {
   const release = options.release ?? RELEASE;
-  return operate<Pick<PlanResult, "changes">>({ ...options, release }, { changes: [] }, async (session) => {
-    const rules = rulesOf(options);
-    const { draft } = await draftFolder(
-      inRelease(session, release),
-      await loadFolder(session, options.folder),
-      rules,
-      false,
-    );
-    return { outcome: "succeeded", ...(await previewOf(session, draft, rules)) };
+  return operate<Pick<PlanResult, "changes">>({ ...options, release }, { changes: [] }, async (plain) => {
+    const session = inRelease(plain, release);
+    const input = await loadFolder(session, options.folder);
+    const { plan } = await runPipeline(session, input, addonsProfile(session, options, false), "preview");
+    return { outcome: "succeeded", ...(await previewOf(session, plan)) };
   });
 }

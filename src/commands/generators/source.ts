@@ -1,4 +1,5 @@
 // The objects that `expose` and `shard` start from: those of files, with no cluster, or live ones.
+import { type Session, warnOf } from "../../kube/runtime.ts";
 import { checkAnnotations } from "../../model/annotations.ts";
 import { isDnsName } from "../../model/exposure.ts";
 import { isKind } from "../../model/kinds.ts";
@@ -7,8 +8,8 @@ import { misuse, Refusal, refuseIfAny } from "../../model/problem.ts";
 import { type ResourceType, SHORT_NAMES, TYPES, typeSpelled } from "../../model/resource-type.ts";
 import { type InputOptions, loadManifests } from "../../sources/load.ts";
 import type { ClusterOptions } from "../options.ts";
-import { operate, type Session, warnOf } from "../session.ts";
-import { type GeneratorResult, type GeneratorOutput, offline } from "./result.ts";
+import { operate } from "../session.ts";
+import { type GeneratorOutput, type GeneratorResult, offline } from "./result.ts";
 
 export type SourceOptions = ClusterOptions &
   Pick<InputOptions, "files" | "recursive" | "kustomize" | "objects" | "stdin" | "parameters" | "parameterFiles"> & {

@@ -1,19 +1,26 @@
+// `deploy` and `plan`: from files to the pipeline, with the release's lock and namespace around it.
+
+import { type Mode, runPipeline } from "../../engine/pipeline.ts";
+import type { Input } from "../../engine/profile.ts";
+import { type PipelineResult, resultOf } from "../../engine/result.ts";
 import { hasCode } from "../../kube/api-error.ts";
-import { beforeWrite } from "../../kube/runtime.ts";
+import { beforeWrite, type Session, warnOf } from "../../kube/runtime.ts";
 import { isKind } from "../../model/kinds.ts";
 import { MANAGER } from "../../model/marks.ts";
-import { locationOf, Refusal } from "../../model/problem.ts";
+import { locationOf, Refusal, refuseIfAny } from "../../model/problem.ts";
 import { TYPES } from "../../model/resource-type.ts";
 import { inRelease, type ReleaseSession, storeOf, withLock } from "../../release/access.ts";
+import { authorOf } from "../../release/author.ts";
+import { deployLedger } from "../../release/deploy-ledger.ts";
+import { recordOf } from "../../release/record.ts";
 import { groupBy } from "../../util/data.ts";
 import type { DeployOptions, PlanOptions } from "../options.ts";
-import { type PartialResult, type Session, warnOf } from "../session.ts";
-import { onFailureOf, rulesOf, waitOptionsOf } from "../validate.ts";
-import { type DeployDraft, type DeployRequest, draftDeploy } from "./deploy-draft.ts";
-import { type Deploying, deployLocked } from "./deploy-locked.ts";
-import { type Input, loadInput } from "./input.ts";
+import { deployProfile } from "../profile.ts";
+import type { PartialResult } from "../session.ts";
+import { onFailureOf, waitOptionsOf } from "../validate.ts";
+import { type LoadedInput, loadInput } from "./input.ts";
 
-export async function loadRelease(session: ReleaseSession, options: PlanOptions): Promise<Input> {
+export async function loadRelease(session: ReleaseSession, options: PlanOptions): Promise<LoadedInput> {
   const input = await loadInput(session, options, async () => (await storeOf(session)).head.generated ?? {});
   const elsewhere = input.manifests.filter(
     ({ object: { metadata } }) => options.namespace && metadata.namespace && metadata.namespace !== options.namespace,
@@ -26,33 +33,39 @@ export async function loadRelease(session: ReleaseSession, options: PlanOptions)
   return input;
 }
 
-/** Input that is already known to be bad is still dry-run, for whatever else is wrong, if the cluster lets us. */
-export async function draftOrRefuse(session: ReleaseSession, request: DeployRequest): Promise<DeployDraft> {
-  const { manifests, problems } = request.input;
-  if (manifests.length === 0 && problems.length > 0) throw new Refusal(problems);
-  try {
-    return await draftDeploy(session, request);
-  } catch (error) {
-    const includesThem = error instanceof Refusal && problems.every((problem) => error.problems.includes(problem));
-    throw problems.length === 0 || includesThem || session.signal.aborted ? error : new Refusal(problems);
-  }
+function runDeploy(session: ReleaseSession, input: Input, options: DeployOptions, mode: Mode): Promise<PipelineResult> {
+  const author = mode === "run" ? authorOf(session, options.message) : undefined;
+  const ledger = deployLedger(session, storeOf(session, "release").then(recordOf), { author });
+  return runPipeline(session, input, deployProfile(ledger, options), mode);
 }
 
-export function bringsNamespace({ namespace }: ReleaseSession, options: PlanOptions, { manifests }: Input): boolean {
+function bringsNamespace({ namespace }: ReleaseSession, options: PlanOptions, { manifests }: Input): boolean {
   return (
     options.createNamespace === true ||
     manifests.some(({ object }) => isKind(object, "Namespace") && object.metadata.name === namespace)
   );
 }
 
-/** The lock and the record live in the namespace, so it comes first: once all that can be checked without it has been. */
-async function deployIntoNewNamespace(
+/** Checks a deploy, with no lock. Input that is known to be bad is still dry-run, for whatever else is wrong. */
+export async function checkDeploy(
   session: ReleaseSession,
-  request: DeployRequest,
-  deploying: Deploying,
-): Promise<PartialResult> {
+  input: LoadedInput,
+  options: PlanOptions,
+  mode: Mode,
+): Promise<PipelineResult> {
+  const { manifests, problems } = input;
+  if (manifests.length === 0) refuseIfAny(problems);
+  try {
+    const namespaceIs = bringsNamespace(session, options, input) ? "coming" : undefined;
+    return await runDeploy(session, { ...input, namespaceIs }, options, mode);
+  } catch (error) {
+    const includesThem = error instanceof Refusal && problems.every((problem) => error.problems.includes(problem));
+    throw problems.length === 0 || includesThem || session.signal.aborted ? error : new Refusal(problems);
+  }
+}
+
+async function createNamespace(session: ReleaseSession): Promise<void> {
   const { cluster, namespace } = session;
-  await draftDeploy(session, { ...request, namespaceIs: "coming" });
   const object = { apiVersion: "v1", kind: "Namespace", metadata: { name: namespace } };
   await cluster
     .create(TYPES.Namespace, object, { manager: MANAGER, beforeSend: beforeWrite(session) })
@@ -60,44 +73,36 @@ async function deployIntoNewNamespace(
       if (!hasCode(error, 409)) throw error;
     });
   session.emit({ type: "note", message: `created the namespace ${namespace}` });
-  try {
-    return await withLock(session, "deploy", deploying.limits.timeout, (locked) =>
-      deployLocked(locked, { ...request, namespaceIs: "new" }, deploying),
-    );
-  } catch (error) {
-    if (!(error instanceof Refusal)) throw error;
-    // A refusal promises that nothing was changed.
-    return { outcome: "failed", problems: [...error.problems] };
-  }
 }
 
 export async function deployRelease(plain: Session, options: DeployOptions): Promise<PartialResult> {
   const session = inRelease(plain, options.release);
-  const deploying = {
-    message: options.message,
-    limits: waitOptionsOf(options),
-    onFailure: onFailureOf(options.onFailure),
-  };
-
+  const { timeout } = waitOptionsOf(options);
+  onFailureOf(options.onFailure);
   const input = await loadRelease(session, options);
-  const request: DeployRequest = {
-    input,
-    rules: rulesOf(options),
-    willRun: true,
-  };
-  const mayCreate = bringsNamespace(session, options, input);
-  if (input.problems.length > 0)
-    await draftOrRefuse(session, { ...request, namespaceIs: mayCreate ? "coming" : undefined });
+  if (input.problems.length > 0) await checkDeploy(session, input, options, "check");
 
   let wasLocked = false;
-  try {
-    return await withLock(session, "deploy", deploying.limits.timeout, (locked) => {
+  const deployLocked = (namespaceIs?: "new"): Promise<PartialResult> =>
+    withLock(session, "deploy", timeout, async (locked) => {
       wasLocked = true;
-      return deployLocked(locked, request, deploying);
+      return resultOf(await runDeploy(locked, { ...input, namespaceIs }, options, "run"));
     });
+  try {
+    return await deployLocked();
   } catch (error) {
     const lacksNamespace = !wasLocked && error instanceof Refusal && error.problems[0]?.code === "namespace-missing";
-    if (!lacksNamespace || !mayCreate) throw error;
-    return deployIntoNewNamespace(session, request, deploying);
+    if (!lacksNamespace || !bringsNamespace(session, options, input)) throw error;
+  }
+
+  // The lock and the record live in the namespace, so it comes first: once all that can be checked without it has been.
+  await checkDeploy(session, input, options, "check");
+  await createNamespace(session);
+  try {
+    return await deployLocked("new");
+  } catch (error) {
+    if (!(error instanceof Refusal)) throw error;
+    // A refusal promises that nothing was changed.
+    return { outcome: "failed", problems: [...error.problems] };
   }
 }

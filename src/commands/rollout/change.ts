@@ -1,166 +1,148 @@
-// What the commands that write share: checks, a small write to each workload, and the verdict on what follows.
-import type { Health } from "../../health/types.ts";
-import { orRejected, outcomeOfError } from "../../kube/outcome.ts";
-import { beforeWrite, now, type WaitOptions } from "../../kube/runtime.ts";
-import type { WriteOptions } from "../../kube/types.ts";
-import { settingsOf } from "../../model/annotations.ts";
-import type { ProblemCode } from "../../model/codes.ts";
+// What the workload commands that write share: checks, the engine's steps, and what follows a failure.
+
+import { execute, type Execution } from "../../engine/execute.ts";
+import { markRollout } from "../../engine/mark-rollout.ts";
+import { NO_RECOVERY, type OnFailure, type Recovery } from "../../engine/profile.ts";
+import { recover } from "../../engine/recover.ts";
+import { resultOf } from "../../engine/result.ts";
+import { isIncomplete } from "../../engine/run.ts";
+import { orRejected } from "../../kube/outcome.ts";
+import { type Session, warnOf } from "../../kube/runtime.ts";
 import { RELEASE_MARK } from "../../model/marks.ts";
-import { idOf, keyOf, type KubeObject } from "../../model/object.ts";
+import type { KubeObject } from "../../model/object.ts";
+import { sameTemplate, templateOf } from "../../model/pod-template.ts";
 import { about, type Problem } from "../../model/problem.ts";
 import type { Permission } from "../../model/resource-type.ts";
-import type { Outcome as Ending, ResourceResult } from "../../model/result.ts";
+import type { RollbackResult } from "../../model/result.ts";
+import { planPatches, type WorkloadEdit } from "../../plan/patches.ts";
 import { needs, watchPermissions } from "../../plan/permissions.ts";
-import type { WatchSpec } from "../../watch/watch-state.ts";
-import { createWatcher, type Verdict, type Watcher } from "../../watch/watcher.ts";
-import type { Edit } from "../../workloads/workload.ts";
-import { type PartialResult, type Session, warnOf } from "../session.ts";
+import { UNRECORDED } from "../../release/ledger.ts";
+import type { WorkloadSnapshot } from "../../watch/snapshot.ts";
+import type { WaitOptions } from "../../watch/watcher.ts";
+import { previewPatch, writePatch } from "../../workloads/patch.ts";
+import type { WorkloadRevision } from "../../workloads/revisions.ts";
+import { lastGoodRevision } from "../../workloads/undo.ts";
+import type { PartialResult } from "../session.ts";
 import { badOption } from "../validate.ts";
-import { freeStuckPods, noteOutcome } from "./aftercare.ts";
-import { dryRunOutcome } from "./dry-run.ts";
+import { dryRunOutcome, type Preview } from "./dry-run.ts";
 import { requirePermissions, subjectOf } from "./find.ts";
 import type { RolloutOptions, RolloutResult } from "./options.ts";
 
-export type Step = {
-  live: KubeObject;
-  write: (options: WriteOptions) => Promise<Edit>;
-  /** What the write would store, for a dry run that does not ask the server. */
-  preview: () => Edit | Promise<Edit>;
-  detail?: string;
-  /** Beyond patching and watching the workload. */
-  needs?: Permission[];
-  /** How the revision that it leaves is doing. */
-  leaves?: { health?: Health; failing?: ProblemCode };
-  /**
-   * `new`, the default, starts an attempt by changing the spec, and `again` by deleting the failed one's pods. `same`
-   * carries an attempt on, so the trouble that it has already had still counts.
-   */
-  attempt?: "new" | "again" | "same";
-};
+/** One workload's patch. `needs` are the rights that it needs beyond patching and watching the workload. */
+export type Patching = Omit<WorkloadEdit, "type"> & { needs?: Permission[] };
 
-export type Written = { step: Step; edit: Edit; tracked: WatchSpec; health?: Health };
+/** What follows a failure, and the revision that each workload returns to in a rollback. */
+export type WorkloadRecovery = { onFailure: OnFailure; targetOf: (live: KubeObject) => WorkloadRevision | undefined };
 
-export type Plan = {
-  steps: readonly Step[];
-  limits: WaitOptions;
-  wait?: boolean;
-  /** In place of simply waiting for all of them. */
-  follow?: (watcher: Watcher, written: readonly Written[]) => Promise<Verdict>;
-};
+export function rollbackTargetOf({ live, revisions, failing }: WorkloadSnapshot): WorkloadRevision | undefined {
+  return lastGoodRevision(live, revisions, failing !== undefined);
+}
 
-export type Changed = { outcome: Ending; problems: Problem[]; noRollbackReason?: string; written: Written[] };
+/** What to note on the revision that a patch ends: that it is failing, or that it turned out well after all. */
+export function leaving({ health, failing }: Pick<WorkloadSnapshot, "health" | "failing">): Patching["leaves"] {
+  return failing || (health.state === "ready" && !health.partial) ? { failing } : undefined;
+}
 
-function releaseWarning({ live }: Step): Problem[] {
+async function runPatches(
+  session: Session,
+  patches: readonly Patching[],
+  waits: WaitOptions,
+  wait: boolean,
+): Promise<Execution> {
+  const edits = patches.map((one) => ({ ...one, type: subjectOf(one.live).type }));
+  const [execution] = await Promise.all(
+    execute(session, planPatches(edits, wait, waits.timeout), { policy: { wait }, waits }),
+  );
+  if (!execution) throw new Error("a plan of patches has one component");
+  for (const [key, workload] of execution.journal.stored) {
+    const health = execution.health.get(key);
+    if (health?.state === "ready" && !health.partial) await markRollout(session, workload, undefined);
+  }
+  return execution;
+}
+
+async function rollBack(
+  session: Session,
+  { changes, journal, health, problems }: Execution,
+  waits: WaitOptions,
+  { targetOf }: WorkloadRecovery,
+): Promise<RollbackResult | string | undefined> {
+  if (journal.attempted.size === 0) return "this command changed nothing";
+  const undos = changes.flatMap(({ key, object }) => {
+    const written = journal.stored.get(key);
+    if (!written || !journal.attempted.has(key)) return [];
+    const target = targetOf(object);
+    if (target && !sameTemplate(target.template, templateOf(written))) return [{ key, written, target }];
+    const message = "it was not rolled back, because there is no good revision to return to";
+    warnOf(session, [{ code: "not-rolled-back", ...about(written), message }]);
+    return [];
+  });
+  const toRevision = undos[0]?.target.number;
+  if (toRevision === undefined) return undefined;
+  session.emit({ type: "rolling-back", toRevision });
+  const patches = undos.map(({ key, written, target: { template, changeCause, number } }): Patching => ({
+    live: written,
+    patch: { type: "template", template, changeCause },
+    reason: `back to revision ${number}`,
+    // One that had no verdict yet is given up for the same cause.
+    leaves: isIncomplete(health.get(key)) ? { failing: problems[0]?.code } : undefined,
+  }));
+  const undone = await runPatches(session, patches, { ...waits, waitForAll: true }, true);
+  const outcome = undone.outcome === "refused" ? "failed" : undone.outcome;
+  return { toRevision, outcome, resources: undone.resources, problems: undone.problems };
+}
+
+function releaseWarning({ live }: Patching): Problem[] {
   const release = live.metadata.annotations?.[RELEASE_MARK]?.replace(/^.*\//, "");
   if (release === undefined) return [];
   const message = `it belongs to the release ${release}, whose next deploy wins over anything changed here`;
-  const hint = "To make a change last, put it in the manifests.";
-  return [{ code: "release-managed", ...about(live), message, hint }];
+  return [
+    { code: "release-managed", ...about(live), message, hint: "To make a change last, put it in the manifests." },
+  ];
 }
 
-function write({ live, write: send }: Step, options: WriteOptions): Promise<Edit> {
-  return orRejected("invalid-manifest", live, send(options));
-}
-
-function trackedFor({ live, attempt = "new" }: Step, { object, changed }: Edit, at: number): WatchSpec {
-  // The watcher discounts a passed deadline only after a new generation, which a retry does not make.
-  const before = attempt === "again" ? { ...live, metadata: { ...live.metadata, generation: 0 } } : live;
-  const isOurs = changed && attempt !== "same";
-  return {
-    ...subjectOf(object),
-    stored: object,
-    settings: settingsOf(object),
-    write: isOurs ? { at, before } : undefined,
-  };
-}
-
-/** Never rejects once something is written: an error after that is in the outcome. */
-export async function carryOut(session: Session, { steps, limits, wait = true, follow }: Plan): Promise<Changed> {
-  const watcher = createWatcher(session, limits);
-  const written: Written[] = [];
-  const noteHealth = (): void => {
-    for (const one of written) one.health = watcher.healthOf(keyOf(one.edit.object));
-  };
-  try {
-    // A retry is watched only afterwards, or the pods that it deletes could still fail it.
-    if (wait)
-      await watcher.startWatching(
-        steps.filter(({ attempt }) => attempt !== "again").map(({ live }) => subjectOf(live)),
-      );
-    for (const step of steps) {
-      const at = now();
-      const edit = await write(step, { beforeSend: beforeWrite(session) });
-      written.push({ step, edit, tracked: trackedFor(step, edit, at) });
-      const action = edit.changed ? "updated" : "unchanged";
-      session.emit({
-        type: "applied",
-        object: idOf(step.live),
-        action,
-        detail: edit.changed ? step.detail : undefined,
-      });
-      if (edit.changed && step.leaves) await noteOutcome(session, step.live, step.leaves);
-    }
-    if (!wait) {
-      for (const { edit } of written) if (edit.changed) await freeStuckPods(session, edit.object, limits.policy);
-      return { outcome: "succeeded", problems: [], written };
-    }
-    const verdict = await (follow?.(watcher, written) ?? watcher.wait(written.map(({ tracked }) => tracked)));
-    noteHealth();
-    for (const { edit, health } of written) {
-      const failing = health?.state === "failed" && !verdict.noRollbackReason ? health.cause?.code : undefined;
-      await noteOutcome(session, edit.object, { health, failing });
-    }
-    return { ...verdict, written };
-  } catch (error) {
-    noteHealth();
-    const hasWritten = written.some(({ edit }) => edit.changed);
-    return { ...outcomeOfError(error, session.signal, hasWritten), written };
-  } finally {
-    watcher.close();
-  }
-}
-
-export function resourcesOf({ steps }: Plan, { outcome, written }: Changed): ResourceResult[] {
-  return steps.map((step) => {
-    const done = written.find((one) => one.step === step);
-    const unwatched: Health =
-      outcome === "succeeded"
-        ? { state: "unverified", detail: "it was not waited for" }
-        : { state: "waiting", detail: done ? "it was not judged yet" : "it was not changed" };
-    const { state, detail } = done?.health ?? unwatched;
-    return { ...idOf(step.live), action: done?.edit.changed ? "updated" : "unchanged", state, detail };
-  });
-}
-
-function permissionsOf({ live, needs: more = [] }: Step, wait: boolean): Permission[] {
+function permissionsOf({ live, needs: more = [] }: Patching, wait: boolean): Permission[] {
   const { type } = subjectOf(live);
-  const watching = wait ? watchPermissions({ object: live, type }) : [];
-  return [...needs(["patch"], type, live.metadata.namespace), ...more, ...watching];
+  return [
+    ...needs(["patch"], type, live.metadata.namespace),
+    ...more,
+    ...(wait ? watchPermissions({ object: live, type }) : []),
+  ];
 }
 
-/** `afterwards` may act on the verdict, and add to the result. */
-export async function change(
+/** Without `recovery`, a failure or an interruption leaves the workloads as they are. */
+export async function patchWorkloads(
   session: Session,
   { dryRun = false, wait = true }: RolloutOptions,
-  plan: Plan,
-  afterwards?: (changed: Changed) => Promise<Partial<RolloutResult>>,
+  patches: readonly Patching[],
+  waits: WaitOptions,
+  recovery?: WorkloadRecovery,
 ): Promise<PartialResult<RolloutResult>> {
-  const { steps } = plan;
+  const { cluster, signal } = session;
   if (![true, false, "server", "client"].includes(dryRun)) throw badOption("--dry-run", dryRun, "server or client");
-  const tryOut = (step: Step): Edit | Promise<Edit> =>
-    dryRun === "client" ? step.preview() : write(step, { dryRun: true, signal: session.signal });
-  warnOf(session, steps.flatMap(releaseWarning));
-  if (dryRun) {
-    return dryRunOutcome(await Promise.all(steps.map(async (step) => ({ ...step, ...(await tryOut(step)) }))));
-  }
+  const tryOut = async ({ live, patch, reason }: Patching): Promise<Preview> => ({
+    live,
+    detail: reason,
+    ...(await (dryRun === "client"
+      ? previewPatch(cluster, live, patch, session)
+      : orRejected("invalid-manifest", live, writePatch(cluster, live, patch, { dryRun: true, signal })))),
+  });
+  warnOf(session, patches.flatMap(releaseWarning));
+  if (dryRun) return dryRunOutcome(await Promise.all(patches.map(tryOut)));
 
   await requirePermissions(
     session,
-    steps.flatMap((step) => permissionsOf(step, wait)),
+    patches.flatMap((one) => permissionsOf(one, wait)),
   );
   // One rejected write must not leave the others half done.
-  if (steps.length > 1) await Promise.all(steps.map(async (step) => tryOut(step)));
-  const changed = await carryOut(session, { ...plan, wait });
-  const { outcome, problems } = changed;
-  return { outcome, problems, resources: resourcesOf(plan, changed), ...(await afterwards?.(changed)) };
+  if (patches.length > 1) await Promise.all(patches.map(tryOut));
+  const execution = await runPatches(session, patches, waits, wait);
+  const policy: Recovery = recovery ? { onFailure: recovery.onFailure, onInterrupt: "pause" } : NO_RECOVERY;
+  const recovered = await recover(
+    session,
+    execution,
+    policy,
+    async () => recovery && rollBack(session, execution, waits, recovery),
+  );
+  return resultOf({ attempt: UNRECORDED, components: [{ ...execution, ...recovered }] });
 }

@@ -1,3 +1,4 @@
+import type { Session } from "../../kube/runtime.ts";
 import { idOf, type KubeObject, type Manifest, nameOf } from "../../model/object.ts";
 import { misuse, Refusal, refuseIfAny } from "../../model/problem.ts";
 import type { Permission } from "../../model/resource-type.ts";
@@ -6,7 +7,6 @@ import { uniqueBy } from "../../util/data.ts";
 import type { Subject } from "../../watch/cache.ts";
 import { resolveTargets } from "../../workloads/targets.ts";
 import { workloadTypeOf } from "../../workloads/workload.ts";
-import type { Session } from "../session.ts";
 import type { WorkloadOptions } from "./options.ts";
 
 async function manifestsIn(session: Session, options: WorkloadOptions): Promise<Manifest[] | undefined> {

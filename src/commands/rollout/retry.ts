@@ -1,13 +1,14 @@
 import { isKind } from "../../model/kinds.ts";
 import { nameOf } from "../../model/object.ts";
 import { about, type Problem, refuseIfAny } from "../../model/problem.ts";
-import { type Permission, TYPES } from "../../model/resource-type.ts";
+import { TYPES } from "../../model/resource-type.ts";
+import type { Retry } from "../../model/workload-patch.ts";
 import { needs } from "../../plan/permissions.ts";
 import { takeSnapshot, type WorkloadSnapshot } from "../../watch/snapshot.ts";
-import { planRetry, type Retry, retryWorkload } from "../../workloads/retry.ts";
-import { operate, type Session } from "../session.ts";
+import { planRetry } from "../../workloads/retry.ts";
+import { operate } from "../session.ts";
 import { waitOptionsOf } from "../validate.ts";
-import { change, type Step } from "./change.ts";
+import { type Patching, patchWorkloads } from "./change.ts";
 import { findWorkloads } from "./find.ts";
 import type { RolloutOptions, RolloutResult } from "./options.ts";
 import { refusePaused } from "./pause.ts";
@@ -23,38 +24,31 @@ function objectionTo({ live, health, failing, current }: WorkloadSnapshot): Prob
   return [{ code: "not-failed", ...about(live), message: `its rollout has not failed: ${health.detail}`, hint }];
 }
 
-function describe(retry: Retry, namespace: string | undefined): { detail: string; needs: Permission[] } {
+function describe(retry: Retry, namespace: string | undefined): Pick<Patching, "reason" | "needs"> {
   if (retry.by === "pods") {
-    const detail = `retried by replacing ${retry.pods.map(nameOf).join(", ")}`;
-    return { detail, needs: needs(["delete"], TYPES.Pod, namespace) };
+    const reason = `retried by replacing ${retry.pods.map(nameOf).join(", ")}`;
+    return { reason, needs: needs(["delete"], TYPES.Pod, namespace) };
   }
   const verb = retry.by === "wake" ? "patch" : "delete";
   return {
-    detail: retry.by === "wake" ? "retried by waking its controller" : `retried by replacing ${nameOf(retry.owner)}`,
+    reason: retry.by === "wake" ? "retried by waking its controller" : `retried by replacing ${nameOf(retry.owner)}`,
     needs: isKind(retry.owner, "ReplicaSet.apps") ? needs([verb], TYPES.ReplicaSet, namespace) : [],
   };
 }
 
-function stepFor({ cluster }: Session, { live, revisions }: WorkloadSnapshot): Step {
+function retrying({ live, revisions }: WorkloadSnapshot): Patching {
   const retry = planRetry(live, revisions);
-  const edit = { object: live, changed: true };
-  return {
-    live,
-    write: (options) => retryWorkload(cluster, retry, options).then(() => edit),
-    preview: () => edit,
-    attempt: "again",
-    ...describe(retry, live.metadata.namespace),
-  };
+  return { live, patch: { type: "retry", retry }, rollout: "again", ...describe(retry, live.metadata.namespace) };
 }
 
 /** Gives each failed rollout a new attempt under the same revision, and waits for the verdict. Ready pods stay. */
 export function rolloutRetry(options: RolloutOptions): Promise<RolloutResult> {
   return operate<Partial<RolloutResult>>(options, {}, async (session) => {
-    const limits = { ...waitOptionsOf(options), waitForAll: true };
+    const waits = { ...waitOptionsOf(options), waitForAll: true };
     const workloads = await findWorkloads(session, options);
     refusePaused(workloads, "retried");
-    const looks = await Promise.all(workloads.map((live) => takeSnapshot(session, live, limits.policy)));
-    refuseIfAny(looks.flatMap(objectionTo));
-    return change(session, options, { steps: looks.map((look) => stepFor(session, look)), limits });
+    const snapshots = await Promise.all(workloads.map((live) => takeSnapshot(session, live, waits.health)));
+    refuseIfAny(snapshots.flatMap(objectionTo));
+    return patchWorkloads(session, options, snapshots.map(retrying), waits);
   });
 }

@@ -1,19 +1,20 @@
 import { progressDeadlineOf } from "../../health/assess.ts";
 import type { Cause, Health } from "../../health/types.ts";
-import { anyOf, type WaitOptions } from "../../kube/runtime.ts";
+import { anyOf, type Session, warnOf } from "../../kube/runtime.ts";
 import { settingsOf } from "../../model/annotations.ts";
 import { idOf, keyOf, type KubeObject, nameOf } from "../../model/object.ts";
 import { sameTemplate, templateOf } from "../../model/pod-template.ts";
 import { about, type Problem } from "../../model/problem.ts";
 import type { ResourceResult, Result } from "../../model/result.ts";
 import { watchPermissions } from "../../plan/permissions.ts";
+import { diagnose, problemOf } from "../../watch/diagnose.ts";
 import { onceObserved, takeSnapshot } from "../../watch/snapshot.ts";
-import { createTarget, diagnose, problemOf, type WatchSpec } from "../../watch/watch-state.ts";
-import { createWatcher } from "../../watch/watcher.ts";
+import type { WatchSpec } from "../../watch/watch-state.ts";
+import { createWatcher, deadlineFor, type WaitOptions } from "../../watch/watcher.ts";
 import { listRevisions, revisionNumbered } from "../../workloads/revisions.ts";
 import { readWorkload } from "../../workloads/workload.ts";
 import type { VerdictOptions } from "../options.ts";
-import { operate, type PartialResult, type Session, warnOf } from "../session.ts";
+import { operate, type PartialResult } from "../session.ts";
 import { waitOptionsOf } from "../validate.ts";
 import { checkRevision, findWorkloads, requirePermissions, subjectOf } from "./find.ts";
 import type { WorkloadOptions } from "./options.ts";
@@ -26,8 +27,8 @@ export type RolloutStatusOptions = WorkloadOptions &
     revision?: number;
   };
 
-function trackedFor(live: KubeObject): WatchSpec {
-  return { ...subjectOf(live), stored: live, settings: settingsOf(live), passive: true };
+function watchSpecFor(live: KubeObject): WatchSpec {
+  return { ...subjectOf(live), stored: live, settings: settingsOf(live), followsNewTemplate: true };
 }
 
 function resourceOf(live: KubeObject, health: Health | undefined): ResourceResult {
@@ -37,17 +38,17 @@ function resourceOf(live: KubeObject, health: Health | undefined): ResourceResul
 async function lookOnce(
   session: Session,
   workloads: readonly KubeObject[],
-  { policy }: WaitOptions,
+  options: WaitOptions,
 ): Promise<PartialResult> {
-  const looks = await Promise.all(workloads.map((live) => takeSnapshot(session, live, policy)));
+  const snapshots = await Promise.all(workloads.map((live) => takeSnapshot(session, live, options.health)));
   const problems: Problem[] = [];
-  for (const { live, health } of looks) {
+  for (const { live, health } of snapshots) {
     const { state, detail, progress, cause, warnings = [] } = health;
-    const tracked = trackedFor(live);
+    const tracked = watchSpecFor(live);
     session.emit({ type: "health", object: idOf(live), state, detail, progress });
     const unfinished: Cause = { ...cause, code: "timeout", message: `its rollout has not finished: ${detail}` };
     const fault = state === "waiting" ? unfinished : state === "failed" ? cause : undefined;
-    if (fault) problems.push(await diagnose(createTarget(tracked), fault, session));
+    if (fault) problems.push(await diagnose({ stored: live, object: live }, fault, session));
     else
       warnOf(
         session,
@@ -56,18 +57,19 @@ async function lookOnce(
   }
   const outcome =
     problems.length === 0 ? "succeeded" : problems.every(({ code }) => code === "timeout") ? "timed-out" : "failed";
-  return { outcome, problems, resources: looks.map(({ live, health }) => resourceOf(live, health)) };
+  return { outcome, problems, resources: snapshots.map(({ live, health }) => resourceOf(live, health)) };
 }
 
-async function watch(session: Session, workloads: readonly KubeObject[], limits: WaitOptions): Promise<PartialResult> {
-  const tracked = workloads.map(trackedFor);
+async function watch(session: Session, workloads: readonly KubeObject[], waits: WaitOptions): Promise<PartialResult> {
+  const tracked = workloads.map(watchSpecFor);
   await requirePermissions(
     session,
     tracked.flatMap(({ manifest, type }) => watchPermissions({ object: manifest, type })),
   );
-  const watcher = createWatcher(session, limits);
+  const watcher = createWatcher(session, waits);
   try {
-    const { outcome, problems } = await watcher.wait(tracked);
+    await watcher.track(tracked);
+    const { outcome, problems } = await watcher.wait(workloads.map(keyOf), { deadline: deadlineFor(session, waits) });
     return { outcome, problems, resources: workloads.map((live) => resourceOf(live, watcher.healthOf(keyOf(live)))) };
   } finally {
     watcher.close();
@@ -89,7 +91,7 @@ async function watchRevision(
   session: Session,
   live: KubeObject,
   revision: number,
-  limits: WaitOptions,
+  waits: WaitOptions,
 ): Promise<PartialResult> {
   const over = new AbortController();
   const signal = anyOf(session.signal, over.signal);
@@ -104,7 +106,7 @@ async function watchRevision(
     .follow(collection, { onList: ([seen]) => check(seen), onChange: check }, signal)
     .catch(() => undefined);
   try {
-    const outcome = await watch({ ...session, signal }, [live], limits);
+    const outcome = await watch({ ...session, signal }, [live], waits);
     if (outcome.outcome !== "succeeded") return outcome;
     return isReplaced(await readWorkload(session.cluster, idOf(live), session)) ? superseded(live, revision) : outcome;
   } catch (error) {
@@ -119,18 +121,18 @@ async function watchRevision(
 export function rolloutStatus(options: RolloutStatusOptions): Promise<Result> {
   return operate(options, {}, async (session) => {
     const { revision } = options;
-    const limits = { ...waitOptionsOf(options), waitForAll: true };
+    const waits = { ...waitOptionsOf(options), waitForAll: true };
     const workloads = await findWorkloads(session, options);
     checkRevision("--revision", revision, workloads);
     const [first] = workloads;
-    if (!revision || !first) return (options.watch === false ? lookOnce : watch)(session, workloads, limits);
+    if (!revision || !first) return (options.watch === false ? lookOnce : watch)(session, workloads, waits);
 
     // A template that was written a moment ago has no number yet.
-    const live = await onceObserved(session, first, limits.timeout ?? progressDeadlineOf(first));
+    const live = await onceObserved(session, first, waits.timeout ?? progressDeadlineOf(first));
     const revisions = await listRevisions(session.cluster, live, session);
     if (!revisionNumbered(live, revisions, revision).current) return superseded(live, revision);
     const outcome =
-      options.watch === false ? lookOnce(session, [live], limits) : watchRevision(session, live, revision, limits);
+      options.watch === false ? lookOnce(session, [live], waits) : watchRevision(session, live, revision, waits);
     return { ...(await outcome), revision };
   });
 }

@@ -1,15 +1,11 @@
-import type { WriteOptions } from "../../kube/types.ts";
-import { idOf } from "../../model/object.ts";
-import { sameTemplate, templateOf } from "../../model/pod-template.ts";
+import { warnOf } from "../../kube/runtime.ts";
 import { about, type Problem } from "../../model/problem.ts";
 import { takeSnapshot, type WorkloadSnapshot } from "../../watch/snapshot.ts";
-import { isPaused, resumed, resumeWorkload } from "../../workloads/pause.ts";
-import { withTemplate } from "../../workloads/template.ts";
-import { chooseRevision, type UndoChoice, undoWorkload } from "../../workloads/undo.ts";
-import type { Edit } from "../../workloads/workload.ts";
-import { operate, type Session, warnOf } from "../session.ts";
+import { isPaused } from "../../workloads/pause.ts";
+import { chooseRevision, type UndoChoice } from "../../workloads/undo.ts";
+import { operate } from "../session.ts";
 import { waitOptionsOf } from "../validate.ts";
-import { change, type Step } from "./change.ts";
+import { leaving, type Patching, patchWorkloads } from "./change.ts";
 import { checkRevision, findWorkloads } from "./find.ts";
 import type { RolloutOptions, RolloutResult } from "./options.ts";
 
@@ -33,39 +29,31 @@ function warningsFor({ live }: WorkloadSnapshot, { target, skipped }: UndoChoice
 }
 
 /** A pause would hold back the very rollout that was asked for, so it ends. */
-function stepFor({ cluster }: Session, { live, health, failing }: WorkloadSnapshot, { target }: UndoChoice): Step {
-  const changes = !sameTemplate(target.template, templateOf(live));
-  const write = async (options: WriteOptions): Promise<Edit> => {
-    const { object, changed } = await undoWorkload(cluster, live, target, options);
-    if (!changed || !isPaused(object)) return { object, changed };
-    if (options.dryRun) return { object: resumed(object), changed };
-    // Half an undo is of no use, so no signal stops this second write.
-    return { object: (await resumeWorkload(cluster, idOf(live))).object, changed };
-  };
+function undoing(snapshot: WorkloadSnapshot, { target: { template, changeCause, number } }: UndoChoice): Patching {
+  const { live } = snapshot;
   return {
     live,
-    write,
-    preview: () => ({ object: changes ? resumed(withTemplate(live, target)) : live, changed: changes }),
-    detail: `back to revision ${target.number}${isPaused(live) ? ", and no longer paused" : ""}`,
-    leaves: { health, failing },
+    patch: { type: "template", template, changeCause, resume: true },
+    reason: `back to revision ${number}${isPaused(live) ? ", and no longer paused" : ""}`,
+    leaves: leaving(snapshot),
   };
 }
 
 /** Gives each workload an earlier revision's pod template, and waits for the verdict. */
 export function rolloutUndo(options: RolloutUndoOptions): Promise<RolloutResult> {
   return operate<Partial<RolloutResult>>(options, {}, async (session) => {
-    const limits = { ...waitOptionsOf(options), waitForAll: true };
+    const waits = { ...waitOptionsOf(options), waitForAll: true };
     const workloads = await findWorkloads(session, options);
     checkRevision("--to-revision", options.toRevision, workloads);
-    const looks = await Promise.all(workloads.map((live) => takeSnapshot(session, live, limits.policy)));
-    const undos = looks.map((look) => ({
-      look,
-      choice: chooseRevision(look.live, look.revisions, options.toRevision),
+    const snapshots = await Promise.all(workloads.map((live) => takeSnapshot(session, live, waits.health)));
+    const undos = snapshots.map((snapshot) => ({
+      snapshot,
+      choice: chooseRevision(snapshot.live, snapshot.revisions, options.toRevision),
     }));
-    for (const { look, choice } of undos) warnOf(session, warningsFor(look, choice));
+    for (const { snapshot, choice } of undos) warnOf(session, warningsFor(snapshot, choice));
 
-    const steps = undos.map(({ look, choice }) => stepFor(session, look, choice));
+    const patches = undos.map(({ snapshot, choice }) => undoing(snapshot, choice));
     const restored = undos.length === 1 ? undos[0]?.choice.target.number : undefined;
-    return { ...(await change(session, options, { steps, limits })), restored };
+    return { ...(await patchWorkloads(session, options, patches, waits)), restored };
   });
 }

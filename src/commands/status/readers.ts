@@ -18,7 +18,7 @@ export function watchReader(runtime: Runtime, onChange: () => void): Reader {
   return async (collection) => {
     const key = JSON.stringify(collection);
     const entry = informers.get(key) ?? {
-      informer: startInformer(runtime.cluster, collection, runtime.signal, {
+      informer: startInformer(runtime, collection, {
         onChange,
         onTrust: onChange,
         onError(error) {

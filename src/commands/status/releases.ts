@@ -11,12 +11,12 @@ import { decodeHead, RECORD_LABEL, RELEASE_LABEL } from "../../release/format.ts
 import { holderOf } from "../../release/lock.ts";
 import { at, groupBy, textAt } from "../../util/data.ts";
 
-export type ReleaseRecord = { id: ReleaseId; head?: Head; damage?: Problem };
+export type FoundRelease = { id: ReleaseId; head?: Head; damage?: Problem };
 
 /** The age at which a lock is shown as stale. It is far past the Lease's expiry, to allow for clocks that differ. */
 const STALE_AFTER = 60_000;
 
-export function recordsIn(objects: readonly KubeObject[]): ReleaseRecord[] {
+export function recordsIn(objects: readonly KubeObject[]): FoundRelease[] {
   return objects
     .filter((object) => isKind(object, "Secret") && object.metadata.labels?.[RECORD_LABEL] === "head")
     .map((secret) => {
@@ -46,7 +46,7 @@ function lockOf({ name, namespace }: ReleaseId, snapshot: SnapshotIndex): Releas
  * Secrets.
  */
 export function releasesOf(
-  records: readonly ReleaseRecord[],
+  records: readonly FoundRelease[],
   shown: readonly KubeObject[],
   snapshot: SnapshotIndex,
 ): ReleaseStatus[] {
@@ -72,7 +72,7 @@ export function releasesOf(
   });
 }
 
-export function recordFindings({ id, head, damage }: ReleaseRecord, snapshot: SnapshotIndex): Finding[] {
+export function recordFindings({ id, head, damage }: FoundRelease, snapshot: SnapshotIndex): Finding[] {
   if (damage) {
     const { code, object = "", message, hint = "" } = damage;
     return [{ severity: "error", code, object, namespace: id.namespace, message, hint }];

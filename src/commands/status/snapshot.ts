@@ -2,7 +2,7 @@
 import { hasHealthRule } from "../../health/assess.ts";
 import type { ClusterSnapshot } from "../../health/findings/snapshot-index.ts";
 import type { Context } from "../../health/types.ts";
-import { now } from "../../kube/runtime.ts";
+import type { Session } from "../../kube/runtime.ts";
 import type { Collection } from "../../kube/types.ts";
 import { isCustom, isKind } from "../../model/kinds.ts";
 import { PART_OF } from "../../model/marks.ts";
@@ -10,14 +10,13 @@ import { groupKindOf, keyOf, type KubeObject } from "../../model/object.ts";
 import { apiVersionOf, type ResourceType, TYPES, versionsOf } from "../../model/resource-type.ts";
 import { RECORD_LABEL } from "../../release/format.ts";
 import { uniqueBy } from "../../util/data.ts";
-import type { Session } from "../session.ts";
 import type { Reader } from "./readers.ts";
-import { recordsIn, type ReleaseRecord } from "./releases.ts";
+import { recordsIn, type FoundRelease } from "./releases.ts";
 
 /** What a status covers. With no `namespace`, that is the whole cluster. */
 export type StatusScope = { namespace?: string; release?: string };
 
-export type StatusSnapshot = ClusterSnapshot & { records: ReleaseRecord[]; unlisted: string[] };
+export type StatusSnapshot = ClusterSnapshot & { records: FoundRelease[]; unlisted: string[] };
 
 const BUDGET_TYPE = { group: "policy", version: "v1", kind: "PodDisruptionBudget", plural: "poddisruptionbudgets" };
 
@@ -125,7 +124,7 @@ export async function readStatusSnapshot(session: Session, read: Reader, scope: 
     .map((object) => ({ object, key: keyOf(object) }))
     .toSorted((a, b) => (a.key < b.key ? -1 : 1));
   return {
-    now: now(),
+    now: session.clock.now(),
     objects: sorted.map(({ object }) => object),
     isListed: (kind, namespace = "") => listed.has(`${kind}/${namespace}`) || listed.has(`${kind}/`),
     definitionOf: (custom) => definitions.get(groupKindOf(custom)),

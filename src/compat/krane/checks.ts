@@ -56,6 +56,15 @@ export function releaseOnlyProblems(desired: readonly Desired[]): Problem[] {
     }));
 }
 
+/** With no record to keep a generated value in, each deploy would change it under whatever uses it. */
+export function generatedProblems(generated: Readonly<Record<string, string>>): Problem[] {
+  return Object.keys(generated).map((name) => ({
+    code: "invalid-manifest",
+    message: `the Template parameter ${name} is generated, and a krane deploy has no record to keep its value in`,
+    hint: "Give the parameter a value, or use tiderun deploy.",
+  }));
+}
+
 export function liveProblems(desired: readonly Desired[], live: Live, definitions: Definitions): Problem[] {
   return desired.flatMap((one): Problem[] => {
     const { key, object, settings } = one;

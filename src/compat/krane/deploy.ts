@@ -1,36 +1,26 @@
-// krane's deploy and global-deploy, as one group for the engine.
-import type { Allowances, OnFailure } from "../../commands/options.ts";
-import { operate, type PartialResult, type Session, warnOf } from "../../commands/session.ts";
-import { millisecondsOf, onFailureOf, waitOptionsOf } from "../../commands/validate.ts";
-import { pauseAll } from "../../engine/pause.ts";
-import { runGroup } from "../../engine/run.ts";
+// krane's deploy and global-deploy, through the pipeline.
+import { operate, type PartialResult } from "../../commands/session.ts";
+import { millisecondsOf } from "../../commands/validate.ts";
+import { runPipeline } from "../../engine/pipeline.ts";
+import { definitionsOf } from "../../engine/read.ts";
+import { resultOf } from "../../engine/result.ts";
 import { ifAllowed } from "../../kube/api-error.ts";
+import { type Session, warnOf } from "../../kube/runtime.ts";
 import type { TiderunEvent } from "../../model/events.ts";
 import { Refusal } from "../../model/problem.ts";
 import { TYPES } from "../../model/resource-type.ts";
 import type { Result } from "../../model/result.ts";
 import { needs } from "../../plan/permissions.ts";
-import type { ApplyPolicy } from "../../plan/types.ts";
 import { inRelease, withLock } from "../../release/access.ts";
 import { digestOf } from "../../util/json.ts";
-import { draftKraneGroup } from "./draft.ts";
 import { isEjson } from "./files.ts";
-import { goBack } from "./go-back.ts";
 import { filesToDeploy, type InputRequest, loadKraneInput } from "./input.ts";
 import { EJSON_KEYS } from "./marks.ts";
-import { type KraneOptions, requireNamespace } from "./options.ts";
-import type { KraneGroup } from "./order.ts";
+import { requireNamespace } from "./options.ts";
+import { kraneProfile, type KraneProfileOptions } from "./profile.ts";
 import { isPrunable } from "./removals.ts";
 
-export type KraneDeployOptions = KraneOptions &
-  InputRequest &
-  Pick<Allowances, "prune" | "pruneData" | "adopt"> & {
-    protectedNamespaces?: readonly string[];
-    /** Unlike a release's, its default is `keep`. */
-    onFailure?: OnFailure;
-  };
-
-const JOB_PASSES_AFTER = 5000;
+export type KraneDeployOptions = KraneProfileOptions & InputRequest & { protectedNamespaces?: readonly string[] };
 
 function checkProtection(session: Session, { prune, protectedNamespaces = [] }: KraneDeployOptions): void {
   if (!protectedNamespaces.includes(session.namespace)) return;
@@ -69,31 +59,8 @@ async function inTurn(
   return withLock(scope, "krane deploy", millisecondsOf("--global-timeout", timeout), body);
 }
 
-async function runKraneGroup(
-  session: Session,
-  group: KraneGroup,
-  rules: ApplyPolicy,
-  options: KraneDeployOptions,
-): Promise<PartialResult> {
-  const onFailure = onFailureOf(options.onFailure ?? "keep");
-  const { policy, ...given } = waitOptionsOf(options);
-  const limits = { ...given, policy: { ...policy, jobPassesAfter: JOB_PASSES_AFTER } };
-  options.onMilestone?.({ type: "counted", what: "priority_resources", count: group.predeployed });
-  const writes = group.changes.filter(({ action }) => action !== "unchanged").length;
-  session.emit({ type: "planned", writes, unchanged: group.changes.length - writes });
-
-  const result = await runGroup(session, group, { rules, limits: { ...limits, waitForAll: onFailure === "keep" } });
-  const { outcome, resources, problems, pausable, noRollbackReason } = result;
-  const ended = { outcome, resources, problems };
-  if (onFailure === "keep" || (outcome !== "failed" && outcome !== "timed-out")) return ended;
-  if (onFailure === "pause") return noRollbackReason ? ended : { ...ended, paused: await pauseAll(session, pausable) };
-  return { ...ended, rollback: await goBack(session, group, result, limits) };
-}
-
 export function kraneDeploy(options: KraneDeployOptions): Promise<Result> {
-  const { global, wait, prune, pruneData, adopt, onMilestone } = options;
-  // kubectl's apply wins over every other writer, and pipelines count on it.
-  const rules: ApplyPolicy = { wait, prune, pruneData, adopt, forceConflicts: true };
+  const { global, prune, onMilestone } = options;
   // A global deploy needs a namespace only for its lock, which must be the same for everyone.
   const namespace = global ? "default" : options.namespace;
   let kinds = new Set<string>();
@@ -123,8 +90,21 @@ export function kraneDeploy(options: KraneDeployOptions): Promise<Result> {
       return { outcome: "succeeded" };
     }
     return inTurn(session, options, async (locked) => {
-      const group = await draftKraneGroup(locked, input, rules, { ...options, lacksEjson });
-      return runKraneGroup(locked, group, rules, options);
+      onMilestone?.({ type: "preparing", step: "initial_status" });
+      const { desired, problems } = input;
+      const facts = {
+        desired,
+        definitions: await definitionsOf(locked, desired),
+        lacksEjson,
+        isWhole: problems.length === 0,
+      };
+      return resultOf(
+        await runPipeline(
+          locked,
+          { manifests: desired, problems, isChecked: true },
+          kraneProfile(locked, facts, options),
+        ),
+      );
     });
   });
 }

@@ -1,11 +1,12 @@
 // A krane deploy's manifests: read, filtered, placed and checked.
-import { loadInput, place } from "../../commands/release/input.ts";
-import { type Session, warnOf } from "../../commands/session.ts";
+import { loadInput } from "../../commands/release/input.ts";
+import { type DesiredState, resolveInCluster } from "../../engine/resolve.ts";
+import { type Session, warnOf } from "../../kube/runtime.ts";
 import { withLabels } from "../../model/object.ts";
-import { type Problem, Refusal, refuseIfAny } from "../../model/problem.ts";
+import { Refusal, refuseIfAny } from "../../model/problem.ts";
 import type { RecordedManifest } from "../../model/record.ts";
-import type { Desired } from "../../plan/types.ts";
 import {
+  generatedProblems,
   hasLabels,
   type Labels,
   releaseOnlyProblems,
@@ -21,8 +22,6 @@ export type InputRequest = FileOptions & {
   selector?: Labels;
   selectorAsFilter?: boolean;
 };
-
-export type KraneInput = { desired: Desired[]; problems: Problem[] };
 
 export async function filesToDeploy(session: Session, request: InputRequest): Promise<string[]> {
   const files = await listFiles(request);
@@ -51,7 +50,7 @@ export async function loadKraneInput(
   session: Session,
   files: readonly string[],
   { stdin, global, selector = {}, selectorAsFilter }: InputRequest,
-): Promise<KraneInput> {
+): Promise<DesiredState> {
   const loaded = await loadInput(session, { files, stdin });
   if (loaded.manifests.length === 0) {
     if (global && loaded.problems.every(({ code }) => code === "no-objects")) return { desired: [], problems: [] };
@@ -65,11 +64,12 @@ export async function loadKraneInput(
     const message = `No object has the labels ${selectorText(selector)}`;
     throw new Refusal(loaded.problems, { code: "selector-mismatch", message });
   }
-  const { desired, problems } = await place(session, chosen);
+  const { desired, problems } = await resolveInCluster(session, { manifests: chosen });
   const own = [
     ...scopeProblems(desired, global ? undefined : session.namespace),
     ...selectorProblems(desired, selector),
     ...releaseOnlyProblems(desired),
+    ...generatedProblems(loaded.generated),
   ];
   const found = [...loaded.problems, ...problems, ...own];
   // Objects in the wrong place are not even dry-run.

@@ -1,6 +1,6 @@
 import type { ClusterOptions, VerdictOptions } from "../../commands/options.ts";
-import type { Session } from "../../commands/session.ts";
 import { hasCode } from "../../kube/api-error.ts";
+import type { Session } from "../../kube/runtime.ts";
 import { Refusal } from "../../model/problem.ts";
 import { TYPES } from "../../model/resource-type.ts";
 import { namespaceProblem } from "../../plan/parse-api-error.ts";

@@ -1,19 +1,19 @@
 // krane's order: the priority kinds one at a time, and then everything else as in any deploy.
 import { settingsOf } from "../../model/annotations.ts";
 import { isCustom, isKind } from "../../model/kinds.ts";
-import { groupKindOf } from "../../model/object.ts";
+import { groupKindOf, type Key } from "../../model/object.ts";
 import { ROLLOUT_CONDITIONS } from "../../model/rollout-conditions.ts";
 import { holdsData } from "../../plan/removals.ts";
+import { type OrderRule, type Slot, slotIn } from "../../plan/slots.ts";
 import { stageOf } from "../../plan/stages.ts";
-import { applySteps, awaitSteps } from "../../plan/step-builders.ts";
-import { planGroup } from "../../plan/steps.ts";
-import type { ApplyPolicy, Change, Group, Removal, Step } from "../../plan/types.ts";
+import type { StagedWork } from "../../plan/steps.ts";
+import type { Strategy } from "../../plan/strategy.ts";
+import type { Change } from "../../plan/types.ts";
 import { groupBy } from "../../util/data.ts";
 import type { Definitions } from "./checks.ts";
+import type { KraneOptions } from "./options.ts";
 
 export const PREDEPLOY = "predeploy";
-
-export type KraneGroup = Group & { predeployed: number };
 
 /** The default of `--global-timeout`. */
 const DEFAULT_TIMEOUT = 300_000;
@@ -38,8 +38,9 @@ const ORDER = [
 /** An entry of ORDER, or undefined for what is not predeployed. */
 function priorityOf(change: Change, definitions: Definitions): string | undefined {
   const { object, key, settings } = change;
-  if (settings.stage === "before") return TASKS;
-  if (settings.stage === "main" || settings.stage === "after") return undefined;
+  const stage = settings.stage ?? change.stage;
+  if (stage === "before") return TASKS;
+  if (stage === "main" || stage === "after") return undefined;
   if (isCustom(object)) {
     const predeployed = definitions.get(key)?.metadata.annotations?.["krane.shopify.io/predeployed"] ?? "true";
     return predeployed === "true" || settings.stage ? CUSTOM : undefined;
@@ -48,11 +49,13 @@ function priorityOf(change: Change, definitions: Definitions): string | undefine
   return stageOf(change) === "config" ? OTHER_CONFIG : undefined;
 }
 
-/** Custom kinds go in the order of their CRDs' names. */
-function wavesOf(changes: readonly Change[], definitions: Definitions): Change[][] {
+/** Custom kinds go in the order of their CRDs' names, and Helm hooks by their weights. */
+function priorityWaves(changes: readonly Change[], definitions: Definitions): Change[][] {
   const byPriority = groupBy(changes, (change) => priorityOf(change, definitions));
   return ORDER.flatMap((priority) => {
     const wave = byPriority.get(priority) ?? [];
+    if (priority === TASKS)
+      return [...groupBy(wave, ({ weight = 0 }) => weight)].toSorted(([a], [b]) => a - b).map(([, alike]) => alike);
     if (priority !== CUSTOM) return [wave];
     const kinds = groupBy(wave, ({ type }) => `${type.plural}.${type.group}`);
     return [...kinds].toSorted(([a], [b]) => (a < b ? -1 : 1)).map(([, ofKind]) => ofKind);
@@ -62,7 +65,8 @@ function wavesOf(changes: readonly Change[], definitions: Definitions): Change[]
 /** `replace-force` deletes and creates on every deploy. What holds data is changed in place, if it can be. */
 export function withMethod(change: Change, claimOwners: ReadonlySet<string>): Change {
   const { live, settings } = change;
-  if (settings.deployMethod !== "replace-force" || !live || holdsData(live, claimOwners)) return change;
+  if (settings.deployMethod !== "replace-force" || change.dormant || !live || holdsData(live, claimOwners))
+    return change;
   return { ...change, action: "replaced", write: true, reason: "its deploy method is replace-force" };
 }
 
@@ -75,31 +79,32 @@ export function withDefaultTimeout(change: Change, definitions: Definitions): Ch
   return { ...change, settings: { ...settings, timeout } };
 }
 
-/** Without `definitions` nothing is predeployed, as in global-deploy. */
-export function planKraneGroup(
-  changes: readonly Change[],
-  removals: readonly Removal[],
-  rules: ApplyPolicy,
-  definitions?: Definitions,
-): KraneGroup {
-  const waves = definitions ? wavesOf(changes, definitions) : [];
-  const early = new Set(waves.flat());
+export function priorityKindsFirst(definitions: Definitions): OrderRule {
   // krane would not have waited for these at all, so they may well need a workload before they can be ready.
   const isJudgedLater = ({ object, key, settings }: Change): boolean =>
-    isCustom(object) && !settings.stage && !definitions?.get(key)?.metadata.annotations?.[ROLLOUT_CONDITIONS];
-  const later = [...early].filter(isJudgedLater).map((one): Change => ({ ...one, write: false, stage: "main" }));
-  const rest = changes.filter((change) => !early.has(change));
-  const unverified = (removal: Removal): Removal => ({
-    ...removal,
-    keep: removal.keep ?? "nothing is pruned with --no-verify-result",
-  });
-  const main = planGroup([...rest, ...later], rules.wait === false ? removals.map(unverified) : removals, rules);
-  const predeploy = waves.flatMap((wave) => [
-    ...applySteps(PREDEPLOY, wave),
-    ...awaitSteps(wave.filter((change) => !isJudgedLater(change))),
-  ]);
-  // A phase begins even when it has nothing to write, so that its number and its metrics do not come and go.
-  const begin = (stage: string): Step => ({ type: "apply", stage, changes: [] });
-  const steps = [...(early.size > 0 ? [begin(PREDEPLOY)] : []), ...predeploy, begin("main"), ...main.steps];
-  return { changes: [...early, ...rest], removals: main.removals, steps, predeployed: early.size };
+    isCustom(object) && !settings.stage && !definitions.get(key)?.metadata.annotations?.[ROLLOUT_CONDITIONS];
+  return {
+    place: (changes) =>
+      priorityWaves(changes, definitions).flatMap((wave, weight) =>
+        wave.map((change): [Key, Slot] => [
+          change.key,
+          { ...slotIn("config", weight), stage: PREDEPLOY, awaitWithMain: isJudgedLater(change) },
+        ]),
+      ),
+  };
+}
+
+/**
+ * Begins each of krane's phases even when it has nothing to write, so that its number and its metrics do not come and
+ * go. Without `definitions` nothing is predeployed, as in global-deploy.
+ */
+export function kranePhases(definitions: Definitions | undefined, onMilestone: KraneOptions["onMilestone"]): Strategy {
+  const begin = (stage: string): StagedWork[] => [{ type: "apply", stage, keys: [] }];
+  return {
+    work({ changes }) {
+      const count = definitions ? priorityWaves(changes, definitions).flat().length : 0;
+      onMilestone?.({ type: "counted", what: "priority_resources", count });
+      return { first: count > 0 ? begin(PREDEPLOY) : [], beforeMain: begin("main") };
+    },
+  };
 }

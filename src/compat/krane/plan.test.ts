@@ -1,9 +1,11 @@
 import { expect, test } from "vitest";
+import { planOf, stepLines } from "../../../test/support/recorded.ts";
 import { CONFIG_MARK, LAST_APPLIED } from "../../model/marks.ts";
 import { idOf } from "../../model/object.ts";
 import { lastAppliedOf, withConfigStamps, withLastApplied } from "./marks.ts";
-import { prunableTypes, removalsAmong } from "./removals.ts";
-import { planKraneGroup, withDefaultTimeout, withMethod } from "./order.ts";
+import { keptByKrane, prunableTypes } from "./removals.ts";
+import { kranePhases, priorityKindsFirst, withDefaultTimeout, withMethod } from "./order.ts";
+import { reasonToKeep } from "../../plan/removals.ts";
 import { toDesired } from "../../plan/resolve.ts";
 
 function one(kind, apiVersion = "v1", { annotations, labels, name = "x", ...rest } = {}) {
@@ -13,10 +15,10 @@ function one(kind, apiVersion = "v1", { annotations, labels, name = "x", ...rest
 }
 
 const crdWith = (annotations) => ({ metadata: { annotations } });
-const printed = ({ steps }) =>
-  steps
-    .filter(({ changes }) => changes?.length !== 0)
-    .map(({ type, changes = [] }) => `${type} ${changes.map(({ object }) => object.kind).join()}`.trim());
+function printed(changes, removals, policy, definitions) {
+  const ordering = { order: [priorityKindsFirst(definitions)], strategies: [kranePhases(definitions, undefined)] };
+  return stepLines(planOf(changes, removals, policy, ordering)).filter((line) => line !== "apply");
+}
 
 test("priority kinds go one at a time, and only krane's conditions hold up the rest", () => {
   const [plain, judged, late] = ["B", "A", "Late"].map((kind) => one(kind, "example.com/v1"));
@@ -26,18 +28,14 @@ test("priority kinds go one at a time, and only krane's conditions hold up the r
   ]);
   const changes = [one("Deployment", "apps/v1"), one("Pod"), plain, judged, late, one("Secret"), one("ConfigMap")];
   const predeploy = ["ConfigMap", "Secret", "A"].flatMap((kind) => [`apply ${kind}`, `await ${kind}`]);
-  const applied = [...predeploy, "apply B", "apply Pod", "await Pod", "apply Deployment,Late"];
+  const applied = [...predeploy, "apply B", "apply Pod", "await Pod", "apply Deployment Late"];
   const removals = [{ key: "old", live: one("Secret").object }];
-  expect(printed(planKraneGroup(changes, removals, {}, definitions))).toEqual([
-    ...applied,
-    "await Deployment,Late,B",
-    "prune",
-  ]);
-  expect(printed(planKraneGroup(changes, removals, { wait: false }, definitions))).toEqual(applied);
+  expect(printed(changes, removals, {}, definitions)).toEqual([...applied, "await B Deployment Late", "prune"]);
+  expect(printed(changes, removals, { wait: false }, definitions)).toEqual(applied);
 });
 
 test("a last Pod is awaited even when nothing is verified", () => {
-  expect(printed(planKraneGroup([one("Pod")], [], { wait: false }, new Map()))).toEqual(["apply Pod", "await Pod"]);
+  expect(printed([one("Pod")], [], { wait: false }, new Map())).toEqual(["apply Pod", "await Pod"]);
 });
 
 test("the default timeout yields to an object's own", () => {
@@ -102,7 +100,8 @@ test.each([
   [one("Secret", "v1", { name: "ejson-keys" }), expect.stringContaining("keys")],
   [one("Secret", "v1", { annotations: { "tiderun.dev/release": "n/shop" } }), expect.stringContaining("n/shop")],
   [one("PersistentVolumeClaim"), expect.stringContaining("--prune-data")],
-])("what is kept: %#", ({ object, type }, keep) => {
-  const facts = { claimOwners: new Set(), lacksEjson: true };
-  expect(removalsAmong([{ live: object, type }], [], facts, {})[0].keep).toEqual(keep);
+])("what is kept: %#", ({ object }, keep) => {
+  expect(keptByKrane(object, { desired: [], lacksEjson: true }, {}) ?? reasonToKeep(object, {}, new Set())).toEqual(
+    keep,
+  );
 });

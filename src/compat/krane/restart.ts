@@ -1,6 +1,7 @@
 import type { RolloutResult } from "../../commands/rollout/options.ts";
 import { restartAll } from "../../commands/rollout/restart.ts";
-import { operate, type Session } from "../../commands/session.ts";
+import { operate } from "../../commands/session.ts";
+import type { Session } from "../../kube/runtime.ts";
 import { isKind } from "../../model/kinds.ts";
 import type { KubeObject } from "../../model/object.ts";
 import { Refusal } from "../../model/problem.ts";

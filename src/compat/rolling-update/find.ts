@@ -1,7 +1,7 @@
 // Finds the ReplicationController and the Deployment that the command's names mean.
-import { type Session, warnOf } from "../../commands/session.ts";
 import { badOption } from "../../commands/validate.ts";
 import { ifAllowed } from "../../kube/api-error.ts";
+import { type Session, warnOf } from "../../kube/runtime.ts";
 import { type KubeObject, nameOf } from "../../model/object.ts";
 import { about, misuse, Refusal } from "../../model/problem.ts";
 import { TYPES } from "../../model/resource-type.ts";

@@ -1,9 +1,8 @@
 // Moves a ReplicationController's running pods to a Deployment. Each step can be repeated, and none deletes a pod.
-import { type Session, warnOf } from "../../commands/session.ts";
 import { isObserved } from "../../health/conditions.ts";
 import { hasCode, ifAllowed } from "../../kube/api-error.ts";
 import { orRejected } from "../../kube/outcome.ts";
-import { beforeWrite, now, sleep } from "../../kube/runtime.ts";
+import { beforeWrite, type Session, warnOf } from "../../kube/runtime.ts";
 import type { Address, Cluster } from "../../kube/types.ts";
 import { EDIT_MANAGER, RELEASE_MARK } from "../../model/marks.ts";
 import { controllerUidOf, idOf, keyOf, type KubeObject, nameOf, withAnnotations } from "../../model/object.ts";
@@ -12,6 +11,7 @@ import { about, Refusal, Unreachable } from "../../model/problem.ts";
 import { type Permission, type ResourceType, TYPES, versionsOf } from "../../model/resource-type.ts";
 import { scaleTargetOf, targetPathOf } from "../../plan/autoscalers.ts";
 import { needs } from "../../plan/permissions.ts";
+import { type Clock, poll } from "../../util/clock.ts";
 import { fieldsAt, withValue } from "../../util/data.ts";
 import { listRevisions } from "../../workloads/revisions.ts";
 import { editWorkload, listSelected, readWorkload } from "../../workloads/workload.ts";
@@ -29,7 +29,6 @@ const AUTOSCALERS = [
   { group: "keda.sh", kind: "ScaledObject" },
 ];
 const WAIT_TIMEOUT = 120_000;
-const POLL = 100;
 
 export function replacementFor(controller: KubeObject, name: string): KubeObject {
   const { name: old, uid = "" } = controller.metadata;
@@ -99,12 +98,10 @@ function addressIn(type: ResourceType, { metadata: { namespace, name } }: KubeOb
   return { type, namespace, name };
 }
 
-async function until(what: string, check: () => Promise<boolean>): Promise<void> {
-  for (const deadline = now() + WAIT_TIMEOUT; !(await check()); await sleep(POLL)) {
-    if (now() < deadline) continue;
-    const hint = "The pods keep running. Check the cluster's controller manager, then run the command again.";
-    throw new Unreachable({ code: "not-taken-over", message: `gave up waiting for ${what}`, hint });
-  }
+async function until(clock: Clock, what: string, check: () => Promise<boolean>): Promise<void> {
+  if (await poll({ clock }, WAIT_TIMEOUT, check)) return;
+  const hint = "The pods keep running. Check the cluster's controller manager, then run the command again.";
+  throw new Unreachable({ code: "not-taken-over", message: `gave up waiting for ${what}`, hint });
 }
 
 function repoint(
@@ -159,7 +156,7 @@ export async function storeDeployment(session: Session, { deployment, controller
  * replace a lost pod between the two.
  */
 export async function movePods(
-  { cluster, emit }: Session,
+  { cluster, clock, emit }: Session,
   { deployment, controller, autoscalers }: RcMigration,
 ): Promise<void> {
   // A dry run finds a rejection of the ReplicaSet while the pods still have their controller.
@@ -178,6 +175,7 @@ export async function movePods(
     const { uid } = controller.metadata;
     await orphanPods(cluster, controller);
     await until(
+      clock,
       `${nameOf(controller)} to let go of its pods`,
       async () => (await cluster.get(address))?.metadata.uid !== uid,
     );
@@ -185,7 +183,7 @@ export async function movePods(
   }
   const replicaSet = await createReplicaSet(false);
   // The ReplicaSet gets a revision number only while it has the Deployment's template, so the update must wait.
-  await until(`${nameOf(replicaSet)} to become revision 1`, async () => {
+  await until(clock, `${nameOf(replicaSet)} to become revision 1`, async () => {
     const set = await cluster.get(addressIn(TYPES.ReplicaSet, replicaSet));
     return set !== undefined && isObserved(set) && (await listRevisions(cluster, deployment)).length > 0;
   });

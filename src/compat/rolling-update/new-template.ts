@@ -1,5 +1,5 @@
 // Builds the pod template that `--image` or `-f` asks for.
-import { type Session, warnOf } from "../../commands/session.ts";
+import { type Session, warnOf } from "../../kube/runtime.ts";
 import { isKind } from "../../model/kinds.ts";
 import { type KubeObject, type Manifest, nameOf } from "../../model/object.ts";
 import { containersOf, podLabelsOf, templateOf } from "../../model/pod-template.ts";

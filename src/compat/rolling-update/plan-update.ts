@@ -1,6 +1,6 @@
 // Works out and checks the update, before anything is written.
-import { type Session, warnOf } from "../../commands/session.ts";
 import { hasCode, ifAllowed } from "../../kube/api-error.ts";
+import { type Session, warnOf } from "../../kube/runtime.ts";
 import { EDIT_MANAGER } from "../../model/marks.ts";
 import { controllerUidOf, type KubeObject, type Manifest, nameOf } from "../../model/object.ts";
 import { containersOf } from "../../model/pod-template.ts";
@@ -8,12 +8,13 @@ import { about, locationOf, type Problem, Refusal } from "../../model/problem.ts
 import { TYPES } from "../../model/resource-type.ts";
 import { currentDigest, templateDigest } from "../../model/template-digest.ts";
 import { type Fields, fieldsAt, numberAt, withValue } from "../../util/data.ts";
+import { writePatch } from "../../workloads/patch.ts";
 import { listPods } from "../../workloads/workload.ts";
 import type { RcMigration } from "./migration.ts";
+import { fromFile, trafficWarnings, withImage } from "./new-template.ts";
 import { noteOf } from "./note.ts";
 import type { RollingUpdateOptions } from "./options.ts";
-import { type Update, updated, writeUpdate } from "./update.ts";
-import { fromFile, trafficWarnings, withImage } from "./new-template.ts";
+import { patchFor, type Update, updated } from "./update.ts";
 
 export type UpdateRequest = {
   options: RollingUpdateOptions;
@@ -32,7 +33,7 @@ async function dryRunUpdate(
   const options = { dryRun: true, manager: EDIT_MANAGER, signal: session.signal };
   try {
     const stored = deployment.metadata.uid
-      ? (await writeUpdate(session, deployment, update, options)).object
+      ? (await writePatch(session.cluster, deployment, patchFor(deployment, update), options)).object
       : await session.cluster.create(TYPES.Deployment, updated(deployment, update), options);
     return fieldsAt(stored, "spec", "template");
   } catch (error) {

@@ -1,13 +1,12 @@
-import { change } from "../../commands/rollout/change.ts";
+import { patchWorkloads } from "../../commands/rollout/change.ts";
 import { dryRunOutcome } from "../../commands/rollout/dry-run.ts";
 import { requirePermissions } from "../../commands/rollout/find.ts";
 import type { RolloutResult } from "../../commands/rollout/options.ts";
-import { recover } from "../../commands/rollout/recover.ts";
-import { operate, type PartialResult, type Session, warnOf } from "../../commands/session.ts";
+import { operate, type PartialResult } from "../../commands/session.ts";
 import { millisecondsOf, onFailureOf, waitOptionsOf } from "../../commands/validate.ts";
-import { pauseAll } from "../../engine/pause.ts";
+import { pauseAll } from "../../engine/recover.ts";
 import { outcomeOfError } from "../../kube/outcome.ts";
-import type { WaitOptions } from "../../kube/runtime.ts";
+import { type Session, warnOf } from "../../kube/runtime.ts";
 import { ROLLING_UPDATE } from "../../model/marks.ts";
 import { idOf, type KubeObject, type Manifest, nameOf } from "../../model/object.ts";
 import { about, Refusal } from "../../model/problem.ts";
@@ -16,28 +15,29 @@ import type { PlannedChange } from "../../model/result.ts";
 import { needs, watchPermissions } from "../../plan/permissions.ts";
 import { fieldsAt, numberAt, withValue } from "../../util/data.ts";
 import { takeSnapshot } from "../../watch/snapshot.ts";
+import type { WaitOptions } from "../../watch/watcher.ts";
 import { resumed } from "../../workloads/pause.ts";
 import { readWorkload } from "../../workloads/workload.ts";
 import { find } from "./find.ts";
 import {
-  type RcMigration,
+  dryRunMigration,
   migrationPermissions,
-  replacementFor,
   movePods,
   planMigration,
+  type RcMigration,
+  replacementFor,
   storeDeployment,
-  dryRunMigration,
 } from "./migration.ts";
+import { readFile } from "./new-template.ts";
 import { checkOptions, type RollingUpdateOptions } from "./options.ts";
 import { planUpdate } from "./plan-update.ts";
-import { noteFor, oldRevision, rollbackFor, stepFor, type Update, updated } from "./update.ts";
-import { readFile } from "./new-template.ts";
+import { noteFor, oldRevision, rollbackFor, type Update, updated, updating } from "./update.ts";
 
 export type { RollingUpdateOptions } from "./options.ts";
 
 type UpdateContext = {
   options: RollingUpdateOptions;
-  limits: WaitOptions;
+  waits: WaitOptions;
   minReadySeconds?: number;
   update?: Update;
   file?: Manifest;
@@ -80,21 +80,19 @@ function withSideChanges(outcome: PartialResult<RolloutResult>, migration: RcMig
 
 async function roll(session: Session, live: KubeObject, context: UpdateContext): Promise<PartialResult<RolloutResult>> {
   const { options, update, minReadySeconds, file } = context;
-  const snapshot = await takeSnapshot(session, live, context.limits.policy);
+  const snapshot = await takeSnapshot(session, live, context.waits.health);
   // The update period is added to the timeout, because kubectl's timeout did not count the pauses between pods.
   const pauses = (minReadySeconds ?? 0) * 1000 * (update?.replicas ?? numberAt(live, "spec", "replicas") ?? 1);
-  const limits = { ...context.limits, timeout: context.limits.timeout && context.limits.timeout + pauses };
+  const waits = { ...context.waits, timeout: context.waits.timeout && context.waits.timeout + pauses };
   const names = [options.newName, file?.object.metadata.name].flatMap((name) => name || []);
   const { number, ...write }: Update & { number?: number } = update
     ? { ...update, note: noteFor(snapshot, update.template, names) }
     : { ...rollbackFor(snapshot), minReadySeconds };
   const detail = update ? (options.image ?? "the new template") : `the template of revision ${number}`;
-  const step = stepFor(session, snapshot, write, detail);
+  const patching = updating(snapshot, write, detail);
   const onFailure = update ? onFailureOf(options.onFailure) : "keep";
   const old = oldRevision(snapshot);
-  const outcome = await change(session, options, { steps: [step], limits }, (changed) =>
-    recover(session, changed, { limits, onFailure, wayBack: () => old }),
-  );
+  const outcome = await patchWorkloads(session, options, [patching], waits, { onFailure, targetOf: () => old });
   return { ...outcome, restored: number };
 }
 
@@ -136,7 +134,7 @@ async function migrateAndRoll(
 export function rollingUpdate(options: RollingUpdateOptions): Promise<RolloutResult> {
   return operate<Partial<RolloutResult>>(options, {}, async (session) => {
     warnOf(session, checkOptions(options));
-    const limits = waitOptionsOf(options);
+    const waits = waitOptionsOf(options);
     onFailureOf(options.onFailure);
     const period = millisecondsOf("--update-period", options.updatePeriod);
     const minReadySeconds = period === undefined ? undefined : Math.ceil(period / 1000);
@@ -152,7 +150,7 @@ export function rollingUpdate(options: RollingUpdateOptions): Promise<RolloutRes
     const update = options.rollback
       ? undefined
       : await planUpdate(session, deployment, { options, file, migration, minReadySeconds });
-    const context = { options, limits, minReadySeconds, update, file };
+    const context = { options, waits, minReadySeconds, update, file };
     if (!migration) return roll(session, deployment, context);
     if (!options.dryRun) return migrateAndRoll(session, migration, context);
     const live = withValue(deployment, ["metadata", "annotations", ROLLING_UPDATE], undefined);

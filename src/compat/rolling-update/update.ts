@@ -1,54 +1,42 @@
 // The one write that starts the rollout. It sets the template, ends the pause, and notes the rollback target.
-import type { Step } from "../../commands/rollout/change.ts";
-import { wayBackFrom } from "../../commands/rollout/recover.ts";
-import type { Session } from "../../commands/session.ts";
+import { leaving, type Patching, rollbackTargetOf } from "../../commands/rollout/change.ts";
 import { isComplete } from "../../health/assess.ts";
-import type { WriteOptions } from "../../kube/types.ts";
-import { idOf, type KubeObject } from "../../model/object.ts";
-import { about, Refusal } from "../../model/problem.ts";
+import { ROLLING_UPDATE } from "../../model/marks.ts";
+import type { KubeObject } from "../../model/object.ts";
 import { currentDigest, templateDigest } from "../../model/template-digest.ts";
+import type { TemplateChange, WorkloadPatch } from "../../model/workload-patch.ts";
 import { type Fields, fieldsAt, numberAt, withValue } from "../../util/data.ts";
-import { digestOf } from "../../util/json.ts";
 import type { WorkloadSnapshot } from "../../watch/snapshot.ts";
+import { withTemplatePatch } from "../../workloads/patch.ts";
 import type { WorkloadRevision } from "../../workloads/revisions.ts";
-import { type TemplateChange, withTemplate } from "../../workloads/template.ts";
 import { chooseRevision } from "../../workloads/undo.ts";
-import { becoming, type Edit, editWorkload, type PatchBody } from "../../workloads/workload.ts";
 import { pacing } from "./from-replication-controller.ts";
-import { type Note, noteOf, withNote } from "./note.ts";
+import { type Note, noteOf } from "./note.ts";
 
 export type Update = TemplateChange & { replicas?: number; minReadySeconds?: number; note?: Note };
 
 const MAX_NAMES = 10;
 
-export function updated(deployment: KubeObject, { replicas, minReadySeconds, note, ...change }: Update): KubeObject {
-  const isNew = templateDigest(change.template) !== currentDigest(deployment);
-  const changed = isNew ? withTemplate(deployment, change) : deployment;
-  const deadline = numberAt(deployment, "spec", "progressDeadlineSeconds");
+export function patchFor(
+  deployment: KubeObject,
+  { replicas, minReadySeconds, note, template, changeCause }: Update,
+): Extract<WorkloadPatch, { type: "template" }> {
   const spec: Fields = {
-    ...withValue(fieldsAt(changed, "spec"), ["paused"], undefined),
+    paused: undefined,
     ...(replicas === undefined ? {} : { replicas }),
-    ...(minReadySeconds === undefined ? {} : pacing(minReadySeconds, deadline)),
+    ...(minReadySeconds === undefined
+      ? {}
+      : pacing(minReadySeconds, numberAt(deployment, "spec", "progressDeadlineSeconds"))),
   };
-  return { ...(note ? withNote(changed, note) : changed), spec };
+  const fields = [
+    ...Object.entries(spec).map(([field, value]) => ({ path: ["spec", field], value })),
+    ...(note ? [{ path: ["metadata", "annotations", ROLLING_UPDATE], value: JSON.stringify(note) }] : []),
+  ];
+  return { type: "template", template, changeCause, fields };
 }
 
-export function writeUpdate(
-  { cluster }: Session,
-  seen: KubeObject,
-  update: Update,
-  options: WriteOptions,
-): Promise<Edit> {
-  const patchFor = (live: KubeObject): PatchBody | undefined => {
-    if (![currentDigest(seen), templateDigest(update.template)].includes(currentDigest(live))) {
-      const message = "someone else changed its pod template just now, so it was not updated";
-      throw new Refusal({ code: "superseded", ...about(live), message, hint: "Run the command again." });
-    }
-    const after = updated(live, update);
-    if (digestOf(after) === digestOf(live)) return undefined;
-    return becoming(after);
-  };
-  return editWorkload(cluster, idOf(seen), patchFor, options);
+export function updated(deployment: KubeObject, update: Update): KubeObject {
+  return withTemplatePatch(deployment, patchFor(deployment, update));
 }
 
 function revisionWith({ revisions }: WorkloadSnapshot, digest: string | undefined): WorkloadRevision | undefined {
@@ -62,7 +50,8 @@ function isUnfinished({ live }: WorkloadSnapshot): boolean {
 /** The revision that a failed update rolls back to. An update that replaces an unfinished one inherits its target. */
 export function oldRevision(snapshot: WorkloadSnapshot): WorkloadRevision | undefined {
   return (
-    (isUnfinished(snapshot) ? revisionWith(snapshot, noteOf(snapshot.live).from) : undefined) ?? wayBackFrom(snapshot)
+    (isUnfinished(snapshot) ? revisionWith(snapshot, noteOf(snapshot.live).from) : undefined) ??
+    rollbackTargetOf(snapshot)
   );
 }
 
@@ -97,20 +86,17 @@ export function rollbackFor(snapshot: WorkloadSnapshot): Update & { number?: num
   return { template, changeCause, number, note: { names, from: templateDigest(template), to: present } };
 }
 
-export function stepFor(session: Session, snapshot: WorkloadSnapshot, update: Update, detail: string): Step {
+export function updating(snapshot: WorkloadSnapshot, update: Update, detail: string): Patching {
   const { live } = snapshot;
   const isNew = templateDigest(update.template) !== currentDigest(live);
   // An update that an earlier run began is this run's to pause or to roll back.
   const goesOn = !isNew && isUnfinished(snapshot);
   return {
     live,
-    async write(options) {
-      const edit = await writeUpdate(session, live, update, options);
-      return { ...edit, changed: isNew || goesOn || edit.changed };
-    },
-    preview: () => ({ object: updated(live, update), changed: digestOf(updated(live, update)) !== digestOf(live) }),
-    detail: goesOn ? `going on with ${detail}` : detail,
-    leaves: isNew ? snapshot : undefined,
-    attempt: isNew ? "new" : "same",
+    patch: patchFor(live, update),
+    reason: goesOn ? `going on with ${detail}` : detail,
+    awaited: goesOn,
+    leaves: isNew ? leaving(snapshot) : undefined,
+    rollout: isNew ? "new" : "same",
   };
 }

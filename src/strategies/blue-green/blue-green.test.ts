@@ -1,13 +1,13 @@
 import { expect, test } from "vitest";
 import { configMap, deployment, secret, service } from "../../../test/support/manifests.ts";
-import { changesOf, deployed, desiredOf, DISCOVERY, edited, EMPTY } from "../../../test/support/recorded.ts";
+import { changesOf, deployed, desiredOf, DISCOVERY, edited, EMPTY, planOf } from "../../../test/support/recorded.ts";
 import { withValue } from "../../util/data.ts";
 import { ACTIVE, VERSION } from "../../model/marks.ts";
 import { nameOf, withAnnotations } from "../../model/object.ts";
 import { findRemovals } from "../../plan/removals.ts";
-import { planGroup } from "../../plan/steps.ts";
 import type { ApplyPolicy, LiveState } from "../../plan/types.ts";
-import { prepareHandovers } from "./switches.ts";
+import { blueGreen } from "./steps.ts";
+import { prepareSwitches } from "./switches.ts";
 import { versionDeployments } from "./transform.ts";
 
 const annotations = { "tiderun.dev/strategy": "blue-green" };
@@ -82,15 +82,17 @@ const heldBesidePlain = edited(deployed([v2[0]], deployed(plain("v1"))), "web", 
 );
 
 /** Each step that touches a Deployment or the Service, up to any hold. */
-function stepsOf(manifests: any[], situation: LiveState, rules: ApplyPolicy): string {
-  const wanted = changesOf(manifests, situation, rules);
-  const found = findRemovals(wanted, situation, { discovery: DISCOVERY, claimOwners: new Set() }, rules);
-  const { changes, removals } = prepareHandovers(wanted, found.removals, situation);
-  const words = planGroup(changes, removals, rules).steps.flatMap((step) => {
+function stepsOf(manifests: any[], state: LiveState, policy: ApplyPolicy): string {
+  const wanted = changesOf(manifests, state, policy);
+  const found = findRemovals(wanted, state, { discovery: DISCOVERY, claimOwners: new Set() }, policy);
+  const { changes, removals } = prepareSwitches({ changes: wanted, removals: found.removals }, state);
+  const plan = planOf(changes, removals, policy, { strategies: [blueGreen] });
+  const words = plan.steps.flatMap((step) => {
     if (step.type === "await") return [];
+    if (step.type === "route") return step.keepsTraffic ? "pin" : "switch";
+    if (step.type === "observe") return "drain";
     if (step.type !== "apply" && step.type !== "delete" && step.type !== "prune") return step.type;
-    const objects =
-      step.type === "apply" ? step.changes.map(({ object }) => object) : step.removals.map(({ live }) => live);
+    const objects = step.keys.map((key) => plan.changes[key]?.object ?? plan.removals[key]!.live);
     const names = objects.flatMap(({ kind, metadata: { name } }) => {
       if (kind === "Service") return name === "web" ? "Service" : [];
       return NAMES.get(name) ?? name.replace(/-.*/, "");
@@ -118,8 +120,17 @@ test.each([
   ["a hold after half a switch", withAdmin, halfSwitched, HOLD, "apply v3, hold"],
   ["a new name", renamed, active, {}, "apply shop, switch, drain, prune v1"],
   ["turning it on", v2, deployed(plain("v1")), {}, "pin, apply v2, switch, drain, prune web"],
-  ["turning it off", plain("v2"), active, {}, "apply web, switch, drain, delete v1, apply Service, prune v1"],
-  ["a plain deploy in place of a hold", plain("v3"), heldBesidePlain, {}, "delete v2, apply web, prune v2"],
-])("the steps of %s", (_, manifests, situation, rules, steps) => {
-  expect(stepsOf(manifests, situation, rules)).toBe(steps);
+  ["turning it off", plain("v2"), active, {}, "apply web, switch, drain, delete v1, apply Service"],
+  ["a plain deploy in place of a hold", plain("v3"), heldBesidePlain, {}, "delete v2, apply web"],
+])("the steps of %s", (_, manifests, state, policy, steps) => {
+  expect(stepsOf(manifests, state, policy)).toBe(steps);
+});
+
+test("a drain does not count against the timeout", () => {
+  const changes = changesOf(v2, active);
+  const { removals } = findRemovals(changes, active, { discovery: DISCOVERY, claimOwners: new Set() }, {});
+  const prepared = prepareSwitches({ changes, removals }, active);
+  const { steps } = planOf(prepared.changes, prepared.removals, {}, { strategies: [blueGreen], timeout: 4000 });
+  const deadlines = steps.filter(({ deadline }) => deadline).map(({ type, deadline }) => `${type} ${deadline}`);
+  expect(deadlines).toEqual(["await 4000", "observe 14000", "await 14000"]);
 });

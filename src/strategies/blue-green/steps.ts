@@ -1,123 +1,131 @@
-// The steps around a switch of traffic.
+// The blue-green strategy: the work around a switch of traffic.
+
 import { settingsOf } from "../../model/annotations.ts";
 import { ACTIVE } from "../../model/marks.ts";
 import { idOf, type KubeObject } from "../../model/object.ts";
-import { applySteps, awaitSteps } from "../../plan/step-builders.ts";
-import type { ApplyPolicy, Change, Removal, Route, Step } from "../../plan/types.ts";
-import { contestedConfig, isVersioned, selectsPodsOf, switchesOf, type TrafficSwitch } from "./switches.ts";
+import { TYPES } from "../../model/resource-type.ts";
+import { needs } from "../../plan/permissions.ts";
+import type { Route, StagedWork } from "../../plan/steps.ts";
+import type { Changes, Strategy, StrategyWork } from "../../plan/strategy.ts";
+import { type ApplyPolicy, type Change, keysOf, type Removal } from "../../plan/types.ts";
+import { awaitWork, writeWork } from "../../plan/work.ts";
+import { groupBy } from "../../util/data.ts";
+import {
+  contestedConfig,
+  isVersioned,
+  prepareSwitches,
+  selectsPodsOf,
+  switchesOf,
+  type TrafficSwitch,
+} from "./switches.ts";
 
 const DEFAULT_DRAIN = 10_000;
 
-export type Switchover = {
-  /** Changes that these steps apply, and so are left out of their own stages. */
-  postponed: Change[];
-  beforeMain: Step[];
-  afterTasks: Step[];
-};
-
-function routeOf(services: readonly Change[], deployment: KubeObject, selectorFrom: "live" | "toApply"): Route {
-  return {
-    deployment: idOf(deployment),
-    services: services.flatMap((service) => (service.live && service[selectorFrom]) ?? []),
-  };
+function routeTo(deployment: KubeObject, services: KubeObject[], from?: KubeObject): Route {
+  const idle = from ? [{ deployment: idOf(from), weight: 0 }] : [];
+  return { router: "service-selector", services, weights: [{ deployment: idOf(deployment), weight: 100 }, ...idle] };
 }
+
+const liveOf = (changes: readonly Change[]): KubeObject[] => changes.flatMap(({ live }) => live ?? []);
 
 const wasServing = ({ serving, others }: TrafficSwitch): Removal[] =>
   others.filter((other) => serving.includes(other) || other.live.metadata.annotations?.[ACTIVE] !== undefined);
 
-function drainSteps(handovers: readonly TrafficSwitch[], fallback: Route[]): Step[] {
-  const drained = handovers.filter((handover) => wasServing(handover).length > 0);
+function drainWork(switches: readonly TrafficSwitch[], fallback: Route[]): StagedWork[] {
+  const drained = switches.filter((one) => wasServing(one).length > 0);
   if (drained.length === 0) return [];
-  const drainOf = (handover: TrafficSwitch): number =>
-    handover.to.settings.drain ??
-    settingsOf(wasServing(handover)[0]?.live ?? handover.to.toApply).drain ??
-    DEFAULT_DRAIN;
-  const changes = drained.filter(({ from }) => from).map(({ to }) => to);
-  return [{ type: "drain", milliseconds: Math.max(...drained.map(drainOf)), changes, fallback }];
+  const drainOf = (one: TrafficSwitch): number =>
+    one.to.settings.drain ?? settingsOf(wasServing(one)[0]?.live ?? one.to.toApply).drain ?? DEFAULT_DRAIN;
+  const keys = drained.filter(({ from }) => from).map(({ to }) => to.key);
+  return [{ type: "observe", stage: "drain", keys, for: Math.max(...drained.map(drainOf)), fallback }];
 }
 
-function deleteSteps(handovers: readonly TrafficSwitch[]): Step[] {
-  const removals = handovers.flatMap(({ others }) => others).filter(({ keep }) => !keep);
-  return removals.length > 0 ? [{ type: "delete", removals, withPods: true }] : [];
+function deleteWork(switches: readonly TrafficSwitch[]): StagedWork[] {
+  const keys = keysOf(switches.flatMap(({ others }) => others).filter(({ keep }) => !keep));
+  return keys.length > 0 ? [{ type: "delete", keys }] : [];
+}
+
+/** Ties the Services that would select both versions to the old one, before the new one has pods. */
+function pinWork(moving: readonly TrafficSwitch[]): StagedWork[] {
+  const routes = moving.flatMap(({ to, from, services }) => {
+    const shared = liveOf(services).filter(
+      (live) => from && selectsPodsOf(live, to.toApply) && selectsPodsOf(live, from.live),
+    );
+    return from && shared.length > 0 ? [routeTo(from.live, shared)] : [];
+  });
+  return routes.length > 0 ? [{ type: "route", keys: [], routes, fallback: [], keepsTraffic: true }] : [];
+}
+
+/** Removes the versions that never had traffic, and stops. */
+function holdWork(switches: readonly TrafficSwitch[]): StagedWork[] {
+  const keys = keysOf(switches.flatMap((one) => one.others.filter((other) => !wasServing(one).includes(other))));
+  return [...(keys.length > 0 ? [{ type: "prune" as const, stage: "prune", keys }] : []), { type: "hold" }];
 }
 
 /**
- * A plain Deployment that has the traffic has it through Services that are tied to its present pods. So the versions
- * beside it go first, and its Services are untied as it starts to roll.
+ * - `called-off`: a plain Deployment has the traffic and keeps it. Its Services are tied to its present pods, so the
+ *   versions beside it go first, and the Services are untied as it starts to roll.
+ * - `moving`: the traffic is not yet where it should be.
+ * - `moved`: it is, and only the old versions are left to drain.
  */
-function staysPlain({ to, from }: TrafficSwitch): boolean {
-  return !isVersioned(to.toApply) && to.live !== undefined && from === undefined;
+function stateOf({ to, from }: TrafficSwitch): "called-off" | "moving" | "moved" {
+  if (from) return "moving";
+  if (!isVersioned(to.toApply)) return to.live ? "called-off" : "moved";
+  return to.live?.metadata.annotations?.[ACTIVE] === "true" ? "moved" : "moving";
 }
 
-export function switchoverFor(
-  changes: readonly Change[],
-  removals: readonly Removal[],
-  rules: ApplyPolicy,
-): Switchover {
-  const all = switchesOf(changes, removals);
-  const calledOff = all.filter(staysPlain);
-  const handovers = all.filter((handover) => !staysPlain(handover));
-  const moving = handovers.filter(
-    ({ to, from }) =>
-      from !== undefined || (isVersioned(to.toApply) && to.live?.metadata.annotations?.[ACTIVE] !== "true"),
+function switchWork({ changes, removals }: Changes, policy: ApplyPolicy): StrategyWork {
+  const states = groupBy(switchesOf(changes, removals), stateOf);
+  const [calledOff = [], moving = [], moved = []] = (["called-off", "moving", "moved"] as const).map((state) =>
+    states.get(state),
   );
-  const isHeld = rules.promote === false && moving.length > 0;
+  const switches = [...moving, ...moved];
+  const isHeld = policy.promote === false && moving.length > 0;
+
   // A Service cannot select "no version", so it is tied to the plain Deployment's pods until the versions are gone.
-  const leavingVersions = handovers.filter(({ to }) => !isVersioned(to.toApply));
-  const untied = leavingVersions.flatMap(({ services }) => services.filter(({ live }) => live));
-  const switched = [
-    ...new Set(
-      // With nothing to take over from, only a new Service goes early, since other workloads may need it to start.
-      moving.flatMap(({ from, services, dependents }) =>
-        from || isHeld ? [...services, ...dependents] : services.filter(({ live }) => live),
-      ),
-    ),
-  ].filter((change) => !untied.includes(change));
-  const late = [...untied, ...contestedConfig(handovers, changes)];
-  const inTheWay = handovers.filter(
+  const untied = switches
+    .filter(({ to }) => !isVersioned(to.toApply))
+    .flatMap(({ services }) => services.filter(({ live }) => live));
+  // With nothing to take over from, only a new Service goes early, since other workloads may need it to start.
+  const waiting = moving.flatMap(({ from, services, dependents }) =>
+    from || isHeld ? [...services, ...dependents] : services.filter(({ live }) => live),
+  );
+  const switched = [...new Set(waiting)].filter((change) => !untied.includes(change));
+  const late = [...untied, ...contestedConfig(switches, changes)];
+  const inTheWay = switches.filter(
     ({ to, from }) => !isVersioned(to.toApply) || (from && !isVersioned(from.live) && late.length > 0),
   );
 
-  const stayWithOld = moving.flatMap(({ to, from, services }) =>
-    from
-      ? [
-          routeOf(
-            services.filter(({ live }) => selectsPodsOf(live, to.toApply) && selectsPodsOf(live, from.live)),
-            from.live,
-            "live",
-          ),
-        ]
-      : [],
+  const routes = moving.map(({ to, from, services }) =>
+    routeTo(
+      to.toApply,
+      services.map(({ toApply }) => toApply),
+      from?.live,
+    ),
   );
   const fallback = moving.flatMap(({ to, from, services }) =>
-    from ? [{ ...routeOf(services, from.live, "live"), instead: idOf(to.toApply) }] : [],
+    from ? [routeTo(from.live, liveOf(services), to.toApply)] : [],
   );
-  const stale = handovers.flatMap((handover) =>
-    handover.others.filter((other) => !wasServing(handover).includes(other)),
-  );
-
-  const hold: Step[] = [...(stale.length > 0 ? [{ type: "prune" as const, removals: stale }] : []), { type: "hold" }];
-  const routes = moving.map(({ to, from, services }) => ({
-    deployment: idOf(to.toApply),
-    services: services.filter((service) => service.live ?? !untied.includes(service)).map(({ toApply }) => toApply),
-    instead: from?.id,
-  }));
-  const move: Step = { type: "switch", changes: switched.filter(({ write }) => write), routes, fallback };
-  const pin: Step = { type: "pin", routes: stayWithOld };
+  const keys = keysOf(switched.filter(({ write }) => write));
   return {
-    postponed: [...switched, ...late],
-    beforeMain: [
-      ...drainSteps(calledOff, []),
-      ...deleteSteps(calledOff),
-      ...(stayWithOld.some(({ services }) => services.length > 0) ? [pin] : []),
-    ],
+    withheld: keysOf([...switched, ...late]),
+    beforeMain: [...drainWork(calledOff, []), ...deleteWork(calledOff), ...pinWork(moving)],
     afterTasks: [
-      ...(isHeld ? hold : []),
-      ...(moving.length > 0 ? [move] : []),
-      ...drainSteps(handovers, fallback),
-      ...deleteSteps(inTheWay),
-      ...applySteps("switch", late),
-      ...awaitSteps([...switched, ...late]),
+      ...(isHeld ? holdWork(switches) : []),
+      ...(moving.length > 0 ? [{ type: "route" as const, stage: "switch", keys, routes, fallback }] : []),
+      ...drainWork(switches, fallback),
+      ...deleteWork(inTheWay),
+      ...writeWork("switch", late),
+      ...awaitWork([...switched, ...late]),
     ],
   };
 }
+
+export const blueGreen: Strategy = {
+  adjust: prepareSwitches,
+  work: switchWork,
+  permissions: ({ changes, removals }) =>
+    switchesOf(changes, removals).flatMap(({ to, from }) =>
+      from ? needs(["list"], TYPES.EndpointSlice, to.object.metadata.namespace) : [],
+    ),
+};

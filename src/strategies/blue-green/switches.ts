@@ -1,14 +1,15 @@
 // Works out, from the live objects alone, where traffic is and where it should go. So any command can go on from
 // wherever another stopped.
 import { isKind } from "../../model/kinds.ts";
-import { ACTIVE, PREVIEW_OF, VERSION, VERSION_OF } from "../../model/marks.ts";
-import { keyOf, type KubeObject, nameOf } from "../../model/object.ts";
+import { ACTIVE, PREVIEW_OF, VERSION_OF } from "../../model/marks.ts";
+import { type KubeObject, nameOf } from "../../model/object.ts";
 import { podLabelsOf, templateOf } from "../../model/pod-template.ts";
 import { locationOf, type Problem } from "../../model/problem.ts";
 import { matches, selectorOf } from "../../model/selector.ts";
 import { autoscaledTest, scaleTargetOf, targetPathOf } from "../../plan/autoscalers.ts";
 import { configContentOf, configKeysOf } from "../../plan/config-mark.ts";
 import { setOf } from "../../plan/field-set.ts";
+import type { Changes } from "../../plan/strategy.ts";
 import { isOurApply } from "../../plan/takeover.ts";
 import type { Change, LiveState, Removal } from "../../plan/types.ts";
 import { at, groupBy, numberAt, withValue } from "../../util/data.ts";
@@ -36,6 +37,11 @@ function appOf({ metadata }: KubeObject): string {
   return `${metadata.namespace}/${metadata.annotations?.[VERSION_OF] ?? metadata.name}`;
 }
 
+/** Whether two Deployments are a version and the plain Deployment of its name, or two versions of one. */
+export function isSameApp(a: KubeObject, b: KubeObject): boolean {
+  return [a, b].some(isVersioned) && a.kind === b.kind && appOf(a) === appOf(b);
+}
+
 export function selectsPodsOf(selecting: KubeObject | undefined, deployment: KubeObject): boolean {
   if (!selecting || selecting.metadata.namespace !== deployment.metadata.namespace) return false;
   const selector = selectorOf(selecting);
@@ -57,6 +63,11 @@ export function switchesOf(changes: readonly Change[], removals: readonly Remova
       ({ toApply }) => isKind(toApply, "Service") && toApply.metadata.annotations?.[PREVIEW_OF] === undefined,
     );
     const services = routing.filter(({ toApply }) => selectsPodsOf(toApply, to.toApply));
+    // A rollback's plan has every live version. One that it did not write gets traffic only if it had it before.
+    const wasReplaced =
+      to.live?.metadata.annotations?.[ACTIVE] === "draining" &&
+      versions.some(({ live }) => live.metadata.annotations?.[ACTIVE] === "true");
+    if (to.untouched && isVersioned(to.toApply) && services.length === 0 && !isActive && !wasReplaced) return [];
     const liveServices = services.flatMap(({ live }) => live ?? []);
     const hasTraffic = ({ live }: Removal): boolean =>
       liveServices.length > 0
@@ -79,7 +90,8 @@ export function switchesOf(changes: readonly Change[], removals: readonly Remova
 }
 
 /** The new version must stand complete, at the size of the one whose traffic it takes. */
-function readied({ to, from }: TrafficSwitch, isAutoscaled: (workload: KubeObject) => boolean): Change {
+function readied({ to: planned, from }: TrafficSwitch, isAutoscaled: (workload: KubeObject) => boolean): Change {
+  const to = { ...planned, standby: isVersioned(planned.object) && planned.action === "created" };
   if (!from) return to;
   const complete: Change = {
     ...to,
@@ -98,15 +110,15 @@ function readied({ to, from }: TrafficSwitch, isAutoscaled: (workload: KubeObjec
     toApply: withValue(to.toApply, ["spec", "replicas"], count),
     keepReplicas: false,
     // A count that was set by hand carries the switch, and then gives way to the manifest's at the next deploy.
-    digest: isOursToSet && declared !== count ? `${to.digest}, scaled` : to.digest,
+    outOfSync: to.outOfSync || (isOursToSet && declared !== count),
     ...(to.live && numberAt(to.live, "spec", "replicas") !== count && { action: "updated", write: true }),
   };
 }
 
 /** Config that the serving Deployment still reads under its plain name, and that would change. */
-export function contestedConfig(handovers: readonly TrafficSwitch[], changes: readonly Change[]): Change[] {
+export function contestedConfig(switches: readonly TrafficSwitch[], changes: readonly Change[]): Change[] {
   const read = new Set(
-    handovers.flatMap(({ to, from }) =>
+    switches.flatMap(({ to, from }) =>
       from && !isVersioned(from.live) && to.settings.restartOnConfig !== false ? configKeysOf(from.live) : [],
     ),
   );
@@ -116,24 +128,18 @@ export function contestedConfig(handovers: readonly TrafficSwitch[], changes: re
   );
 }
 
-export type Prepared = { changes: Change[]; removals: Removal[]; problems: Problem[] };
-
-/** Adjusts a plan for its handovers, before the dry run. */
-export function prepareHandovers(
-  changes: readonly Change[],
-  removals: readonly Removal[],
-  situation: LiveState,
-): Prepared {
-  const handovers = switchesOf(changes, removals);
-  if (handovers.length === 0) return { changes: [...changes], removals: [...removals], problems: [] };
-  const isAutoscaled = autoscaledTest(changes, situation);
-  const ready = new Map(handovers.map((handover) => [handover.to, readied(handover, isAutoscaled)]));
+/** Readies each new version for its switch, before the dry run. */
+export function prepareSwitches({ changes, removals }: Changes, state: LiveState): Changes & { problems: Problem[] } {
+  const switches = switchesOf(changes, removals);
+  if (switches.length === 0) return { changes: [...changes], removals: [...removals], problems: [] };
+  const isAutoscaled = autoscaledTest(changes, state);
+  const ready = new Map(switches.map((one) => [one.to, readied(one, isAutoscaled)]));
   // A version has not left the manifests, so nothing that keeps what has applies to it.
   const replaced = new Set(
-    handovers.flatMap(({ to, others }) => others.filter(({ live }) => appOf(live) === appOf(to.toApply))),
+    switches.flatMap(({ to, others }) => others.filter(({ live }) => appOf(live) === appOf(to.toApply))),
   );
 
-  const problems = contestedConfig(handovers, changes).flatMap((config): Problem[] => {
+  const problems = contestedConfig(switches, changes).flatMap((config): Problem[] => {
     const reader = changes.find(({ toApply }) => templateOf(toApply) && configKeysOf(toApply).includes(config.key));
     if (!reader) return [];
     const message = `${nameOf(reader.toApply)} needs this change now, but it would also reach the pods that still serve, which have no copy of their own yet`;
@@ -151,49 +157,4 @@ export function prepareHandovers(
     removals: removals.map((removal) => (replaced.has(removal) ? { ...removal, keep: undefined } : removal)),
     problems,
   };
-}
-
-/** `present` are the live Services, autoscalers and Deployments of the namespaces concerned. */
-export function checkOutsiders(
-  handovers: readonly TrafficSwitch[],
-  changes: readonly Change[],
-  present: readonly KubeObject[],
-): { problems: Problem[]; warnings: Problem[] } {
-  const known = new Set([...changes, ...handovers.flatMap(({ others }) => others)].map(({ key }) => key));
-  const found = { problems: [] as Problem[], warnings: [] as Problem[] };
-  for (const { to, others } of handovers) {
-    const plainName = to.toApply.metadata.annotations?.[VERSION_OF] ?? "";
-    const names = [
-      keyOf({ group: "apps", kind: "Deployment", namespace: to.toApply.metadata.namespace, name: plainName }),
-      ...others.map(({ key }) => key),
-    ];
-    for (const outsider of present.filter((object) => !known.has(keyOf(object)))) {
-      const place = locationOf(to);
-      if (
-        isKind(outsider, "Service") &&
-        selectsPodsOf(outsider, to.toApply) &&
-        outsider.metadata.annotations?.[PREVIEW_OF] === undefined
-      ) {
-        const message = `${nameOf(outsider)} is not in the manifests, and would send traffic to the new version before it is verified`;
-        found.problems.push({
-          code: "early-traffic",
-          ...place,
-          message,
-          hint: "Add that Service to the manifests, or delete it.",
-        });
-      } else if (keyOf(outsider) === names[0] && outsider.metadata.labels?.[VERSION] === undefined) {
-        const message = `${nameOf(outsider)} is running, and is not yet part of the release`;
-        found.problems.push({
-          code: "early-traffic",
-          ...place,
-          message,
-          hint: "Deploy once without tiderun.dev/strategy to take it over, then add the annotation.",
-        });
-      } else if (targetPathOf(outsider) && names.includes(scaleTargetOf(outsider))) {
-        const message = `${nameOf(outsider)} is not in the manifests, so it will not follow the new version`;
-        found.warnings.push({ code: "autoscaler-inactive", ...place, message, hint: "Add it to the manifests." });
-      }
-    }
-  }
-  return found;
 }

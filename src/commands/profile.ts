@@ -1,0 +1,106 @@
+// The profile of a deploy. Every other profile starts from it, so a new default reaches them all.
+
+import { neighboursCheck } from "../engine/neighbours.ts";
+import type { Check, OnFailure, Profile, Transform } from "../engine/profile.ts";
+import { definitionsOf, listIn } from "../engine/read.ts";
+import { settingsOf } from "../model/annotations.ts";
+import { isHook } from "../model/helm-hooks.ts";
+import { groupKindOf } from "../model/object.ts";
+import { TYPES } from "../model/resource-type.ts";
+import { markConfig } from "../plan/config-mark.ts";
+import { placeHooks } from "../plan/helm-hooks.ts";
+import { STANDARD_ORDER } from "../plan/order.ts";
+import { wrongInputProblems } from "../plan/renames.ts";
+import { typesDefinedBy } from "../plan/resolve.ts";
+import { stageOf } from "../plan/stages.ts";
+import type { ApplyPolicy, Desired } from "../plan/types.ts";
+import type { Ledger } from "../release/ledger.ts";
+import { checkOutsiders } from "../strategies/blue-green/outsiders.ts";
+import { blueGreen } from "../strategies/blue-green/steps.ts";
+import { isSameApp, isVersioned, switchesOf } from "../strategies/blue-green/switches.ts";
+import { versionDeployments, wantsVersioning } from "../strategies/blue-green/transform.ts";
+import type { VerdictOptions } from "./options.ts";
+import { onFailureOf, policyOf, waitOptionsOf } from "./validate.ts";
+
+const helmHooks: Transform = {
+  name: "helm-hooks",
+  async beforeRead(desired, ledger) {
+    const isInstall = desired.some(isHook) ? await ledger.installTest?.(desired) : undefined;
+    return { desired: isInstall ? placeHooks(desired, isInstall) : desired };
+  },
+};
+
+const versions: Transform = {
+  name: "blue-green",
+  beforeRead: async (desired, ledger) =>
+    desired.some(wantsVersioning) ? versionDeployments(desired, (await ledger.open(desired)).salt) : { desired },
+};
+
+const configMarks: Transform = {
+  name: "config-marks",
+  afterRead: (desired, state) => ({ desired: markConfig(desired, state) }),
+};
+
+/** A CRD may ask, with krane's annotation, for its instances to be ready before any pod starts. */
+const predeployed: Transform = {
+  name: "predeployed",
+  async afterRead(desired, { inventory }, session) {
+    const changed = desired.filter(({ key, digest }) => inventory.get(key)?.good !== digest);
+    const definitions = await definitionsOf(session, changed);
+    const own = new Map(
+      desired.flatMap(({ object }) => typesDefinedBy(object).map((type) => [groupKindOf(type), object] as const)),
+    );
+    const placed = (one: Desired): Desired => {
+      const crd = own.get(groupKindOf(one.type)) ?? definitions.get(one.key);
+      return crd && settingsOf(crd).predeployed && stageOf(one) === "main"
+        ? { ...one, stage: "config", weight: 1 }
+        : one;
+    };
+    return { desired: desired.map(placed) };
+  },
+};
+
+const TRANSFORMS = [helmHooks, versions, configMarks, predeployed];
+
+/** The transforms of a deploy, apart from those that are named. */
+export function transformsWithout(...names: readonly string[]): Transform[] {
+  return TRANSFORMS.filter(({ name }) => !names.includes(name));
+}
+
+/** Refuses a switch of traffic that something outside the manifests would spoil. */
+const outsidersCheck: Check = async (session, { changes, removals }) => {
+  const switches = switchesOf(changes, removals).filter(({ to }) => isVersioned(to.toApply));
+  const namespaces = switches.map(({ to }) => to.toApply.metadata.namespace);
+  const present = await Promise.all(
+    [TYPES.Service, TYPES.HorizontalPodAutoscaler, TYPES.Deployment].map(
+      async (type) => (await listIn(session, [type], namespaces)) ?? [],
+    ),
+  );
+  return checkOutsiders(
+    switches,
+    changes,
+    present.flat().filter(({ metadata }) => !metadata.deletionTimestamp),
+  );
+};
+
+export const wrongInputCheck: Check = (_session, { changes, removals }) => ({
+  doubts: wrongInputProblems(changes, removals),
+});
+
+export function deployProfile(
+  ledger: Ledger,
+  options: ApplyPolicy & VerdictOptions & { onFailure?: OnFailure },
+): Profile {
+  return {
+    ledger,
+    policy: policyOf(options),
+    waits: waitOptionsOf(options),
+    transforms: TRANSFORMS,
+    revisers: [],
+    strategies: [blueGreen],
+    // A Deployment that is in the way of its own versions is the business of the check of outsiders.
+    checks: [outsidersCheck, neighboursCheck(isSameApp), wrongInputCheck],
+    order: STANDARD_ORDER,
+    recovery: { onFailure: onFailureOf(options.onFailure), onInterrupt: "pause" },
+  };
+}

@@ -1,0 +1,17 @@
+import { isKind } from "../../model/kinds.ts";
+import { type KubeObject, nameOf } from "../../model/object.ts";
+
+/** Secrets are left out, not masked, so that a mask can never be applied. So is whatever holds a generated value. */
+export function withoutSecrets(
+  objects: readonly KubeObject[],
+  generated: Readonly<Record<string, string>> = {},
+): { manifests: KubeObject[]; omitted: string[] } {
+  const values = Object.values(generated);
+  const holdsValue = (value: unknown): boolean =>
+    typeof value === "string"
+      ? values.some((secret) => value.includes(secret))
+      : typeof value === "object" && value !== null && Object.values(value).some(holdsValue);
+  const isSecret = (object: KubeObject): boolean =>
+    isKind(object, "Secret") || (values.length > 0 && holdsValue(object));
+  return { manifests: objects.filter((object) => !isSecret(object)), omitted: objects.filter(isSecret).map(nameOf) };
+}

@@ -1,0 +1,94 @@
+// The engine's rules about time and order. The cluster here only stores objects, and the clock is a fake.
+import { expect, test } from "vitest";
+import { fakeClock } from "../../test/support/fake-clock.ts";
+import { configMap, deployment } from "../../test/support/manifests.ts";
+import { changesOf, deployed, DISCOVERY, observed, planOf } from "../../test/support/recorded.ts";
+import { DEFAULT_HEALTH_OPTIONS } from "../health/defaults.ts";
+import { ApiError } from "../kube/api-error.ts";
+import { createRedactor } from "../model/redact.ts";
+import { findRemovals } from "../plan/removals.ts";
+import type { Plan } from "../plan/types.ts";
+import { teardown } from "../strategies/teardown.ts";
+import { execute } from "./execute.ts";
+
+type Server = { answer?: (object: any, now: number) => void; stored?: any[]; policy?: object; timeout?: number };
+
+async function run(plan: Plan, { answer, stored = [], policy = {}, timeout }: Server = {}) {
+  const clock = fakeClock();
+  const objects = new Map<string, any>(stored.map((object) => [object.metadata.name, object]));
+  const writes: string[] = [];
+  const cluster: any = {
+    get: async ({ name }) => objects.get(name),
+    list: async () => [],
+    follow: async (_collection, { onList }) => onList([]),
+    remove: async () => true,
+    async apply(_type, object, { beforeSend }) {
+      await beforeSend(false);
+      answer?.(object, clock.now());
+      writes.push(`${object.metadata.name} at ${Math.round(clock.now() / 1000)}s`);
+      return objects.set(object.metadata.name, observed(object)).get(object.metadata.name);
+    },
+  };
+  const runtime = { cluster, clock, emit: () => {}, signal: new AbortController().signal, redactor: createRedactor() };
+  const executions = await clock.run(
+    Promise.all(execute(runtime, plan, { policy, waits: { health: DEFAULT_HEALTH_OPTIONS, timeout } })),
+  );
+  return { executions, outcome: executions[0]?.outcome, writes, seconds: Math.round(clock.now() / 1000) };
+}
+
+const drain = (seconds: number) => ({
+  work: () => ({ beforeMain: [{ type: "observe" as const, keys: [], for: seconds * 1000, fallback: [] }] }),
+});
+const refusal = (code: number, message: string) => new ApiError(code, { message });
+
+test("a rollout that never starts times out at --timeout", async () => {
+  const plan = planOf(changesOf([deployment()]), [], {}, { timeout: 90_000 });
+  expect(await run(plan, { timeout: 90_000 })).toMatchObject({ outcome: "timed-out", seconds: 90 });
+});
+
+test("with no --timeout, it fails at its progress deadline", async () => {
+  const { outcome, seconds } = await run(planOf(changesOf([deployment({ spec: { progressDeadlineSeconds: 300 } })])));
+  expect([outcome === "succeeded", Math.round(seconds / 60)]).toEqual([false, 5]);
+});
+
+test("a wait that was asked for does not count against --timeout", async () => {
+  const plan = planOf(changesOf([deployment()]), [], {}, { timeout: 90_000, strategies: [drain(3600)] });
+  expect(await run(plan, { timeout: 90_000 })).toMatchObject({
+    outcome: "timed-out",
+    writes: ["web at 3600s"],
+    seconds: 3690,
+  });
+});
+
+test("a deletion that never ends times out at its step's deadline", async () => {
+  const state = deployed([configMap()]);
+  const { removals } = findRemovals([], state, { discovery: DISCOVERY, claimOwners: new Set() }, {});
+  const result = await run(planOf([], removals, {}, { strategies: [teardown(120_000)] }), {
+    stored: [...state.live.values()],
+  });
+  expect([result.outcome, Math.round(result.seconds / 10)]).toEqual(["timed-out", 12]);
+});
+
+test.each([
+  [4, "succeeded"],
+  [30, "failed"],
+])("a write that the server's caches reject for %i seconds has %s", async (seconds, outcome) => {
+  const answer = (_: unknown, now: number) => {
+    if (now < seconds * 1000) throw refusal(403, "status unknown for quota: compute");
+  };
+  expect((await run(planOf(changesOf([configMap()])), { answer })).outcome).toBe(outcome);
+});
+
+test.each([
+  ["stop", []],
+  ["skip", ["late at 0s"]],
+])("with onRefusal: %s, what follows a refused write is %j", async (onRefusal, writes) => {
+  const late = configMap({ name: "late", annotations: { "tiderun.dev/stage": "after" } });
+  const answer = ({ metadata }: any) => {
+    if (metadata.name === "settings") throw refusal(422, "it is guarded");
+  };
+  expect(await run(planOf(changesOf([configMap(), late])), { answer, policy: { onRefusal } })).toMatchObject({
+    outcome: "failed",
+    writes,
+  });
+});

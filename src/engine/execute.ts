@@ -1,0 +1,181 @@
+// Runs a plan's graph of steps. Each step starts when those that it waits for have ended.
+
+import type { Health } from "../health/types.ts";
+import { outcomeOfError } from "../kube/outcome.ts";
+import { anyOf, type Runtime, warnOf } from "../kube/runtime.ts";
+import { isCustom } from "../model/kinds.ts";
+import type { Key } from "../model/object.ts";
+import type { ResourceResult } from "../model/result.ts";
+import { maySupply } from "../plan/stages.ts";
+import type { Step } from "../plan/steps.ts";
+import type { Changes } from "../plan/strategy.ts";
+import { type Component, type Plan, valuesAt } from "../plan/types.ts";
+import type { Journal } from "../release/inventory.ts";
+import { uniqueBy } from "../util/data.ts";
+import { failedBy, hasFailedRun, PASSED } from "../watch/verdict.ts";
+import { createWatcher } from "../watch/watcher.ts";
+import { bystanderWarnings, resourcesOf } from "./report.ts";
+import { type Ending, pickAll, type Run, type RunOptions } from "./run.ts";
+import { runApply } from "./steps/apply.ts";
+import { runAwait } from "./steps/await.ts";
+import { runDelete } from "./steps/delete.ts";
+import { runPatch } from "./steps/patch.ts";
+import { runPrune } from "./steps/prune.ts";
+import { runReplacePods } from "./steps/replace-pods.ts";
+import { runObserve, runRoute } from "./steps/route.ts";
+import { stuckPodDeleter } from "./stuck-pods.ts";
+
+/** What became of one component. */
+export type Execution = Ending &
+  Changes & {
+    name: string;
+    journal: Journal;
+    /** The last health of each object that was judged. */
+    health: ReadonlyMap<Key, Health | undefined>;
+    resources: ResourceResult[];
+  };
+
+/** How long pods may lack something when the plan has custom resources whose operator could supply it. */
+const SUPPLIER_GRACE = 120_000;
+/** The lock is renewed before a step that writes if it was last seen to be ours longer ago than this. */
+const LOCK_AGE = 1000;
+
+async function runStep(run: Run, step: Step): Promise<Ending> {
+  if (!["await", "observe", "hold"].includes(step.type)) await run.runtime.assertLockHeld?.(LOCK_AGE);
+  switch (step.type) {
+    case "apply":
+      return runApply(run, step.keys);
+    case "patch":
+      return runPatch(run, step);
+    case "replace-pods":
+      return runReplacePods(run, step);
+    case "await":
+      return runAwait(run, step);
+    case "route":
+      return runRoute(run, step);
+    case "observe":
+      return runObserve(run, step);
+    case "hold":
+      return { ...PASSED, held: true };
+    case "delete":
+      return runDelete(run, step);
+    case "prune":
+      return runPrune(run, step);
+    default:
+      return step satisfies never;
+  }
+}
+
+/** Of two endings, the one that says less can be known, or else the first, with the problems of both. */
+function merged(first: Ending, second: Ending): Ending {
+  const rank = ({ outcome }: Ending): number => ["succeeded", "interrupted", "unknown"].indexOf(outcome);
+  const ending = first.outcome === "succeeded" || rank(second) > Math.max(0, rank(first)) ? second : first;
+  return { ...ending, problems: uniqueBy([...first.problems, ...second.problems], (one) => JSON.stringify(one)) };
+}
+
+/** Opens the watches that the steps will need, so that what was already so can be told from what the writes cause. */
+function startWatching({ steps, changes, watcher }: Run): Promise<void> {
+  const keys = steps.flatMap((step) => (step.type === "await" ? step.keys : []));
+  // A custom resource cannot be watched before its CRD exists. The pods that a retry deletes must not fail it.
+  const watchable = pickAll(changes, keys).filter(
+    ({ deferred, object, rollout }) => !(deferred && isCustom(object)) && rollout !== "again",
+  );
+  return watcher.startWatching(watchable.map(({ toApply, type }) => ({ manifest: toApply, type })));
+}
+
+type Runner = { start: (step: Step, after: Promise<unknown>) => Promise<void>; finish: () => Promise<Execution> };
+
+function createRunner(
+  outer: Runtime,
+  plan: Plan,
+  component: Component,
+  options: RunOptions,
+  begun: Promise<void>,
+): Runner {
+  const { name } = component;
+  const runtime = { ...outer, emit: options.emitFor?.(name) ?? outer.emit };
+  const changes = valuesAt(plan.changes, component.changes);
+  const grace = options.waits.grace ?? (changes.some(({ object }) => maySupply(object)) ? SUPPLIER_GRACE : undefined);
+  const ended = new AbortController();
+  const run: Run = {
+    ...options,
+    runtime,
+    watcher: createWatcher(runtime, { ...options.waits, grace }, stuckPodDeleter(runtime)),
+    journal: { stored: new Map(), attempted: new Set(), ran: new Set(), deleted: new Set() },
+    steps: plan.steps.filter((step) => step.component === name),
+    changes: new Map(changes.map((change) => [change.key, change])),
+    removals: new Map(valuesAt(plan.removals, component.removals).map((removal) => [removal.key, removal])),
+    sentAt: new Map(),
+    definitions: new Map(),
+    skipped: [...plan.skipped],
+    startedAt: runtime.clock.now(),
+    cancel: anyOf(ended.signal),
+  };
+  warnOf(runtime, bystanderWarnings(changes));
+
+  let ending: Ending = PASSED;
+  let stage: string | undefined;
+  // A rollback puts back all that it can, so a failure stops only the steps that would move traffic or delete.
+  const goesOn = (): boolean => options.policy.onRefusal === "skip" && hasFailedRun(ending);
+  const isDue = ({ type }: Step): boolean =>
+    (ending.outcome === "succeeded" && !ending.held) || (goesOn() && (type === "apply" || type === "await"));
+  async function attempt(work: () => Promise<Ending>): Promise<void> {
+    const result = await work().catch((error: unknown) =>
+      ended.signal.aborted && error === ended.signal.reason
+        ? PASSED
+        : outcomeOfError(error, runtime.signal, run.journal.attempted.size > 0),
+    );
+    if (result !== PASSED) ending = merged(ending, result);
+    if (ending.outcome !== "succeeded" && !goesOn()) ended.abort();
+  }
+
+  const opened = attempt(async () => {
+    for (const one of await Promise.allSettled([begun, startWatching(run)]))
+      if (one.status === "rejected") throw one.reason;
+    run.startedAt = runtime.clock.now();
+    return PASSED;
+  });
+  const started = [opened];
+  return {
+    start(step, after) {
+      const done = Promise.all([opened, after]).then(() =>
+        attempt(async () => {
+          if (!isDue(step)) return PASSED;
+          runtime.signal.throwIfAborted();
+          if (step.type !== "await" && step.stage && step.stage !== stage)
+            runtime.emit({ type: "stage", name: (stage = step.stage) });
+          return runStep(run, step);
+        }),
+      );
+      started.push(done);
+      return done;
+    },
+    async finish() {
+      await Promise.all(started).finally(run.watcher.close);
+      return executionOf(name, run, run.skipped.length > 0 ? merged(ending, failedBy(run.skipped)) : ending);
+    },
+  };
+}
+
+function executionOf(name: string, run: Run, ending: Ending): Execution {
+  const changes = [...run.changes.values()];
+  const health = new Map(changes.map(({ key }) => [key, run.watcher.healthOf(key)]));
+  const removals = [...run.removals.values()];
+  return { ...ending, name, changes, removals, journal: run.journal, health, resources: resourcesOf(run, ending) };
+}
+
+/**
+ * Gives each component's execution, in the plan's order. None rejects for an expected reason: an interruption or lost
+ * contact is an outcome, with what is known so far.
+ */
+export function execute(runtime: Runtime, plan: Plan, options: RunOptions): Promise<Execution>[] {
+  const begun = plan.components.length > 0 ? (options.begin?.() ?? Promise.resolve()) : Promise.resolve();
+  const runners = new Map(plan.components.map((one) => [one.name, createRunner(runtime, plan, one, options, begun)]));
+  const ends = new Map<string, Promise<void> | undefined>();
+  for (const step of plan.steps)
+    ends.set(
+      step.id,
+      runners.get(step.component)?.start(step, Promise.all(step.after.map(async (id) => ends.get(id)))),
+    );
+  return [...runners.values()].map((runner) => runner.finish());
+}

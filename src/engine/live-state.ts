@@ -1,0 +1,53 @@
+// Reads everything that the planner needs to know of the cluster.
+
+import type { Session } from "../kube/runtime.ts";
+import { isCustom, isWorkload } from "../model/kinds.ts";
+import { applySetIdOf } from "../model/marks.ts";
+import { keyOf } from "../model/object.ts";
+import { secretValuesOf } from "../model/redact.ts";
+import { TYPES, versionsOf } from "../model/resource-type.ts";
+import { needsComparing } from "../plan/changes.ts";
+import { type Desired, keysOf, type LiveState } from "../plan/types.ts";
+import type { Ledger } from "../release/ledger.ts";
+import type { Input } from "./profile.ts";
+import { emptyReads, fillIn, listIn, lookUp, toLookUp } from "./read.ts";
+
+function isScalable({ object, type }: Desired): boolean {
+  return isWorkload(object) || (isCustom(object) && type.subresources?.includes("scale") === true);
+}
+
+/** The manifests' objects are read while the ledger is, and then whatever else the ledger lists. */
+export async function readLiveState(
+  session: Session,
+  desired: readonly Desired[],
+  ledger: Pick<Ledger, "release" | "open" | "observe">,
+  namespaceIs?: Input["namespaceIs"],
+): Promise<LiveState> {
+  const { release } = ledger;
+  const setId = release && applySetIdOf(release);
+  const reads = emptyReads();
+  const namespaces = desired.filter(isScalable).map(({ object }) => object.metadata.namespace);
+  const [{ salt, inventory }, discovery, autoscalers] = await Promise.all([
+    ledger.open(desired),
+    session.cluster.discover(session),
+    listIn(session, [TYPES.HorizontalPodAutoscaler], namespaces),
+    lookUp(session, reads, desired.map(toLookUp), { setId }),
+  ]);
+
+  const keys = new Set(keysOf(desired));
+  const leftovers = [...inventory].flatMap(([key, id]) => {
+    const [type] = keys.has(key) ? [] : versionsOf(discovery, id);
+    return type ? [{ id, type }] : [];
+  });
+  const compared = desired.filter((one) => needsComparing(one, inventory.get(one.key), reads.live.get(one.key)));
+  await Promise.all([
+    lookUp(session, reads, leftovers, { setId, whole: true }),
+    fillIn(session, reads, compared.map(toLookUp)),
+  ]);
+
+  const { live } = reads;
+  session.redactor.learn([...live.values()].flatMap(secretValuesOf));
+  // It was created only to hold the lock and the record, so it counts as this deploy's.
+  if (namespaceIs === "new") live.delete(keyOf({ group: "", kind: "Namespace", name: session.namespace }));
+  return { release, salt, live, inventory: ledger.observe?.(inventory, live) ?? inventory, autoscalers };
+}

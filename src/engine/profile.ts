@@ -1,0 +1,77 @@
+// How one command differs from another. Everything else is the pipeline's.
+
+import type { Session } from "../kube/runtime.ts";
+import type { Emit } from "../model/events.ts";
+import type { Problem } from "../model/problem.ts";
+import type { Part } from "../plan/order.ts";
+import type { KeepRule } from "../plan/removals.ts";
+import type { OrderRule } from "../plan/slots.ts";
+import type { Changes, Findings, Strategy } from "../plan/strategy.ts";
+import type { ApplyPolicy, Change, Desired, InputManifest, LiveState } from "../plan/types.ts";
+import type { Ledger } from "../release/ledger.ts";
+import type { WaitOptions } from "../watch/watcher.ts";
+
+/** The manifests that a command wants in the cluster, and what is already known of them. */
+export type Input = {
+  manifests: readonly InputManifest[];
+  /** Found while loading. They are refused together with those that the pipeline finds. */
+  problems?: readonly Problem[];
+  /** The values of Templates' generated parameters. */
+  generated?: Record<string, string>;
+  /** Their annotations have been checked before, perhaps by an earlier release, and are not checked again. */
+  isChecked?: boolean;
+  /** The release's own namespace is still to be created, or was created a moment ago. */
+  namespaceIs?: "coming" | "new";
+};
+
+export type Transformed = { desired: Desired[]; problems?: Problem[] };
+
+/** Rewrites manifests before they are planned. One that changes their names must do so before the cluster is read. */
+export type Transform = {
+  name: string;
+  beforeRead?: (desired: Desired[], ledger: Ledger) => Promise<Transformed>;
+  afterRead?: (desired: Desired[], state: LiveState, session: Session) => Transformed | Promise<Transformed>;
+};
+
+/** Revises the changes and removals before they are checked, with what it reads from the cluster. */
+export type Reviser = (session: Session, planned: Changes, state: LiveState) => Promise<Changes>;
+
+export type CheckResult = Partial<Findings> & {
+  /** Reasons to think that the input is not what was meant. They are refused unless `--yes` is given. */
+  doubts?: Problem[];
+  /** Adds what the check has learnt to a change. */
+  annotate?: (change: Change) => Change;
+};
+
+/** Looks for a reason not to go on. Checks run beside the dry runs, and write nothing. */
+export type Check = (
+  session: Session,
+  planned: Changes,
+  context: { state: LiveState; policy: ApplyPolicy },
+) => CheckResult | Promise<CheckResult>;
+
+export type OnFailure = "rollback" | "pause" | "keep";
+
+/** What follows a run that did not succeed. */
+export type Recovery = { onFailure: OnFailure; onInterrupt: "pause" | "keep" };
+
+export const NO_RECOVERY: Recovery = { onFailure: "keep", onInterrupt: "keep" };
+
+export type Profile = {
+  ledger: Ledger;
+  policy: ApplyPolicy;
+  waits: WaitOptions;
+  transforms: readonly Transform[];
+  keep?: KeepRule;
+  revisers: readonly Reviser[];
+  strategies: readonly Strategy[];
+  checks: readonly Check[];
+  order: readonly OrderRule[];
+  /** Divides the work into components, and leaves out what is not due. The default is one component, with no name. */
+  split?: (planned: Changes, state: LiveState) => Part[];
+  /** Where one component's events go. The default is the session's sink. */
+  emitFor?: (component: string) => Emit;
+  recovery: Recovery;
+  /** The strategies and the order of an automatic rollback, where they are not the deploy's own. */
+  undoWith?: Partial<Pick<Profile, "strategies" | "order" | "revisers">>;
+};

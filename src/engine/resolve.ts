@@ -1,0 +1,61 @@
+// Gives the input's manifests their place in this cluster, and runs the profile's transforms on them.
+
+import { randomInt } from "node:crypto";
+import { type Session, warnOf } from "../kube/runtime.ts";
+import type { Problem } from "../model/problem.ts";
+import { resolveManifests } from "../plan/resolve.ts";
+import type { Desired, LiveState } from "../plan/types.ts";
+import type { Input, Profile, Transform, Transformed } from "./profile.ts";
+
+export type DesiredState = { desired: Desired[]; problems: Problem[] };
+
+/** Without vowels, as the server's own are, so that no name spells a word. */
+const SUFFIX_LETTERS = "bcdfghjklmnpqrstvwxz2456789";
+
+function nameSuffix(): string {
+  return Array.from({ length: 5 }, () => SUFFIX_LETTERS[randomInt(SUFFIX_LETTERS.length)]).join("");
+}
+
+/** Gives each manifest its type, its namespace and, where it has only a `generateName`, its name. */
+export async function resolveInCluster(
+  session: Session,
+  { manifests, problems = [], isChecked }: Input,
+): Promise<DesiredState> {
+  const resolved = resolveManifests(manifests, await session.cluster.discover(session), session.namespace, nameSuffix);
+  if (!isChecked) warnOf(session, resolved.warnings);
+  const own = resolved.problems.filter(({ code }) => !isChecked || code === "unknown-kind");
+  return { desired: resolved.desired, problems: [...problems, ...own] };
+}
+
+async function through(
+  wanted: DesiredState,
+  transforms: readonly Transform[],
+  apply: (transform: Transform, desired: Desired[]) => Transformed | Promise<Transformed> | undefined,
+): Promise<DesiredState> {
+  let { desired, problems } = wanted;
+  for (const one of transforms) {
+    const result = await apply(one, desired);
+    desired = result?.desired ?? desired;
+    problems = [...problems, ...(result?.problems ?? [])];
+  }
+  return { desired, problems };
+}
+
+export async function resolveInput(
+  session: Session,
+  input: Input,
+  { transforms, ledger }: Profile,
+): Promise<DesiredState> {
+  return through(await resolveInCluster(session, input), transforms, (one, desired) =>
+    one.beforeRead?.(desired, ledger),
+  );
+}
+
+export function transform(
+  session: Session,
+  wanted: DesiredState,
+  state: LiveState,
+  { transforms }: Profile,
+): Promise<DesiredState> {
+  return through(wanted, transforms, (one, desired) => one.afterRead?.(desired, state, session));
+}

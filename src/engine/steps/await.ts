@@ -1,0 +1,78 @@
+// The `await` step: waits for the verdict on some changes.
+
+import type { Context } from "../../health/types.ts";
+import { ifAllowed } from "../../kube/api-error.ts";
+import { settingsOf } from "../../model/annotations.ts";
+import { isCustom, isTask } from "../../model/kinds.ts";
+import type { Key } from "../../model/object.ts";
+import { TYPES } from "../../model/resource-type.ts";
+import { isJudged } from "../../plan/changes.ts";
+import { stageOf } from "../../plan/stages.ts";
+import type { StepOf } from "../../plan/steps.ts";
+import { type Change, keysOf } from "../../plan/types.ts";
+import { textAt } from "../../util/data.ts";
+import type { Verdict } from "../../watch/verdict.ts";
+import type { WatchSpec } from "../../watch/watch-state.ts";
+import { boundsOf, pickAll, type Run } from "../run.ts";
+
+async function definitionOf({ runtime, definitions }: Run, { type, object }: Change): Promise<Context["definition"]> {
+  if (!isCustom(object)) return undefined;
+  const name = `${type.plural}.${type.group}`;
+  const crd =
+    definitions.get(name) ?? ifAllowed(runtime.cluster.get({ type: TYPES.CustomResourceDefinition, name }, runtime));
+  definitions.set(name, crd);
+  return { crd: await crd, hasStatus: type.subresources?.includes("status") ?? false };
+}
+
+async function watchSpecOf(run: Run, change: Change): Promise<WatchSpec[]> {
+  const { key, toApply, type, source, live, action, backends, rollout } = change;
+  const stored = run.journal.stored.get(key) ?? live;
+  if (!stored) return [];
+  const definition = await definitionOf(run, change);
+  const timeout = change.settings.timeout ?? (definition?.crd && settingsOf(definition.crd).instanceTimeout);
+  const at = action === "unchanged" || rollout === "same" ? undefined : run.sentAt.get(key);
+  const write = at === undefined ? undefined : { at, before: action === "updated" ? live : undefined };
+  const isOwnStage = stageOf(change) !== "main";
+  return [
+    {
+      manifest: toApply,
+      type,
+      source,
+      settings: { ...change.settings, timeout },
+      stored,
+      write,
+      isNewAttempt: rollout === "again" || undefined,
+      backends,
+      definition,
+      // What follows a task's stage depends on its having finished.
+      healthOptions: isOwnStage ? { ...run.waits.health, jobPassesAfter: undefined } : undefined,
+      streamLogs:
+        isOwnStage &&
+        isTask(toApply) &&
+        (write !== undefined || textAt(stored, "status", "completionTime") === undefined),
+    },
+  ];
+}
+
+/** What the watcher needs to judge these changes, as they now stand. */
+export async function watchSpecsOf(run: Run, keys: readonly Key[]): Promise<WatchSpec[]> {
+  return (await Promise.all(pickAll(run.changes, keys).map((change) => watchSpecOf(run, change)))).flat();
+}
+
+export async function runAwait(run: Run, step: StepOf<"await">): Promise<Verdict> {
+  const { journal, watcher, changes } = run;
+  const known = journal.ran.size;
+  let verdict: Verdict;
+  try {
+    const unwatched = pickAll(changes, step.keys).filter((change) => isJudged(change) && !watcher.healthOf(change.key));
+    await watcher.track(await watchSpecsOf(run, keysOf(unwatched)));
+    verdict = await watcher.wait(step.keys, boundsOf(run, step));
+  } finally {
+    for (const { key, taskRunId } of pickAll(changes, step.keys))
+      if (taskRunId && watcher.healthOf(key)?.state === "ready") journal.ran.add(key);
+  }
+  const isLast = !run.steps.some(({ after }) => after.includes(step.id));
+  if (journal.ran.size > known && !isLast && verdict.outcome === "succeeded")
+    await run.checkpoint?.([...changes.values()], journal);
+  return verdict;
+}

@@ -1,0 +1,89 @@
+// Where each change stands in the order, and the edges that follow from that. Stages and weights are barriers.
+
+import { isCustom, isKind } from "../model/kinds.ts";
+import type { Key } from "../model/object.ts";
+import { groupBy } from "../util/data.ts";
+import type { Edge } from "./graph.ts";
+import { BINDINGS, isAwaitedWithMain, ROLES, stageOf, STAGES } from "./stages.ts";
+import { type Change, keysOf } from "./types.ts";
+
+/** A place in the order. Everything at a lower `position`, or a lower `weight` in the same one, comes first. */
+export type Slot = {
+  stage: string;
+  position: number;
+  weight: number;
+  /** It is written in its turn, but awaited with the main stage, which it may need before it can be ready. */
+  awaitWithMain?: boolean;
+};
+
+export type Slots = ReadonlyMap<Key, Slot>;
+
+/** A rule of order. It may move changes to other slots, and add edges between them. */
+export type OrderRule = {
+  place?: (changes: readonly Change[], slots: Slots) => [Key, Slot][];
+  edges?: (changes: readonly Change[], slots: Slots) => Edge[];
+};
+
+export function slotIn(stage: (typeof STAGES)[number], weight = 0): Slot {
+  return { stage, position: STAGES.indexOf(stage), weight };
+}
+
+export const MAIN = slotIn("main");
+
+/** The slot that a change's stage gives it. */
+export function stageSlot(change: Change): Slot {
+  const { object } = change;
+  const stage = stageOf(change);
+  if (stage === "main") return MAIN;
+  // A quota rejects what it counts until its controller has seen it.
+  const slot = slotIn(stage, isKind(object, "ResourceQuota") ? -Infinity : change.weight);
+  const isEarly = stage === "config" || (stage === "before" && !isCustom(object));
+  return isEarly && isAwaitedWithMain(object) ? { ...slot, awaitWithMain: true } : slot;
+}
+
+/** The ids of each slot's occupants, in order. */
+export function wavesOf(slots: Slots): string[][] {
+  const waves = groupBy(slots, ([, { position, weight }]) => `${position} ${weight}`);
+  return [...waves.values()]
+    .map((wave) => ({ slot: wave[0]?.[1] ?? MAIN, ids: wave.map(([id]) => id) }))
+    .toSorted((a, b) => a.slot.position - b.slot.position || a.slot.weight - b.slot.weight)
+    .map(({ ids }) => ids);
+}
+
+/** One edge from each wave to the next, which waits until that wave has passed. */
+export function barrierEdges(slots: Slots): Edge[] {
+  const waves = wavesOf(slots);
+  const postponed: string[] = [];
+  return waves.slice(1).map((to, index) => {
+    const from = waves[index] ?? [];
+    const { true: late = [], false: due = [] } = Object.fromEntries(
+      groupBy(from, (id) => String(slots.get(id)?.awaitWithMain === true)),
+    );
+    postponed.push(...late);
+    const isPastMain = (slots.get(to[0] ?? "")?.position ?? 0) > MAIN.position;
+    return { from, to, ready: [...(isPastMain ? postponed.splice(0) : []), ...due] };
+  });
+}
+
+function needsAccounts({ object }: Change): boolean {
+  return (
+    isKind(object, ...BINDINGS) || (isKind(object, "Secret") && object.type === "kubernetes.io/service-account-token")
+  );
+}
+
+/** Writes bindings and tokens after Roles and accounts. The server checks a binding against its Role, and deletes a token whose account does not exist. */
+export const accountsFirst: OrderRule = {
+  edges(changes, slots) {
+    const writes = changes.filter(({ write }) => write);
+    const accounts = new Set(keysOf(writes.filter(({ object }) => isKind(object, ...ROLES, "ServiceAccount"))));
+    const users = new Set(keysOf(writes.filter(needsAccounts)));
+    if (accounts.size === 0 || users.size === 0) return [];
+    return wavesOf(slots)
+      .map((wave) => ({
+        from: wave.filter((id) => accounts.has(id)),
+        to: wave.filter((id) => users.has(id)),
+        ready: [],
+      }))
+      .filter(({ from }) => from.length > 0);
+  },
+};

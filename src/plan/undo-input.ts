@@ -1,0 +1,39 @@
+// Turns a deploy's undo into the manifests of its rollback.
+
+import { type Key, keyOf, type KubeObject } from "../model/object.ts";
+import type { UndoEntry } from "../model/record.ts";
+import { isInSync } from "./fingerprint.ts";
+import { manifestOf } from "./live-to-manifest.ts";
+import type { InputManifest, Live } from "./types.ts";
+
+/** An object that a rollback leaves on the new version. One that is `awaited` has had no verdict yet. */
+export type Exemption = { reason: string; awaited?: boolean };
+
+/** The manifest that puts an object back. One that is still as it was needs only its entry back. */
+export function restoring(
+  { object, entry, inSync, unmanaged }: UndoEntry,
+  live: KubeObject | undefined,
+): InputManifest[] {
+  if (!object) return [];
+  return [{ object, restores: { entry }, outOfSync: !inSync, unmanaged, untouched: isInSync(entry, live) }];
+}
+
+/**
+ * A manifest for each live object and each deleted one, apart from those that the undo removes. Whatever is not in
+ * `undo` is `untouched`, so that nothing else can be written or pruned.
+ */
+export function undoManifests(
+  undo: readonly UndoEntry[],
+  live: Live,
+  exemptions: ReadonlyMap<Key, Exemption> = new Map(),
+): InputManifest[] {
+  const undone = new Set(undo.map(({ id }) => keyOf(id)));
+  const restored = undo.flatMap((one): InputManifest[] => {
+    const current = live.get(keyOf(one.id));
+    const exemption = exemptions.get(keyOf(one.id));
+    if (!current || !exemption) return restoring(one, current);
+    return [{ object: manifestOf(current), restores: {}, skipReason: exemption.reason, awaited: exemption.awaited }];
+  });
+  const others = [...live].filter(([key]) => !undone.has(key));
+  return [...restored, ...others.map(([, object]) => ({ object: manifestOf(object), untouched: true }))];
+}

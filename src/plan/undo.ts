@@ -1,0 +1,117 @@
+// Works out, before a deploy writes anything, what each object would return to if the deploy were undone.
+
+import { isKind, isTask, isWorkload } from "../model/kinds.ts";
+import { applySetIdOf, EDIT_MANAGER, LAST_APPLIED, PART_OF } from "../model/marks.ts";
+import { idOf, type Key, keyOf, type KubeObject, withAnnotations } from "../model/object.ts";
+import type { UndoEntry } from "../model/record.ts";
+import { at } from "../util/data.ts";
+import { isChanging } from "./changes.ts";
+import {
+  alsoIn,
+  type FieldSet,
+  isEmpty,
+  pathOf,
+  pick,
+  setCovering,
+  setOf,
+  subtract,
+  under,
+  union,
+} from "./field-set.ts";
+import { isInSync } from "./fingerprint.ts";
+import { manifestFrom, manifestOf } from "./live-to-manifest.ts";
+import type { Changes } from "./strategy.ts";
+import { isByHand, isOurApply, RESTART, takeoverFor } from "./takeover.ts";
+import { type Change, keysOf, type LiveState } from "./types.ts";
+
+/** The part of a live object that a change overwrites or drops, as a manifest. Applying it reverses the change. */
+export function overwrittenBy({ toApply, action }: Change, live: KubeObject): KubeObject {
+  const owners = takeoverFor(live, toApply, false)?.managedFields ?? live.metadata.managedFields ?? [];
+  const entries = owners.filter(({ subresource }) => subresource !== "status");
+  const isComparable = entries.length > 0 && entries.every(({ apiVersion }) => apiVersion === live.apiVersion);
+  if (action === "replaced" || !isComparable) return asFound(live);
+  // Others' fields count only where the change sets them too, so that an undo leaves their later values alone.
+  const fields = entries.map((entry) => (isOurApply(entry) ? setOf(entry) : alsoIn(setOf(entry), toApply)));
+  // Keys that were written as a Secret's stringData have no owner.
+  const data = alsoIn(setCovering({ data: at(live, "data") }), toApply);
+  return withLastAppliedOf(live, manifestFrom(live, pick(live, union(...fields, data))));
+}
+
+/** kubectl and krane prune by this annotation, so an object that had it gets it back. */
+function withLastAppliedOf(live: KubeObject, manifest: KubeObject): KubeObject {
+  const lastApplied = live.metadata.annotations?.[LAST_APPLIED];
+  return lastApplied ? withAnnotations(manifest, { [LAST_APPLIED]: lastApplied }) : manifest;
+}
+
+function asFound(live: KubeObject): KubeObject {
+  return withLastAppliedOf(live, manifestOf(live));
+}
+
+/** Whether a person has changed what the object runs or holds since our last apply. Both times are the server's. */
+export function isHotfixed(live: KubeObject): boolean {
+  const entries = live.metadata.managedFields ?? [];
+  const appliedAt = entries.find(isOurApply)?.time ?? "";
+  const content = (set: FieldSet): FieldSet =>
+    isWorkload(live)
+      ? subtract(under(set, pathOf("spec", "template")), under(set, RESTART))
+      : subtract(set, under(set, pathOf("metadata")));
+  // Our own edits to anything but a workload only steer traffic.
+  const isPerson = (manager: string): boolean => isByHand(manager) || (manager === EDIT_MANAGER && isWorkload(live));
+  return entries.some(
+    (entry) =>
+      !entry.subresource &&
+      isPerson(entry.manager ?? "") &&
+      (entry.time ?? "") >= appliedAt &&
+      !isEmpty(content(setOf(entry))),
+  );
+}
+
+/**
+ * What each object that the draft writes or deletes would return to. `earlier` is the undo of the attempts that failed
+ * or never finished. What they wrote is no state to return to, so their entries are carried over, unless someone has
+ * fixed the object by hand since. Tasks are left out, since a run cannot be undone.
+ */
+export function planUndo(draft: Changes, state: LiveState, earlier: readonly UndoEntry[]): UndoEntry[] {
+  const { release, inventory } = state;
+  const inherited = new Map(earlier.map((undo) => [keyOf(undo.id), undo]));
+  const carriedOver = (key: Key): UndoEntry | undefined => {
+    const live = state.live.get(key);
+    return inventory.get(key)?.attempt === undefined || (live && isHotfixed(live)) ? undefined : inherited.get(key);
+  };
+  const current = (key: Key, live: KubeObject, object: KubeObject): UndoEntry => {
+    const entry = inventory.get(key);
+    const isOurs = !release || live.metadata.labels?.[PART_OF] === applySetIdOf(release);
+    return {
+      id: idOf(live),
+      object,
+      ...(entry && { entry: { ...entry, attempt: undefined } }),
+      ...(isInSync(entry, state.live.get(key)) && { inSync: true }),
+      ...(!isOurs && { unmanaged: true }),
+    };
+  };
+
+  const written = draft.changes.flatMap((change): UndoEntry | [] => {
+    const { key, live, object, digest } = change;
+    if (isTask(object)) return [];
+    const carried = carriedOver(key);
+    if (carried || !isChanging(change)) return carried ?? [];
+    if (live) return current(key, live, overwrittenBy(change, live));
+    // Putting back an object that someone had deleted is a repair, and no part of the new version.
+    return inventory.get(key)?.digest === digest ? [] : { id: idOf(object) };
+  });
+  const removed = draft.removals.flatMap(({ key, live, keep }): UndoEntry | [] =>
+    isTask(live) ? [] : (carriedOver(key) ?? (keep ? [] : current(key, live, asFound(live)))),
+  );
+  const planned = new Set(keysOf([...draft.changes, ...draft.removals]));
+  const unplanned = [...inherited.keys()].flatMap((key) => (planned.has(key) ? [] : (carriedOver(key) ?? [])));
+  return [...written, ...removed, ...unplanned];
+}
+
+/** Whether any of these objects was there before the attempts that `undo` covers. A Namespace alone is nothing to return to. */
+export function ranBefore({ changes, removals }: Changes, undo: readonly UndoEntry[]): boolean {
+  const earlier = new Map(undo.map(({ id, object }) => [keyOf(id), { object }]));
+  return [...changes, ...removals].some(({ key, live }) => {
+    const { object } = earlier.get(key) ?? { object: live };
+    return object !== undefined && !isTask(object) && !isKind(object, "Namespace");
+  });
+}

@@ -1,0 +1,150 @@
+// The ledger of a deploy: which revision it is, and what it would return to.
+
+import { isComplete } from "../health/assess.ts";
+import { isKind, isRolling, isTask, isWorkload } from "../model/kinds.ts";
+import { keyOf } from "../model/object.ts";
+import type { Head, StoredRevision, UndoEntry } from "../model/record.ts";
+import { isChanging } from "../plan/changes.ts";
+import { manifestOf } from "../plan/live-to-manifest.ts";
+import { asRecorded, toDesired } from "../plan/resolve.ts";
+import type { Change, Desired } from "../plan/types.ts";
+import { planUndo } from "../plan/undo.ts";
+import { digestOf } from "../util/json.ts";
+import { resumed } from "../workloads/pause.ts";
+import type { ReleaseSession } from "./access.ts";
+import type { Author } from "./author.ts";
+import type { Attempt, Ledger, Proposal } from "./ledger.ts";
+import { contentsIfWhole, pendingUndo } from "./pending-undo.ts";
+import { ledgerBasics, recording, type ReleaseRecord } from "./record.ts";
+import { currentOf, digestOfAll, hasPassed, isUnfinished, lastPassed, nextNumber, summarise } from "./revisions.ts";
+import type { NewRevision } from "./store.ts";
+
+export type DeployLedgerOptions = {
+  /** Who is deploying. Absent when the plan is only to be shown. */
+  author?: Promise<Author>;
+  /** The input is this revision's recorded manifests, and the deploy goes on with it. */
+  resumes?: StoredRevision;
+  role?: Head["role"];
+};
+
+/** The revision that stands for what a first deploy found in the cluster. */
+function baselineOf(found: readonly Change[], time: string): NewRevision {
+  const manifests = found.flatMap(({ live, type }) => (live ? [toDesired({ object: manifestOf(live) }, type)] : []));
+  const good = found.every(({ live }) => !live || !isWorkload(live) || isComplete(live));
+  const message = "what was in the cluster before the first deploy";
+  const digest = digestOfAll(manifests);
+  return {
+    revision: { revision: 1, time, outcome: "found", good, user: "", message, changes: [], digest },
+    contents: { manifests: manifests.map(asRecorded) },
+  };
+}
+
+/** What the proposal's objects return to. That is never a pause, which would hold back the rollback itself. */
+export function undoOf(
+  { changes, removals, state }: Omit<Proposal, "desired">,
+  earlier: readonly UndoEntry[] = [],
+): UndoEntry[] {
+  const unpaused = changes.map((change) =>
+    change.live && isChanging(change) && isRolling(change.live) ? { ...change, live: resumed(change.live) } : change,
+  );
+  return planUndo({ changes: unpaused, removals }, state, earlier);
+}
+
+function covers(stored: readonly UndoEntry[], undo: readonly UndoEntry[]): boolean {
+  const digests = new Map(stored.map(({ id, object }) => [keyOf(id), digestOf(object ?? null)]));
+  return undo.every(({ id, object }) => digests.get(keyOf(id)) === digestOf(object ?? null));
+}
+
+export function deployLedger(
+  session: ReleaseSession,
+  opening: Promise<ReleaseRecord>,
+  { author, resumes, role }: DeployLedgerOptions,
+): Ledger {
+  const pending = opening.then(async (record) => ({ record, earlier: await pendingUndo(record) }));
+  const opened = pending.then(({ record }) => record);
+  // Whoever awaits these meets their errors.
+  for (const promise of [opened, author]) promise?.catch(() => undefined);
+
+  /** The revision that has these very manifests, if it is the current one and its contents were stored. */
+  async function repeatedBy(desired: readonly Desired[]): Promise<StoredRevision | undefined> {
+    if (resumes) return resumes;
+    const { store, head } = await opened;
+    const current = currentOf(head.revisions);
+    if (current?.digest !== digestOfAll(desired) || current.outcome === "found") return undefined;
+    return current.outcome !== "deploying" || (await contentsIfWhole(store, current)) ? current : undefined;
+  }
+  let repeating: Promise<StoredRevision | undefined> | undefined;
+
+  async function attempt(proposal: Proposal): Promise<Attempt> {
+    const { changes, removals, desired, state, generated = {} } = proposal;
+    const [{ record, earlier }, repeated, who] = await Promise.all([
+      pending,
+      (repeating ??= repeatedBy(desired)),
+      author,
+    ]);
+    const { revisions } = record.head;
+    const undo = undoOf(proposal, earlier);
+    const fields = {
+      role,
+      ...(Object.keys(generated).length > 0 && { generated: { ...record.head.generated, ...generated } }),
+    };
+    const attemptAt = (revision: number, added: NewRevision[] = []): Attempt => {
+      const target = lastPassed([...revisions, ...added.map((one) => one.revision)], revision);
+      return {
+        ...recording(record, revision, added, fields),
+        deployId: revision,
+        undo,
+        rollbackTarget: () =>
+          target
+            ? { toRevision: target.revision }
+            : { reason: "there is no good revision to return to. This deploy's objects are kept" },
+      };
+    };
+
+    const goesOn =
+      repeated && isUnfinished(repeated) && (resumes !== undefined || (repeated.hasUndo && covers(earlier, undo)));
+    if (repeated && (goesOn || !changes.some(isChanging))) {
+      const again = attemptAt(repeated.revision);
+      if (!revisions.some(({ revision, good }) => good && revision === repeated.revision)) return again;
+      return { ...again, reused: true, save: (inventory) => again.save(inventory) };
+    }
+
+    const time = new Date(session.clock.now()).toISOString();
+    const found = changes.filter(({ adopted, key, object }) => adopted && !state.inventory.has(key) && !isTask(object));
+    const hasBaseline = !role && revisions.length === 0 && found.some(({ object }) => !isKind(object, "Namespace"));
+    const revision = hasBaseline ? 2 : nextNumber(revisions);
+    const own: NewRevision = {
+      revision: {
+        revision,
+        time,
+        outcome: "deploying",
+        good: false,
+        user: "",
+        ...who,
+        changes: summarise(changes, removals),
+        digest: digestOfAll(desired),
+        hasUndo: true,
+      },
+      contents: {
+        manifests: desired.map(asRecorded),
+        found: hasBaseline ? [] : found.flatMap(({ live }) => (live ? [manifestOf(live)] : [])),
+        undo,
+      },
+    };
+    return attemptAt(revision, hasBaseline ? [baselineOf(found, time), own] : [own]);
+  }
+
+  return {
+    ...ledgerBasics(session, opened),
+    async installTest() {
+      const isInstall = !(await opened).head.revisions.some((revision) => revision.good || hasPassed(revision));
+      return () => isInstall;
+    },
+    async deployIds(desired) {
+      const revision =
+        (await (repeating ??= repeatedBy(desired)))?.revision ?? nextNumber((await opened).head.revisions);
+      return () => revision;
+    },
+    attempt,
+  };
+}
