@@ -10,9 +10,25 @@ export const GATE = "rig.test/gate";
 
 const KUBELET = { address: "127.0.0.1", port: 10_250 };
 
-type Stage = "held" | "ready" | "succeeded" | "failed";
+/** The one tag that no registry has. Any other image with a valid name is taken to exist. */
+export const MISSING_TAG = "no-such-tag";
+const IMAGE_NAME = /^([\w.-]+(:\d+)?\/)?[a-z\d][a-z\d._/-]*(:\w[\w.-]*)?(@\w+:[a-f\d]+)?$/;
 
-function stageOf({ metadata, spec }: Json): Stage {
+type Stage = "unstartable" | "held" | "ready" | "succeeded" | "failed";
+
+/** Why a container cannot have its image, in the words of the kubelet and containerd. */
+function imageTrouble({ image }: Json): object | undefined {
+  if (!IMAGE_NAME.test(image)) {
+    const message = `Failed to apply default image tag "${image}": couldn't parse image name "${image}"`;
+    return { reason: "InvalidImageName", message };
+  }
+  if (!image.endsWith(`:${MISSING_TAG}`)) return undefined;
+  const message = `rpc error: code = NotFound desc = failed to pull and unpack image "${image}": ${image}: not found`;
+  return { reason: "ErrImagePull", message };
+}
+
+function stageOf({ metadata, spec, status }: Json): Stage {
+  if (status.phase === "Pending" && spec.containers.some(imageTrouble)) return "unstartable";
   const gate = metadata.labels?.[GATE] ? metadata.annotations?.[GATE] : "open";
   if (spec.restartPolicy === "Always") return gate === "open" ? "ready" : "held";
   if (gate === "fail") return "failed";
@@ -20,7 +36,7 @@ function stageOf({ metadata, spec }: Json): Stage {
 }
 
 function currentStage({ status }: Json): Stage | undefined {
-  if (status.phase === "Pending") return undefined;
+  if (status.phase === "Pending") return status.containerStatuses ? "unstartable" : undefined;
   return status.containerStatuses?.every(({ ready }: Json) => ready) ? "ready" : "held";
 }
 
@@ -38,14 +54,20 @@ function statusAt(stage: Stage, pod: Json, podIP: string): object {
     return { type, status: holds ? "True" : "False", lastTransitionTime: now };
   };
   const ready = stage === "ready";
-  const state = { held: running, ready: running, succeeded: ended(0), failed: ended(1) }[stage];
+  const stateOf = (container: Json): object => {
+    const waiting = stage === "unstartable" && imageTrouble(container);
+    if (waiting) return { waiting };
+    return stage === "succeeded" || stage === "failed" ? ended(stage === "failed" ? 1 : 0) : running;
+  };
   return {
-    phase: { held: "Running", ready: "Running", succeeded: "Succeeded", failed: "Failed" }[stage],
+    phase: { unstartable: "Pending", held: "Running", ready: "Running", succeeded: "Succeeded", failed: "Failed" }[
+      stage
+    ],
     startTime: startedAt,
     podIP,
     podIPs: [{ ip: podIP }],
     conditions: [condition("Initialized", true), condition("ContainersReady", ready), condition("Ready", ready)],
-    containerStatuses: pod.spec.containers.map((container: Json) => describe(container, state, ready)),
+    containerStatuses: pod.spec.containers.map((container: Json) => describe(container, stateOf(container), ready)),
     initContainerStatuses:
       pod.status.initContainerStatuses ??
       pod.spec.initContainers?.map((init: Json) => describe(init, init.restartPolicy ? running : ended(0), true)),
@@ -67,7 +89,10 @@ function serveLogs(): void {
   });
 }
 
-/** Takes the kubelet's place. No container runs: a server is ready and a task done at once, unless a gate holds it. */
+/**
+ * Takes the kubelet's place. No container runs: a server is ready and a task done at once, unless a gate holds it or
+ * its image cannot be had.
+ */
 export async function simulateNode(api: Api, name: string): Promise<void> {
   const capacity = { cpu: "1000", memory: "10Ti", pods: "50000" };
   const labels = { "kubernetes.io/hostname": name, "kubernetes.io/os": "linux", [SIMULATED_LABEL]: "true" };

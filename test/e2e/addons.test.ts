@@ -3,7 +3,6 @@ import { dirname, join } from "node:path";
 import {
   claim,
   configMap,
-  containerTest,
   daemonSet,
   deployment,
   expect,
@@ -78,7 +77,7 @@ test("a version is verified before the old one goes, up or down, and a controlle
   expect((await get("Deployment/heapster-old")).metadata.uid).toBe(uid);
 });
 
-containerTest("each add-on has its own verdict and rollback", async ({ sandbox, get, gate, start }) => {
+test("each add-on has its own verdict and rollback", async ({ sandbox, get, gate, start }) => {
   const { write, sync, names } = addonsIn(sandbox);
   write("monitoring/deep/heapster.yaml", addon("heapster-v1"));
   write("monitoring/settings.yaml", configMap({ data: { level: "one" } }));
@@ -108,7 +107,7 @@ containerTest("each add-on has its own verdict and rollback", async ({ sandbox, 
   expect((await get("Deployment/kube-dns")).spec.template.spec.containers[0].image).not.toBe(MISSING);
 });
 
-containerTest("versions that cannot run together take turns, and the old one is restored", async ({ sandbox, get }) => {
+test("versions that cannot run together take turns, and the old one is restored", async ({ sandbox, get }) => {
   const { write, sync, names } = addonsIn(sandbox);
   const pod = { volumes: [{ name: "data", persistentVolumeClaim: { claimName: "data" } }] };
   const container = { ports: [{ containerPort: 8080, hostPort: 28471 }] };
@@ -264,30 +263,27 @@ test("an unreadable file stops everything, a move deletes nothing, and an add-on
   }
 });
 
-containerTest(
-  "--every repairs drift, outlasts an unreadable file, and backs off",
-  async ({ sandbox, start, get, patch }) => {
-    const { write, names } = addonsIn(sandbox);
-    write("settings.yaml", configMap({ data: { level: "one" } }));
-    write("heapster.yaml", addon("heapster-v1"));
-    const running = start(["addons", "sync", "addons", "--every", "1s", "-o", "ndjson"]);
-    const warned = (code: string, text = "") =>
-      running.event(({ warning }) => warning?.code === code && warning.message.includes(text));
-    await running.event(({ type, state }) => type === "health" && state === "ready");
+test("--every repairs drift, outlasts an unreadable file, and backs off", async ({ sandbox, start, get, patch }) => {
+  const { write, names } = addonsIn(sandbox);
+  write("settings.yaml", configMap({ data: { level: "one" } }));
+  write("heapster.yaml", addon("heapster-v1"));
+  const running = start(["addons", "sync", "addons", "--every", "1s", "-o", "ndjson"]);
+  const warned = (code: string, text = "") =>
+    running.event(({ warning }) => warning?.code === code && warning.message.includes(text));
+  await running.event(({ type, state }) => type === "health" && state === "ready");
 
-    write("broken.yaml", "kind: [unclosed");
-    await warned("syntax-error");
-    await patch("ConfigMap/settings", { data: { level: "edited" } });
-    write("broken.yaml", configMap({ name: "mended" }));
-    await until(async () => (await get("ConfigMap/settings")).data.level === "one");
+  write("broken.yaml", "kind: [unclosed");
+  await warned("syntax-error");
+  await patch("ConfigMap/settings", { data: { level: "edited" } });
+  write("broken.yaml", configMap({ name: "mended" }));
+  await until(async () => (await get("ConfigMap/settings")).data.level === "one");
 
-    write("heapster.yaml", addon("heapster-v2", { image: MISSING }));
-    await warned("backing-off", "once, and is left alone for 2s");
-    await warned("backing-off", "2 times, and is left alone for 4s");
-    write("heapster.yaml", addon("heapster-v3"));
-    await until(async () => (await names("Deployment")).join() === "heapster-v3");
-    running.signal("SIGTERM");
-    expect((await running.exited).code).toBe(143);
-    expect(await get("Lease/tiderun.addons")).toBeUndefined();
-  },
-);
+  write("heapster.yaml", addon("heapster-v2", { image: MISSING }));
+  await warned("backing-off", "once, and is left alone for 2s");
+  await warned("backing-off", "2 times, and is left alone for 4s");
+  write("heapster.yaml", addon("heapster-v3"));
+  await until(async () => (await names("Deployment")).join() === "heapster-v3");
+  running.signal("SIGTERM");
+  expect((await running.exited).code).toBe(143);
+  expect(await get("Lease/tiderun.addons")).toBeUndefined();
+});

@@ -93,7 +93,7 @@ function subject(box: Sandbox, kind: string, name = "app") {
 
 const status = (box: Sandbox, target: string) => box.kubectl("rollout", "status", target);
 
-containerTest.for(KINDS)(
+test.for(KINDS)(
   "$kind: goes back to the last complete revision, and then obeys a request",
   async ({ kind, build }, { sandbox, apply, list }) => {
     await apply(build({ annotations: AUTO }));
@@ -155,37 +155,39 @@ containerTest(
   },
 );
 
-containerTest(
-  "a bad template that keeps coming ends in one Event, across restarts and kubectl replace",
-  async ({ sandbox, apply, kubectl, file }) => {
-    const kubeconfig = await shippedAccount(sandbox);
-    const build = (options = {}) => deployment({ name: "app", annotations: AUTO, ...options });
-    const app = subject(sandbox, "Deployment");
-    await apply(build());
-    for (const round of [1, 2]) {
-      const running = await startController(sandbox, kubeconfig);
-      await app.good();
-      // It loses to any write of the status between its read and its own write.
-      await until(() => kubectl("replace", "-f", file("bad.yaml", build({ image: BAD }))));
-      await app.event("RollbackComplete", round);
-      await app.settled();
-      running.signal("SIGTERM");
-      await running.exited;
-    }
-    await startController(sandbox, kubeconfig);
-    await apply(build({ image: BAD }));
-    expect((await app.event("RollbackAbandoned")).message).toContain("keeps being applied");
-    expect(await app.image()).toBe(BAD);
+test("a bad template that keeps coming ends in one Event, across restarts and kubectl replace", async ({
+  sandbox,
+  apply,
+  kubectl,
+  file,
+}) => {
+  const kubeconfig = await shippedAccount(sandbox);
+  const build = (options = {}) => deployment({ name: "app", annotations: AUTO, ...options });
+  const app = subject(sandbox, "Deployment");
+  await apply(build());
+  for (const round of [1, 2]) {
+    const running = await startController(sandbox, kubeconfig);
+    await app.good();
+    // It loses to any write of the status between its read and its own write.
+    await until(() => kubectl("replace", "-f", file("bad.yaml", build({ image: BAD }))));
+    await app.event("RollbackComplete", round);
+    await app.settled();
+    running.signal("SIGTERM");
+    await running.exited;
+  }
+  await startController(sandbox, kubeconfig);
+  await apply(build({ image: BAD }));
+  expect((await app.event("RollbackAbandoned")).message).toContain("keeps being applied");
+  expect(await app.image()).toBe(BAD);
 
-    await apply(build());
-    await apply(build({ image: BAD }));
-    const first = await app.good();
-    await apply(build({ version: "v2" }));
-    await app.good(first);
-    const twice = ["AutoRollback", "RollbackComplete", "AutoRollback", "RollbackComplete"];
-    expect(await app.reasons()).toEqual([...twice, "RollbackAbandoned"]);
-  },
-);
+  await apply(build());
+  await apply(build({ image: BAD }));
+  const first = await app.good();
+  await apply(build({ version: "v2" }));
+  await app.good(first);
+  const twice = ["AutoRollback", "RollbackComplete", "AutoRollback", "RollbackComplete"];
+  expect(await app.reasons()).toEqual([...twice, "RollbackAbandoned"]);
+});
 
 containerTest(
   "a rollback that fails, and a first revision that fails, each end in one Event",
@@ -210,60 +212,65 @@ containerTest(
   },
 );
 
-containerTest(
-  "it leaves alone what is paused, locked, not annotated, or had completed",
-  async ({ sandbox, apply, patch, remove, gate, list, namespace }) => {
-    const proxy = await startFaultProxy(await shippedAccount(sandbox));
-    try {
-      const marked = { ...AUTO, "tiderun.dev/release": `${namespace}/shop` };
-      const builds: Record<string, (options?: object) => Json> = {
-        paused: (options) => deployment({ name: "paused", annotations: AUTO, ...options }),
-        locked: (options) => deployment({ name: "locked", annotations: marked, ...options }),
-        plain: (options) => deployment({ name: "plain", ...options }),
-        unseen: (options) =>
-          deployment({ name: "unseen", annotations: { ...AUTO, "tiderun.dev/timeout": "1m" }, ...options }),
-      };
-      const [paused, locked, plain, unseen] = Object.keys(builds).map((name) => subject(sandbox, "Deployment", name));
-      await apply(Object.values(builds).map((build) => build()));
-      const first = await startController(sandbox, proxy.kubeconfig);
-      await Promise.all([paused!.good(), locked!.good(), unseen!.good()]);
-      first.signal("SIGTERM");
-      await first.exited;
+test("it leaves alone what is paused, locked, not annotated, or had completed", async ({
+  sandbox,
+  apply,
+  patch,
+  remove,
+  gate,
+  list,
+  namespace,
+}) => {
+  const proxy = await startFaultProxy(await shippedAccount(sandbox));
+  try {
+    const marked = { ...AUTO, "tiderun.dev/release": `${namespace}/shop` };
+    const builds: Record<string, (options?: object) => Json> = {
+      paused: (options) => deployment({ name: "paused", annotations: AUTO, ...options }),
+      locked: (options) => deployment({ name: "locked", annotations: marked, ...options }),
+      plain: (options) => deployment({ name: "plain", ...options }),
+      unseen: (options) =>
+        deployment({ name: "unseen", annotations: { ...AUTO, "tiderun.dev/timeout": "1m" }, ...options }),
+    };
+    const [paused, locked, plain, unseen] = Object.keys(builds).map((name) => subject(sandbox, "Deployment", name));
+    await apply(Object.values(builds).map((build) => build()));
+    const first = await startController(sandbox, proxy.kubeconfig);
+    await Promise.all([paused!.good(), locked!.good(), unseen!.good()]);
+    first.signal("SIGTERM");
+    await first.exited;
 
-      const spec = { holderIdentity: "a deploy", leaseDurationSeconds: 3600 };
-      await apply({ apiVersion: "coordination.k8s.io/v1", kind: "Lease", metadata: { name: "tiderun.shop" }, spec });
-      await apply(["paused", "locked", "plain"].map((name) => builds[name]!({ image: BAD })));
-      await apply(builds["unseen"]!({ gated: true }));
-      const [pod = ""] = await gate.held();
-      await gate.open(pod);
-      await status(sandbox, "deployment/unseen");
-      await gate.fail(pod);
-      await until(async () => (await unseen!.live()).status.unavailableReplicas);
-      await until(async () => (await list("ReplicaSet", "app=paused")).length === 2);
-      await patch("Deployment/paused", { spec: { paused: true } });
+    const spec = { holderIdentity: "a deploy", leaseDurationSeconds: 3600 };
+    await apply({ apiVersion: "coordination.k8s.io/v1", kind: "Lease", metadata: { name: "tiderun.shop" }, spec });
+    await apply(["paused", "locked", "plain"].map((name) => builds[name]!({ image: BAD })));
+    await apply(builds["unseen"]!({ gated: true }));
+    const [pod = ""] = await gate.held();
+    await gate.open(pod);
+    await status(sandbox, "deployment/unseen");
+    await gate.fail(pod);
+    await until(async () => (await unseen!.live()).status.unavailableReplicas);
+    await until(async () => (await list("ReplicaSet", "app=paused")).length === 2);
+    await patch("Deployment/paused", { spec: { paused: true } });
 
-      proxy.requests.length = 0;
-      const running = await startController(sandbox, proxy.kubeconfig);
-      await running.printed("its release is locked");
-      await until(async () => (await unseen!.state()).left);
-      expect(await metrics(running)).toMatch(/_workloads 3\n[^]*_rollouts 0\n/);
-      expect(proxy.requests.filter(({ watch, path }) => watch && path.endsWith("/pods"))).toEqual([]);
-      expect(await Promise.all([paused!.image(), locked!.image()])).toEqual([BAD, BAD]);
+    proxy.requests.length = 0;
+    const running = await startController(sandbox, proxy.kubeconfig);
+    await running.printed("its release is locked");
+    await until(async () => (await unseen!.state()).left);
+    expect(await metrics(running)).toMatch(/_workloads 3\n[^]*_rollouts 0\n/);
+    expect(proxy.requests.filter(({ watch, path }) => watch && path.endsWith("/pods"))).toEqual([]);
+    expect(await Promise.all([paused!.image(), locked!.image()])).toEqual([BAD, BAD]);
 
-      await remove("Lease/tiderun.shop");
-      await patch("Deployment/paused", { spec: { paused: null } });
-      await Promise.all([paused!.event("RollbackComplete"), locked!.event("RollbackComplete")]);
-      expect([...(await plain!.reasons()), ...(await unseen!.reasons())]).toEqual([]);
-      expect(await plain!.image()).toBe(BAD);
-      const selectors = proxy.requests
-        .filter(({ path }) => path.endsWith("/pods"))
-        .map(({ query }) => query.get("labelSelector"));
-      expect(new Set(selectors)).toEqual(new Set(["app=paused", "app=locked", "app=unseen"]));
-    } finally {
-      proxy.close();
-    }
-  },
-);
+    await remove("Lease/tiderun.shop");
+    await patch("Deployment/paused", { spec: { paused: null } });
+    await Promise.all([paused!.event("RollbackComplete"), locked!.event("RollbackComplete")]);
+    expect([...(await plain!.reasons()), ...(await unseen!.reasons())]).toEqual([]);
+    expect(await plain!.image()).toBe(BAD);
+    const selectors = proxy.requests
+      .filter(({ path }) => path.endsWith("/pods"))
+      .map(({ query }) => query.get("labelSelector"));
+    expect(new Set(selectors)).toEqual(new Set(["app=paused", "app=locked", "app=unseen"]));
+  } finally {
+    proxy.close();
+  }
+});
 
 containerTest(
   "a crash behind no probe is rolled back, though Kubernetes calls it complete",

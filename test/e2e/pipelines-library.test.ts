@@ -91,7 +91,7 @@ test("nor do a refusal, a cluster that does not answer, and the other operations
   await expectGoodGuest(sandbox, calls, ["refused", "unknown", ...Array(5).fill("succeeded")]);
 });
 
-containerTest("the example program deploys, and reports a failure", async ({ sandbox }) => {
+test("the example program deploys, and reports a failure", async ({ sandbox }) => {
   await install(sandbox);
   const program = sandbox.file("deploy.mjs", readFileSync(join(ROOT, "examples/deploy.mjs")));
   const run = (image: string) => sandbox.spawn(process.execPath, [program, sandbox.namespace, image]).exited;

@@ -56,7 +56,7 @@ containerTest("a failed deploy leaves everything as it was before", async ({ san
   ]);
 });
 
-containerTest("after good, failed and failed, rollback returns to the good one", async ({ sandbox, deploy, get }) => {
+test("after good, failed and failed, rollback returns to the good one", async ({ sandbox, deploy, get }) => {
   await passes(deploy(deployment()));
   const broken = (version: string) => deployment({ version, image: MISSING_IMAGE });
 
@@ -75,7 +75,7 @@ containerTest("after good, failed and failed, rollback returns to the good one",
   expect((await livePods(sandbox, "web")).map(versionOf)).toEqual(["v1"]);
 });
 
-containerTest("a failed first deploy keeps its objects, and says so", async ({ sandbox, deploy, get }) => {
+test("a failed first deploy keeps its objects, and says so", async ({ sandbox, deploy, get }) => {
   const { code, result, stderr } = await deploy([deployment({ image: MISSING_IMAGE }), configMap()]);
   expect(code, stderr).toBe(1);
   expect(result.rollback).toBeUndefined();
@@ -84,7 +84,7 @@ containerTest("a failed first deploy keeps its objects, and says so", async ({ s
   expect(codesOf((await exits(2, ask(sandbox, ["rollback", "app"]))).problems)).toEqual(["revision-not-found"]);
 });
 
-containerTest("a StatefulSet stuck on a pod that is never ready is restored", async ({ sandbox, deploy }) => {
+test("a StatefulSet stuck on a pod that is never ready is restored", async ({ sandbox, deploy }) => {
   await passes(deploy(statefulSet()));
   const stuck = statefulSet({ version: "v2", gated: true, annotations: { "tiderun.dev/timeout": "8s" } });
   const result = await exits(70, deploy(stuck));
@@ -93,7 +93,7 @@ containerTest("a StatefulSet stuck on a pod that is never ready is restored", as
   expect(pods.map((pod) => [versionOf(pod), pod.status.containerStatuses[0].ready])).toEqual([["v1", true]]);
 });
 
-containerTest("a worker that was already broken reverts no hotfix, and fails no rollback", async ({ sandbox }) => {
+test("a worker that was already broken reverts no hotfix, and fails no rollback", async ({ sandbox }) => {
   const { deploy, gate, get } = sandbox;
   const worker = deployment({ name: "worker", gated: true });
   const stop = gate.openAll();

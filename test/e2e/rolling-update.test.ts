@@ -177,7 +177,7 @@ test("Ctrl-C pauses, a second run goes on, and --rollback works half way", async
   expect((await podsOf(sandbox)).map(({ spec }) => spec.containers[0].readinessProbe.httpGet.path)).toEqual(["/", "/"]);
 });
 
-containerTest("a bad image is rolled back onto the very pods that were running", async ({ sandbox }) => {
+test("a bad image is rolled back onto the very pods that were running", async ({ sandbox }) => {
   await running(sandbox, replicationController(), service());
   const before = await uidsOf(sandbox);
   const { code, result } = await run(

@@ -1,5 +1,5 @@
 // The workload commands when a rollout fails, hangs or is interrupted.
-import { containerTest, deployment, expect, IMAGE, OTHER_IMAGE, statefulSet, test, until } from "../support/index.ts";
+import { deployment, expect, IMAGE, OTHER_IMAGE, statefulSet, test, until } from "../support/index.ts";
 import { handleFor, KINDS } from "../support/rollouts.ts";
 
 const codesOf = (problems) => problems.map(({ code }) => code);
@@ -14,7 +14,7 @@ async function gatedApp(sandbox, kind, manifest) {
   return app;
 }
 
-containerTest.for(KINDS)(
+test.for(KINDS)(
   "$kind: a bad image is rolled back, and undo skips it",
   async ({ kind, build }, { sandbox, kubectl }) => {
     const app = handleFor(sandbox, kind);
@@ -171,17 +171,14 @@ test("status --revision ends when another template arrives, and --on-failure pau
   expect(await status.exited).toMatchObject({ code: 1, stderr: expect.stringContaining("superseded") });
 });
 
-containerTest(
-  "when one of several workloads fails, all go back, and none is an undo's target",
-  async ({ sandbox, apply }) => {
-    const { run, ok } = handleFor(sandbox, "Deployment");
-    await apply([deployment(), deployment({ name: "worker" })]);
-    await ok("rollout status --all");
-    const { result } = await run("set image --all web=NOT_AN_IMAGE worker=NOR_THIS");
-    expect(result.rollback).toMatchObject({
-      outcome: "succeeded",
-      resources: [{ state: "ready" }, { state: "ready" }],
-    });
-    for (const name of ["web", "worker"]) expect((await run(`rollout undo deploy/${name}`)).code).toBe(2);
-  },
-);
+test("when one of several workloads fails, all go back, and none is an undo's target", async ({ sandbox, apply }) => {
+  const { run, ok } = handleFor(sandbox, "Deployment");
+  await apply([deployment(), deployment({ name: "worker" })]);
+  await ok("rollout status --all");
+  const { result } = await run("set image --all web=NOT_AN_IMAGE worker=NOR_THIS");
+  expect(result.rollback).toMatchObject({
+    outcome: "succeeded",
+    resources: [{ state: "ready" }, { state: "ready" }],
+  });
+  for (const name of ["web", "worker"]) expect((await run(`rollout undo deploy/${name}`)).code).toBe(2);
+});

@@ -143,7 +143,7 @@ containerTest("a Secret that arrives within the grace period heals the rollout",
   await passes(ended(running));
 });
 
-containerTest("an unschedulable pod is told live, and left to the progress deadline", async ({ startDeploy }) => {
+test("an unschedulable pod is told live, and left to the progress deadline", async ({ startDeploy }) => {
   const nowhere = { pod: { nodeSelector: { disk: "none" } }, spec: { progressDeadlineSeconds: 10 } };
   const running = startDeploy(deployment(nowhere), "--grace", "0s");
   await running.event(({ state, detail }) => state === "waiting" && detail.includes("no node"));

@@ -1,13 +1,14 @@
 // Short ways to run the release commands and to read their results.
 import { expect } from "vitest";
 import type { Json } from "../../rig/api.ts";
+import { MISSING_TAG } from "../../rig/simulated-node.ts";
 import type { Finished } from "./process.ts";
 import { type Manifests, openSandbox, type Sandbox, toYaml } from "./sandbox.ts";
 
 export type Answered = Finished & { result: Json };
 
 /** The registry says at once that it does not have this, which makes it the quickest way to fail. */
-export const MISSING_IMAGE = "busybox:no-such-tag";
+export const MISSING_IMAGE = `busybox:${MISSING_TAG}`;
 
 /** Runs a command with `-o json`, and with the manifests on stdin if there are any. */
 export async function ask(box: Sandbox, args: string[], manifests?: Manifests): Promise<Answered> {
