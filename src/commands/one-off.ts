@@ -71,11 +71,12 @@ export async function runOneOff(session: Session, pod: KubeObject, options: OneO
       Object.assign(run, { outcome, problems });
       const last =
         (await session.cluster.get({ type: TYPES.Pod, ...id }, session)) ?? (await watcher.departed(keyOf(pod))).at(-1);
-      for (const { status } of last && isKind(last, "Pod") ? containersIn(last) : []) {
+      const ended = last && isKind(last, "Pod") ? last : undefined;
+      for (const { status } of ended ? containersIn(ended) : []) {
         const end = status.state?.terminated;
         if (end) run.exitCodes.set(status.name, end.exitCode);
         // A container that could not be started has no log.
-        if (end && end.reason !== "StartError" && !(await watcher.isLogWhole(stored, status.name)))
+        if (ended && end && end.reason !== "StartError" && !(await watcher.isLogWhole(ended, status.name)))
           run.isLogWhole = false;
       }
       session.signal.throwIfAborted();

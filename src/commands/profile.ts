@@ -1,8 +1,11 @@
 // The profile of a deploy. Every other profile starts from it, so a new default reaches them all.
 
-import { neighboursCheck } from "../engine/neighbours.ts";
+import { alreadyBrokenCheck } from "../engine/checks/already-broken.ts";
+import { overlapCheck } from "../engine/checks/overlaps.ts";
+import { routingCheck } from "../engine/checks/routing.ts";
+import { stopPredecessors } from "../engine/predecessors.ts";
 import type { Check, OnFailure, Profile, Transform } from "../engine/profile.ts";
-import { definitionsOf, listIn } from "../engine/read.ts";
+import { definitionsOf } from "../engine/read.ts";
 import { settingsOf } from "../model/annotations.ts";
 import { isHook } from "../model/helm-hooks.ts";
 import { groupKindOf } from "../model/object.ts";
@@ -68,19 +71,12 @@ export function transformsWithout(...names: readonly string[]): Transform[] {
 }
 
 /** Refuses a switch of traffic that something outside the manifests would spoil. */
-const outsidersCheck: Check = async (session, { changes, removals }) => {
+const outsidersCheck: Check = async (_session, { changes, removals }, { outsiders }) => {
   const switches = switchesOf(changes, removals).filter(({ to }) => isVersioned(to.toApply));
-  const namespaces = switches.map(({ to }) => to.toApply.metadata.namespace);
-  const present = await Promise.all(
-    [TYPES.Service, TYPES.HorizontalPodAutoscaler, TYPES.Deployment].map(
-      async (type) => (await listIn(session, [type], namespaces)) ?? [],
-    ),
+  const lists = [...new Set(switches.map(({ to }) => to.toApply.metadata.namespace))].flatMap((namespace) =>
+    [TYPES.Service, TYPES.HorizontalPodAutoscaler, TYPES.Deployment].map((type) => outsiders.ofType(type, namespace)),
   );
-  return checkOutsiders(
-    switches,
-    changes,
-    present.flat().filter(({ metadata }) => !metadata.deletionTimestamp),
-  );
+  return checkOutsiders(switches, changes, (await Promise.all(lists)).flat());
 };
 
 export const wrongInputCheck: Check = (_session, { changes, removals }) => ({
@@ -96,10 +92,10 @@ export function deployProfile(
     policy: policyOf(options),
     waits: waitOptionsOf(options),
     transforms: TRANSFORMS,
-    revisers: [],
+    revisers: [stopPredecessors],
     strategies: [blueGreen],
     // A Deployment that is in the way of its own versions is the business of the check of outsiders.
-    checks: [outsidersCheck, neighboursCheck(isSameApp), wrongInputCheck],
+    checks: [outsidersCheck, overlapCheck(isSameApp), routingCheck("refuse"), alreadyBrokenCheck, wrongInputCheck],
     order: STANDARD_ORDER,
     recovery: { onFailure: onFailureOf(options.onFailure), onInterrupt: "pause" },
   };

@@ -35,7 +35,6 @@ export function waitOptionsOf({
     health: {
       maxRestarts,
       settle: millisecondsOf("--settle", settle) ?? DEFAULT_HEALTH_OPTIONS.settle,
-      settleAll: settle !== undefined,
     },
     grace: millisecondsOf("--grace", grace),
     // As with kubectl, zero is no limit.

@@ -9,6 +9,7 @@ import { forbiddenProblems, permissionsFor } from "../plan/permissions.ts";
 import type { Changes } from "../plan/strategy.ts";
 import type { ApplyPolicy, Change, Draft, LiveState } from "../plan/types.ts";
 import { uniqueBy } from "../util/data.ts";
+import { outsidersOf } from "./checks/outsiders.ts";
 import type { Drafted } from "./draft.ts";
 import { dryRunAll } from "./dry-run.ts";
 import type { Input, Profile } from "./profile.ts";
@@ -52,9 +53,10 @@ export async function checkDraft(session: Session, draft: Drafted, context: Chec
     changes.filter(({ write }) => write),
     input.namespaceIs === "coming" ? session.namespace : undefined,
   );
+  const outsiders = outsidersOf(session, draft);
   const [dryRun, results, deniedAtFirst] = await Promise.all([
     dryRunAll(session, changes, { policy, changes, removals, mayDefer }),
-    Promise.all(profile.checks.map(async (check) => check(session, draft, { state, policy }))),
+    Promise.all(profile.checks.map(async (check) => check(session, draft, { state, policy, outsiders }))),
     denied(draft),
   ]);
   const replaced = dryRun.changes.filter(({ action }) => action === "replaced");

@@ -47,7 +47,11 @@ export async function draftChanges(
     : { removals: [], forgotten: [] };
 
   let planned: Changes = { changes, removals };
-  for (const revise of profile.revisers) planned = await revise(session, planned, state);
+  for (const revise of profile.revisers) {
+    const revised = await revise(session, planned, state, policy);
+    problems.push(...(revised.problems ?? []));
+    planned = revised;
+  }
   for (const { adjust } of profile.strategies) {
     const adjusted = adjust?.(planned, state, policy);
     problems.push(...(adjusted?.problems ?? []));

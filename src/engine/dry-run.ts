@@ -6,7 +6,7 @@ import { isKind, isTask } from "../model/kinds.ts";
 import { MANAGER } from "../model/marks.ts";
 import { idOf, type KubeObject } from "../model/object.ts";
 import { locationOf, type Problem, Refusal } from "../model/problem.ts";
-import { clashesOf, mayReplace, resolveClashes } from "../plan/exclusive-resources.ts";
+import { clashesOf, mayReplace, OPENSHIFT_ROUTE, resolveClashes } from "../plan/exclusive-resources.ts";
 import { contentOf } from "../plan/live-to-manifest.ts";
 import { overrideWarnings } from "../plan/overrides.ts";
 import { type Conflict, immutableFieldsIn, type Rejection, rejectionProblem } from "../plan/parse-api-error.ts";
@@ -117,7 +117,7 @@ export async function dryRunChange(
     if ("code" in resolved) throw new Refusal(resolved);
     return resolved;
   };
-  if (clashes.length > 0 && isKind(change.object, "Service")) return clashed();
+  if (clashes.length > 0 && isKind(change.object, "Service", OPENSHIFT_ROUTE)) return clashed();
   try {
     return await dryRun(runtime, change, policy);
   } catch (error) {

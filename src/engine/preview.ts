@@ -1,6 +1,6 @@
 // A plan as people read it.
-import { routingFault } from "../health/service.ts";
-import type { Session } from "../kube/runtime.ts";
+import { routingOf } from "../health/service.ts";
+import { type Session, warnOf } from "../kube/runtime.ts";
 import { isKind } from "../model/kinds.ts";
 import { idOf } from "../model/object.ts";
 import { locationOf } from "../model/problem.ts";
@@ -19,15 +19,9 @@ export async function previewOf(session: Session, plan: Plan): Promise<Pick<Plan
   const { diffOf } = await import("../plan/diff.ts");
   const all = Object.values(plan.changes).filter(({ untouched, write }) => !untouched || write);
   for (const change of all) {
-    const fault =
-      change.backends && isKind(change.toApply, "Service")
-        ? routingFault(change.toApply, change.backends.candidates)
-        : undefined;
-    if (fault)
-      session.emit({
-        type: "warning",
-        warning: { ...locationOf(change), code: fault.code, message: fault.message, hint: fault.hint },
-      });
+    const { backends, toApply } = change;
+    const fault = backends && isKind(toApply, "Service") ? routingOf(toApply, backends) : undefined;
+    if (fault) warnOf(session, [{ ...locationOf(change), code: fault.code, message: fault.message, hint: fault.hint }]);
   }
   const planned = (change: Change): PlannedChange[] => {
     const { key, object, action, source, reason, deferred, predecessors = [] } = change;

@@ -3,6 +3,7 @@
 import type { Session } from "../kube/runtime.ts";
 import type { Emit } from "../model/events.ts";
 import type { Problem } from "../model/problem.ts";
+import type { RollbackResult } from "../model/result.ts";
 import type { Part } from "../plan/order.ts";
 import type { KeepRule } from "../plan/removals.ts";
 import type { OrderRule } from "../plan/slots.ts";
@@ -10,6 +11,7 @@ import type { Changes, Findings, Strategy } from "../plan/strategy.ts";
 import type { ApplyPolicy, Change, Desired, InputManifest, LiveState } from "../plan/types.ts";
 import type { Ledger } from "../release/ledger.ts";
 import type { WaitOptions } from "../watch/watcher.ts";
+import type { Outsiders } from "./checks/outsiders.ts";
 
 /** The manifests that a command wants in the cluster, and what is already known of them. */
 export type Input = {
@@ -34,7 +36,12 @@ export type Transform = {
 };
 
 /** Revises the changes and removals before they are checked, with what it reads from the cluster. */
-export type Reviser = (session: Session, planned: Changes, state: LiveState) => Promise<Changes>;
+export type Reviser = (
+  session: Session,
+  planned: Changes,
+  state: LiveState,
+  policy: ApplyPolicy,
+) => Promise<Changes & { problems?: Problem[] }>;
 
 export type CheckResult = Partial<Findings> & {
   /** Reasons to think that the input is not what was meant. They are refused unless `--yes` is given. */
@@ -47,7 +54,7 @@ export type CheckResult = Partial<Findings> & {
 export type Check = (
   session: Session,
   planned: Changes,
-  context: { state: LiveState; policy: ApplyPolicy },
+  context: { state: LiveState; policy: ApplyPolicy; outsiders: Outsiders },
 ) => CheckResult | Promise<CheckResult>;
 
 export type OnFailure = "rollback" | "pause" | "keep";
@@ -72,6 +79,8 @@ export type Profile = {
   /** Where one component's events go. The default is the session's sink. */
   emitFor?: (component: string) => Emit;
   recovery: Recovery;
+  /** Told when a component has been rolled back, while others may still be running. */
+  onRollback?: (component: string, rollback: RollbackResult) => void;
   /** The strategies and the order of an automatic rollback, where they are not the deploy's own. */
   undoWith?: Partial<Pick<Profile, "strategies" | "order" | "revisers">>;
 };

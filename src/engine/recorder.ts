@@ -40,7 +40,9 @@ export function revisionUpdateOf(executions: readonly Execution[], { wait }: App
     changes.filter((change) => isWorkload(change.object) && isJudged(change)).map(({ key }) => health.get(key)),
   );
   const seenRunning =
-    workloads.length > 0 ? { seenRunning: workloads.some((health) => health?.state === "ready") } : {};
+    workloads.length > 0
+      ? { seenRunning: workloads.some((health) => health?.state === "ready" && health.progress?.desired !== 0) }
+      : {};
   return { outcome, good, unjudged: undefined, ...seenRunning };
 }
 

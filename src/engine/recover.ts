@@ -27,7 +27,10 @@ function pausableIn({ changes, journal, health }: Execution): ObjectId[] {
       : isJudged(change) && !change.rollout;
   return (
     changes
-      .filter((change) => isRolling(change.object) && isOurs(change) && isIncomplete(health.get(change.key)))
+      .filter(
+        (change) =>
+          isRolling(change.object) && !change.wasUnhealthy && isOurs(change) && isIncomplete(health.get(change.key)),
+      )
       // Pausing a Recreate Deployment between its old pods and its new ones would be an outage.
       .filter(({ object, standby }) => !standby && textAt(object, "spec", "strategy", "type") !== "Recreate")
       .map(({ object }) => idOf(object))

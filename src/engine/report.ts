@@ -9,6 +9,10 @@ import { isJudged } from "../plan/changes.ts";
 import type { Change, Removal } from "../plan/types.ts";
 import type { Ending, Run } from "./run.ts";
 
+function isBystander(change: Change): boolean {
+  return change.wasUnhealthy === true || (change.action === "unchanged" && !isJudged(change));
+}
+
 /** The health of an object that this deploy neither writes nor waits for, by its own status. */
 function bystanderHealth({ live, settings, reason }: Change): Health {
   if (!live) return { state: "ready", detail: reason ?? "in place" };
@@ -21,12 +25,12 @@ function bystanderHealth({ live, settings, reason }: Change): Health {
 
 export function bystanderWarnings(changes: readonly Change[]): Problem[] {
   return changes
-    .filter((change) => change.action === "unchanged" && !isJudged(change) && !change.untouched)
+    .filter((change) => isBystander(change) && !change.untouched)
     .flatMap((change) => {
       const { state, detail, cause } = bystanderHealth(change);
       if (state === "ready" || state === "unverified")
         return cause ? [{ ...locationOf(change), code: cause.code, message: cause.message, hint: cause.hint }] : [];
-      const message = `it is unhealthy, but was not changed, so it does not count against this deploy: ${detail}`;
+      const message = `it is unhealthy, but ${change.wasUnhealthy ? "was so before, and keeps its pods" : "was not changed"}, so it does not count against this deploy: ${detail}`;
       return [
         { code: "already-unhealthy" as const, ...locationOf(change), message, hint: "See why with tiderun status." },
       ];
@@ -45,8 +49,7 @@ function changeResult(change: Change, health: Health | undefined, isStored: bool
     passed || change.settings.wait === false
       ? { state: "unverified", detail: "it was not waited for" }
       : { state: "waiting", detail: "it was not judged yet" };
-  const { state, detail } =
-    health ?? (change.action === "unchanged" && !isJudged(change) ? bystanderHealth(change) : unwatched);
+  const { state, detail } = health ?? (isBystander(change) ? bystanderHealth(change) : unwatched);
   return { ...id, action: change.action, state, detail };
 }
 

@@ -26,7 +26,7 @@ export function worstOutcome(executions: readonly Execution[]): Outcome {
 }
 
 export function plannedEvent({ changes, removals }: Plan, { revision }: Attempt): TiderunEvent {
-  const own = Object.values(changes).filter(({ untouched, write }) => !untouched || write);
+  const own = Object.values(changes);
   const writes = own.filter(isChanging).length;
   const deletions = own.length === 0 ? Object.values(removals).filter(({ keep }) => !keep).length : 0;
   return { type: "planned", revision, writes: writes + deletions, unchanged: own.length - writes };

@@ -94,7 +94,11 @@ export async function undoInRounds(
   };
 
   const exempt = exemptionsGiven([], []);
-  const first = await run(session, { manifests: undoManifests(entries, live, exempt), isChecked: true }, profile);
+  const first = await run(
+    session,
+    { manifests: undoManifests(entries, live, exempt, failedIn(deploy)), isChecked: true },
+    profile,
+  );
   const [round] = first.components;
   if (!round || !hasFailedRun(round)) return resultOf(first);
 
@@ -117,6 +121,7 @@ export async function undoInRounds(
     uniqueBy([...forward, ...entries], ({ id }) => keyOf(id)),
     await readLive(),
     new Map([...exemptNow].filter(([key]) => !forward.some(({ id }) => keyOf(id) === key))),
+    failedIn(deploy),
   );
   const second = await run(session, { manifests, isChecked: true }, profile);
   return afterBothRounds(resultOf(first), resultOf(second), exemptNow);

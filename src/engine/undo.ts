@@ -11,6 +11,7 @@ import { type ApplyPolicy, type Inventory, keysOf, type LiveState } from "../pla
 import { inventoryOf, isOnTrial } from "../release/inventory.ts";
 import type { Attempt, Ledger, RevisionUpdate } from "../release/ledger.ts";
 import type { Execution } from "./execute.ts";
+import { stopPredecessors } from "./predecessors.ts";
 import { NO_RECOVERY, type Profile, type Transform } from "./profile.ts";
 import { type Recorder, revisionUpdateOf } from "./recorder.ts";
 import { OUTCOMES, type Pipeline } from "./result.ts";
@@ -36,7 +37,7 @@ export function asRollback(deploy: Profile, ledger: Ledger, given: ApplyPolicy):
     waits: { ...deploy.waits, waitForAll: true },
     transforms: [rollbackLimits(policy)],
     keep: keptByRollback,
-    revisers: [],
+    revisers: [stopPredecessors],
     strategies: deploy.strategies,
     checks: [],
     order: deploy.order,
@@ -106,10 +107,12 @@ export async function undo(
   const { outcome, resources, problems } = await undoInRounds(session, execution, entries, rollback, run).catch(
     (error: unknown) => ({ ...outcomeOfError(error, session.signal, true), resources: [] }),
   );
-  return {
+  const result = {
     toRevision,
     outcome: outcome === "refused" ? "failed" : outcome,
     resources: [...resources, ...taskResults(execution)],
     problems,
   };
+  profile.onRollback?.(execution.name, result);
+  return result;
 }

@@ -67,10 +67,10 @@ export function routingFault(service: Service, candidates: readonly KubeObject[]
 
 /** A Service's fault, weighed by all that is known of its backends. One that is not `certain` is a warning. */
 export function routingOf(service: Service, backends: Backends): RoutingFault | undefined {
-  const { candidates, mayAppear, hasReadyEndpoint, workedBefore } = backends;
+  const { candidates, mayAppear, hasReadyEndpoint, workedBefore, wasBroken } = backends;
   const fault = routingFault(service, candidates);
   if (!fault || (fault.code === "selects-nothing" && hasReadyEndpoint && !workedBefore)) return undefined;
-  return { ...fault, certain: !mayAppear && (fault.certain || workedBefore === true) };
+  return { ...fault, certain: !mayAppear && !wasBroken && (fault.certain || workedBefore === true) };
 }
 
 function externalAddressOf(object: KubeObject): string | undefined {

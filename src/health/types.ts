@@ -45,8 +45,6 @@ export type HealthOptions = {
   maxRestarts: number;
   /** How long a new container must stay up, in milliseconds. */
   settle: number;
-  /** No rule reads this: every new container must stay up for `settle`. */
-  settleAll?: boolean;
   /** A Job passes once it has been running for this many milliseconds, unless it is awaited as a stage of its own. */
   jobPassesAfter?: number;
 };
@@ -80,6 +78,8 @@ export type Backends = {
   mayAppear: boolean;
   /** Whether it has a ready endpoint under the selector that is being judged. */
   hasReadyEndpoint?: boolean;
+  /** Whether it had this same fault before this deploy. */
+  wasBroken?: boolean;
   /** Whether it had no fault before this deploy. Its endpoints are then those of the pods that are on their way out. */
   workedBefore?: boolean;
 };

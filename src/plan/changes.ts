@@ -8,6 +8,7 @@ import type { Entry } from "../model/record.ts";
 import { withLiveSelector } from "../model/selector.ts";
 import { at, withValue } from "../util/data.ts";
 import { autoscaledTest } from "./autoscalers.ts";
+import { handMadeProblems } from "./expose/hand-made.ts";
 import { isAsRecorded } from "./fingerprint.ts";
 import { type DeployId, planTaskRun } from "./tasks.ts";
 import type { ApplyPolicy, Change, Desired, LiveState } from "./types.ts";
@@ -89,6 +90,8 @@ export function decideChanges(
     const skipReason = desired.dormant ?? desired.skipReason;
     if (skipReason) return skipped(change, skipReason, entry);
     if (owner !== undefined && owner !== setId && !policy.adopt) problems.push(ownedElsewhereProblem(change));
+    // A rollback, which skips refusals, only puts back what was there.
+    if (live && !policy.adopt && policy.onRefusal !== "skip") problems.push(...handMadeProblems(desired, live));
     if (isTask(desired.object)) return planTaskRun(change, state, deployId(desired));
     if (!live?.metadata.deletionTimestamp) return change;
     if (isKind(live, "Namespace", "PersistentVolumeClaim", "PersistentVolume", CRD)) {
@@ -106,8 +109,8 @@ export function isChanging({ action }: Pick<Change, "action">): boolean {
 }
 
 /** Whether the verdict covers it. That is what this deploy writes, and what differs from the last good revision. */
-export function isJudged({ action, differsFromLastGood, live, settings, awaited }: Change): boolean {
-  if (settings.wait === false) return false;
+export function isJudged({ action, differsFromLastGood, live, settings, awaited, wasUnhealthy }: Change): boolean {
+  if (settings.wait === false || wasUnhealthy) return false;
   if (action === "kept") return awaited === true;
-  return action !== "unchanged" || (differsFromLastGood && live !== undefined);
+  return action !== "unchanged" || awaited === true || (differsFromLastGood && live !== undefined);
 }

@@ -82,6 +82,10 @@ export type Change = Desired & {
   dryRunResult?: KubeObject;
   /** For a Service that is new or changed: what it could select. */
   backends?: Context["backends"];
+  /** For a workload: a Service selects it, so others may be unable to start until it has a ready pod. */
+  isBackend?: boolean;
+  /** It was unhealthy already, and this change replaces none of its pods. So it cannot count against the deploy. */
+  wasUnhealthy?: boolean;
   /** Its dry run has to wait for something that this deploy creates, mends or removes. */
   deferred?: boolean;
   /** The release's own webhook configuration or CRD whose webhook turned its dry run down. */

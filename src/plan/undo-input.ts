@@ -1,5 +1,6 @@
 // Turns a deploy's undo into the manifests of its rollback.
 
+import { isTask } from "../model/kinds.ts";
 import { type Key, keyOf, type KubeObject } from "../model/object.ts";
 import type { UndoEntry } from "../model/record.ts";
 import { isInSync } from "./fingerprint.ts";
@@ -20,12 +21,13 @@ export function restoring(
 
 /**
  * A manifest for each live object and each deleted one, apart from those that the undo removes. Whatever is not in
- * `undo` is `untouched`, so that nothing else can be written or pruned.
+ * `undo` is `untouched`, so that nothing else can be written or pruned. Of those, the `failed` ones get a verdict.
  */
 export function undoManifests(
   undo: readonly UndoEntry[],
   live: Live,
   exemptions: ReadonlyMap<Key, Exemption> = new Map(),
+  failed: readonly Key[] = [],
 ): InputManifest[] {
   const undone = new Set(undo.map(({ id }) => keyOf(id)));
   const restored = undo.flatMap((one): InputManifest[] => {
@@ -35,5 +37,12 @@ export function undoManifests(
     return [{ object: manifestOf(current), restores: {}, skipReason: exemption.reason, awaited: exemption.awaited }];
   });
   const others = [...live].filter(([key]) => !undone.has(key));
-  return [...restored, ...others.map(([, object]) => ({ object: manifestOf(object), untouched: true }))];
+  return [
+    ...restored,
+    ...others.map(([key, object]) => ({
+      object: manifestOf(object),
+      untouched: true,
+      awaited: failed.includes(key) && !isTask(object),
+    })),
+  ];
 }

@@ -108,7 +108,14 @@ export function planUndo(draft: Changes, state: LiveState, earlier: readonly Und
 }
 
 /** Whether any of these objects was there before the attempts that `undo` covers. A Namespace alone is nothing to return to. */
-export function ranBefore({ changes, removals }: Changes, undo: readonly UndoEntry[]): boolean {
+export function ranBefore({ changes, removals }: Changes, undo: readonly UndoEntry[], addon?: string): boolean {
+  // An old version that an earlier attempt has stopped is in no plan.
+  if (
+    undo.some(
+      ({ object, entry }) => object && addon !== undefined && entry?.addon === addon && !isKind(object, "Namespace"),
+    )
+  )
+    return true;
   const earlier = new Map(undo.map(({ id, object }) => [keyOf(id), { object }]));
   return [...changes, ...removals].some(({ key, live }) => {
     const { object } = earlier.get(key) ?? { object: live };

@@ -26,7 +26,7 @@ export function inventoryOf(entries: readonly Entry[]): Inventory {
   return new Map(entries.map((entry) => [keyOf(entry), entry]));
 }
 
-function templateDigestOf(object: KubeObject): string | undefined {
+export function templateDigestOf(object: KubeObject): string | undefined {
   if (!isRolling(object)) return undefined;
   const { spec, metadata } = withValue(templateOf(object) ?? {}, ["metadata", "annotations", RESTARTED_AT], undefined);
   return digestOf([spec, digestOf({ annotations: {}, ...Object(metadata) })]);

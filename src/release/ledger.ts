@@ -3,6 +3,7 @@
 import type { ReleaseId } from "../model/marks.ts";
 import type { StoredRevision, UndoEntry } from "../model/record.ts";
 import type { Permission } from "../model/resource-type.ts";
+import type { Part } from "../plan/order.ts";
 import type { Changes } from "../plan/strategy.ts";
 import type { DeployId } from "../plan/tasks.ts";
 import type { Desired, Inventory, Live, LiveState } from "../plan/types.ts";
@@ -27,7 +28,7 @@ export type Attempt = {
   deployId?: DeployId;
   /** What each object returns to if the attempt fails. Absent when it cannot be undone, as for a rollback. */
   undo?: UndoEntry[];
-  rollbackTarget?: (planned: Changes) => RollbackTarget;
+  rollbackTarget?: (component: Part) => RollbackTarget;
   /** Records the attempt, before its first write. */
   begin: (inventory: Inventory) => Promise<void>;
   save: (inventory: Inventory, update?: RevisionUpdate) => Promise<void>;

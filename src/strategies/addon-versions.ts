@@ -1,12 +1,12 @@
 // An add-on's workload may carry a version in its name, and another version of it is its predecessor.
 import { isKind } from "../model/kinds.ts";
 import { keyOf, type KubeObject, nameOf } from "../model/object.ts";
-import { containersOf, podLabelsOf, referencesOf, templateOf } from "../model/pod-template.ts";
+import { podLabelsOf } from "../model/pod-template.ts";
 import { locationOf, type Problem } from "../model/problem.ts";
 import { selectorOf } from "../model/selector.ts";
+import { heldByPods } from "../plan/exclusive-resources.ts";
 import { toDesired } from "../plan/resolve.ts";
 import type { Change, Desired, Live, Removal } from "../plan/types.ts";
-import { at, itemsAt } from "../util/data.ts";
 import { withVersionLabel } from "./version-label.ts";
 
 /** `v11`, or anything that starts like `1.2` or `v1.2`. A bare number is more often an index than a version. */
@@ -58,35 +58,15 @@ export function withVersionedSelectors(
   return { desired, warnings };
 }
 
-function exclusivesOf(workload: KubeObject, live: Live): string[] {
-  const onHost = at(templateOf(workload), "spec", "hostNetwork") === true;
-  const ports = containersOf(workload)
-    .flatMap((container) => itemsAt(container, "ports"))
-    .flatMap(({ hostPort, containerPort, protocol = "TCP" }) => {
-      const port = onHost ? containerPort : hostPort;
-      return typeof port === "number" && port > 0 ? [`host port ${port}/${String(protocol)}`] : [];
-    });
-  const claims = referencesOf(workload).flatMap(({ kind, name }) => {
-    const modes = at(
-      live.get(keyOf({ group: "", kind, namespace: workload.metadata.namespace, name })),
-      "spec",
-      "accessModes",
-    );
-    const isShared = Array.isArray(modes) && modes.some((mode) => String(mode).endsWith("Many"));
-    return kind === "PersistentVolumeClaim" && !isShared ? [`the single-writer claim ${name}`] : [];
-  });
-  return [...ports, ...claims];
-}
-
 /** Where two versions cannot run together, the old one is stopped first. `live` has the claims that they use. */
 export function withPredecessors(change: Change, removals: readonly Removal[], live: Live): Change {
   if (!change.write || !isAddonWorkload(change.toApply)) return change;
-  const needed = exclusivesOf(change.toApply, live);
+  const needed = heldByPods(change.toApply, live);
   const blocking = removals.flatMap((removal) => {
     const over =
       !removal.keep &&
       areVersions(change.toApply, removal.live) &&
-      exclusivesOf(removal.live, live).find((held) => needed.includes(held));
+      heldByPods(removal.live, live).find((held) => needed.includes(held));
     return over ? [{ removal, over }] : [];
   });
   const [first] = blocking;

@@ -57,3 +57,14 @@ export function groupBy<T, K>(items: Iterable<T>, keyFor: (item: T) => K): Map<K
 export function uniqueBy<T>(items: Iterable<T>, keyFor: (item: T) => unknown): T[] {
   return [...groupBy(items, keyFor).values()].flatMap((group) => group.slice(0, 1));
 }
+
+/** Whether everything in `part` is in `whole` too, which may have more fields. Lists must be of one length. */
+export function isPartOf(part: unknown, whole: unknown): boolean {
+  if (Array.isArray(part))
+    return (
+      Array.isArray(whole) && part.length === whole.length && part.every((item, index) => isPartOf(item, whole[index]))
+    );
+  return isFields(part)
+    ? Object.entries(part).every(([key, value]) => isPartOf(value, at(whole, key)))
+    : part === whole;
+}

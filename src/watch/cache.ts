@@ -1,10 +1,11 @@
 // The watcher's cache: the informers that some objects' verdicts need, shared between them.
 import { childTypesOf, needsWatching } from "../health/inputs.ts";
+import { hasFailedWhole } from "../health/failed-pods.ts";
 import type { Surroundings } from "../health/types.ts";
 import { hasCode } from "../kube/api-error.ts";
 import type { ReadOnlyRuntime } from "../kube/runtime.ts";
 import type { Collection } from "../kube/types.ts";
-import { isKind, type Node, onlyKind } from "../model/kinds.ts";
+import { isKind, type Node, onlyKind, type Pod } from "../model/kinds.ts";
 import { PART_OF } from "../model/marks.ts";
 import { groupKindOf, keyOf, type KubeObject } from "../model/object.ts";
 import { REVISION_NUMBER } from "../model/pod-template.ts";
@@ -40,6 +41,8 @@ export function createWatchCache(runtime: ReadOnlyRuntime, handlers: WatchCacheH
   const watched = new Map<string, { own: Informer; children: Informer[] }>();
   const gone = new Map<string, KubeObject[]>();
   const history = createPodHistory();
+  /** The pods that were seen to fail whole, by their owner's UID. StatefulSets and DaemonSets delete theirs at once. */
+  const failedPods = new Map<string | undefined, { at: number; pod: Pod }[]>();
   const nodes = { initial: new Map<string, Node>(), late: new Map<string, Node>() };
 
   function reportScaling(informer: Informer, set: KubeObject, previous: KubeObject | undefined): void {
@@ -60,6 +63,15 @@ export function createWatchCache(runtime: ReadOnlyRuntime, handlers: WatchCacheH
       startInformer(runtime, collection, {
         onChange(object, { previous, deleted, initial }) {
           if (isKind(object, "Pod")) {
+            if (
+              !initial &&
+              hasFailedWhole(object) &&
+              !(previous && isKind(previous, "Pod") && hasFailedWhole(previous))
+            )
+              failedPods.set(parentOf(object), [
+                ...(failedPods.get(parentOf(object)) ?? []),
+                { at: clock.now(), pod: object },
+              ]);
             if (deleted) history.forget(object);
             else history.observe(object, clock.now(), initial);
           } else if (isKind(object, "Node")) {
@@ -143,6 +155,8 @@ export function createWatchCache(runtime: ReadOnlyRuntime, handlers: WatchCacheH
           );
         },
         historyOf: (pod, container) => history.of(pod, container, writtenAt),
+        failedPodsOf: ({ metadata }) =>
+          (failedPods.get(metadata.uid) ?? []).flatMap(({ at, pod }) => (at >= (writtenAt ?? 0) ? [pod] : [])),
         nodes: nodes.initial,
         lateNodes: nodes.late,
       };

@@ -1,6 +1,6 @@
 // One watched object: its latest state, its progress, and the look-ups that its verdict asks for.
 
-import { healthOf, progressDeadlineOf } from "../health/assess.ts";
+import { goneCause, healthOf, progressDeadlineOf } from "../health/assess.ts";
 import { failed } from "../health/conditions.ts";
 import { advance, type Lookup, type ProgressTracker, startTracking, withDeadlines } from "../health/deadlines.ts";
 import { needsWatching } from "../health/inputs.ts";
@@ -8,12 +8,13 @@ import { supersededHealth } from "../health/superseded.ts";
 import type { Cause, Context, Health, HealthOptions, MissingDependency, Surroundings } from "../health/types.ts";
 import { addressOf, type ReadOnlyRuntime } from "../kube/runtime.ts";
 import type { ObjectSettings } from "../model/annotations.ts";
-import { isKind, isTask, onlyKind, type Pod } from "../model/kinds.ts";
+import { isKind, isTask, isWorkload, onlyKind, type Pod } from "../model/kinds.ts";
 import { idOf, keyOf, type KubeObject } from "../model/object.ts";
 import type { Problem } from "../model/problem.ts";
 import type { Subject, WatchCache } from "./cache.ts";
 import { lastConditionOf, logOf } from "./evidence.ts";
 import { isHealing } from "./missing-dependencies.ts";
+import { excused, hasCrashed, startingBackend } from "./starting-backends.ts";
 import type { TaskLogs } from "./task-logs.ts";
 
 /** An object to judge, and what the judging needs to know of it. */
@@ -32,6 +33,8 @@ export type WatchSpec = Subject &
     followsNewTemplate?: boolean;
     /** It has the traffic, so having no ready pod is a failure, and no reason to wait. */
     isServing?: boolean;
+    /** A Service selects it, so others may crash until it has a ready pod. */
+    isBackend?: boolean;
     /** In place of the watcher's own. */
     healthOptions?: HealthOptions;
   };
@@ -52,6 +55,10 @@ export type WatchState = WatchSpec & {
   askedAt: Map<string, number>;
   /** The latest run that ended badly, with its log, taken before anything could delete the pod. */
   captured?: { run: string; cause: Cause; log: Promise<string[]> };
+  /** For a workload: whether a container of its pods has ended, and is not ready again. */
+  isCrashing?: boolean;
+  /** Its crashes until then do not count, because a backend was starting. */
+  excusedUntil?: number;
   /** Its failure, with evidence, once that has been asked for. */
   problem?: Promise<Problem>;
 };
@@ -62,6 +69,7 @@ export type WatchContext = {
   logs: TaskLogs;
   health: HealthOptions;
   grace: number;
+  all: () => WatchState[];
   onRead: (uid: string, state: WatchState) => void;
   onStuckPods?: (workload: KubeObject, pods: readonly Pod[]) => Promise<void>;
   /** Has the object judged again when the work is done. */
@@ -127,11 +135,6 @@ function captureLog(state: WatchState, runtime: ReadOnlyRuntime, cause: Cause | 
   if (state.captured?.run !== run) state.captured = { run, cause, log: logOf(runtime, cause) };
 }
 
-const DELETED: Cause = {
-  code: "deleted",
-  message: "it was deleted, or moved to another release, while it was being watched",
-};
-
 /** The object's health at this moment, before any deadline is applied. */
 function currentHealth(state: WatchState, context: WatchContext, surroundings: Surroundings, now: number): Health {
   const { manifest, object, stored, write, settings, backends, definition } = state;
@@ -144,13 +147,14 @@ function currentHealth(state: WatchState, context: WatchContext, surroundings: S
       policy: state.healthOptions ?? context.health,
       settings,
       surroundings,
+      manifest,
       written: isNewAttempt ? stored : undefined,
       before,
       backends,
       definition,
     });
   if (isTask(object) && health.state !== "waiting") return health;
-  if (state.isGone) return failed(DELETED);
+  if (state.isGone) return failed(goneCause(manifest));
   if (context.cache.find(state.key, stored.metadata.uid ?? "")?.deleted)
     return { state: "waiting", detail: "it is no longer listed" };
   if (!state.isServing || health.state !== "waiting" || health.progress?.ready !== 0) return health;
@@ -182,8 +186,13 @@ export function judge(state: WatchState, context: WatchContext): Health {
   const now = context.runtime.clock.now();
   const refreshAt = refresh(state, context);
   const { object, key, write, settings } = state;
-  const surroundings = context.cache.surroundings(key, write?.at, (uid) => context.onRead(uid, state));
-  const health = currentHealth(state, context, surroundings, now);
+  const around = (since: number | undefined): Surroundings =>
+    context.cache.surroundings(key, since, (uid) => context.onRead(uid, state));
+  state.isCrashing = isWorkload(object) && hasCrashed(object, around(write?.at));
+  const backend = state.isCrashing && write ? startingBackend(state, context.all(), now - write.at) : undefined;
+  if (backend) state.excusedUntil = now;
+  const surroundings = around(state.excusedUntil ?? write?.at);
+  const health = excused(currentHealth(state, context, surroundings, now), backend?.stored, now);
   if (isTask(object)) {
     state.pods = isKind(object, "Pod") ? [object] : onlyKind(surroundings.childrenOf(object), "Pod");
     if (state.streamLogs) context.logs.follow(idOf(object), state.pods);

@@ -96,6 +96,7 @@ export function createWatcher(
     logs: createTaskLogs(runtime),
     health: options.health,
     grace: options.grace ?? DEFAULT_GRACE,
+    all: states.all,
     onRead: states.noteRead,
     onStuckPods,
     inBackground(state, work) {

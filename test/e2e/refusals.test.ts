@@ -5,10 +5,8 @@ import {
   configMap,
   deployment,
   expect,
-  type Json,
   OTHER_IMAGE,
   replicationController,
-  type Sandbox,
   service,
   statefulSet,
   test,
@@ -37,7 +35,8 @@ test("a write that is refused after its dry run rolls the others back", async ({
   expect(await namesOf(sandbox, "ConfigMap")).toEqual(["settings"]);
   expect((await get("ConfigMap/settings")).data).toEqual({ greeting: "one" });
 
-  const again = await passes(ask(sandbox, ["rollback", "app"]));
+  expect(codesOf((await exits(2, ask(sandbox, ["rollback", "app"]))).problems)).toEqual(["already-rolled-back"]);
+  const again = await passes(ask(sandbox, ["rollback", "app", "--to-revision", "1"]));
   expect([again.restored, codesOf(again.warnings)]).toEqual([1, ["already-restored"]]);
 });
 

@@ -51,9 +51,10 @@ test("damaged contents are reported, and no rollback to them deletes anything", 
   expect(codesOf((await exits(2, ask(sandbox, ["rollback", "app"]))).problems)).toEqual(["record-damaged"]);
 
   await sandbox.remove("Secret/tiderun.app.v2.1");
-  const { rollback } = await exits(3, deploy([...maps("a", "c"), service()]));
-  expect(rollback).toMatchObject({ outcome: "failed", problems: [{ code: "record-damaged" }] });
-  expect(await namesOf(sandbox, "ConfigMap")).toEqual(["a", "b", "c"]);
+  // An automatic rollback goes by its own deploy's undo, so it needs no earlier revision's contents.
+  const { rollback } = await exits(1, deploy([...maps("a", "c"), service()]));
+  expect(rollback).toMatchObject({ outcome: "succeeded", problems: [] });
+  expect(await namesOf(sandbox, "ConfigMap")).toEqual(["a", "b"]);
   await passes(deploy(maps("a", "b")));
 });
 

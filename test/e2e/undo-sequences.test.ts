@@ -45,7 +45,9 @@ function watched(session: ReleaseSession, limit = Infinity) {
       }
       return (session.cluster[verb] as Json)(...args);
     };
-  const emit = ({ type }: Json) => void (type === "rolling-back" && (current = writes.rollback));
+  const emit = ({ type }: Json) => {
+    if (type === "rolling-back") current = writes.rollback;
+  };
   return { writes, session: { ...session, cluster, emit } };
 }
 

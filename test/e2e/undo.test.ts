@@ -1,6 +1,17 @@
 // A rollback undoes the failed deploy, all that it can, and nothing else.
 import { failingJob } from "../support/fault-trial.ts";
-import { configMap, deployment, expect, job, type Json, secret, statefulSet, test, until } from "../support/index.ts";
+import {
+  configMap,
+  containerTest,
+  deployment,
+  expect,
+  job,
+  type Json,
+  secret,
+  statefulSet,
+  test,
+  until,
+} from "../support/index.ts";
 import { guard, untilRefused } from "../support/guard.ts";
 import {
   actionsOf,
@@ -151,44 +162,42 @@ test("a database with no verdict yet gets one, and goes back if it fails", async
   expect(versionOf(await get("StatefulSet/db"))).toBe("v1");
 });
 
-test("a workload that going back breaks goes forward again, with its config", async ({
-  apply,
-  deploy,
-  get,
-  gate,
-  remove,
-  startDeploy,
-}) => {
-  // The old version needs a ConfigMap outside the release, which is gone by the time of the rollback.
-  const reading = (...names: string[]) => ({ envFrom: names.map((name) => ({ configMapRef: { name } })) });
-  await apply(configMap({ name: "outside" }));
-  await passes(
-    deploy([level("1"), deployment({ container: reading("settings", "outside") }), deployment({ name: "worker" })]),
-  );
-  const smoke = job({ name: "smoke", gated: true, annotations: { "tiderun.dev/stage": "after" } });
-  const running = startDeploy(
-    [
-      level("2"),
-      deployment({ version: "v2", container: usesConfig() }),
-      deployment({ name: "worker", version: "v2" }),
-      smoke,
-    ],
-    "--grace",
-    "1s",
-  );
-  const [pod] = await gate.held();
-  await remove("ConfigMap/outside");
-  await gate.fail(pod);
+containerTest(
+  "a workload that going back breaks goes forward again, with its config",
+  async ({ apply, deploy, get, gate, remove, startDeploy }) => {
+    // The old version needs a ConfigMap outside the release, which is gone by the time of the rollback.
+    const reading = (...names: string[]) => ({ envFrom: names.map((name) => ({ configMapRef: { name } })) });
+    await apply(configMap({ name: "outside" }));
+    await passes(
+      deploy([level("1"), deployment({ container: reading("settings", "outside") }), deployment({ name: "worker" })]),
+    );
+    const smoke = job({ name: "smoke", gated: true, annotations: { "tiderun.dev/stage": "after" } });
+    const running = startDeploy(
+      [
+        level("2"),
+        deployment({ version: "v2", container: usesConfig() }),
+        deployment({ name: "worker", version: "v2" }),
+        smoke,
+      ],
+      "--grace",
+      "1s",
+    );
+    const [pod] = await gate.held();
+    await remove("ConfigMap/outside");
+    await gate.fail(pod);
 
-  const { rollback } = await exits(1, ended(running));
-  expect(actionsOf(rollback.resources)).toMatchObject({
-    "Deployment/web": "kept",
-    "ConfigMap/settings": "kept",
-    "Deployment/worker": "updated",
-  });
-  const versions = await Promise.all(["web", "worker"].map(async (name) => versionOf(await get(`Deployment/${name}`))));
-  expect([...versions, (await get("ConfigMap/settings")).data.level]).toEqual(["v2", "v1", "2"]);
-});
+    const { rollback } = await exits(1, ended(running));
+    expect(actionsOf(rollback.resources)).toMatchObject({
+      "Deployment/web": "kept",
+      "ConfigMap/settings": "kept",
+      "Deployment/worker": "updated",
+    });
+    const versions = await Promise.all(
+      ["web", "worker"].map(async (name) => versionOf(await get(`Deployment/${name}`))),
+    );
+    expect([...versions, (await get("ConfigMap/settings")).data.level]).toEqual(["v2", "v1", "2"]);
+  },
+);
 
 test("the release's own broken webhook is mended before what it guards", async ({
   sandbox,
@@ -252,7 +261,7 @@ test("a record that can no longer be written does not stop the rollback", async 
   await passes(deploy(level("1")));
   const running = startDeploy([level("2"), job({ gated: true })]);
   const [pod] = await gate.held();
-  await guard(sandbox, "Secret/tiderun.app", "UPDATE");
+  await sandbox.patch("Secret/tiderun.app", { immutable: true });
   await gate.fail(pod);
   const { rollback, warnings } = await exits(1, ended(running));
   expect([rollback.outcome, codesOf(warnings), (await get("ConfigMap/settings")).data.level]).toEqual([

@@ -9,6 +9,7 @@ import {
   type Sandbox,
   SERVE,
   service,
+  statefulSet,
   taskPod,
   test,
   toYaml,
@@ -20,19 +21,20 @@ const STRICT = ["--max-restarts", "0"];
 
 const SYSCTL = { pod: { securityContext: { sysctls: [{ name: "net.core.somaxconn", value: "1024" }] } } };
 
-containerTest.for([["Deployment", deployment(SYSCTL)]] as const)(
-  "a %s whose pods the kubelet rejects fails with the cause",
-  async ([, manifest], { deploy }) => {
-    const { problems } = await exits(1, deploy(manifest, "--grace", "1h"));
-    expect(problems).toMatchObject([
-      {
-        code: "pod-rejected",
-        message: expect.stringContaining("net.core.somaxconn"),
-        hint: expect.stringContaining("allowedUnsafeSysctls"),
-      },
-    ]);
-  },
-);
+containerTest.for([
+  ["Deployment", deployment(SYSCTL)],
+  ["StatefulSet", statefulSet(SYSCTL)],
+  ["DaemonSet", daemonSet(SYSCTL)],
+] as const)("a %s whose pods the kubelet rejects fails with the cause", async ([, manifest], { deploy }) => {
+  const { problems } = await exits(1, deploy(manifest, "--grace", "1h"));
+  expect(problems).toMatchObject([
+    {
+      code: "pod-rejected",
+      message: expect.stringContaining("net.core.somaxconn"),
+      hint: expect.stringContaining("allowedUnsafeSysctls"),
+    },
+  ]);
+});
 
 const failing = { exec: { command: ["false"] }, periodSeconds: 1, failureThreshold: 2 };
 
@@ -76,7 +78,9 @@ test("a token Secret passes once it is filled in, and fails if it has no account
   expect(first.resources).toContainEqual(expect.objectContaining({ kind: "Secret", detail: "it holds a token" }));
   expect((await get("Secret/robot")).data.token).toBeDefined();
   const { problems } = await exits(1, deploy([...robot, token("nobody")]));
-  expect(problems).toMatchObject([{ object: "Secret/nobody" }]);
+  expect(problems).toMatchObject([
+    { object: "Secret/nobody", code: "missing-reference", message: expect.stringContaining('ServiceAccount "nobody"') },
+  ]);
 });
 
 test("a stale port beside one that works is a warning", async ({ deploy }) => {
@@ -162,4 +166,14 @@ test("a pod that is ready between two crashes is not reported as healthy", async
   const result = await passes(ask(sandbox, ["rollout", "status", "deploy/web"]));
   expect(statesOf(result)).toEqual({ "Deployment/web": "unverified" });
   expect(codesOf(result.warnings)).toEqual(["recent-restart"]);
+});
+
+test("a Job that a queue suspended is waited for", async ({ gate, patch, startDeploy }) => {
+  const running = startDeploy(job({ gated: true }));
+  await gate.held();
+  await patch("Job/migrate", { spec: { suspend: true } });
+  await running.event(({ state, detail }) => state === "waiting" && detail.includes("suspended"));
+  await patch("Job/migrate", { spec: { suspend: false } });
+  gate.openAll();
+  expect(statesOf(await passes(ended(running)))).toEqual({ "Job/migrate": "ready" });
 });

@@ -182,12 +182,12 @@ test("a Service must select something, and target a port that is declared", asyn
   expect(warnings, "it is as in the last good revision").toMatchObject([{ code: "selects-nothing" }]);
 });
 
-test("a workload whose new labels leave an unchanged Service with nothing fails", async ({ deploy, get }) => {
+test("a workload whose new labels leave an unchanged Service with nothing is refused", async ({ deploy, get }) => {
   const front = service({ spec: { selector: { tier: "front" } } });
   const labelled = deployment({ replicas: 0 });
   labelled.spec.template.metadata.labels.tier = "front";
   await passes(deploy([labelled, front]));
-  const { problems } = await exits(1, deploy([deployment({ replicas: 0 }), front]));
+  const { problems } = await exits(2, deploy([deployment({ replicas: 0 }), front]));
   expect(problems).toMatchObject([{ code: "selects-nothing", object: "Service/web" }]);
   expect((await get("Deployment/web")).spec.template.metadata.labels.tier).toBe("front");
 });

@@ -2,8 +2,8 @@
 import { connect } from "../../src/kube/connect.ts";
 import { idOf } from "../../src/model/object.ts";
 import { isPaused, pauseWorkload, resumeWorkload } from "../../src/workloads/pause.ts";
-import { undoWorkload } from "../../src/workloads/undo.ts";
-import { addressOf, editWorkload } from "../../src/workloads/workload.ts";
+import { replaceTemplate } from "../../src/workloads/patch.ts";
+import { editWorkload, workloadAddressOf } from "../../src/workloads/workload.ts";
 import { daemonSet, deployment, expect, statefulSet, test } from "../support/index.ts";
 
 /** Stores a workload that runs no pod, as a server-side applier that never forces. */
@@ -13,7 +13,7 @@ async function setUp({ options, namespace }, manifest, onTestFinished) {
   const id = { ...idOf(manifest), namespace };
   const apply = (spec = {}) => {
     const body = { ...manifest, metadata: { ...manifest.metadata, namespace }, spec: { ...manifest.spec, ...spec } };
-    return cluster.apply(addressOf(id).type, body, { manager: "gitops" });
+    return cluster.apply(workloadAddressOf(id).type, body, { manager: "gitops" });
   };
   return { cluster, id, apply };
 }
@@ -84,6 +84,6 @@ test("undo does not overwrite a template that it has not seen", async ({ sandbox
   const { spec: first } = await apply();
   const seen = await apply({ template: statefulSet({ version: "v2" }).spec.template });
   const { spec: latest } = await apply({ template: statefulSet({ version: "v3" }).spec.template });
-  await expect(undoWorkload(cluster, seen, first)).rejects.toMatchObject({ problems: [{ code: "superseded" }] });
+  await expect(replaceTemplate(cluster, seen, first)).rejects.toMatchObject({ problems: [{ code: "superseded" }] });
   expect((await get(`StatefulSet/${id.name}`)).spec.template).toEqual(latest.template);
 });

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { configMap, daemonSet, deployment, service } from "../../../test/support/manifests.ts";
-import { changesOf, deployed, desiredOf, DISCOVERY, edited, EMPTY } from "../../../test/support/recorded.ts";
+import { changesOf, deployed, desiredOf, DISCOVERY, EMPTY } from "../../../test/support/recorded.ts";
 import { nameOf } from "../../model/object.ts";
 import { findRemovals } from "../../plan/removals.ts";
 import type { LiveState } from "../../plan/types.ts";

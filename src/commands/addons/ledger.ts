@@ -52,7 +52,7 @@ export function addonsLedger(session: ReleaseSession, willRun: boolean): Ledger 
         deployId: undefined,
         reused: undefined,
         rollbackTarget: (addon) =>
-          ranBefore(addon, undo) ? { toRevision: revision - 1 } : { reason: "it has no earlier version" },
+          ranBefore(addon, undo, addon.name) ? { toRevision: revision - 1 } : { reason: "it has no earlier version" },
         save: (inventory, { rollback: _rollback, ...update } = {}) => attempt.save(inventory, isSettled ? {} : update),
       };
     },

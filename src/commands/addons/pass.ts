@@ -1,6 +1,9 @@
 // One pass over the folder: the pipeline, with a component for each add-on.
 
-import { neighboursCheck } from "../../engine/neighbours.ts";
+import { alreadyBrokenCheck } from "../../engine/checks/already-broken.ts";
+import { overlapCheck } from "../../engine/checks/overlaps.ts";
+import { routingCheck } from "../../engine/checks/routing.ts";
+import { stopPredecessors } from "../../engine/predecessors.ts";
 import type { Check, Profile, Transform } from "../../engine/profile.ts";
 import { type ComponentResult, type PipelineResult, resultOf } from "../../engine/result.ts";
 import { type Session, warnOf } from "../../kube/runtime.ts";
@@ -70,14 +73,18 @@ export function addonsProfile(
   return {
     ...profile,
     transforms: [versionedSelectors, ...transformsWithout("blue-green"), modes],
-    revisers: [adoptVersions(profile.policy), stopBlockingVersions],
+    revisers: [adoptVersions(profile.policy), stopBlockingVersions, stopPredecessors],
     strategies: [],
-    checks: [neighboursCheck(areVersions), wrongFolderCheck],
+    checks: [overlapCheck(areVersions), routingCheck("refuse"), alreadyBrokenCheck, wrongFolderCheck],
     split: (planned, { inventory }) =>
       splitByAddon(planned, inventory).filter(({ name, changes }) => !skips?.(name, digestOfAll(changes))),
     emitFor: (addon) => emitAs(session, addon),
     recovery: { onFailure: "rollback", onInterrupt: "keep" },
-    undoWith: { revisers: [stopBlockingVersions] },
+    onRollback(addon, { outcome }) {
+      const ending = outcome === "succeeded" ? "is back as it was" : "could not be put back";
+      session.emit({ type: "note", message: `the add-on ${addon} ${ending}` });
+    },
+    undoWith: { revisers: [stopBlockingVersions, stopPredecessors] },
   };
 }
 
@@ -94,14 +101,7 @@ function finalResources({ resources, rollback }: ComponentResult): ResourceResul
   });
 }
 
-export function passResult(
-  session: Session,
-  { attempt, components }: PipelineResult,
-): PartialResult<{ addons: AddonResult[] }> {
-  for (const { name, rollback } of components) {
-    const ending = rollback?.outcome === "succeeded" ? "is back as it was" : "could not be put back";
-    if (rollback) session.emit({ type: "note", message: `the add-on ${name} ${ending}` });
-  }
+export function passResult({ attempt, components }: PipelineResult): PartialResult<{ addons: AddonResult[] }> {
   const { outcome, revision, problems } = resultOf({ attempt, components });
   return {
     outcome: components.some(({ rollback }) => rollback?.outcome === "unknown") ? "unknown" : outcome,

@@ -47,7 +47,7 @@ function syncOnce(
     onValid?.(interval);
     const input = await loadFolder(session, options.folder);
     return withLock(session, "addons sync", timeout, async (locked) =>
-      passResult(locked, await runPipeline(locked, input, addonsProfile(locked, options, true, skips))),
+      passResult(await runPipeline(locked, input, addonsProfile(locked, options, true, skips))),
     );
   });
 }

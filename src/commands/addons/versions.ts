@@ -1,11 +1,11 @@
 // Finds the versions that an add-on's workloads take over from, and which of those must stop first.
 
+import { claimsUsedBy } from "../../engine/predecessors.ts";
 import type { Reviser } from "../../engine/profile.ts";
-import { emptyReads, listIn, lookUp } from "../../engine/read.ts";
+import { listIn } from "../../engine/read.ts";
 import { type Session, warnOf } from "../../kube/runtime.ts";
 import { applySetIdOf, PART_OF } from "../../model/marks.ts";
 import { idOf, keyOf, type KubeObject, nameOf } from "../../model/object.ts";
-import { referencesOf } from "../../model/pod-template.ts";
 import { locationOf } from "../../model/problem.ts";
 import { TYPES } from "../../model/resource-type.ts";
 import { reasonToKeep } from "../../plan/removals.ts";
@@ -60,14 +60,6 @@ export function adoptVersions(policy: ApplyPolicy): Reviser {
 
 /** Has an old version stopped first where it holds a host port or a claim that the new one needs. */
 export const stopBlockingVersions: Reviser = async (session, { changes, removals }) => {
-  const claims = emptyReads();
-  const used = removals.flatMap(({ live }) =>
-    referencesOf(live).flatMap(({ kind, name }) =>
-      kind === "PersistentVolumeClaim"
-        ? [{ id: { group: "", kind, namespace: live.metadata.namespace, name }, type: TYPES[kind] }]
-        : [],
-    ),
-  );
-  await lookUp(session, claims, used);
-  return { changes: changes.map((change) => withPredecessors(change, removals, claims.live)), removals };
+  const claims = await claimsUsedBy(session, removals);
+  return { changes: changes.map((change) => withPredecessors(change, removals, claims)), removals };
 };

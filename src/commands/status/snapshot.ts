@@ -112,15 +112,17 @@ export async function readStatusSnapshot(session: Session, read: Reader, scope: 
     definitions.set(groupKindOf(type), { crd, hasStatus: type.subresources?.includes("status") ?? false });
   };
   const hasDaemons = objects.flat().some((object) => isKind(object, "DaemonSet.apps"));
-  const [nodes] = await Promise.all([
+  const [nodes, slices] = await Promise.all([
     // Nodes are not reported as unlisted. Few accounts may list them, and they only excuse a DaemonSet's pods.
     hasDaemons ? read({ type: TYPES.Node }) : undefined,
+    // Nor are endpoints, which only excuse a Service whose pods are of a kind that is not listed.
+    read({ type: TYPES.EndpointSlice, namespace: scope.namespace }),
     gather([...[...elsewhere].flatMap(usualIn), ...judged]),
     ...[...new Set(judged.map(({ type }) => type))].filter((type) => isCustom(blankOf(type))).map(define),
   ]);
 
   // Objects are sorted, so that the report does not depend on the order in which watches deliver.
-  const sorted = [...objects.flat(), ...(nodes ?? [])]
+  const sorted = [...objects.flat(), ...(nodes ?? []), ...(slices ?? [])]
     .map((object) => ({ object, key: keyOf(object) }))
     .toSorted((a, b) => (a.key < b.key ? -1 : 1));
   return {

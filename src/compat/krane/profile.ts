@@ -3,7 +3,8 @@
 import { randomBytes } from "node:crypto";
 import type { Allowances } from "../../commands/options.ts";
 import { deployProfile, transformsWithout } from "../../commands/profile.ts";
-import { neighboursCheck } from "../../engine/neighbours.ts";
+import { overlapCheck } from "../../engine/checks/overlaps.ts";
+import { routingCheck } from "../../engine/checks/routing.ts";
 import type { OnFailure, Profile, Reviser, Transform } from "../../engine/profile.ts";
 import { claimOwnersAmong } from "../../engine/read.ts";
 import { healthAlone } from "../../health/assess.ts";
@@ -94,7 +95,7 @@ export function kraneProfile(session: Session, facts: KraneFacts, options: Krane
     keep: (live) => keptByKrane(live, facts, profile.policy),
     revisers: [kraneMethods(facts, options)],
     strategies: [kranePhases(definitions, options.onMilestone)],
-    checks: [neighboursCheck()],
+    checks: [overlapCheck(), routingCheck("warn")],
     order: [...(definitions ? [priorityKindsFirst(definitions)] : []), ...STANDARD_ORDER],
     recovery: { onFailure, onInterrupt: "keep" },
     undoWith: { strategies: [], order: STANDARD_ORDER },

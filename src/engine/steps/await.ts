@@ -25,7 +25,7 @@ async function definitionOf({ runtime, definitions }: Run, { type, object }: Cha
 }
 
 async function watchSpecOf(run: Run, change: Change): Promise<WatchSpec[]> {
-  const { key, toApply, type, source, live, action, backends, rollout } = change;
+  const { key, toApply, type, source, live, action, backends, rollout, isBackend } = change;
   const stored = run.journal.stored.get(key) ?? live;
   if (!stored) return [];
   const definition = await definitionOf(run, change);
@@ -43,6 +43,7 @@ async function watchSpecOf(run: Run, change: Change): Promise<WatchSpec[]> {
       write,
       isNewAttempt: rollout === "again" || undefined,
       backends,
+      isBackend,
       definition,
       // What follows a task's stage depends on its having finished.
       healthOptions: isOwnStage ? { ...run.waits.health, jobPassesAfter: undefined } : undefined,

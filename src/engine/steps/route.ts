@@ -1,5 +1,6 @@
 // The `route` and `observe` steps: move traffic, and see that the version which has it keeps serving.
 
+import type { Health } from "../../health/types.ts";
 import { type Key, keyOf, nameOf } from "../../model/object.ts";
 import { about, type Problem } from "../../model/problem.ts";
 import { idleIn, type Route, servingIn, type StepOf } from "../../plan/steps.ts";
@@ -52,13 +53,18 @@ async function orFallBack(run: Run, verdict: Verdict, fallback: readonly Route[]
   return { ...verdict, problems: [...verdict.problems, ...refusals], noRollbackReason: undefined };
 }
 
+/** Whether a version may be given traffic. One that wants no pods takes over from one that has none. */
+function isFit(health: Health | undefined): boolean {
+  return health?.state === "ready" || health?.untried === true;
+}
+
 export async function runRoute(run: Run, step: StepOf<"route">): Promise<Verdict> {
   const { runtime, watcher } = run;
   const { keys, routes, fallback, keepsTraffic } = step;
   if (keepsTraffic) return failedBy(await move(run, routes));
 
   const moves = routes.filter((route) => idleIn(route).length > 0);
-  const unfit = moves.flatMap(servingIn).filter((deployment) => watcher.healthOf(keyOf(deployment))?.state !== "ready");
+  const unfit = moves.flatMap(servingIn).filter((deployment) => !isFit(watcher.healthOf(keyOf(deployment))));
   const message = "it was not seen to be ready, so no traffic was switched to it";
   if (unfit.length > 0)
     return failedBy(unfit.map((deployment) => ({ code: "switch-failed", ...about(deployment), message })));

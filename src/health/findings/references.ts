@@ -1,9 +1,11 @@
 // Finds references to objects that do not exist.
-import { backendsOf, tlsSecretsOf } from "../../model/ingress.ts";
+import { INGRESS, tlsSecretsOf } from "../../model/ingress.ts";
 import { isKind } from "../../model/kinds.ts";
 import type { KubeObject } from "../../model/object.ts";
 import { type Reference, referencesOf } from "../../model/pod-template.ts";
+import { serviceRefsOf } from "../../model/routers.ts";
 import { at } from "../../util/data.ts";
+import { backendFault } from "../backends.ts";
 import { missingCause } from "../container.ts";
 import type { MissingDependency } from "../types.ts";
 import type { Diagnosis, SnapshotIndex } from "./snapshot-index.ts";
@@ -34,28 +36,15 @@ export function diagnoseReferences(podOwner: KubeObject, snapshot: SnapshotIndex
     .flatMap((reference) => missing(reference, podOwner.metadata.namespace, snapshot));
 }
 
-/** The port name of a backend that AWS's controller reads from an annotation. It needs no Service. */
-const BY_ANNOTATION = "use-annotation";
-
-export function diagnoseIngress(ingress: KubeObject, snapshot: SnapshotIndex): Diagnosis[] {
-  const { namespace } = ingress.metadata;
-  const routes = snapshot.isListed("Service", namespace) ? backendsOf(ingress) : [];
-  const backends = routes.flatMap(({ service: name, port }): Diagnosis[] => {
-    if (port === BY_ANNOTATION) return [];
-    const diagnosis = { severity: "error", code: "missing-backend" } as const;
-    const service = snapshot.find({ group: "", kind: "Service", namespace, name });
-    if (!service || !isKind(service, "Service")) {
-      const hint = "Create the Service, as with tiderun expose, or correct the backend's name.";
-      return [{ ...diagnosis, message: `it routes to Service "${name}", which does not exist`, hint }];
-    }
-    const { ports = [], type } = service.spec ?? {};
-    if (type === "ExternalName" || ports.some((one) => one.port === port || one.name === port)) return [];
-    const offered = ports.map((one) => (one.name ? `${one.port} (${one.name})` : one.port)).join(", ");
-    const hint = offered ? `Route to one of the Service's own ports: ${offered}.` : "Give the Service that port.";
-    return [{ ...diagnosis, message: `it routes to port ${port} of Service "${name}", which has no such port`, hint }];
+/** Diagnoses an Ingress or a Gateway API route. */
+export function diagnoseRouter(router: KubeObject, snapshot: SnapshotIndex): Diagnosis[] {
+  const backends = serviceRefsOf(router).flatMap((ref): Diagnosis[] => {
+    const fault = snapshot.isListed("Service", ref.id.namespace) && backendFault(ref, snapshot.find(ref.id));
+    return fault ? [{ ...fault, severity: "error" }] : [];
   });
+  const secrets = isKind(router, INGRESS) ? tlsSecretsOf(router) : [];
   return [
     ...backends,
-    ...tlsSecretsOf(ingress).flatMap((name) => missing({ kind: "Secret", name }, namespace, snapshot)),
+    ...secrets.flatMap((name) => missing({ kind: "Secret", name }, router.metadata.namespace, snapshot)),
   ];
 }

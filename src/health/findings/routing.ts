@@ -2,9 +2,9 @@
 import { settingsOf } from "../../model/annotations.ts";
 import { isKind, type Service } from "../../model/kinds.ts";
 import { type KubeObject, nameOf } from "../../model/object.ts";
-import { containersOf, podLabelsOf } from "../../model/pod-template.ts";
+import { podLabelsOf } from "../../model/pod-template.ts";
 import { type Selector, selectorOf } from "../../model/selector.ts";
-import { at, itemsAt, textAt } from "../../util/data.ts";
+import { undeclaredPorts } from "../backends.ts";
 import { isLeaving } from "../pod.ts";
 import { hasReadyEndpoint } from "../service-selection.ts";
 import { routingOf } from "../service.ts";
@@ -51,32 +51,6 @@ function nearestHint(service: Service, snapshot: SnapshotIndex): string | undefi
   );
 }
 
-/** Warns of target ports that no container declares. It is no error, since a container may listen on one anyway. */
-function undeclaredPorts(service: Service, selected: readonly KubeObject[]): Diagnosis[] {
-  const containers = selected.flatMap(containersOf);
-  const declared = new Set(
-    containers
-      .flatMap((container) => itemsAt(container, "ports"))
-      .map((port) => `${String(port.containerPort)}/${textAt(port, "protocol") ?? "TCP"}`),
-  );
-  const probed = containers
-    .flatMap(({ readinessProbe, livenessProbe }) => [readinessProbe, livenessProbe])
-    .flatMap((probe) => ["httpGet", "tcpSocket", "grpc"].map((way) => at(probe, way, "port")));
-  if (declared.size === 0) return [];
-  return (service.spec?.ports ?? []).flatMap(({ port, targetPort = port, protocol = "TCP" }): Diagnosis[] => {
-    if (typeof targetPort !== "number" || declared.has(`${targetPort}/${protocol}`)) return [];
-    if (protocol === "TCP" && probed.includes(targetPort)) return [];
-    return [
-      {
-        severity: "warning",
-        code: "undeclared-port",
-        message: `port ${port} targets ${targetPort}/${protocol}, which none of the selected containers declares`,
-        hint: `They declare ${[...declared].join(", ")}. Correct targetPort, or declare the port if one does listen on it.`,
-      },
-    ];
-  });
-}
-
 /**
  * Diagnoses a Service's routing. `podsMayAppear` says that a custom resource of its release could still create the
  * pods.
@@ -94,7 +68,7 @@ export function diagnoseService(service: Service, snapshot: SnapshotIndex, podsM
     mayAppear: podsMayAppear,
     hasReadyEndpoint: hasReadyEndpoint(service, slices),
   });
-  if (!fault) return undeclaredPorts(service, selected);
+  if (!fault) return undeclaredPorts(service, selected).map((cause) => ({ ...cause, severity: "warning" }));
   const hint = (fault.code === "selects-nothing" ? nearestHint(service, snapshot) : undefined) ?? fault.hint;
   return [{ ...fault, hint, severity: fault.certain ? "error" : "warning" }];
 }
