@@ -9,9 +9,8 @@ import type { Changes } from "../plan/strategy.ts";
 import { planTaskRun, runsEveryDeploy } from "../plan/tasks.ts";
 import { type Change, type Desired, type Draft, keysOf, type LiveState, type Plan } from "../plan/types.ts";
 import type { Attempt, Proposal } from "../release/ledger.ts";
-import type { Profile } from "./profile.ts";
+import type { DesiredState, Profile } from "./profile.ts";
 import { claimOwnersAmong } from "./read.ts";
-import type { DesiredState } from "./resolve.ts";
 
 /** A draft that has not been checked yet, and what is wrong so far. */
 export type Drafted = Draft & { inputProblems: Problem[]; problems: Problem[] };

@@ -22,9 +22,14 @@ export type Input = {
   generated?: Record<string, string>;
   /** Their annotations have been checked before, perhaps by an earlier release, and are not checked again. */
   isChecked?: boolean;
+  /** The manifests with their place in the cluster, from a caller that has begun to work that out. */
+  resolved?: Promise<DesiredState>;
   /** The release's own namespace is still to be created, or was created a moment ago. */
   namespaceIs?: "coming" | "new";
 };
+
+/** The objects that should be in the cluster, and what is wrong with the manifests so far. */
+export type DesiredState = { desired: Desired[]; problems: Problem[] };
 
 export type Transformed = { desired: Desired[]; problems?: Problem[] };
 

@@ -2,12 +2,9 @@
 
 import { randomInt } from "node:crypto";
 import { type Session, warnOf } from "../kube/runtime.ts";
-import type { Problem } from "../model/problem.ts";
 import { resolveManifests } from "../plan/resolve.ts";
 import type { Desired, LiveState } from "../plan/types.ts";
-import type { Input, Profile, Transform, Transformed } from "./profile.ts";
-
-export type DesiredState = { desired: Desired[]; problems: Problem[] };
+import type { DesiredState, Input, Profile, Transform, Transformed } from "./profile.ts";
 
 /** Without vowels, as the server's own are, so that no name spells a word. */
 const SUFFIX_LETTERS = "bcdfghjklmnpqrstvwxz2456789";
@@ -46,7 +43,7 @@ export async function resolveInput(
   input: Input,
   { transforms, ledger }: Profile,
 ): Promise<DesiredState> {
-  return through(await resolveInCluster(session, input), transforms, (one, desired) =>
+  return through(await (input.resolved ?? resolveInCluster(session, input)), transforms, (one, desired) =>
     one.beforeRead?.(desired, ledger),
   );
 }

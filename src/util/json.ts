@@ -1,6 +1,6 @@
 // JSON that keeps 64-bit integers exact. In manifests, an integer that a double cannot hold is a bigint.
-import { createHash, randomUUID } from "node:crypto";
-import { isFields } from "./data.ts";
+import { hash, randomUUID } from "node:crypto";
+import { type Fields, isFields } from "./data.ts";
 
 export function toJson(value: unknown, indent?: number): string {
   try {
@@ -31,17 +31,15 @@ export function fromJson(text: string): unknown {
 export function withSortedKeys(value: unknown): unknown {
   if (Array.isArray(value)) return value.map(withSortedKeys);
   if (!isFields(value)) return value;
-  return Object.fromEntries(
-    Object.keys(value)
-      .toSorted()
-      .map((key) => [key, withSortedKeys(value[key])]),
-  );
+  const keys = Object.keys(value).sort();
+  // Assigning is much faster than `fromEntries`, but would lose a key named `__proto__`.
+  if (keys.includes("__proto__")) return Object.fromEntries(keys.map((key) => [key, withSortedKeys(value[key])]));
+  const sorted: Fields = {};
+  for (const key of keys) sorted[key] = withSortedKeys(value[key]);
+  return sorted;
 }
 
 /** A short digest that does not depend on the order of keys. */
 export function digestOf(value: unknown): string {
-  return createHash("sha256")
-    .update(toJson([withSortedKeys(value)]))
-    .digest("hex")
-    .slice(0, 16);
+  return hash("sha256", toJson([withSortedKeys(value)])).slice(0, 16);
 }

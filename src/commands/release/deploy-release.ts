@@ -1,7 +1,9 @@
 // `deploy` and `plan`: from files to the pipeline, with the release's lock and namespace around it.
 
+import { setImmediate as nextTurn } from "node:timers/promises";
 import { type Mode, runPipeline } from "../../engine/pipeline.ts";
 import type { Input } from "../../engine/profile.ts";
+import { resolveInCluster } from "../../engine/resolve.ts";
 import { type PipelineResult, resultOf } from "../../engine/result.ts";
 import { hasCode } from "../../kube/api-error.ts";
 import { beforeWrite, type Session, warnOf } from "../../kube/runtime.ts";
@@ -82,11 +84,15 @@ export async function deployRelease(plain: Session, options: DeployOptions): Pro
   const input = await loadRelease(session, options);
   if (input.problems.length > 0) await checkDeploy(session, input, options, "check");
 
+  // Resolving a large release takes about as long as the round trip for the lock, so the two overlap.
+  const resolved = nextTurn().then(() => resolveInCluster(session, input));
+  // The pipeline awaits it, and meets its error.
+  resolved.catch(() => undefined);
   let wasLocked = false;
   const deployLocked = (namespaceIs?: "new"): Promise<PartialResult> =>
     withLock(session, "deploy", timeout, async (locked) => {
       wasLocked = true;
-      return resultOf(await runDeploy(locked, { ...input, namespaceIs }, options, "run"));
+      return resultOf(await runDeploy(locked, { ...input, resolved, namespaceIs }, options, "run"));
     });
   try {
     return await deployLocked();

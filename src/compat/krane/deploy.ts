@@ -101,7 +101,7 @@ export function kraneDeploy(options: KraneDeployOptions): Promise<Result> {
       return resultOf(
         await runPipeline(
           locked,
-          { manifests: desired, problems, isChecked: true },
+          { manifests: desired, resolved: Promise.resolve(input) },
           kraneProfile(locked, facts, options),
         ),
       );

@@ -1,6 +1,7 @@
 // A krane deploy's manifests: read, filtered, placed and checked.
 import { loadInput } from "../../commands/release/input.ts";
-import { type DesiredState, resolveInCluster } from "../../engine/resolve.ts";
+import type { DesiredState } from "../../engine/profile.ts";
+import { resolveInCluster } from "../../engine/resolve.ts";
 import { type Session, warnOf } from "../../kube/runtime.ts";
 import { withLabels } from "../../model/object.ts";
 import { Refusal, refuseIfAny } from "../../model/problem.ts";
