@@ -25,7 +25,7 @@ export type OneOff = Pick<Result, "outcome" | "problems" | "resources"> & {
   isLogWhole: boolean;
 };
 
-export type OneOffOptions = { limits: WaitOptions; wait?: boolean; defaults?: ObjectSettings };
+export type OneOffOptions = { waits: WaitOptions; wait?: boolean; defaults?: ObjectSettings };
 
 export async function readSource(session: Session, type: ResourceType, name: string): Promise<KubeObject> {
   const { cluster, namespace } = session;
@@ -50,14 +50,14 @@ async function create(session: Session, pod: KubeObject): Promise<KubeObject> {
 
 /** Never rejects for an expected reason once the pod may exist, so that the caller can clean up. */
 export async function runOneOff(session: Session, pod: KubeObject, options: OneOffOptions): Promise<OneOff> {
-  const { limits, wait = true, defaults } = options;
+  const { waits, wait = true, defaults } = options;
   const id = idOf(pod);
   const subject = { manifest: pod, type: TYPES.Pod };
   const watching = wait ? watchPermissions({ object: pod, type: TYPES.Pod }) : [];
   await requirePermissions(session, [...needs(["create"], TYPES.Pod, id.namespace), ...watching]);
 
   // The log has been shown, so a problem need not quote it.
-  const watcher = createWatcher({ ...session, logLines: 0 }, limits);
+  const watcher = createWatcher({ ...session, logLines: 0 }, waits);
   const run: OneOff = { outcome: "succeeded", problems: [], resources: [], exitCodes: new Map(), isLogWhole: true };
   try {
     if (wait) await watcher.startWatching([subject]);
@@ -67,7 +67,7 @@ export async function runOneOff(session: Session, pod: KubeObject, options: OneO
     if (wait) {
       const settings = { ...defaults, ...settingsOf(pod) };
       await watcher.track([{ ...subject, stored, settings, write, streamLogs: true }]);
-      const { outcome, problems } = await watcher.wait([keyOf(pod)], { deadline: deadlineFor(session, limits) });
+      const { outcome, problems } = await watcher.wait([keyOf(pod)], { deadline: deadlineFor(session, waits) });
       Object.assign(run, { outcome, problems });
       const last =
         (await session.cluster.get({ type: TYPES.Pod, ...id }, session)) ?? (await watcher.departed(keyOf(pod))).at(-1);

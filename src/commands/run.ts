@@ -82,7 +82,7 @@ export function run(options: RunOptions): Promise<RunResult> {
   const { command = [], image, env, labels, keep = false } = options;
   return operate<Partial<RunResult>>(options, {}, async (session) => {
     // A sidecar that keeps crashing is no reason to cut the task short.
-    const limits = waitOptionsOf({ ...options, maxRestarts: Number.MAX_SAFE_INTEGER });
+    const waits = waitOptionsOf({ ...options, maxRestarts: Number.MAX_SAFE_INTEGER });
     const [source, neighbours] = await Promise.all([
       findSource(session, options.from),
       listIn(session, SELECTING, [session.namespace]),
@@ -96,7 +96,7 @@ export function run(options: RunOptions): Promise<RunResult> {
     const pod = isolated(task, neighbours && [source, ...neighbours], labels);
 
     // A task may be silent for hours, so only --timeout limits it.
-    const ended = await runOneOff(session, pod, { limits, defaults: { timeout: Infinity } });
+    const ended = await runOneOff(session, pod, { waits, defaults: { timeout: Infinity } });
     await cleanUp(session, ended, keep);
     const { outcome, problems, resources, stored, exitCodes } = ended;
     return { outcome, problems, resources, pod: stored?.metadata.name, container, exitCode: exitCodes.get(container) };

@@ -26,13 +26,13 @@ export type ControllerOptions = ClusterOptions &
     onLog?: (entry: LogEntry) => void;
   };
 
-type ControllerContext = { session: Session; watched?: string; limits: WaitOptions; log: Log; metrics: Metrics };
+type ControllerContext = { session: Session; watched?: string; waits: WaitOptions; log: Log; metrics: Metrics };
 
 /** The default grace for a missing dependency. It is long because other tools apply objects in any order. */
 const GRACE = "2m";
 const RETRY = 2000;
 
-async function acquireAndLead({ session, watched, limits, log, metrics }: ControllerContext): Promise<void> {
+async function acquireAndLead({ session, watched, waits, log, metrics }: ControllerContext): Promise<void> {
   const { namespace } = session;
   const name = watched ? "tiderun-controller" : "tiderun-controller-all";
   const onWait = (leader: string): void => {
@@ -47,7 +47,7 @@ async function acquireAndLead({ session, watched, limits, log, metrics }: Contro
   const cluster = { ...session.cluster, tailLog: () => Promise.resolve([]) };
   try {
     await lead(
-      { cluster, signal: anyOf(session.signal, lock.lost), assertLockHeld: lock.assertHeld, limits, log, metrics },
+      { cluster, signal: anyOf(session.signal, lock.lost), assertLockHeld: lock.assertHeld, waits, log, metrics },
       watched,
     );
     if (lock.lost.aborted) log("warn", "no longer leading, because its Lease was taken or deleted");
@@ -87,13 +87,13 @@ export function controller(options: ControllerOptions): Promise<Result> {
   };
   return operate({ ...options, onEvent }, {}, async (session) => {
     const { maxRestarts, settle, grace = GRACE } = options;
-    const limits = waitOptionsOf({ maxRestarts, settle, grace });
+    const waits = waitOptionsOf({ maxRestarts, settle, grace });
     const watched = options.allNamespaces ? undefined : session.namespace;
     await requirePermissions(session, controllerPermissions(watched));
     const metrics: Metrics = { isLeader: false, workloads: 0, rollouts: 0, errors: 0, events: new Map() };
     const stopServing = options.listen === undefined ? undefined : await serve(options.listen, metrics, log);
     try {
-      await leadUntilStopped({ session, watched, limits, log, metrics });
+      await leadUntilStopped({ session, watched, waits, log, metrics });
     } finally {
       stopServing?.();
     }

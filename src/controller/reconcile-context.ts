@@ -25,7 +25,7 @@ export type ReconcileContext = Runtime & {
   /** The workload as read when the reconcile began. `signal` aborts when its `specDigest` changes. */
   live: KubeObject;
   memory: WorkloadMemory;
-  limits: WaitOptions;
+  waits: WaitOptions;
   log: Log;
   metrics: Metrics;
   /** Aborts when this process stops leading. */

@@ -38,7 +38,7 @@ import {
 const limitSnapshots = pLimit(8);
 
 function snapshotOf(context: ReconcileContext): Promise<WorkloadSnapshot> {
-  return limitSnapshots(() => takeSnapshot(context, context.live, context.limits.health));
+  return limitSnapshots(() => takeSnapshot(context, context.live, context.waits.health));
 }
 
 /** Watches the rollout until it has a verdict. With `passive`, stuck pods are not deleted. */
@@ -58,12 +58,12 @@ async function watch(
     write,
     isNewAttempt,
   };
-  const watcher = createWatcher(context, context.limits, passive ? undefined : stuckPodDeleter(context));
+  const watcher = createWatcher(context, context.waits, passive ? undefined : stuckPodDeleter(context));
   context.metrics.rollouts++;
   try {
     context.log("info", "watching its rollout", { revision: current?.number });
     await watcher.track([spec]);
-    const verdict = await watcher.wait([keyOf(live)], { deadline: deadlineFor(context, context.limits) });
+    const verdict = await watcher.wait([keyOf(live)], { deadline: deadlineFor(context, context.waits) });
     return { ...verdict, health: watcher.healthOf(keyOf(live)) };
   } finally {
     context.metrics.rollouts--;

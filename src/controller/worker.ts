@@ -19,7 +19,7 @@ export type Leadership = {
   cluster: Cluster;
   signal: AbortSignal;
   assertLockHeld: () => Promise<void>;
-  limits: WaitOptions;
+  waits: WaitOptions;
   log: Log;
   metrics: Metrics;
 };
@@ -43,7 +43,7 @@ async function reconcile(context: ReconcileContext): Promise<boolean> {
 }
 
 export function startWorker(leadership: Leadership, first: KubeObject): Worker {
-  const { cluster, assertLockHeld, limits, metrics } = leadership;
+  const { cluster, assertLockHeld, waits, metrics } = leadership;
   const { namespace, uid } = first.metadata;
   const address = workloadAddressOf(idOf(first));
   const object = nameOf(first);
@@ -78,7 +78,7 @@ export function startWorker(leadership: Leadership, first: KubeObject): Worker {
       assertLockHeld,
       live,
       memory,
-      limits,
+      waits,
       log,
       metrics,
       leaderSignal: leadership.signal,

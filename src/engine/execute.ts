@@ -15,7 +15,7 @@ import { uniqueBy } from "../util/data.ts";
 import { failedBy, hasFailedRun, PASSED } from "../watch/verdict.ts";
 import { createWatcher } from "../watch/watcher.ts";
 import { bystanderWarnings, resourcesOf } from "./report.ts";
-import { type Ending, pickAll, type Run, type RunOptions } from "./run.ts";
+import { type Ending, pickAll, type Run, type ExecuteOptions } from "./run.ts";
 import { runApply } from "./steps/apply.ts";
 import { runAwait } from "./steps/await.ts";
 import { runDelete } from "./steps/delete.ts";
@@ -89,7 +89,7 @@ function createRunner(
   outer: Runtime,
   plan: Plan,
   component: Component,
-  options: RunOptions,
+  options: ExecuteOptions,
   begun: Promise<void>,
 ): Runner {
   const { name } = component;
@@ -168,7 +168,7 @@ function executionOf(name: string, run: Run, ending: Ending): Execution {
  * Gives each component's execution, in the plan's order. None rejects for an expected reason: an interruption or lost
  * contact is an outcome, with what is known so far.
  */
-export function execute(runtime: Runtime, plan: Plan, options: RunOptions): Promise<Execution>[] {
+export function execute(runtime: Runtime, plan: Plan, options: ExecuteOptions): Promise<Execution>[] {
   const begun = plan.components.length > 0 ? (options.begin?.() ?? Promise.resolve()) : Promise.resolve();
   const runners = new Map(plan.components.map((one) => [one.name, createRunner(runtime, plan, one, options, begun)]));
   const ends = new Map<string, Promise<void> | undefined>();

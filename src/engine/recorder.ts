@@ -12,9 +12,9 @@ import { amended, isOnTrial, narrow, reconcile, widen } from "../release/invento
 import type { Attempt, RevisionUpdate } from "../release/ledger.ts";
 import type { Execution } from "./execute.ts";
 import { type ComponentResult, worstOutcome } from "./result.ts";
-import { isIncomplete, type RunOptions } from "./run.ts";
+import { isIncomplete, type ExecuteOptions } from "./run.ts";
 
-export type Recorder = Required<Pick<RunOptions, "begin" | "checkpoint">> & {
+export type Recorder = Required<Pick<ExecuteOptions, "begin" | "checkpoint">> & {
   /** Enters what became of a component. It is saved with the next write. */
   note: (execution: Execution) => void;
   inventory: () => Inventory;

@@ -43,7 +43,7 @@ function changeResult(change: Change, health: Health | undefined, isStored: bool
   if (change.action === "kept") return { ...id, action: "kept", detail: change.reason };
   if (change.action !== "unchanged" && !isStored)
     return passed
-      ? { ...id, action: "unchanged", state: "unverified", detail: "it changes at the switch" }
+      ? { ...id, action: "unchanged", state: "unverified", detail: "it changes once the deploy is promoted" }
       : { ...id, action: "unchanged", state: "waiting", detail: "it was not applied" };
   const unwatched: Health =
     passed || change.settings.wait === false

@@ -15,7 +15,7 @@ import type { WaitBounds, WaitOptions, Watcher } from "../watch/watcher.ts";
 /** How a run ended. */
 export type Ending = Pick<Result, "outcome" | "problems" | "held"> & Pick<Verdict, "noRollbackReason">;
 
-export type RunOptions = {
+export type ExecuteOptions = {
   policy: ApplyPolicy;
   waits: WaitOptions;
   /** Runs while the watches open. The first write waits for it. */
@@ -25,7 +25,7 @@ export type RunOptions = {
   emitFor?: (component: string) => Emit;
 };
 
-export type Run = RunOptions & {
+export type Run = ExecuteOptions & {
   runtime: Runtime;
   watcher: Watcher;
   journal: Journal;

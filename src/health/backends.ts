@@ -3,14 +3,14 @@
 import { isKind, type Service } from "../model/kinds.ts";
 import type { KubeObject } from "../model/object.ts";
 import { containersOf } from "../model/pod-template.ts";
-import type { ServiceRef } from "../model/routers.ts";
+import type { ServiceRef } from "../model/service-refs.ts";
 import { at, itemsAt, textAt } from "../util/data.ts";
 import type { Cause } from "./types.ts";
 
 /** The port name of a backend that AWS's controller reads from an annotation. It needs no Service. */
 const BY_ANNOTATION = "use-annotation";
 
-/** Why a router's traffic would not get through this Service, which is undefined when it does not exist. */
+/** Why a route's traffic would not get through this Service, which is undefined when it does not exist. */
 export function backendFault({ id: { name }, port }: ServiceRef, service: KubeObject | undefined): Cause | undefined {
   if (port === BY_ANNOTATION) return undefined;
   if (!service || !isKind(service, "Service")) {

@@ -3,13 +3,13 @@ import { deployment, service } from "../../test/support/manifests.ts";
 import { named, observed } from "../../test/support/recorded.ts";
 import { routingOf } from "../health/service.ts";
 import { keyOf } from "../model/object.ts";
-import { routerFindings, type RoutingFinding, serviceFindings } from "./routing.ts";
+import { backendFindings, type RoutingFinding, serviceFindings } from "./routing.ts";
 
 const verdictOf = (findings: RoutingFinding[]) =>
   findings.map(({ breaks }) => (breaks ? "refused" : "warning")).join() || "fine";
 const byKey = (objects: any[]) => new Map(objects.map((object) => [keyOf(observed(object)), observed(object)]));
 
-const ROUTERS = {
+const KINDS = {
   Ingress: (name: string, port = 80, path = "/") =>
     named("networking.k8s.io/v1", "Ingress", "front", {
       spec: {
@@ -26,7 +26,7 @@ const meant = (object: any) => ({
   metadata: { ...object.metadata, annotations: { "tiderun.dev/wait": "false" } },
 });
 
-for (const [kind, to] of Object.entries(ROUTERS))
+for (const [kind, to] of Object.entries(KINDS))
   test.each<[string, string, { before?: any; after: any; leaving?: any[]; services?: any[] }]>([
     ["stays as it is", "fine", { before: to("web"), after: to("web") }],
     ["moves to a misspelt Service", "refused", { before: to("web"), after: to("wbe") }],
@@ -39,7 +39,7 @@ for (const [kind, to] of Object.entries(ROUTERS))
     ["gains a path for one", "warning", { before: to("web"), after: to("other", 80, "/other") }],
     ["was broken already", "warning", { before: to("web", 81), after: to("web", 81) }],
   ])(`an ${kind} that %s is %s`, (_, expected, { before, after, leaving = [], services = [service()] }) => {
-    const router = { before: before && observed(before), after: observed(after), isChanged: true };
+    const route = { before: before && observed(before), after: observed(after), isChanged: true };
     const known = {
       before: byKey([service()]),
       after: byKey(services),
@@ -48,8 +48,8 @@ for (const [kind, to] of Object.entries(ROUTERS))
     };
     expect(
       verdictOf(
-        routerFindings(
-          [router],
+        backendFindings(
+          [route],
           leaving.map((one) => observed(one)),
           known,
           false,

@@ -8,8 +8,8 @@ import type { Service } from "../model/kinds.ts";
 import { type Key, keyOf, type KubeObject } from "../model/object.ts";
 import { podLabelsOf } from "../model/pod-template.ts";
 import { locationOf, type Problem } from "../model/problem.ts";
-import { type ServiceRef, serviceRefsOf } from "../model/routers.ts";
 import { matches, selectorOf } from "../model/selector.ts";
+import { type ServiceRef, serviceRefsOf } from "../model/service-refs.ts";
 import { uniqueBy } from "../util/data.ts";
 import type { Live } from "./types.ts";
 
@@ -34,21 +34,21 @@ function finding({ after, source }: Transition, { code, message, hint }: Cause, 
   return { problem: { code, ...location, message: `after this deploy ${message}`, hint: `${hint} ${MEANT}` }, breaks };
 }
 
-/** The Services that routers name, by key. One that could not be read is in `unknown`. */
+/** The Services that routes name, by key. One that could not be read is in `unknown`. */
 export type Services = { before: Live; after: Live; own: ReadonlySet<Key>; unknown: ReadonlySet<Key> };
 
-/** `leaving` are the routers that the deploy removes, whose traffic a renamed one takes over. */
-export function routerFindings(
-  routers: readonly Transition[],
+/** `leaving` are the routes that the deploy removes, whose traffic a renamed one takes over. */
+export function backendFindings(
+  routes: readonly Transition[],
   leaving: readonly KubeObject[],
   { before, after, own, unknown }: Services,
   mayAppear: boolean,
 ): RoutingFinding[] {
-  const refsIn = (router: KubeObject | undefined): ServiceRef[] => (router ? serviceRefsOf(router) : []);
+  const refsIn = (route: KubeObject | undefined): ServiceRef[] => (route ? serviceRefsOf(route) : []);
   const works = (ref: ServiceRef): boolean => !backendFault(ref, before.get(keyOf(ref.id)));
-  return routers.flatMap((router) => {
-    const earlier = (router.before ? [router.before] : leaving).flatMap(refsIn);
-    const findings = refsIn(router.after).flatMap((ref) => {
+  return routes.flatMap((route) => {
+    const earlier = (route.before ? [route.before] : leaving).flatMap(refsIn);
+    const findings = refsIn(route.after).flatMap((ref) => {
       const key = keyOf(ref.id);
       const fault = unknown.has(key) ? undefined : backendFault(ref, after.get(key));
       if (!fault) return [];
@@ -56,7 +56,7 @@ export function routerFindings(
       const wasBroken = earlier.some(isSame) && !works(ref);
       const worked = earlier.some((old) => (old.entry === ref.entry || isSame(old)) && works(old));
       const maySupply = mayAppear && !after.has(key);
-      return [finding(router, fault, !wasBroken && !maySupply && (worked || (own.has(key) && after.has(key))))];
+      return [finding(route, fault, !wasBroken && !maySupply && (worked || (own.has(key) && after.has(key))))];
     });
     return uniqueBy(findings, ({ problem }) => problem.message);
   });

@@ -16,16 +16,16 @@ const POD_LIMIT = 600_000;
 export function kraneRun(options: KraneRunOptions): Promise<Result> {
   const { template, command, args, env, wait } = options;
   return operate(options, {}, async (session) => {
-    const limits = waitOptionsOf(options);
+    const waits = waitOptionsOf(options);
     await requireNamespace(session);
     const source = await readSource(session, POD_TEMPLATE, template);
     const pod = podFrom(source, { container: "task-runner", command, args, env }, randomBytes(8).toString("hex"));
     refuseIfAny(checkAnnotations({ object: pod }).problems);
     session.emit({ type: "stage", name: "run" });
     const { outcome, problems, resources } = await runOneOff(session, wait === false ? pod : runningOnce(pod), {
-      limits,
+      waits,
       wait,
-      defaults: { timeout: limits.timeout === undefined ? POD_LIMIT : Infinity },
+      defaults: { timeout: waits.timeout === undefined ? POD_LIMIT : Infinity },
     });
     return { outcome, problems, resources };
   });

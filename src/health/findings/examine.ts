@@ -1,12 +1,12 @@
 // Collects all the findings about one object.
 import { isKind, isTask, onlyKind } from "../../model/kinds.ts";
 import { type KubeObject, nameOf } from "../../model/object.ts";
-import { isRouter } from "../../model/routers.ts";
 import { formatSelector, selectorOf } from "../../model/selector.ts";
+import { isIngressOrRoute } from "../../model/service-refs.ts";
 import type { Finding } from "../../model/status-report.ts";
 import { uniqueBy } from "../../util/data.ts";
 import type { Health } from "../types.ts";
-import { diagnoseReferences, diagnoseRouter } from "./references.ts";
+import { diagnoseBackends, diagnoseReferences } from "./references.ts";
 import { diagnoseService } from "./routing.ts";
 import { diagnoseAutoscaler, diagnoseBudget } from "./scaling.ts";
 import { type Diagnosis, runsPods, type SnapshotIndex } from "./snapshot-index.ts";
@@ -72,7 +72,7 @@ function diagnose(object: KubeObject, snapshot: SnapshotIndex, relations: Relati
   const own = diagnoseHealth(object, health, snapshot);
   if (isKind(object, "Service"))
     return [...diagnoseService(object, snapshot, relations.podsMayAppearFor(object)), ...own];
-  if (isRouter(object)) return [...diagnoseRouter(object, snapshot), ...own];
+  if (isIngressOrRoute(object)) return [...diagnoseBackends(object, snapshot), ...own];
   if (isKind(object, "PodDisruptionBudget.policy")) return [...diagnoseBudget(object), ...own];
   if (!isKind(object, "HorizontalPodAutoscaler.autoscaling")) return own;
   // The autoscaler's own condition is reported only if no cause was found. It would say the same less clearly.

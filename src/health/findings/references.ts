@@ -3,7 +3,7 @@ import { INGRESS, tlsSecretsOf } from "../../model/ingress.ts";
 import { isKind } from "../../model/kinds.ts";
 import type { KubeObject } from "../../model/object.ts";
 import { type Reference, referencesOf } from "../../model/pod-template.ts";
-import { serviceRefsOf } from "../../model/routers.ts";
+import { serviceRefsOf } from "../../model/service-refs.ts";
 import { at } from "../../util/data.ts";
 import { backendFault } from "../backends.ts";
 import { missingCause } from "../container.ts";
@@ -37,14 +37,14 @@ export function diagnoseReferences(podOwner: KubeObject, snapshot: SnapshotIndex
 }
 
 /** Diagnoses an Ingress or a Gateway API route. */
-export function diagnoseRouter(router: KubeObject, snapshot: SnapshotIndex): Diagnosis[] {
-  const backends = serviceRefsOf(router).flatMap((ref): Diagnosis[] => {
+export function diagnoseBackends(route: KubeObject, snapshot: SnapshotIndex): Diagnosis[] {
+  const backends = serviceRefsOf(route).flatMap((ref): Diagnosis[] => {
     const fault = snapshot.isListed("Service", ref.id.namespace) && backendFault(ref, snapshot.find(ref.id));
     return fault ? [{ ...fault, severity: "error" }] : [];
   });
-  const secrets = isKind(router, INGRESS) ? tlsSecretsOf(router) : [];
+  const secrets = isKind(route, INGRESS) ? tlsSecretsOf(route) : [];
   return [
     ...backends,
-    ...secrets.flatMap((name) => missing({ kind: "Secret", name }, router.metadata.namespace, snapshot)),
+    ...secrets.flatMap((name) => missing({ kind: "Secret", name }, route.metadata.namespace, snapshot)),
   ];
 }

@@ -5,14 +5,14 @@ import { backendsOf, INGRESS } from "./ingress.ts";
 import { isKind } from "./kinds.ts";
 import type { KubeObject, ObjectId } from "./object.ts";
 
-/** One reference to a Service. `entry` says which of the router's traffic goes there, such as its host and path. */
+/** One reference to a Service. `entry` says which traffic goes there, such as its host and path. */
 export type ServiceRef = { entry: string; id: ObjectId; port?: string | number };
 
 export const ROUTES = ["HTTP", "GRPC", "TLS", "TCP", "UDP"].map(
   (protocol) => `${protocol}Route.gateway.networking.k8s.io`,
 );
 
-export function isRouter(object: KubeObject): boolean {
+export function isIngressOrRoute(object: KubeObject): boolean {
   return isKind(object, INGRESS, ...ROUTES);
 }
 
@@ -25,22 +25,21 @@ function matchesOf(rule: Fields): string[] {
   return matches.length > 0 ? matches : ["/"];
 }
 
-export function serviceRefsOf(router: KubeObject): ServiceRef[] {
+export function serviceRefsOf(route: KubeObject): ServiceRef[] {
   const refTo = (
     entry: string,
     name: string,
     port?: string | number,
-    namespace = router.metadata.namespace,
+    namespace = route.metadata.namespace,
   ): ServiceRef => ({
     entry,
     id: { group: "", kind: "Service", namespace, name },
     port,
   });
-  if (isKind(router, INGRESS))
-    return backendsOf(router).map(({ url = "", service, port }) => refTo(url, service, port));
-  const hostnames = at(router, "spec", "hostnames");
+  if (isKind(route, INGRESS)) return backendsOf(route).map(({ url = "", service, port }) => refTo(url, service, port));
+  const hostnames = at(route, "spec", "hostnames");
   const hosts = Array.isArray(hostnames) && hostnames.length > 0 ? hostnames.map(String) : ["*"];
-  return itemsAt(router, "spec", "rules").flatMap((rule) =>
+  return itemsAt(route, "spec", "rules").flatMap((rule) =>
     itemsAt(rule, "backendRefs")
       .filter(({ group = "", kind = "Service", weight }) => group === "" && kind === "Service" && weight !== 0)
       .flatMap((ref) =>
