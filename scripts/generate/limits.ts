@@ -8,7 +8,7 @@ import { LAPSE_SECONDS } from "../../src/release/lock.ts";
 import { KEPT_REVISIONS, LISTED_CHANGES } from "../../src/release/revisions.ts";
 import { LIMITS } from "../../src/sources/limits.ts";
 import { ENDPOINTS_LIMIT } from "../../src/traffic/service-selector.ts";
-import { EVENTS, LOG_LINES } from "../../src/watch/evidence.ts";
+import { EVENTS, EVIDENCE_LIMIT, LOG_LINES } from "../../src/watch/evidence.ts";
 import { MOST_STREAMS } from "../../src/watch/task-logs.ts";
 import { page, table } from "./markdown.ts";
 
@@ -44,6 +44,7 @@ export function limitsPage(): string {
     ["A pruned object's finalizers", time(FINALISING)],
     ["An admission webhook that does not answer yet", time(WEBHOOK_WAIT)],
     ["Endpoints to follow a blue-green switch", time(ENDPOINTS_LIMIT)],
+    ["All the logs and events that back up a failure", time(EVIDENCE_LIMIT)],
   ];
   return page("Limits", "the constants that scripts/generate/limits.ts names", [
     "## Input",

@@ -26,7 +26,7 @@ export async function previewOf(session: Session, plan: Plan): Promise<Pick<Plan
   const planned = (change: Change): PlannedChange[] => {
     const { key, object, action, source, reason, deferred, predecessors = [] } = change;
     const stage = plan.stages[key] ?? stageOf(change);
-    const diff = action === "kept" ? undefined : session.redactor.text(diffOf(change));
+    const diff = action === "kept" ? undefined : diffOf(change, session.redactor);
     const why =
       reason ??
       (change.adopted ? "it is taken over" : deferred ? "it can be checked only once what it needs exists" : undefined);

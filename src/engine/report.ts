@@ -3,6 +3,7 @@ import { healthAlone } from "../health/assess.ts";
 import type { Health } from "../health/types.ts";
 import { isKind } from "../model/kinds.ts";
 import { idOf } from "../model/object.ts";
+import { secretNamesOf, withoutOutput } from "../model/pod-output.ts";
 import { locationOf, type Problem } from "../model/problem.ts";
 import type { ResourceResult } from "../model/result.ts";
 import { isJudged } from "../plan/changes.ts";
@@ -17,7 +18,8 @@ function isBystander(change: Change): boolean {
 function bystanderHealth({ live, settings, reason }: Change): Health {
   if (!live) return { state: "ready", detail: reason ?? "in place" };
   if (settings.wait === false) return { state: "unverified", detail: "it is marked not to be waited for" };
-  const health = healthAlone(live, settings);
+  // Nobody has read the Secrets of a Pod that is not watched.
+  const health = healthAlone(secretNamesOf(live).length > 0 ? withoutOutput(live) : live, settings);
   return health.state === "waiting" && isKind(live, "PersistentVolumeClaim")
     ? { state: "unverified", detail: "it is not bound yet" }
     : health;

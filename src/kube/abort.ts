@@ -1,3 +1,5 @@
+import type { Polling } from "../util/clock.ts";
+
 const callbacks = new WeakMap<AbortSignal, Set<() => void>>();
 
 /**
@@ -40,4 +42,18 @@ export async function withSignals<T>(
   } finally {
     for (const stop of stops) stop();
   }
+}
+
+/**
+ * Runs work under a signal that also aborts when the time is up. It takes the place of the signals that time out by
+ * themselves: those ignore our clock, and never fire once they have been garbage-collected.
+ */
+export function withTimeLimit<T>(
+  { clock, signal }: Polling,
+  milliseconds: number,
+  work: (signal: AbortSignal) => Promise<T>,
+): Promise<T> {
+  const limit = new AbortController();
+  const cancel = clock.after(milliseconds, () => limit.abort(new DOMException("The time is up", "TimeoutError")));
+  return withSignals([signal, limit.signal], work).finally(cancel);
 }

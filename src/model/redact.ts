@@ -1,77 +1,79 @@
-import { fieldsAt } from "../util/data.ts";
+// Masks the values of Secrets in whatever leaves the library.
+import { type Occurrence, searchFor } from "../util/word-search.ts";
 import type { TiderunEvent } from "./events.ts";
-import { isKind } from "./kinds.ts";
-import type { KubeObject } from "./object.ts";
 import type { Problem } from "./problem.ts";
 import type { ResourceResult, Result } from "./result.ts";
+import { partsOf, type SecretValue, SHORTEST, spellingsOf } from "./secret-values.ts";
 
 export const MASK = "***";
 
-/**
- * The length of the shortest value that is masked. Shorter ones match ordinary words, and masking those would reveal
- * them.
- */
-const SHORTEST = 4;
+/** What to show in the place of a text, given the Secrets and keys that it comes from. */
+export type MaskFor = (text: string, sources: readonly string[]) => string;
 
-export function secretValuesOf(object: KubeObject): string[] {
-  if (!isKind(object, "Secret")) return [];
-  const texts = (field: string): string[] => Object.values(fieldsAt(object, field)).map(String);
-  return [...texts("stringData"), ...texts("data").flatMap((data) => [data, Buffer.from(data, "base64").toString()])];
+export type Redactor = {
+  /** A plain string is a value that a Template generated. */
+  learn: (values: Iterable<SecretValue | string>) => void;
+  text: (text: string) => string;
+  textWith: (text: string, maskFor: MaskFor) => string;
+};
+
+type Span = { start: number; end: number; words: string[] };
+
+/** Joins the occurrences that overlap. They come in the order of their ends. */
+function spansOf(occurrences: readonly Occurrence[]): Span[] {
+  const spans: Span[] = [];
+  for (const { start, end, word } of occurrences) {
+    while ((spans.at(-1)?.start ?? -1) >= start) spans.pop();
+    const last = spans.at(-1);
+    if (!last || last.end <= start) spans.push({ start, end, words: [word] });
+    else {
+      last.end = end;
+      last.words.push(word);
+    }
+  }
+  return spans;
 }
 
-/** The ways in which a value turns up: whole or by line, quoted by the server, in a URL, or in base64. */
-function spellingsOf(value: string): string[] {
-  const bytes = Buffer.from(value);
-  const whole = value.trim();
-  if (whole.length < SHORTEST) return [];
-  const lines = value.split("\n").map((line) => line.trim());
-  const encoded = [
-    JSON.stringify(whole).slice(1, -1),
-    encodeURIComponent(bytes.toString().trim()),
-    bytes.toString("base64"),
-  ];
-  // Inside a longer text, such as `user:password`, its base64 depends on where in a group of three bytes it starts.
-  const core = Buffer.from(whole);
-  const embedded = [0, 1, 2]
-    .map((skip) => core.subarray(skip, core.length - ((core.length - skip) % 3)).toString("base64"))
-    .filter((text) => text.length >= 2 * SHORTEST);
-  return [whole, ...lines, ...encoded, ...embedded].filter((spelling) => spelling.length >= SHORTEST);
-}
-
-export type Redactor = { learn: (values: Iterable<string>) => void; text: (text: string) => string };
-
+/** Masking takes time linear in the text, however many values there are and however alike. */
 export function createRedactor(): Redactor {
-  const unread: string[] = [];
-  // Values are indexed by their first characters, so that the cost of masking does not grow with the number of Secrets.
-  const byStart = new Map<string, Set<string>>();
+  const unread: SecretValue[] = [];
+  const read = new Set<string>();
+  const sources = new Map<string, string>();
+  let search = searchFor([]);
 
-  function text(input: string): string {
-    for (const spelling of unread.splice(0).flatMap(spellingsOf)) {
-      const start = spelling.slice(0, SHORTEST);
-      byStart.set(start, (byStart.get(start) ?? new Set<string>()).add(spelling));
-    }
-    if (byStart.size === 0) return input;
+  /** Spells out the values that were learnt since the last text. Most commands never need theirs. */
+  function catchUp(): void {
+    const known = sources.size;
+    const values = unread.splice(0).filter(({ value }) => !read.has(value) && read.add(value));
+    const parts = values.flatMap(({ value, source }) => partsOf(value).map((part) => ({ value: part, source })));
+    for (const { value, source } of [...values, ...parts])
+      for (const spelling of spellingsOf(value)) if (!sources.has(spelling)) sources.set(spelling, source);
+    if (sources.size > known) search = searchFor(sources.keys());
+  }
+
+  function textWith(input: string, maskFor: MaskFor): string {
+    catchUp();
+    if (sources.size === 0) return input;
+    const { found } = search(input);
     // A line that was cut for its length may end in the first part of a value.
-    const cutAt = input.endsWith("…") ? input.length - 1 : Infinity;
+    const cut = input.endsWith("…") ? search(input.slice(0, -1)).unfinished : undefined;
+    if (cut && cut.end - cut.start >= SHORTEST) found.push(cut);
     let output = "";
-    let maskedUntil = 0;
-    for (let i = 0; i < input.length; i++) {
-      const wasMasked = i < maskedUntil;
-      for (const spelling of byStart.get(input.slice(i, i + SHORTEST)) ?? []) {
-        const kept = input.startsWith(spelling, i) ? spelling : spelling.slice(0, cutAt - i);
-        if (input.startsWith(kept, i)) maskedUntil = Math.max(maskedUntil, i + kept.length);
-      }
-      if (i >= maskedUntil) output += input.charAt(i);
-      else if (!wasMasked) output += MASK;
+    let shown = 0;
+    for (const { start, end, words } of spansOf(found.toSorted((a, b) => a.end - b.end))) {
+      const named = new Set(words.flatMap((word) => sources.get(word) ?? []));
+      output += input.slice(shown, start) + maskFor(input.slice(start, end), [...named]);
+      shown = end;
     }
-    return output;
+    return output + input.slice(shown);
   }
 
   return {
-    learn: (values) => {
-      for (const value of values) unread.push(value);
+    learn(values) {
+      for (const value of values) unread.push(typeof value === "string" ? { value, source: "generated value" } : value);
     },
-    text,
+    text: (input) => textWith(input, () => MASK),
+    textWith,
   };
 }
 

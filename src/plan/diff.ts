@@ -2,11 +2,12 @@ import { structuredPatch } from "diff";
 import { isKind } from "../model/kinds.ts";
 import { PART_OF, RELEASE_MARK, RUN_MARK } from "../model/marks.ts";
 import type { KubeObject } from "../model/object.ts";
-import { MASK } from "../model/redact.ts";
+import { MASK, type Redactor } from "../model/redact.ts";
 import { at, fieldsAt, isFields, withValue } from "../util/data.ts";
 import { withSortedKeys } from "../util/json.ts";
 import { toYaml } from "../util/yaml-text.ts";
 import { contentOf, manifestOf } from "./live-to-manifest.ts";
+import { objectMasker } from "./mask-object.ts";
 import type { Change } from "./types.ts";
 
 /** The part of a value that some guide mentions too. This is what keeps the server's defaults out of a diff. */
@@ -55,15 +56,16 @@ function comparable(object: KubeObject): KubeObject {
   return contentOf(paths.reduce((result, path) => withValue(result, ["metadata", ...path], undefined), object));
 }
 
-export function diffOf({ live, dryRunResult, toApply, action }: Change): string {
+export function diffOf({ live, dryRunResult, toApply, action }: Change, redactor: Redactor): string {
   const declared = live && manifestOf(live);
   const guides = [declared, toApply];
   const shown = (object: KubeObject): KubeObject =>
     comparable(Object.assign({ apiVersion: "", kind: "", metadata: object.metadata }, within(object, guides)));
   const before = live && shown(live);
   const after = shown(action === "updated" && dryRunResult ? dryRunResult : toApply);
+  const withoutCopies = objectMasker(redactor);
   const text = (object: KubeObject | undefined, other: KubeObject | undefined, side: string): string =>
-    object ? toYaml(withSortedKeys(masked(object, other, side))) : "";
+    object ? toYaml(withSortedKeys(withoutCopies(masked(object, other, side)))) : "";
   return textDiff(text(before, after, "before"), text(after, before, "after"));
 }
 

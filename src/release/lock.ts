@@ -2,7 +2,9 @@
 import { randomBytes } from "node:crypto";
 import { hostname } from "node:os";
 import { setTimeout as sleep } from "node:timers/promises";
+import { withTimeLimit } from "../kube/abort.ts";
 import { hasCode } from "../kube/api-error.ts";
+import { systemClock } from "../kube/runtime.ts";
 import type { Cluster } from "../kube/types.ts";
 import { MANAGER } from "../model/marks.ts";
 import type { KubeObject } from "../model/object.ts";
@@ -130,9 +132,8 @@ export async function acquireLock(cluster: Cluster, request: LockRequest): Promi
   // A failed renewal is tried again by the next one, and by the next write.
   const timer = setInterval(() => void assertHeld(0).catch(() => undefined), RENEW_EVERY);
 
-  async function release(): Promise<void> {
+  async function release(limit: AbortSignal): Promise<void> {
     clearInterval(timer);
-    const limit = AbortSignal.timeout(RELEASE_LIMIT);
     limit.addEventListener("abort", () => releasing.abort());
     await renewal;
     while (!loss.signal.aborted && lease && holderOf(lease) === identity) {
@@ -146,5 +147,9 @@ export async function acquireLock(cluster: Cluster, request: LockRequest): Promi
       lease = isGone ? undefined : await cluster.get(address, { signal: limit });
     }
   }
-  return { assertHeld, lost: loss.signal, release: () => release().catch(() => undefined) };
+  return {
+    assertHeld,
+    lost: loss.signal,
+    release: () => withTimeLimit({ clock: systemClock }, RELEASE_LIMIT, release).catch(() => undefined),
+  };
 }

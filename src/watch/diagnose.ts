@@ -3,7 +3,7 @@
 import type { Cause } from "../health/types.ts";
 import type { ReadOnlyRuntime } from "../kube/runtime.ts";
 import { locationOf, type Problem } from "../model/problem.ts";
-import { learnSecretsOf, logOf, warningEventsOf } from "./evidence.ts";
+import { bestEffort, gather, logOf, warningEventsOf } from "./evidence.ts";
 import type { WatchState } from "./watch-state.ts";
 
 type Failing = Pick<WatchState, "stored" | "source" | "object" | "captured">;
@@ -13,7 +13,11 @@ export function problemOf({ stored, source }: Pick<Failing, "stored" | "source">
   return { code, ...locationOf({ object: stored, source }), message, hint };
 }
 
-export async function diagnose(failing: Failing, cause: Cause, runtime: ReadOnlyRuntime): Promise<Problem> {
+export function diagnose(failing: Failing, cause: Cause, runtime: ReadOnlyRuntime): Promise<Problem> {
+  return gather(runtime, (limited) => withEvidence(failing, cause, limited));
+}
+
+async function withEvidence(failing: Failing, cause: Cause, runtime: ReadOnlyRuntime): Promise<Problem> {
   const { captured } = failing;
   // A Job that gives up may already have deleted the pod that shows why.
   const lost = cause.code === "task-failed" && !cause.container ? captured?.cause : undefined;
@@ -21,16 +25,13 @@ export async function diagnose(failing: Failing, cause: Cause, runtime: ReadOnly
     captured &&
     captured.cause.pod?.metadata.uid === (lost ?? cause).pod?.metadata.uid &&
     captured.cause.container === (lost ?? cause).container;
+  const capturedLog = async (): Promise<string[]> => (captured && (await bestEffort(runtime, captured.log))) ?? [];
   const log = async (): Promise<string[]> => {
-    const taken = isCaptured ? await captured.log : [];
+    const taken = isCaptured ? await capturedLog() : [];
     const lines = taken.length > 0 ? taken : await logOf(runtime, cause);
-    return lines.length > 0 || cause.previous === undefined ? lines : ((await captured?.log) ?? []);
+    return lines.length > 0 || cause.previous === undefined ? lines : capturedLog();
   };
-  const [logs, events] = await Promise.all([
-    log(),
-    warningEventsOf(runtime, [failing.stored, cause.pod]),
-    learnSecretsOf(runtime, failing.object),
-  ]);
+  const [logs, events] = await Promise.all([log(), warningEventsOf(runtime, [failing.stored, cause.pod])]);
   const whole = lost ? { ...cause, message: `${cause.message}: ${lost.message}`, hint: lost.hint } : cause;
   return { ...problemOf(failing, whole), events, logs };
 }

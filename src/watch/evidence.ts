@@ -1,64 +1,43 @@
 // Logs and events that back up a cause. The verdict does not depend on them, so failing to get them is no error.
 import type { Cause } from "../health/types.ts";
-import { ApiError } from "../kube/api-error.ts";
+import { untilAborted, withTimeLimit } from "../kube/abort.ts";
 import type { ReadOnlyRuntime } from "../kube/runtime.ts";
-import { type ClusterEvent, onlyKind, type Pod } from "../model/kinds.ts";
+import { type ClusterEvent, isKind, onlyKind, type Pod } from "../model/kinds.ts";
 import type { KubeObject } from "../model/object.ts";
-import { referencesOf } from "../model/pod-template.ts";
-import { secretValuesOf } from "../model/redact.ts";
+import { eventWithoutOutput } from "../model/pod-output.ts";
 import { TYPES } from "../model/resource-type.ts";
 import { poll } from "../util/clock.ts";
 import { at, uniqueBy } from "../util/data.ts";
+import { learnSecretsOf } from "./pod-secrets.ts";
 
 export const LOG_LINES = 25;
 export const EVENTS = 6;
-/** How long one request for evidence may take. A node that does not answer must not hold back the verdict. */
-const EVIDENCE_LIMIT = 10_000;
+/** How long all the evidence for a verdict may take. A node that does not answer must not hold back a rollback. */
+export const EVIDENCE_LIMIT = 10_000;
 const EVENT_LAG = 30_000;
 
-async function bestEffort<T>(
-  { signal }: ReadOnlyRuntime,
-  read: (signal: AbortSignal) => Promise<T>,
-): Promise<T | undefined> {
-  try {
-    return await read(AbortSignal.any([signal, AbortSignal.timeout(EVIDENCE_LIMIT)]));
-  } catch {
-    return undefined;
-  }
+/** Gathers evidence under one time limit. When that passes, each request gives up, and what has arrived is kept. */
+export async function gather<T>(runtime: ReadOnlyRuntime, work: (limited: ReadOnlyRuntime) => Promise<T>): Promise<T> {
+  if (runtime.signal.aborted) return work(runtime);
+  return withTimeLimit(runtime, EVIDENCE_LIMIT, (signal) => work({ ...runtime, signal }));
 }
 
-/**
- * Teaches the redactor the Secrets that a pod reads, since it may print one that is not in the manifests. Resolves to
- * false when one that the account may read could not be read.
- */
-export async function learnSecretsOf(
-  { cluster, redactor, signal }: ReadOnlyRuntime,
-  pod: KubeObject,
-): Promise<boolean> {
-  const names = new Set(
-    referencesOf(pod).flatMap(({ kind, name, pull }) => (kind === "Secret" && !pull ? [name] : [])),
-  );
-  const reads = await Promise.allSettled(
-    [...names].map((name) => cluster.get({ type: TYPES.Secret, namespace: pod.metadata.namespace, name }, { signal })),
-  );
-  for (const read of reads) if (read.status === "fulfilled" && read.value) redactor.learn(secretValuesOf(read.value));
-  return reads.every(
-    (read) => read.status === "fulfilled" || (read.reason instanceof ApiError && read.reason.code === 403),
-  );
+/** The answer, unless it is an error or comes after the runtime's signal has aborted. */
+export function bestEffort<T>({ signal }: ReadOnlyRuntime, answer: Promise<T>): Promise<T | undefined> {
+  return untilAborted(answer, signal).catch(() => undefined);
 }
 
 export async function logOf(runtime: ReadOnlyRuntime, { pod, container, previous }: Cause): Promise<string[]> {
-  const lines = runtime.logLines ?? LOG_LINES;
+  const { cluster, signal, logLines: lines = LOG_LINES } = runtime;
   if (!pod || !container || lines === 0) return [];
   const { namespace = "", name } = pod.metadata;
   const tail = async (ofPrevious: boolean): Promise<string[]> => {
-    const log = await bestEffort(runtime, (signal) =>
-      runtime.cluster.tailLog({ namespace, pod: name, container, lines, previous: ofPrevious, signal }),
-    );
+    const request = { namespace, pod: name, container, lines, previous: ofPrevious, signal };
+    const log = await bestEffort(runtime, cluster.tailLog(request));
     return log?.[0]?.startsWith("unable to retrieve container logs") ? [] : (log ?? []);
   };
-  const [isSafe, log] = await Promise.all([learnSecretsOf(runtime, pod), tail(previous ?? false)]);
-  if (!isSafe) return [];
+  const [[unread], log] = await Promise.all([learnSecretsOf(runtime, pod), tail(previous ?? false)]);
+  if (unread) return [`(the log is not shown, because the Secret ${unread} could not be read to mask its values)`];
   // A restart between the status and our request moves the run that failed from one log to the other.
   return log.length === 0 && previous !== undefined ? tail(!previous) : log;
 }
@@ -69,21 +48,29 @@ async function eventsAbout(
   filter = "",
 ): Promise<KubeObject[]> {
   const collection = { type: TYPES.Event, namespace, fieldSelector: `involvedObject.uid=${uid}${filter}` };
-  return (await bestEffort(runtime, (signal) => runtime.cluster.list(collection, { signal }))) ?? [];
+  return (await bestEffort(runtime, runtime.cluster.list(collection, runtime))) ?? [];
 }
 
 export async function warningEventsOf(
   runtime: ReadOnlyRuntime,
   subjects: readonly (KubeObject | Pod | undefined)[],
 ): Promise<string[]> {
+  const warningsAbout = async (subject: KubeObject): Promise<ClusterEvent[]> => {
+    const [events, unread] = await Promise.all([
+      eventsAbout(runtime, subject, ",type=Warning"),
+      learnSecretsOf(runtime, subject),
+    ]);
+    const warnings = onlyKind(events, "Event");
+    return isKind(subject, "Pod") && unread.length > 0 ? warnings.map(eventWithoutOutput) : warnings;
+  };
   const lists = await Promise.all(
     uniqueBy(subjects, (subject) => subject?.metadata.uid).flatMap((subject) =>
-      subject ? [eventsAbout(runtime, subject, ",type=Warning")] : [],
+      subject ? [warningsAbout(subject)] : [],
     ),
   );
-  const events = onlyKind(lists.flat(), "Event").toSorted(
-    (a, b) => Number(b.metadata.resourceVersion) - Number(a.metadata.resourceVersion),
-  );
+  const events = lists
+    .flat()
+    .toSorted((a, b) => Number(b.metadata.resourceVersion) - Number(a.metadata.resourceVersion));
   return uniqueBy(events, ({ reason, message }) => `${reason} ${message?.replace(/pods "[^"]*"/, "")}`)
     .slice(0, EVENTS)
     .toReversed()
@@ -95,7 +82,7 @@ export async function warningEventsOf(
 /** How a Job ended that was cleaned up while we could not see it. Only its events remain. */
 export async function lastConditionOf(runtime: ReadOnlyRuntime, job: KubeObject): Promise<object | undefined> {
   const findEnd = async () =>
-    onlyKind(await eventsAbout(runtime, job), "Event").find(({ reason = "" }) =>
+    onlyKind(await gather(runtime, (limited) => eventsAbout(limited, job)), "Event").find(({ reason = "" }) =>
       /^(Completed|BackoffLimitExceeded|DeadlineExceeded|PodFailurePolicy)$/.test(reason),
     );
   // Events are stored in the background, so a Job that cleans itself up can be gone before its last one is there.

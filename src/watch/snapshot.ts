@@ -2,7 +2,7 @@
 import { healthOf, progressDeadlineOf } from "../health/assess.ts";
 import { isObserved } from "../health/conditions.ts";
 import { isReady } from "../health/pod.ts";
-import type { Health, HealthOptions, Surroundings } from "../health/types.ts";
+import type { Context, Health, HealthOptions, Surroundings } from "../health/types.ts";
 import { ifAllowed } from "../kube/api-error.ts";
 import type { ReadOnlyRuntime } from "../kube/runtime.ts";
 import { settingsOf } from "../model/annotations.ts";
@@ -15,6 +15,7 @@ import { resumed } from "../workloads/pause.ts";
 import { recordTypeOf, revisionsFrom, type WorkloadRevision } from "../workloads/revisions.ts";
 import { listPods, listSelected, readWorkload } from "../workloads/workload.ts";
 import { createPodHistory } from "./pod-history.ts";
+import { createScreen } from "./pod-secrets.ts";
 
 export type WorkloadSnapshot = {
   live: KubeObject;
@@ -56,7 +57,7 @@ export async function takeSnapshot(
   const history = createPodHistory();
   for (const pod of pods ?? []) history.observe(pod, now, true);
   const nodes = nodeList && new Map(onlyKind(nodeList, "Node").map((node) => [node.metadata.name, node]));
-  const surroundings: Surroundings | undefined = pods && {
+  const around: Surroundings | undefined = pods && {
     childrenOf: ({ metadata }) => [...records, ...pods].filter((child) => controllerUidOf(child) === metadata.uid),
     eventsOf: ({ metadata }) =>
       onlyKind(events, "Event")
@@ -65,7 +66,18 @@ export async function takeSnapshot(
     historyOf: (pod, container) => history.of(pod, container, undefined),
     nodes,
   };
-  const context = { now, policy, settings: settingsOf(live), surroundings };
+  const contextIn = (surroundings?: Surroundings): Context => ({
+    now,
+    policy,
+    settings: settingsOf(live),
+    surroundings,
+  });
+  // A first judgement finds the pods whose Secrets have to be known.
+  const screen = createScreen(runtime);
+  const first = around && screen(live, around);
+  healthOf(live, contextIn(first?.surroundings));
+  await Promise.all(first?.reads ?? []);
+  const context = contextIn(around && screen(live, around).surroundings);
   const revisions = revisionsFrom(live, records, pods ?? []);
   const current = revisions.find((revision) => revision.current);
   // A rollout that was allowed to pass early, or that is held, can still be failing.

@@ -3,8 +3,8 @@ import { containersIn } from "../health/container.ts";
 import type { ReadOnlyRuntime } from "../kube/runtime.ts";
 import type { Pod } from "../model/kinds.ts";
 import type { ObjectId } from "../model/object.ts";
-import { sleep } from "../util/clock.ts";
-import { learnSecretsOf } from "./evidence.ts";
+import { bestEffort, gather } from "./evidence.ts";
+import { learnSecretsOf } from "./pod-secrets.ts";
 
 export type TaskLogs = {
   /** Starts following each run that is not followed yet. */
@@ -16,7 +16,6 @@ export type TaskLogs = {
 };
 
 export const MOST_STREAMS = 20;
-const DRAIN_LIMIT = 10_000;
 
 function runOf(pod: Pod, { name, restartCount }: { name: string; restartCount: number }): string {
   return `${pod.metadata.uid}/${name}/${restartCount}`;
@@ -25,11 +24,16 @@ function runOf(pod: Pod, { name, restartCount }: { name: string; restartCount: n
 export function createTaskLogs(runtime: ReadOnlyRuntime): TaskLogs {
   const { cluster, emit, signal } = runtime;
   const followed = new Map<string, Promise<boolean>>();
-  const open = new Map<string, { done: Promise<boolean>; ended: boolean }>();
+  const open = new Map<string, { done: Promise<boolean>; ended: boolean; drained?: Promise<unknown> }>();
 
   async function stream(object: ObjectId, pod: Pod, container: string): Promise<boolean> {
     const { namespace = "", name } = pod.metadata;
-    if (!(await learnSecretsOf(runtime, pod))) return false;
+    const [unread] = await learnSecretsOf(runtime, pod);
+    if (unread) {
+      const message = `the log of ${name} is not shown, because the Secret ${unread} could not be read to mask its values`;
+      if (!signal.aborted) emit({ type: "note", message });
+      return false;
+    }
     await cluster.followLog({ namespace, pod: name, container, signal }, (line) =>
       emit({ type: "log", object, pod: name, container, line }),
     );
@@ -59,9 +63,10 @@ export function createTaskLogs(runtime: ReadOnlyRuntime): TaskLogs {
       return (await (found && followed.get(runOf(pod, found.status)))) ?? false;
     },
     async drain() {
-      const ending = [...open.values()].filter(({ ended }) => ended).map(({ done }) => done);
-      if (ending.length > 0)
-        await Promise.race([Promise.all(ending), sleep(runtime.clock, DRAIN_LIMIT, signal).catch(() => undefined)]);
+      const ending = [...open.values()].filter(({ ended }) => ended);
+      // Each log gets one time limit, however many verdicts wait for it.
+      for (const log of ending) log.drained ??= gather(runtime, (limited) => bestEffort(limited, log.done));
+      await Promise.all(ending.flatMap(({ drained }) => drained ?? []));
     },
   };
 }

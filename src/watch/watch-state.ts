@@ -12,8 +12,9 @@ import { isKind, isTask, isWorkload, onlyKind, type Pod } from "../model/kinds.t
 import { idOf, keyOf, type KubeObject } from "../model/object.ts";
 import type { Problem } from "../model/problem.ts";
 import type { Subject, WatchCache } from "./cache.ts";
-import { lastConditionOf, logOf } from "./evidence.ts";
+import { gather, lastConditionOf, logOf } from "./evidence.ts";
 import { isHealing } from "./missing-dependencies.ts";
+import type { Screen, Screened } from "./pod-secrets.ts";
 import { excused, hasCrashed, startingBackend } from "./starting-backends.ts";
 import type { TaskLogs } from "./task-logs.ts";
 
@@ -59,6 +60,8 @@ export type WatchState = WatchSpec & {
   isCrashing?: boolean;
   /** Its crashes until then do not count, because a backend was starting. */
   excusedUntil?: number;
+  /** How far the reading of its pods' Secrets is, when its verdict has waited for that. */
+  secrets?: "reading" | "read";
   /** Its failure, with evidence, once that has been asked for. */
   problem?: Promise<Problem>;
 };
@@ -67,6 +70,7 @@ export type WatchContext = {
   runtime: ReadOnlyRuntime;
   cache: WatchCache;
   logs: TaskLogs;
+  screen: Screen;
   health: HealthOptions;
   grace: number;
   all: () => WatchState[];
@@ -132,7 +136,8 @@ function captureLog(state: WatchState, runtime: ReadOnlyRuntime, cause: Cause | 
     ...(cause.pod?.status?.containerStatuses ?? []),
   ].find(({ name }) => name === cause.container);
   const run = `${cause.pod?.metadata.uid} ${(status?.state?.terminated ?? status?.lastState?.terminated)?.finishedAt}`;
-  if (state.captured?.run !== run) state.captured = { run, cause, log: logOf(runtime, cause) };
+  const log = state.captured?.run === run ? state.captured.log : gather(runtime, (limited) => logOf(limited, cause));
+  state.captured = { run, cause, log };
 }
 
 /** The object's health at this moment, before any deadline is applied. */
@@ -181,6 +186,31 @@ function followUp(state: WatchState, context: WatchContext, health: Health): num
   );
 }
 
+/**
+ * The health to report while Secrets are being read, so that the verdict can quote what the pods wrote. It waits for one
+ * round of reads at a time, or pods that keep crashing could put the verdict off for ever.
+ */
+function heldForSecrets(
+  state: WatchState,
+  context: WatchContext,
+  reads: Screened["reads"],
+  health: Health,
+): Health | undefined {
+  if (state.secrets !== "reading") {
+    const stillPasses = health.state === "ready" && state.health?.state === "ready";
+    const holds = reads.size > 0 && state.secrets === undefined && !stillPasses;
+    state.secrets = holds ? "reading" : undefined;
+    if (reads.size > 0)
+      context.inBackground(
+        state,
+        Promise.all(reads).then(() => holds && (state.secrets = "read")),
+      );
+    if (!holds) return undefined;
+  }
+  const last = state.health?.state === "waiting" ? state.health : { detail: "looking at its pods" };
+  return { ...last, state: "waiting", recheckAt: undefined };
+}
+
 /** Brings the state up to date, and returns the object's health with its deadlines applied. */
 export function judge(state: WatchState, context: WatchContext): Health {
   const now = context.runtime.clock.now();
@@ -191,13 +221,15 @@ export function judge(state: WatchState, context: WatchContext): Health {
   state.isCrashing = isWorkload(object) && hasCrashed(object, around(write?.at));
   const backend = state.isCrashing && write ? startingBackend(state, context.all(), now - write.at) : undefined;
   if (backend) state.excusedUntil = now;
-  const surroundings = around(state.excusedUntil ?? write?.at);
-  const health = excused(currentHealth(state, context, surroundings, now), backend?.stored, now);
+  const { object: shown, surroundings, reads } = context.screen(object, around(state.excusedUntil ?? write?.at));
+  const health = excused(currentHealth({ ...state, object: shown }, context, surroundings, now), backend?.stored, now);
   if (isTask(object)) {
     state.pods = isKind(object, "Pod") ? [object] : onlyKind(surroundings.childrenOf(object), "Pod");
     if (state.streamLogs) context.logs.follow(idOf(object), state.pods);
   }
   const followUpAt = followUp(state, context, health);
+  const held = heldForSecrets(state, context, reads, health);
+  if (held) return held;
 
   state.tracker = advance(state.tracker ?? startTracking(now), health, now);
   const deadlines = { grace: context.grace, progressDeadline: progressDeadlineOf(object), timeout: settings.timeout };

@@ -8,6 +8,7 @@ import { Unreachable } from "../model/problem.ts";
 import { sleep } from "../util/clock.ts";
 import { formatDuration } from "../util/duration.ts";
 import { createWatchCache, type Subject } from "./cache.ts";
+import { createScreen } from "./pod-secrets.ts";
 import { createTaskLogs, type TaskLogs } from "./task-logs.ts";
 import { conclude, hasFailed, type Verdict } from "./verdict.ts";
 import type { WatchContext, WatchSpec } from "./watch-state.ts";
@@ -94,6 +95,7 @@ export function createWatcher(
     runtime,
     cache,
     logs: createTaskLogs(runtime),
+    screen: createScreen(runtime),
     health: options.health,
     grace: options.grace ?? DEFAULT_GRACE,
     all: states.all,

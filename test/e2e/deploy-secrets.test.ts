@@ -1,5 +1,5 @@
 import { configMap, containerTest, deployment, expect, secret, taskPod, test } from "../support/index.ts";
-import { ended, exits } from "../support/verdicts.ts";
+import { ask, ended, exits, passes, usesSecret } from "../support/verdicts.ts";
 
 const [OLD, NEW, OUTSIDE] = ["old-planted-value", 'new "planted" value', "outside-planted-value"];
 const base64 = (text: string) => Buffer.from(text).toString("base64");
@@ -54,4 +54,35 @@ test("no command shows a Secret, whether old, new or quoted by the server", asyn
     { code: "invalid-manifest" },
   ]);
   expectNoLeak(refused);
+});
+
+containerTest("no command shows what a probe prints from a Secret outside the release", async ({ sandbox }) => {
+  await sandbox.apply(secret({ name: "outside", data: { url: `db://app:${OUTSIDE}@db` } }));
+  const probe = 'password=${url#*app:}; echo "login ${password%@*} refused"; exit 1';
+  const readinessProbe = { exec: { command: ["sh", "-c", probe] }, periodSeconds: 1 };
+  const running = sandbox.startDeploy(deployment({ container: { ...usesSecret("outside"), readinessProbe } }));
+  const progress = await running.event(({ type, detail }) => type === "health" && detail.includes("login"));
+  expect(progress.detail).toContain("login *** refused");
+
+  const blind = ["--kubeconfig", await sandbox.kubeconfigFor({ clusterRole: "view" })];
+  for (const command of [["status"], ["rollout", "status", "deployment/web", "--watch=false"]]) {
+    for (const [account, shown] of [
+      [[], "probe failed: login *** refused"],
+      [blind, "probe failed: ***"],
+    ] as const) {
+      const finished = await ask(sandbox, [...command, ...account]);
+      expect(finished.stdout).toContain(shown);
+      expectNoLeak(finished);
+    }
+  }
+  running.signal("SIGINT");
+  expectNoLeak(await running.exited);
+});
+
+test("a plan shows a change from one Secret value to another", async ({ sandbox, deploy }) => {
+  const release = (host: string) => [secret({ data: { old: OLD, next: OUTSIDE } }), configMap({ data: { host } })];
+  await passes(deploy(release(OLD)));
+  const planned = await ask(sandbox, ["plan", "app"], release(OUTSIDE));
+  expect(planned.result.changes[0].diff).toMatch(/^-.*Secret\/credentials old.*\n\+.*Secret\/credentials next/m);
+  expectNoLeak(planned);
 });

@@ -219,7 +219,7 @@ test("a Template's generated password stays the same, and shows in no output", a
   expect(password).toMatch(/^[a-zA-Z0-9]{24}$/);
 
   runs.push(await tiderun(["plan", "app", "-f", file("v2.yaml", template("v2"))]));
-  expect(runs[1].stdout).toContain("db://shop:***@db/v2");
+  expect(runs[1].stdout).toContain("db://shop:***(Secret/credentials password)@db/v2");
   runs.push(await deploy(template("v2"), "-v"));
   expect(await stored()).toBe(encoded);
   expect((await get("ConfigMap/settings")).data.url).toBe(`db://shop:${password}@db/v2`);

@@ -20,17 +20,20 @@ export async function printCompletions(program: Command, words: readonly string[
 
 async function namesFor(placeholder: string, words: readonly string[]): Promise<string[]> {
   const { contextNames, namespaceNames, releaseNames, workloadNames } = await import("../../commands/names.ts");
+  const { withTimeLimit } = await import("../../kube/abort.ts");
+  const { systemClock } = await import("../../kube/runtime.ts");
   const earlier = words.slice(0, -1);
   const options = {
     kubeconfig: valueIn(earlier, "--kubeconfig"),
     context: valueIn(earlier, "--context"),
     namespace: valueIn(earlier, "--namespace", "-n"),
     as: valueIn(earlier, "--as"),
-    signal: AbortSignal.timeout(LOOKUP_TIMEOUT),
     contactTimeout: LOOKUP_TIMEOUT,
   };
-  if (placeholder === "context") return contextNames(options);
-  if (placeholder === "namespace") return namespaceNames(options);
-  if (placeholder === "release") return releaseNames(options);
-  return /^(workloads?|type\/name)$/.test(placeholder) ? workloadNames(options) : [];
+  return withTimeLimit({ clock: systemClock }, LOOKUP_TIMEOUT, async (signal) => {
+    if (placeholder === "context") return contextNames({ ...options, signal });
+    if (placeholder === "namespace") return namespaceNames({ ...options, signal });
+    if (placeholder === "release") return releaseNames({ ...options, signal });
+    return /^(workloads?|type\/name)$/.test(placeholder) ? workloadNames({ ...options, signal }) : [];
+  });
 }

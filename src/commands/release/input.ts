@@ -2,8 +2,8 @@
 import type { Input } from "../../engine/profile.ts";
 import { type Session, warnOf } from "../../kube/runtime.ts";
 import type { Problem } from "../../model/problem.ts";
-import { secretValuesOf } from "../../model/redact.ts";
 import { TYPES } from "../../model/resource-type.ts";
+import { secretValuesOf } from "../../model/secret-values.ts";
 import { withoutIdleHooks } from "../../plan/helm-hooks.ts";
 import { type InputOptions, loadManifests } from "../../sources/load.ts";
 import { fieldsAt } from "../../util/data.ts";
@@ -27,8 +27,8 @@ export async function loadInput(
   };
   const loaded = await loadManifests(options, { namespace, signal, generated, ejsonKeys });
   redactor.learn([
-    ...Object.values(loaded.generated),
     ...loaded.manifests.flatMap(({ object }) => secretValuesOf(object)),
+    ...Object.values(loaded.generated),
   ]);
   const { manifests, warnings } = withoutIdleHooks(loaded.manifests);
   warnOf(session, [...loaded.warnings, ...warnings]);

@@ -5,7 +5,7 @@ import type { Input } from "../../engine/profile.ts";
 import type { Session } from "../../kube/runtime.ts";
 import { keyOf } from "../../model/object.ts";
 import type { StoredRevision, UndoEntry } from "../../model/record.ts";
-import { secretValuesOf } from "../../model/redact.ts";
+import { secretValuesOf } from "../../model/secret-values.ts";
 import type { InputManifest, Live, LiveState } from "../../plan/types.ts";
 import { existingStoreOf, type ReleaseSession } from "../../release/access.ts";
 import { isOnTrial } from "../../release/inventory.ts";

@@ -41,20 +41,21 @@ async function lookOnce(
   options: WaitOptions,
 ): Promise<PartialResult> {
   const snapshots = await Promise.all(workloads.map((live) => takeSnapshot(session, live, options.health)));
-  const problems: Problem[] = [];
+  const diagnoses: Promise<Problem>[] = [];
   for (const { live, health } of snapshots) {
     const { state, detail, progress, cause, warnings = [] } = health;
     const tracked = watchSpecFor(live);
     session.emit({ type: "health", object: idOf(live), state, detail, progress });
     const unfinished: Cause = { ...cause, code: "timeout", message: `its rollout has not finished: ${detail}` };
     const fault = state === "waiting" ? unfinished : state === "failed" ? cause : undefined;
-    if (fault) problems.push(await diagnose({ stored: live, object: live }, fault, session));
+    if (fault) diagnoses.push(diagnose({ stored: live, object: live }, fault, session));
     else
       warnOf(
         session,
         [...warnings, ...(cause ? [cause] : [])].map((warning) => problemOf(tracked, warning)),
       );
   }
+  const problems = await Promise.all(diagnoses);
   const outcome =
     problems.length === 0 ? "succeeded" : problems.every(({ code }) => code === "timeout") ? "timed-out" : "failed";
   return { outcome, problems, resources: snapshots.map(({ live, health }) => resourceOf(live, health)) };

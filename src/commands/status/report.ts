@@ -2,8 +2,11 @@
 import { hasHealthRule } from "../../health/assess.ts";
 import { findingsOf, type Relations } from "../../health/findings/examine.ts";
 import { runsPods, type SnapshotIndex, indexSnapshot } from "../../health/findings/snapshot-index.ts";
+import type { KubeObject } from "../../model/object.ts";
+import { secretNamesOf, withoutOutputOf } from "../../model/pod-output.ts";
 import { referencesOf } from "../../model/pod-template.ts";
-import { type Redactor, secretValuesOf } from "../../model/redact.ts";
+import { type Redactor } from "../../model/redact.ts";
+import { type SecretValue, secretValuesOf } from "../../model/secret-values.ts";
 import type { StatusNode, StatusReport } from "../../model/status-report.ts";
 import { scaleTargetOf } from "../../plan/autoscalers.ts";
 import { overlappingPairs } from "../../plan/selector-overlap.ts";
@@ -25,7 +28,7 @@ function relationsIn({ objects, podOwners }: SnapshotIndex): Relations {
 /**
  * The Secret values to mask. A termination message, a probe's output and an operator's conditions may all quote one.
  */
-function secretValuesIn({ records }: StatusSnapshot, snapshot: SnapshotIndex): string[] {
+function secretValuesIn({ records }: StatusSnapshot, snapshot: SnapshotIndex): (SecretValue | string)[] {
   const read = snapshot.objects.flatMap((object) =>
     referencesOf(object).flatMap(({ kind, name, pull }) =>
       kind === "Secret" && !pull
@@ -45,7 +48,9 @@ export function reportOf(
   { namespace = "", release }: StatusScope,
   redactor: Redactor,
 ): StatusReport {
-  const snapshot = indexSnapshot(live);
+  const hasUnknownSecrets = (pod: KubeObject): boolean =>
+    !live.isListed("Secret", pod.metadata.namespace) && secretNamesOf(pod).length > 0;
+  const snapshot = indexSnapshot({ ...live, objects: withoutOutputOf(live.objects, hasUnknownSecrets) });
   const relations = relationsIn(snapshot);
   const members = snapshot.objects.filter(
     (object) => release === undefined || releaseMarkOf(object) === markFor({ namespace, name: release }),

@@ -4,7 +4,7 @@ import { isKind } from "../../model/kinds.ts";
 import { FAILED_MARK, OWN_ANNOTATIONS, PART_OF, VERSION } from "../../model/marks.ts";
 import type { KubeObject } from "../../model/object.ts";
 import { CHANGE_CAUSE, RESTARTED_AT, templatePathOf } from "../../model/pod-template.ts";
-import { secretValuesOf } from "../../model/redact.ts";
+import { secretValuesOf } from "../../model/secret-values.ts";
 import { at, fieldsAt, itemsAt, textAt, withValue } from "../../util/data.ts";
 import { withoutDefaults } from "./defaults.ts";
 import { without } from "./without.ts";
@@ -23,7 +23,7 @@ const JOB_LABEL = /^(batch\.kubernetes\.io\/)?(controller-uid|job-name)$/;
 function withoutMarks(object: KubeObject): KubeObject {
   const hasOwnSelector = !isKind(object, "Job.batch") || at(object, "spec", "manualSelector") === true;
   // An annotation that holds a Secret's value goes too. Some tools keep a copy of the whole manifest in one.
-  const secrets = secretValuesOf(object).filter((value) => value.length >= 8);
+  const secrets = secretValuesOf(object).flatMap(({ value }) => (value.length >= 8 ? [value] : []));
   const isMark = (key: string, value: unknown): boolean =>
     MARKS.has(key) ||
     BOOKKEEPING.some((pattern) => pattern.test(key)) ||

@@ -2,6 +2,8 @@
 import http, { type IncomingHttpHeaders, type IncomingMessage } from "node:http";
 import https from "node:https";
 import { getProxyForUrl } from "proxy-from-env";
+import { withTimeLimit } from "../../kube/abort.ts";
+import { systemClock } from "../../kube/runtime.ts";
 import { Refusal } from "../../model/problem.ts";
 import { textAt } from "../../util/data.ts";
 
@@ -62,9 +64,8 @@ async function exchange(
 export class NotTls extends Refusal {}
 
 async function attempt(request: RegistryRequest, signal: AbortSignal | undefined): Promise<RegistryResponse> {
-  const deadline = AbortSignal.timeout(TIMEOUT);
   try {
-    return await exchange(request, AbortSignal.any([deadline, ...(signal ? [signal] : [])]));
+    return await withTimeLimit({ clock: systemClock, signal }, TIMEOUT, (limit) => exchange(request, limit));
   } catch (error) {
     signal?.throwIfAborted();
     if (error instanceof Refusal) throw error;
@@ -74,7 +75,10 @@ async function attempt(request: RegistryRequest, signal: AbortSignal | undefined
       const message = `${host} does not speak TLS, and plain HTTP is only for a registry on this machine`;
       throw new NotTls({ code: "registry-unreachable", message });
     }
-    const reason = deadline.aborted ? `no answer in ${TIMEOUT / 1000}s` : cause || code;
+    const reason =
+      error instanceof DOMException && error.name === "TimeoutError"
+        ? `no answer in ${TIMEOUT / 1000}s`
+        : cause || code;
     const advice = /CERT|VERIFY/.test(code ?? "") ? ". To trust a private CA, set NODE_EXTRA_CA_CERTS" : "";
     throw new Refusal({ code: "registry-unreachable", message: `${host} cannot be reached: ${reason}${advice}` });
   }

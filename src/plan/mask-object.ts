@@ -1,0 +1,44 @@
+// Masks the Secret values that have been copied into an object, so that a diff of it still shows every change.
+import { isCustom } from "../model/kinds.ts";
+import type { KubeObject } from "../model/object.ts";
+import { MASK, type MaskFor, type Redactor } from "../model/redact.ts";
+import { isFields } from "../util/data.ts";
+
+/** Mappings whose keys the user chooses, so that a key such as `name` says nothing about its value. */
+const FREE_FORM = /^(data|binaryData|annotations|labels|matchLabels|selector|parameters|volumeAttributes|options)$/;
+const NAMING = /^(name|namespace|kind|apiVersion|apiGroup|key|\w+Name)$/;
+
+/** Whether the field at a path holds the name of an object, or of a part of one. */
+function isName(object: KubeObject, path: readonly string[]): boolean {
+  const [parent = "", field = ""] = ["", ...path].slice(-2);
+  if (!NAMING.test(field) || path.some((key) => FREE_FORM.test(key))) return false;
+  return !isCustom(object) || /^(|metadata|\w+Refs?)$/.test(parent) || field === "secretName";
+}
+
+/** Each mask names its source. Different texts from one source are numbered, so that no two get the same mask. */
+function namedMasks(): MaskFor {
+  const texts = new Map<string, Map<string, number>>();
+  return (text, sources) => {
+    const name = sources.join(" + ");
+    const numbers = texts.get(name) ?? new Map<string, number>();
+    const number = numbers.get(text) ?? numbers.size + 1;
+    texts.set(name, numbers.set(text, number));
+    return `${MASK}(${name}${number > 1 ? `, value ${number}` : ""})`;
+  };
+}
+
+/** A function that masks an object's values, and never its keys or names. Use one for both sides of a diff. */
+export function objectMasker(redactor: Redactor): (object: KubeObject) => KubeObject {
+  const maskFor = namedMasks();
+  return (object) => {
+    const masked = (value: unknown, path: readonly string[]): unknown => {
+      if (Array.isArray(value)) return value.map((item) => masked(item, path));
+      if (isFields(value))
+        return Object.fromEntries(Object.entries(value).map(([key, child]) => [key, masked(child, [...path, key])]));
+      if ((typeof value !== "string" && typeof value !== "number") || isName(object, path)) return value;
+      const text = redactor.textWith(String(value), maskFor);
+      return text === String(value) ? value : text;
+    };
+    return masked(object, []) as KubeObject;
+  };
+}

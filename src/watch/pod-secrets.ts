@@ -1,0 +1,81 @@
+// Keeps what a pod has written from the health rules until the redactor knows the pod's Secrets.
+import type { Surroundings } from "../health/types.ts";
+import { untilAborted, withTimeLimit } from "../kube/abort.ts";
+import type { ReadOnlyRuntime } from "../kube/runtime.ts";
+import { isKind, type Pod } from "../model/kinds.ts";
+import type { KubeObject } from "../model/object.ts";
+import { containerStatusesOf, eventWithoutOutput, secretNamesOf, withoutOutput } from "../model/pod-output.ts";
+import { TYPES } from "../model/resource-type.ts";
+import { secretValuesOf } from "../model/secret-values.ts";
+
+/** How long the read of a Secret may take. A verdict waits for it. */
+const READ_LIMIT = 5000;
+
+/** The reads that are under way, which the pods of a workload share. */
+const reading = new WeakMap<ReadOnlyRuntime, Map<string, Promise<boolean>>>();
+
+function learnSecret(runtime: ReadOnlyRuntime, namespace: string | undefined, name: string): Promise<boolean> {
+  const reads = reading.get(runtime) ?? new Map<string, Promise<boolean>>();
+  const key = `${namespace}/${name}`;
+  const learn = async (signal: AbortSignal): Promise<boolean> => {
+    const secret = await untilAborted(runtime.cluster.get({ type: TYPES.Secret, namespace, name }, { signal }), signal);
+    if (secret) runtime.redactor.learn(secretValuesOf(secret));
+    return true;
+  };
+  const read =
+    reads.get(key) ??
+    withTimeLimit(runtime, READ_LIMIT, learn)
+      .catch(() => false)
+      .finally(() => reads.delete(key));
+  reading.set(runtime, reads.set(key, read));
+  return read;
+}
+
+/**
+ * Teaches the redactor the Secrets that a pod reads, since it may print one that is not in the manifests. Resolves to
+ * the names of those that could not be read.
+ */
+export async function learnSecretsOf(runtime: ReadOnlyRuntime, pod: KubeObject): Promise<string[]> {
+  const names = secretNamesOf(pod);
+  const learnt = await Promise.all(names.map((name) => learnSecret(runtime, pod.metadata.namespace, name)));
+  return names.filter((_, index) => !learnt[index]);
+}
+
+/** What one judgement may see. `reads` has the reads of Secrets that would let it see more. */
+export type Screened = { object: KubeObject; surroundings: Surroundings; reads: Set<Promise<unknown>> };
+
+export type Screen = (object: KubeObject, surroundings: Surroundings) => Screened;
+
+/** A pod's Secrets are read when it first has output, and again for each new container, which may have newer values. */
+export function createScreen(runtime: ReadOnlyRuntime): Screen {
+  const byRun = new Map<string, boolean | Promise<unknown>>();
+
+  function knowledgeOf(pod: Pod): boolean | Promise<unknown> {
+    if (secretNamesOf(pod).length === 0) return true;
+    const run = [pod.metadata.uid, ...containerStatusesOf(pod).map(({ containerID }) => containerID)].join(" ");
+    const known = byRun.get(run) ?? learnSecretsOf(runtime, pod).then((unread) => byRun.set(run, unread.length === 0));
+    byRun.set(run, known);
+    return known;
+  }
+
+  return (object, surroundings) => {
+    const reads = new Set<Promise<unknown>>();
+    const choose = <T>(owner: KubeObject, whole: T, masked: T): T => {
+      const known = masked === whole || !isKind(owner, "Pod") || knowledgeOf(owner);
+      if (typeof known !== "boolean") reads.add(known);
+      return known === true ? whole : masked;
+    };
+    const shown = <T extends KubeObject>(one: T): T => choose(one, one, withoutOutput(one));
+    const { childrenOf, eventsOf, failedPodsOf } = surroundings;
+    return {
+      reads,
+      object: shown(object),
+      surroundings: {
+        ...surroundings,
+        childrenOf: (owner) => childrenOf(owner).map(shown),
+        eventsOf: (owner) => eventsOf(owner).map((event) => choose(owner, event, eventWithoutOutput(event))),
+        failedPodsOf: failedPodsOf && ((owner) => failedPodsOf(owner).map(shown)),
+      },
+    };
+  };
+}
