@@ -76,7 +76,7 @@ export async function takeSnapshot(
   const screen = createScreen(runtime);
   const first = around && screen(live, around);
   healthOf(live, contextIn(first?.surroundings));
-  await Promise.all(first?.reads ?? []);
+  if (first) await Promise.all([...first.reads]);
   const context = contextIn(around && screen(live, around).surroundings);
   const revisions = revisionsFrom(live, records, pods ?? []);
   const current = revisions.find((revision) => revision.current);
