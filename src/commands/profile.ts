@@ -5,11 +5,12 @@ import { overlapCheck } from "../engine/checks/overlaps.ts";
 import { routingCheck } from "../engine/checks/routing.ts";
 import { stopPredecessors } from "../engine/predecessors.ts";
 import type { Check, OnFailure, Profile, Transform } from "../engine/profile.ts";
-import { definitionsOf } from "../engine/read.ts";
+import { definitionsOf, emptyReads, lookUp, toLookUp } from "../engine/read.ts";
 import { settingsOf } from "../model/annotations.ts";
 import { isHook } from "../model/helm-hooks.ts";
 import { groupKindOf } from "../model/object.ts";
 import { TYPES } from "../model/resource-type.ts";
+import { secretValuesOf } from "../model/secret-values.ts";
 import { markConfig } from "../plan/config-mark.ts";
 import { placeHooks } from "../plan/helm-hooks.ts";
 import { STANDARD_ORDER } from "../plan/order.ts";
@@ -21,7 +22,7 @@ import type { Ledger } from "../release/ledger.ts";
 import { checkOutsiders } from "../strategies/blue-green/outsiders.ts";
 import { blueGreen } from "../strategies/blue-green/steps.ts";
 import { isSameApp, isVersioned, switchesOf } from "../strategies/blue-green/switches.ts";
-import { versionDeployments, wantsVersioning } from "../strategies/blue-green/transform.ts";
+import { configToCopy, versionDeployments, wantsVersioning } from "../strategies/blue-green/transform.ts";
 import type { VerdictOptions } from "./options.ts";
 import { onFailureOf, policyOf, waitOptionsOf } from "./validate.ts";
 
@@ -35,8 +36,16 @@ const helmHooks: Transform = {
 
 const versions: Transform = {
   name: "blue-green",
-  beforeRead: async (desired, ledger) =>
-    desired.some(wantsVersioning) ? versionDeployments(desired, (await ledger.open(desired)).salt) : { desired },
+  async beforeRead(desired, ledger, session) {
+    if (!desired.some(wantsVersioning)) return { desired };
+    const reads = emptyReads();
+    const [{ salt }] = await Promise.all([
+      ledger.open(desired),
+      lookUp(session, reads, configToCopy(desired).map(toLookUp), { whole: true }),
+    ]);
+    session.redactor.learn([...reads.live.values()].flatMap(secretValuesOf));
+    return versionDeployments(desired, salt, reads.live);
+  },
 };
 
 const configMarks: Transform = {

@@ -1,20 +1,29 @@
 // The dry run of each change. It finds what the server would reject, and what would turn out to change nothing.
 import { isDeepStrictEqual } from "node:util";
 import { ApiError, hasCode } from "../kube/api-error.ts";
-import { addressOf, beginEach, type Runtime } from "../kube/runtime.ts";
+import { addressOf, beginEach, type Runtime, warnOf } from "../kube/runtime.ts";
 import { isKind, isTask } from "../model/kinds.ts";
 import { MANAGER } from "../model/marks.ts";
 import { idOf, type KubeObject } from "../model/object.ts";
 import { locationOf, type Problem, Refusal } from "../model/problem.ts";
+import { fieldNamesOf } from "../plan/dropped-fields.ts";
 import { clashesOf, mayReplace, OPENSHIFT_ROUTE, resolveClashes } from "../plan/exclusive-resources.ts";
 import { contentOf } from "../plan/live-to-manifest.ts";
 import { overrideWarnings } from "../plan/overrides.ts";
-import { type Conflict, immutableFieldsIn, type Rejection, rejectionProblem } from "../plan/parse-api-error.ts";
+import {
+  type Conflict,
+  immutableFieldsIn,
+  isVersionGap,
+  type Rejection,
+  rejectionProblem,
+} from "../plan/parse-api-error.ts";
+import { withoutFilledPlaceholders } from "../plan/placeholders.ts";
 import { projectionPatch } from "../plan/predict-apply.ts";
 import { holdsData } from "../plan/removals.ts";
-import { takeoverFor } from "../plan/takeover.ts";
+import { type Takeover, takeoverFor } from "../plan/takeover.ts";
 import type { ApplyPolicy, Change, Removal } from "../plan/types.ts";
 import { webhookObstacle } from "../plan/webhooks.ts";
+import { applierProblem, restoredFields, restoredProblem } from "./dropped-fields.ts";
 import { claimOwnersAmong } from "./read.ts";
 import { applyChange, asReplacement } from "./write.ts";
 
@@ -63,46 +72,81 @@ async function resolveImmutable(
   return checkReplacement(runtime, { ...change, reason: what });
 }
 
-async function dryRun(runtime: Runtime, change: Change, policy: ApplyPolicy): Promise<Change> {
-  if (change.action === "replaced") return checkReplacement(runtime, change);
-  const { live, toApply, type, keepReplicas } = change;
+type Tried = { change: Change; result: KubeObject; takeover?: Takeover; overridden: Conflict[] };
+
+/** What the live object would be after its takeover and its apply. */
+async function tryUpdate(runtime: Runtime, change: Change, live: KubeObject, policy: ApplyPolicy): Promise<Tried> {
+  const { toApply, type, keepReplicas } = change;
   const options = { dryRun: true, signal: runtime.signal };
-  const takeover = live && takeoverFor(live, toApply, keepReplicas);
   let overridden: Conflict[] = [];
-  const applied = applyChange(runtime, change, policy, options, (conflicts) => (overridden = conflicts));
-  if (!live) return applied.then(() => ({ ...change, deferred: false }));
-
-  let dryRunResult: KubeObject;
+  let takeover = takeoverFor(live, toApply, keepReplicas, change.takeover);
   try {
-    if (takeover) {
-      // The apply still shows conflicts and unknown fields, but its result would have what the takeover removes.
-      await applied.catch((error: unknown) => {
-        if (!hasCode(error, 422)) throw error;
-      });
-      const patch = { type: "json" as const, body: projectionPatch(live, toApply, takeover) };
-      dryRunResult = await runtime.cluster.patch(addressOf(type, idOf(toApply)), patch, {
-        ...options,
-        manager: MANAGER,
-      });
-    } else dryRunResult = await applied;
+    const result = await applyChange(runtime, change, policy, options, (conflicts) => (overridden = conflicts));
+    if (!takeover) return { change, result, overridden };
   } catch (error) {
-    const fields = error instanceof ApiError ? immutableFieldsIn(error) : [];
-    if (fields.length === 0) throw error;
-    return resolveImmutable(runtime, change, live, fields, policy);
+    if (error instanceof ApiError && isVersionGap(error)) {
+      change = { ...change, takeover: { ...change.takeover, movesVersion: true } };
+      takeover = takeoverFor(live, toApply, keepReplicas, change.takeover);
+    } else if (!hasCode(error, 422)) throw error;
+    if (!takeover) throw error;
   }
+  // The apply has shown conflicts and unknown fields, but its result would have what the takeover removes.
+  const patch = { type: "json" as const, body: projectionPatch(live, toApply, takeover) };
+  const result = await runtime.cluster.patch(addressOf(type, idOf(toApply)), patch, { ...options, manager: MANAGER });
+  return { change, result, takeover, overridden };
+}
 
-  if (!isDeepStrictEqual(contentOf(dryRunResult), contentOf(live))) {
-    for (const warning of overrideWarnings(change, overridden, takeover?.from ?? []))
-      runtime.emit({ type: "warning", warning });
-    return { ...change, dryRunResult, deferred: false };
+/** The change that a dry run's result calls for: an update, or none. */
+function asTried(runtime: Runtime, { change, result, takeover, overridden }: Tried, live: KubeObject): Change {
+  if (!isDeepStrictEqual(contentOf(result), contentOf(live))) {
+    warnOf(runtime, overrideWarnings(change, overridden, takeover?.from ?? []));
+    return { ...change, dryRunResult: result, deferred: false };
   }
   const owners = ({ metadata }: KubeObject): unknown =>
     metadata.managedFields?.filter(({ manager }) => manager === MANAGER).map(({ fieldsV1 }) => fieldsV1);
   // Applying to a finished task could bring it back, if it is cleaned up in between.
   const write =
     !isTask(live) &&
-    (takeover !== undefined || change.unmanaged === true || !isDeepStrictEqual(owners(dryRunResult), owners(live)));
+    (takeover !== undefined || change.unmanaged === true || !isDeepStrictEqual(owners(result), owners(live)));
   return { ...change, action: "unchanged", write, deferred: false };
+}
+
+async function dryRun(runtime: Runtime, change: Change, policy: ApplyPolicy): Promise<Change> {
+  if (change.action === "replaced") return checkReplacement(runtime, change);
+  const { live } = change;
+  if (!live) {
+    await applyChange(runtime, change, policy, { dryRun: true, signal: runtime.signal });
+    return { ...change, deferred: false };
+  }
+  const goesOn = policy.onRefusal === "skip";
+  const contested = policy.forceConflicts || goesOn || isTask(live) ? undefined : applierProblem(change, live);
+  if (contested) throw new Refusal(contested);
+
+  let tried: Tried;
+  try {
+    const toApply = withoutFilledPlaceholders(change.toApply, live);
+    const takeover = policy.forceConflicts ? { fromAppliers: true } : undefined;
+    tried = await tryUpdate(runtime, { ...change, toApply, takeover }, live, policy);
+  } catch (error) {
+    const fields = error instanceof ApiError ? immutableFieldsIn(error) : [];
+    if (fields.length === 0) throw error;
+    return resolveImmutable(runtime, change, live, fields, policy);
+  }
+
+  const owners = tried.takeover?.managedFields ?? live.metadata.managedFields ?? [];
+  const restored = await restoredFields(runtime, change, { live, result: tried.result, owners });
+  if (restored.length === 0) return asTried(runtime, tried, live);
+  const names = fieldNamesOf(restored);
+  if (mayReplace(change, policy, live)) {
+    try {
+      return await resolveImmutable(runtime, change, live, [names], policy);
+    } catch (error) {
+      if (!goesOn || !(error instanceof Refusal)) throw error;
+    }
+  }
+  const shortfall = restoredProblem(change, names);
+  if (!goesOn) throw new Refusal(shortfall);
+  return { ...asTried(runtime, tried, live), shortfall, reason: shortfall.message };
 }
 
 /** Rejects with the server's own error where the object may only be early. */

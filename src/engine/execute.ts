@@ -152,7 +152,8 @@ function createRunner(
     },
     async finish() {
       await Promise.all(started).finally(run.watcher.close);
-      return executionOf(name, run, run.skipped.length > 0 ? merged(ending, failedBy(run.skipped)) : ending);
+      const unmet = [...run.skipped, ...[...run.changes.values()].flatMap(({ shortfall }) => shortfall ?? [])];
+      return executionOf(name, run, unmet.length > 0 ? merged(ending, failedBy(unmet)) : ending);
     },
   };
 }

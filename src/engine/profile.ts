@@ -36,7 +36,7 @@ export type Transformed = { desired: Desired[]; problems?: Problem[] };
 /** Rewrites manifests before they are planned. One that changes their names must do so before the cluster is read. */
 export type Transform = {
   name: string;
-  beforeRead?: (desired: Desired[], ledger: Ledger) => Promise<Transformed>;
+  beforeRead?: (desired: Desired[], ledger: Ledger, session: Session) => Promise<Transformed>;
   afterRead?: (desired: Desired[], state: LiveState, session: Session) => Transformed | Promise<Transformed>;
 };
 

@@ -44,7 +44,7 @@ export async function resolveInput(
   { transforms, ledger }: Profile,
 ): Promise<DesiredState> {
   return through(await (input.resolved ?? resolveInCluster(session, input)), transforms, (one, desired) =>
-    one.beforeRead?.(desired, ledger),
+    one.beforeRead?.(desired, ledger, session),
   );
 }
 

@@ -5,8 +5,10 @@ import type { WriteOptions } from "../kube/types.ts";
 import { HANDOVER_MANAGER, MANAGER } from "../model/marks.ts";
 import { idOf, type KubeObject } from "../model/object.ts";
 import { locationOf, Refusal } from "../model/problem.ts";
+import { isPredecessor } from "../plan/managers.ts";
 import { type Conflict, conflictsIn } from "../plan/parse-api-error.ts";
-import { isPredecessor, takeoverFor } from "../plan/takeover.ts";
+import { withDistinctPortKeys } from "../plan/repeated-items.ts";
+import { takeoverFor } from "../plan/takeover.ts";
 import type { ApplyPolicy, Change } from "../plan/types.ts";
 import { at, withValue } from "../util/data.ts";
 
@@ -20,7 +22,8 @@ export async function applyChange(
   options: WriteOptions,
   onOverride?: (conflicts: Conflict[]) => void,
 ): Promise<KubeObject> {
-  const { type, toApply } = change;
+  const { type } = change;
+  const toApply = withDistinctPortKeys(change.toApply);
   try {
     return await cluster.apply(type, toApply, { ...options, manager: MANAGER });
   } catch (error) {
@@ -43,12 +46,12 @@ export async function applyChange(
 /** Rewrites who owns the live object's fields, and nothing else, so that the apply can remove what it should. */
 export async function takeOver(
   { cluster }: Runtime,
-  { type, toApply, live, keepReplicas }: Change,
+  { type, toApply, live, keepReplicas, takeover: how }: Change,
   options: WriteOptions,
 ): Promise<void> {
   const address = addressOf(type, idOf(toApply));
   for (let object = live, tries = 1; object; tries++) {
-    const takeover = takeoverFor(object, toApply, keepReplicas);
+    const takeover = takeoverFor(object, toApply, keepReplicas, how);
     if (!takeover) return;
     // An empty list means "no change" to the server, and a list of one empty entry means "none".
     const managedFields = takeover.managedFields.length > 0 ? takeover.managedFields : [{}];

@@ -10,7 +10,7 @@ export const GATEWAY_CODES: readonly number[] = [502, 503, 504];
 
 /** Matches the 500s that the server gives however often it is asked. */
 const DETERMINISTIC =
-  /failed to (create typed|create manager|convert|merge config|prune fields|allocate)|denied the request|error decoding|cannot unmarshal/;
+  /failed to (create typed|create manager|convert|merge config|prune fields|allocate)|not declared in schema|denied the request|error decoding|cannot unmarshal/;
 const WEBHOOK = /failed calling webhook|conversion webhook/;
 const STORAGE = /etcd|rpc error|context deadline exceeded|connection refused/;
 const UNEXPLAINED_LIMIT = 15_000;

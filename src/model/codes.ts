@@ -35,6 +35,7 @@ export const PROBLEM_CODES = {
   "namespace-missing": "The namespace does not exist.",
   "other-namespace": "Objects name a namespace of their own, and go there rather than to the one given with -n.",
   "field-conflict": "Another server-side applier owns a field that the manifest would change.",
+  "field-stays": "A field that the manifest drops would keep its value.",
   "manual-edit": "A change that was made outside tiderun is being overwritten.",
   "immutable-field": "The manifest changes a field that cannot be changed in place.",
   "predecessor-clash": "A new object needs a port, an address or a host that the object it succeeds still holds.",

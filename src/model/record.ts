@@ -3,7 +3,10 @@ import type { Stage } from "./annotations.ts";
 import type { KubeObject, Manifest, ObjectId } from "./object.ts";
 import type { Revision } from "./result.ts";
 
-/** The contents of a workload's ConfigMaps and Secrets when we first saw it use them, and its config mark then. */
+/**
+ * For a workload: the contents of its ConfigMaps and Secrets when we first saw it use them, and its config mark then.
+ * For one of those: its own content before a takeover, and a mark that changes whenever a deploy reverts an edit to it.
+ */
 export type ConfigBase = { contents: Record<string, string>; mark?: string };
 
 /** An object that the release owns, or is about to write. */

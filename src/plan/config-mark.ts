@@ -4,9 +4,11 @@ import { isRolling, isTask } from "../model/kinds.ts";
 import { CONFIG_MARK } from "../model/marks.ts";
 import { keyOf, type KubeObject } from "../model/object.ts";
 import { referencesOf, templatePathOf } from "../model/pod-template.ts";
-import { fieldsAt, textAt, withValue } from "../util/data.ts";
+import type { ConfigBase } from "../model/record.ts";
+import { textAt, withValue } from "../util/data.ts";
 import { digestOf } from "../util/json.ts";
-import { isAsRecorded } from "./fingerprint.ts";
+import { changesContent, configContentOf } from "./config-data.ts";
+import { isAsRecorded, isInSync } from "./fingerprint.ts";
 import { toDesired } from "./resolve.ts";
 import type { Desired, LiveState } from "./types.ts";
 
@@ -33,46 +35,76 @@ export function referencedKeysOf(object: KubeObject): string[] {
   );
 }
 
-export function configContentOf(config: KubeObject | undefined): string {
-  return config ? digestOf([fieldsAt(config, "data"), fieldsAt(config, "binaryData")]) : "absent";
+/** What a deploy does to a ConfigMap or Secret that pods use. The contents are digests. */
+type ConfigChange = {
+  content: string;
+  /** What the pods of a workload that is new to us have started with. */
+  found: string;
+  /** Changes whenever a deploy reverts an edit, since pods may have started with that. Then it is kept. */
+  stamp?: string;
+  /** What its own entry is to hold, so that a deploy which stops before the workloads is made up for by the next. */
+  record?: ConfigBase;
+};
+
+function configChangeOf(config: Desired, { live, inventory, salt }: LiveState, hasNewReader: boolean): ConfigChange {
+  const { key, object, dormant } = config;
+  const [running, entry] = [live.get(key), inventory.get(key)];
+  const record = entry?.config;
+  // A ConfigMap or Secret that is as recorded may have been read without its data.
+  const liveContent = configContentOf(isAsRecorded(config, entry, running) ? object : running);
+  const content = dormant ? liveContent : configContentOf(object);
+  const isRewritten =
+    !dormant && !isAsRecorded(config, entry, running) && running !== undefined && changesContent(object, running);
+  const earlier = entry?.attempt === undefined ? undefined : record?.contents[key];
+  const found = earlier ?? (isRewritten || !running ? liveContent : content);
+  if (!isRewritten) return { content, found, stamp: record?.mark, record };
+
+  const stamp = entry && !isInSync(entry, running) ? keyedMark(salt, [record?.mark ?? "", liveContent]) : record?.mark;
+  const contents = hasNewReader ? { [key]: found } : {};
+  return { content, found, stamp, record: hasNewReader || stamp ? { contents, mark: stamp } : undefined };
 }
 
 /** Gives each workload and task its config mark. It covers only what has changed since we first saw the workload, so adoption restarts nothing. */
-export function markConfig(all: readonly Desired[], { live, inventory, salt }: LiveState): Desired[] {
+export function markConfig(all: readonly Desired[], state: LiveState): Desired[] {
+  const { live, inventory, salt } = state;
   const byKey = new Map(all.map((desired) => [desired.key, desired]));
-  const liveContentOf = (config: Desired): string => {
-    const running = live.get(config.key);
-    // A ConfigMap or Secret that is as recorded may have been read without its data.
-    return configContentOf(isAsRecorded(config, inventory.get(config.key), running) ? config.object : running);
+  const readers = all.filter(({ object }) => isRolling(object) || isTask(object));
+  const usedBy = ({ object, settings }: Desired): Desired[] =>
+    settings.restartOnConfig === false ? [] : configKeysOf(object).flatMap((key) => byKey.get(key) ?? []);
+  /** The config that its pods already read, and of which we have no record. */
+  const unrecordedIn = ({ key }: Desired): string[] => {
+    const running = live.get(key);
+    return running ? configKeysOf(running).filter((config) => !inventory.get(key)?.config?.contents[config]) : [];
   };
-  const contents = new Map<Desired, string>();
-  const contentOf = (config: Desired): string => {
-    const content = contents.get(config) ?? (config.dormant ? liveContentOf(config) : configContentOf(config.object));
-    contents.set(config, content);
-    return content;
-  };
+  const newlyRead = new Set(readers.flatMap(unrecordedIn));
+  const changes = new Map(
+    [...new Set(readers.flatMap(usedBy))].map((one) => [one.key, configChangeOf(one, state, newlyRead.has(one.key))]),
+  );
 
   return all.map((desired) => {
-    const { object, key, settings } = desired;
-    if (!isRolling(object) && !isTask(object)) return desired;
+    const { object, key } = desired;
+    if (!isRolling(object) && !isTask(object)) {
+      const config = changes.get(key)?.record;
+      return config ? { ...desired, config } : desired;
+    }
     const path = [...(templatePathOf(object) ?? []), "metadata", "annotations", CONFIG_MARK];
-    const running = live.get(key);
-    const inUse = running ? configKeysOf(running) : [];
-    const used =
-      settings.restartOnConfig === false ? [] : configKeysOf(object).flatMap((config) => byKey.get(config) ?? []);
-    const previous = used.length > 0 ? inventory.get(key)?.config : undefined;
-    const baseMark = previous ? previous.mark : textAt(running, ...path);
-    const base = Object.fromEntries(
-      used.map((config) => [
-        config.key,
-        previous?.contents[config.key] ?? (inUse.includes(config.key) ? liveContentOf(config) : contentOf(config)),
-      ]),
-    );
-    const changed = used
-      .filter((config) => base[config.key] !== contentOf(config))
-      .map((config) => `${config.key} ${contentOf(config)}`);
+    const previous = inventory.get(key)?.config;
+    const unrecorded = unrecordedIn(desired);
+    const used = usedBy(desired).flatMap((config) => {
+      const change = changes.get(config.key);
+      if (!change) return [];
+      // A task has run with what its manifests say, so a reverted edit does not run it again.
+      const stamped = (content: string): string =>
+        change.stamp && !isTask(object) ? `${content} ${change.stamp}` : content;
+      const base =
+        previous?.contents[config.key] ?? stamped(unrecorded.includes(config.key) ? change.found : change.content);
+      return [{ key: config.key, base, now: stamped(change.content) }];
+    });
+    const baseMark = previous && used.length > 0 ? previous.mark : textAt(live.get(key), ...path);
+    const changed = used.filter(({ base, now }) => base !== now).map((one) => `${one.key} ${one.now}`);
     const mark = changed.length > 0 ? keyedMark(salt, changed.toSorted()) : baseMark;
-    const config = used.length > 0 ? { contents: base, mark: baseMark } : undefined;
+    const contents = Object.fromEntries(used.map((one) => [one.key, one.base]));
+    const config = used.length > 0 ? { contents, mark: baseMark } : undefined;
     return mark === undefined
       ? { ...desired, config }
       : toDesired({ ...desired, config, object: withValue(object, path, mark) }, desired.type);

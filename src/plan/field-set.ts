@@ -58,8 +58,67 @@ export function isItem(itemKey: string, item: unknown): boolean {
   const identity: unknown = JSON.parse(itemKey.slice(2));
   if (itemKey.startsWith("v:") || !isFields(identity)) return isDeepStrictEqual(identity, item);
   // A manifest may leave out the one key field that has a default.
-  return Object.entries(identity).every(
-    ([field, value]) => (at(item, field) ?? (field === "protocol" ? "TCP" : undefined)) === value,
+  return Object.entries(identity).every(([field, value]) =>
+    field === "protocol" ? (at(item, field) || "TCP") === (value || "TCP") : at(item, field) === value,
+  );
+}
+
+export function keyOfItem(set: FieldSet, item: unknown): string | undefined {
+  return itemKeysOf(set).find((key) => isItem(key, item));
+}
+
+/** The part of a set under one key. Undefined when the set does not have the key. */
+export function childIn(set: FieldSet | undefined, key: string): FieldSet | undefined {
+  return set && key in set ? fieldsAt(set, key) : undefined;
+}
+
+/** The part of a value that a path of a set's keys leads to. */
+export function valueAt(value: unknown, path: readonly string[]): unknown {
+  return path.reduce((current: unknown, key): unknown => {
+    if (key.startsWith("f:")) return at(current, key.slice(2));
+    return key !== "." && Array.isArray(current) ? current.find((item) => isItem(key, item)) : undefined;
+  }, value);
+}
+
+/** The paths of the fields in a set that have none below them. */
+export function leavesOf(set: FieldSet): string[][] {
+  return Object.keys(set).flatMap((key) => {
+    if (key === ".") return [];
+    const inner = leavesOf(fieldsAt(set, key));
+    return inner.length > 0 ? inner.map((path) => [key, ...path]) : [[key]];
+  });
+}
+
+/** A path as people write it, such as `spec.ports[port=80,protocol=TCP].nodePort`. */
+export function pathText(path: readonly string[]): string {
+  const textOf = (key: string): string => {
+    if (key.startsWith("f:")) return `.${key.slice(2)}`;
+    return `[${key.slice(2).replaceAll('":', "=").replaceAll(/[{}"]/g, "")}]`;
+  };
+  return path.map(textOf).join("").slice(1);
+}
+
+/** The part of a set that names fields which the value does not have. */
+export function absentFrom(set: FieldSet, value: unknown): FieldSet {
+  return Object.fromEntries(
+    Object.keys(set).flatMap((key) => {
+      if (key === ".") return [];
+      const child = valueAt(value, [key]);
+      if (child === undefined) return [[key, set[key]]];
+      const inner = absentFrom(fieldsAt(set, key), child);
+      return isEmpty(inner) ? [] : [[key, inner]];
+    }),
+  );
+}
+
+/** The fields that are in both sets. */
+export function intersection(one: FieldSet, other: FieldSet): FieldSet {
+  return Object.fromEntries(
+    Object.keys(one).flatMap((key) => {
+      const [mine, theirs] = [fieldsAt(one, key), childIn(other, key)];
+      const inner = theirs && intersection(mine, theirs);
+      return inner && (!isEmpty(inner) || (isEmpty(mine) && isEmpty(theirs))) ? [[key, inner]] : [];
+    }),
   );
 }
 
@@ -69,8 +128,9 @@ export function pick(value: unknown, set: FieldSet): unknown {
   if (Array.isArray(value)) {
     const keys = itemKeysOf(set);
     return value.flatMap((item: unknown) => {
-      const key = keys.find((candidate) => isItem(candidate, item));
-      return key === undefined ? [] : [pick(item, fieldsAt(set, key))];
+      // A port that is listed twice has two keys.
+      const sets = keys.filter((key) => isItem(key, item)).map((key) => fieldsAt(set, key));
+      return sets.length === 0 ? [] : [pick(item, union(...sets))];
     });
   }
   if (!isFields(value)) return value;
@@ -84,10 +144,7 @@ export function pick(value: unknown, set: FieldSet): unknown {
 /** The part of a set that names fields which the value has too. */
 export function alsoIn(set: FieldSet, value: unknown): FieldSet {
   if (isEmpty(set)) return set;
-  const childOf = (key: string): unknown => {
-    if (key.startsWith("f:")) return at(value, key.slice(2));
-    return key !== "." && Array.isArray(value) ? value.find((item) => isItem(key, item)) : undefined;
-  };
+  const childOf = (key: string): unknown => valueAt(value, [key]);
   const shared = Object.keys(set).filter((key) => childOf(key) !== undefined);
   // The dot keeps a set that has lost all its children from meaning the whole value.
   return { ".": {}, ...Object.fromEntries(shared.map((key) => [key, alsoIn(fieldsAt(set, key), childOf(key))])) };

@@ -2,8 +2,8 @@ import type { ManagedFieldsEntry } from "kubernetes-types/meta/v1.js";
 import { EDIT_MANAGER } from "../model/marks.ts";
 import { locationOf, type Problem } from "../model/problem.ts";
 import { at } from "../util/data.ts";
+import { isDeployTool, isPredecessor } from "./managers.ts";
 import type { Conflict } from "./parse-api-error.ts";
-import { isPredecessor } from "./takeover.ts";
 import type { Change } from "./types.ts";
 
 /** Says whose work a change overwrites. Succeeding the tool that made the object, or ending our own pause, is no news. */
@@ -19,7 +19,9 @@ export function overrideWarnings(
     manager === EDIT_MANAGER
       ? isPauseOnly
       : change.adopted &&
-        (isPredecessor(manager, true) || /^(kubectl-(create|expose|run)|before-first-apply)$/.test(manager));
+        (isPredecessor(manager, true) ||
+          isDeployTool(manager) ||
+          /^(kubectl-(create|expose|run)|before-first-apply)$/.test(manager));
   const managers = [...new Set([...conflicts, ...taken].map(({ manager = "" }) => manager))].filter(
     (manager) => !isExpected(manager),
   );

@@ -35,6 +35,11 @@ export function immutableFieldsIn({ code, causes }: Rejection): string[] {
   return code === 422 && isAll ? [...new Set(immutable.map(({ field = "" }) => field))] : [];
 }
 
+/** Whether the object has a field that is unknown in the API version under which some manager's fields are recorded. */
+export function isVersionGap({ code, message }: Rejection): boolean {
+  return code === 500 && message.includes("field not declared in schema") && !message.includes("typed patch object");
+}
+
 export function isDeniedByRole({ code, message }: Rejection): boolean {
   return code === 403 && / cannot \w+ resource /.test(message);
 }

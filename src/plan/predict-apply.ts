@@ -1,14 +1,14 @@
 // A dry run cannot see a takeover that is not stored yet. So we work out the apply's result, and dry-run that.
 import type { KubeObject } from "../model/object.ts";
-import { at, fieldsAt, isFields } from "../util/data.ts";
-import { type FieldSet, isEmpty, isItem, itemKeysOf, setOf, union } from "./field-set.ts";
-import { isOurApply, type Takeover } from "./takeover.ts";
+import { at, isFields } from "../util/data.ts";
+import { childIn, type FieldSet, isEmpty, isItem, itemKeysOf, setOf, union } from "./field-set.ts";
+import { isOurApply } from "./managers.ts";
+import { type Takeover } from "./takeover.ts";
 
 type Owners = { ours?: FieldSet; others?: FieldSet };
 
 function ownersOf({ ours, others }: Owners, key: string): Owners {
-  const child = (set?: FieldSet): FieldSet | undefined => (set && key in set ? fieldsAt(set, key) : undefined);
-  return { ours: child(ours), others: child(others) };
+  return { ours: childIn(ours, key), others: childIn(others, key) };
 }
 
 /** What is left of a live value that the manifest does not mention. */

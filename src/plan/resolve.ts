@@ -7,6 +7,7 @@ import type { RecordedManifest } from "../model/record.ts";
 import { apiVersionOf, type Discovery, type ResourceType, typeOf, versionsOf } from "../model/resource-type.ts";
 import { at, fieldsAt, itemsAt, textAt, withValue } from "../util/data.ts";
 import { digestOf } from "../util/json.ts";
+import { repeatedPortFaults, withRepeatsJoined } from "./repeated-items.ts";
 import type { Desired, InputManifest } from "./types.ts";
 
 export function typesDefinedBy(crd: KubeObject): ResourceType[] {
@@ -99,7 +100,10 @@ export function resolveManifests(
     }
     const { metadata } = manifest.object;
     const name = metadata.name || `${metadata.generateName?.slice(0, 58)}${nameSuffix()}`;
-    const named = { ...withoutAggregatedRules(withoutStringData(manifest.object)), metadata: { ...metadata, name } };
+    const applicable = withRepeatsJoined(withoutAggregatedRules(withoutStringData(manifest.object)));
+    for (const fault of repeatedPortFaults(applicable))
+      prepared.problems.push({ code: "invalid-manifest", ...locationOf(manifest), ...fault });
+    const named = { ...applicable, metadata: { ...metadata, name } };
     const object = withValue(
       named,
       ["metadata", "namespace"],

@@ -6,37 +6,64 @@ import type { KubeObject } from "../model/object.ts";
 import { RESTARTED_AT, templatePathOf } from "../model/pod-template.ts";
 import { at, fieldsAt, isFields, textAt, withValue } from "../util/data.ts";
 import {
+  absentFrom,
+  childIn,
   type FieldSet,
+  intersection,
   isEmpty,
   isItem,
   itemKeysOf,
+  leavesOf,
   pathOf,
   setCovering,
   setOf,
   subtract,
   under,
   union,
+  valueAt,
 } from "./field-set.ts";
+import { isByHand, isDeployTool, isOurApply, isPredecessor } from "./managers.ts";
 
 const REPLICAS = pathOf("spec", "replicas");
 export const RESTART = pathOf("spec", "template", "metadata", "annotations", RESTARTED_AT);
 /** Fields that a deploy leaves with whoever set them by hand, since that person means them to last. */
 const DELIBERATE = [REPLICAS, pathOf("spec", "paused"), pathOf("spec", "suspend")];
 
-/** Whether the manager is a tool that deploys whole manifests, as we do. A deploy takes over all of its fields. */
-export function isPredecessor(manager: string, isApply: boolean): boolean {
-  return manager === "kubectl"
-    ? isApply
-    : /^(kubectl-client-side-apply|kubectl-last-applied|helm|krane|tiderun)$/.test(manager);
+/** What a deploy tool's own controller may have written under the same name, and that no manifest gave it. */
+const UNDECLARED = [
+  pathOf("status"),
+  pathOf("operation"),
+  pathOf("metadata", "finalizers"),
+  pathOf("metadata", "ownerReferences"),
+];
+
+function without(set: FieldSet, paths: readonly string[][]): FieldSet {
+  return subtract(set, union(...paths.map((path) => under(set, path))));
 }
 
-/** Tools with which people edit live objects. */
-export function isByHand(manager: string): boolean {
-  return /^(kubectl(-.*)?|oc|k9s|before-first-apply)$/.test(manager);
+/** The keys that were applied as a Secret's `stringData` are stored in `data`, where nobody owns them. */
+function asStored(set: FieldSet, live: KubeObject): FieldSet {
+  const keys = isKind(live, "Secret") ? childIn(set, "f:stringData") : undefined;
+  return keys ? union(withValue(set, ["f:stringData"], undefined), { "f:data": keys }) : set;
 }
 
-export function isOurApply({ manager, operation, subresource }: ManagedFieldsEntry): boolean {
-  return manager === MANAGER && operation === "Apply" && !subresource;
+/** The fields that a deploy tool's manifest had. */
+export function declaredBy(entry: ManagedFieldsEntry, live: KubeObject): FieldSet {
+  return asStored(without(setOf(entry), UNDECLARED), live);
+}
+
+/**
+ * Whether the entry is that of another tool which has deployed this object server-side. One that shares no field with us
+ * has only added something, as Terraform and Pulumi can.
+ */
+export function isDeployingApplier(entry: ManagedFieldsEntry, live: KubeObject, body: KubeObject): boolean {
+  if (entry.operation !== "Apply" || entry.subresource || !isDeployTool(entry.manager ?? "")) return false;
+  const ours = setOf(live.metadata.managedFields?.find(isOurApply) ?? {});
+  return leavesOf(declaredBy(entry, live)).some((path) => {
+    const [item = "", field = ""] = ["", ...path].slice(-2);
+    const isItemKey = item.startsWith("k:") && item.includes(`"${field.slice(2)}":`);
+    return !isItemKey && (valueAt(body, path) ?? at(ours, ...path)) !== undefined;
+  });
 }
 
 /** Another's items in lists from which one of the manifest's has vanished: an edit to a key, such as a port number. */
@@ -71,17 +98,29 @@ function rekeyedItems(set: FieldSet, wanted: unknown, live: unknown): FieldSet {
   );
 }
 
-function claimableOf(entry: ManagedFieldsEntry, body: KubeObject, live: KubeObject): FieldSet {
+export type TakeoverOptions = {
+  /** Also take the fields of deploy tools that apply server-side. */
+  fromAppliers?: boolean;
+  /** Record every manager's fields under the manifest's API version. */
+  movesVersion?: boolean;
+};
+
+type Applying = TakeoverOptions & { live: KubeObject; body: KubeObject; dropped: FieldSet };
+
+function claimableOf(entry: ManagedFieldsEntry, { live, body, dropped, fromAppliers }: Applying): FieldSet {
   const { manager = "", operation } = entry;
+  const isApply = operation === "Apply";
   // The restart stamp stays with its owner, or dropping it would restart the pods again.
-  const set = subtract(setOf(entry), under(setOf(entry), RESTART));
-  if (manager === EDIT_MANAGER || isPredecessor(manager, operation === "Apply")) return set;
-  if (operation === "Apply" || isTask(live) || isKind(live, "Pod", "PersistentVolumeClaim", "PersistentVolume"))
-    return {};
+  const set = without(setOf(entry), [RESTART]);
+  if (isDeployTool(manager))
+    return !isApply || (fromAppliers && isDeployingApplier(entry, live, body)) ? without(set, UNDECLARED) : {};
+  if (manager === EDIT_MANAGER || isPredecessor(manager, isApply)) return set;
+  if (isApply || isTask(live) || isKind(live, "Pod", "PersistentVolumeClaim", "PersistentVolume")) return {};
   const spec = under(set, pathOf("spec"));
-  // Labels, annotations and keys of data that were added by hand are kept: they may exist nowhere else.
-  if (isByHand(manager)) return subtract(spec, union(...DELIBERATE.map((path) => under(spec, path))));
-  return rekeyedItems(spec, body, live);
+  if (!isByHand(manager)) return rekeyedItems(spec, body, live);
+  // Labels, annotations and keys of data that were added by hand are kept, unless the manifest had them and drops them.
+  // They may exist nowhere else.
+  return union(without(spec, DELIBERATE), without(intersection(set, dropped), [REPLICAS]));
 }
 
 /** A default that nobody owns, and that the manifest's strategy forbids. */
@@ -110,22 +149,30 @@ export type Takeover = {
 };
 
 /** The `managedFields` to store before applying `body`. Undefined when they can stay as they are. */
-export function takeoverFor(live: KubeObject, body: KubeObject, keepReplicas: boolean): Takeover | undefined {
-  const entries = live.metadata.managedFields ?? [];
+export function takeoverFor(
+  live: KubeObject,
+  body: KubeObject,
+  keepReplicas: boolean,
+  options: TakeoverOptions = {},
+): Takeover | undefined {
+  const { movesVersion } = options;
+  const stored = live.metadata.managedFields ?? [];
+  const entries = movesVersion ? stored.map((entry) => ({ ...entry, apiVersion: body.apiVersion })) : stored;
   const ours = entries.find(isOurApply);
+  const applying = { ...options, live, body, dropped: ours && entries.length > 1 ? absentFrom(setOf(ours), body) : {} };
   const claims = entries.map((entry) => ({
     entry,
-    claimed: entry === ours || entry.subresource ? {} : claimableOf(entry, body, live),
+    claimed: entry === ours || entry.subresource ? {} : claimableOf(entry, applying),
   }));
   // Paths differ between versions, so only sets of one version can be joined.
   const apiVersion =
     ours?.apiVersion ?? claims.find(({ claimed }) => !isEmpty(claimed))?.entry.apiVersion ?? body.apiVersion;
   const taken = claims.filter(({ entry, claimed }) => entry.apiVersion === apiVersion && !isEmpty(claimed));
-  const owned = [ours ? setOf(ours) : {}, ...taken.map(({ claimed }) => claimed)];
+  const owned = [ours ? setOf(ours) : {}, ...taken.map(({ claimed }) => asStored(claimed, live))];
   const defaults = union(outdatedDefaults(body, live), outdatedAlias(body, live, union(...owned)));
   const all = union(...owned, defaults);
   const handedOver = keepReplicas ? under(all, REPLICAS) : {};
-  if (taken.length === 0 && isEmpty(defaults) && isEmpty(handedOver)) return undefined;
+  if (taken.length === 0 && isEmpty(defaults) && isEmpty(handedOver) && !movesVersion) return undefined;
 
   const others = entries
     .filter((entry) => entry !== ours && !(entry.manager === HANDOVER_MANAGER && !isEmpty(handedOver)))

@@ -9,6 +9,7 @@ import type { Entry, RecordedManifest } from "../model/record.ts";
 import type { ResourceType } from "../model/resource-type.ts";
 import type { Action } from "../model/result.ts";
 import type { Step } from "./steps.ts";
+import type { TakeoverOptions } from "./takeover.ts";
 
 /** A manifest, and what the command that gives it to the pipeline wants done with it. */
 export type InputManifest = RecordedManifest & {
@@ -80,6 +81,10 @@ export type Change = Desired & {
   /** Tells this run of a task from its others. */
   taskRunId?: string;
   dryRunResult?: KubeObject;
+  /** What its dry run found that the takeover of its fields has to do. */
+  takeover?: TakeoverOptions;
+  /** The part of it that cannot be made, under `onRefusal: "skip"`. The rest is written. */
+  shortfall?: Problem;
   /** For a Service that is new or changed: what it could select. */
   backends?: Context["backends"];
   /** For a workload: a Service selects it, so others may be unable to start until it has a ready pod. */

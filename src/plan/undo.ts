@@ -20,13 +20,14 @@ import {
 } from "./field-set.ts";
 import { isInSync } from "./fingerprint.ts";
 import { manifestFrom, manifestOf } from "./live-to-manifest.ts";
+import { isByHand, isOurApply } from "./managers.ts";
 import type { Changes } from "./strategy.ts";
-import { isByHand, isOurApply, RESTART, takeoverFor } from "./takeover.ts";
+import { RESTART, takeoverFor } from "./takeover.ts";
 import { type Change, keysOf, type LiveState } from "./types.ts";
 
 /** The part of a live object that a change overwrites or drops, as a manifest. Applying it reverses the change. */
-export function overwrittenBy({ toApply, action }: Change, live: KubeObject): KubeObject {
-  const owners = takeoverFor(live, toApply, false)?.managedFields ?? live.metadata.managedFields ?? [];
+export function overwrittenBy({ toApply, action, takeover }: Change, live: KubeObject): KubeObject {
+  const owners = takeoverFor(live, toApply, false, takeover)?.managedFields ?? live.metadata.managedFields ?? [];
   const entries = owners.filter(({ subresource }) => subresource !== "status");
   const isComparable = entries.length > 0 && entries.every(({ apiVersion }) => apiVersion === live.apiVersion);
   if (action === "replaced" || !isComparable) return asFound(live);

@@ -76,7 +76,7 @@ export async function takeSnapshot(
   const screen = createScreen(runtime);
   const first = around && screen(live, around);
   healthOf(live, contextIn(first?.surroundings));
-  if (first) await Promise.all([...first.reads]);
+  for (const read of first?.reads ?? []) await read;
   const context = contextIn(around && screen(live, around).surroundings);
   const revisions = revisionsFrom(live, records, pods ?? []);
   const current = revisions.find((revision) => revision.current);

@@ -3,7 +3,8 @@ import { isKind, isRolling, isTask } from "../../model/kinds.ts";
 import { CONFIG_MARK, LAST_APPLIED } from "../../model/marks.ts";
 import { type KubeObject, nameOf, withAnnotations } from "../../model/object.ts";
 import { templatePathOf } from "../../model/pod-template.ts";
-import { configContentOf, configKeysOf } from "../../plan/config-mark.ts";
+import { changesContent } from "../../plan/config-data.ts";
+import { configKeysOf } from "../../plan/config-mark.ts";
 import { toDesired } from "../../plan/resolve.ts";
 import type { Desired, Live } from "../../plan/types.ts";
 import { fieldsAt, textAt, withValue } from "../../util/data.ts";
@@ -44,7 +45,7 @@ export function withConfigStamps(all: readonly Desired[], live: Live, stamp: str
       .filter(({ key }) => watched.has(key))
       .map(({ key, object }) => {
         const before = live.get(key);
-        const hasChanged = before && configContentOf(before) !== configContentOf(object);
+        const hasChanged = before && changesContent(object, before);
         return [key, hasChanged ? stamp : before?.metadata.annotations?.[CONFIG_MARK]];
       }),
   );

@@ -7,10 +7,11 @@ import { podLabelsOf, templateOf } from "../../model/pod-template.ts";
 import { locationOf, type Problem } from "../../model/problem.ts";
 import { matches, selectorOf } from "../../model/selector.ts";
 import { autoscaledTest, scaleTargetOf, targetPathOf } from "../../plan/autoscalers.ts";
-import { configContentOf, configKeysOf } from "../../plan/config-mark.ts";
+import { changesContent } from "../../plan/config-data.ts";
+import { configKeysOf } from "../../plan/config-mark.ts";
 import { setOf } from "../../plan/field-set.ts";
+import { isOurApply } from "../../plan/managers.ts";
 import type { Changes } from "../../plan/strategy.ts";
-import { isOurApply } from "../../plan/takeover.ts";
 import type { Change, LiveState, Removal } from "../../plan/types.ts";
 import { at, groupBy, numberAt, withValue } from "../../util/data.ts";
 
@@ -123,8 +124,7 @@ export function contestedConfig(switches: readonly TrafficSwitch[], changes: rea
     ),
   );
   return changes.filter(
-    ({ key, write, live, toApply }) =>
-      write && live && read.has(key) && configContentOf(live) !== configContentOf(toApply),
+    ({ key, write, live, toApply }) => write && live && read.has(key) && changesContent(toApply, live),
   );
 }
 

@@ -7,9 +7,10 @@ import { locationOf, type Problem } from "../../model/problem.ts";
 import { TYPES } from "../../model/resource-type.ts";
 import { indexByPodLabels, matches, selectorOf } from "../../model/selector.ts";
 import { scaleTargetOf, targetPathOf } from "../../plan/autoscalers.ts";
-import { configContentOf, configKeysOf, keyedMark } from "../../plan/config-mark.ts";
+import { configContentOf, withKeptKeys } from "../../plan/config-data.ts";
+import { configKeysOf, keyedMark } from "../../plan/config-mark.ts";
 import { toDesired } from "../../plan/resolve.ts";
-import type { Desired } from "../../plan/types.ts";
+import type { Desired, Live } from "../../plan/types.ts";
 import { at, type Fields, fieldsAt, isFields, itemsAt, textAt, uniqueBy, withValue } from "../../util/data.ts";
 import { withVersionLabel } from "../version-label.ts";
 
@@ -47,21 +48,30 @@ function withReferences(value: unknown, names: ReadonlyMap<string, string>, kind
   );
 }
 
+/** The ConfigMaps and Secrets that a Deployment's versions get copies of. */
+function copiedBy({ object, settings }: Desired, byKey: ReadonlyMap<string, Desired>): Desired[] {
+  const used = settings.restartOnConfig === false ? [] : configKeysOf(object).flatMap((key) => byKey.get(key) ?? []);
+  return used.filter((config) => !config.dormant && config.object.type !== "kubernetes.io/service-account-token");
+}
+
+/** The config whose live state `versionDeployments` needs. */
+export function configToCopy(all: readonly Desired[]): Desired[] {
+  const byKey = new Map(all.map((desired) => [desired.key, desired]));
+  return [...new Set(all.filter(wantsVersioning).flatMap((plain) => copiedBy(plain, byKey)))];
+}
+
 /** Each version reads copies of its config, so that a change cannot reach the pods of another. */
-function versionOf(plain: Desired, byKey: ReadonlyMap<string, Desired>, salt: string): Versioned {
-  const used =
-    plain.settings.restartOnConfig === false ? [] : configKeysOf(plain.object).flatMap((key) => byKey.get(key) ?? []);
-  const copied = used
-    .filter(({ object, dormant }) => !dormant && object.type !== "kubernetes.io/service-account-token")
-    .map((config) => {
-      const { name, namespace } = config.object.metadata;
-      const metadata = {
-        name: suffixed(name, keyedMark(salt, configContentOf(config.object)).slice(0, 8)),
-        namespace,
-        annotations: { [VERSION_OF]: name },
-      };
-      return { original: nameOf(config.object), copy: reshaped(config, { ...config.object, metadata }) };
-    });
+function versionOf(plain: Desired, byKey: ReadonlyMap<string, Desired>, salt: string, live: Live): Versioned {
+  const copied = copiedBy(plain, byKey).map((config) => {
+    const whole = withKeptKeys(config.object, live.get(config.key));
+    const { name, namespace } = config.object.metadata;
+    const metadata = {
+      name: suffixed(name, keyedMark(salt, configContentOf(whole)).slice(0, 8)),
+      namespace,
+      annotations: { [VERSION_OF]: name },
+    };
+    return { original: nameOf(config.object), copy: reshaped(config, { ...whole, metadata }) };
+  });
   const names = new Map(copied.map(({ original, copy }) => [original, copy.object.metadata.name]));
   const path = ["spec", "template", "spec"];
   const object = withValue(plain.object, path, withReferences(at(plain.object, ...path), names));
@@ -107,9 +117,15 @@ function previewOf({ plain, versioned, version }: Versioned, services: readonly 
   ];
 }
 
-export function versionDeployments(all: readonly Desired[], salt: string): { desired: Desired[]; problems: Problem[] } {
+export function versionDeployments(
+  all: readonly Desired[],
+  salt: string,
+  live: Live = new Map(),
+): { desired: Desired[]; problems: Problem[] } {
   const byKey = new Map(all.map((desired) => [desired.key, desired]));
-  const versions = new Map(all.filter(wantsVersioning).map((plain) => [plain.key, versionOf(plain, byKey, salt)]));
+  const versions = new Map(
+    all.filter(wantsVersioning).map((plain) => [plain.key, versionOf(plain, byKey, salt, live)]),
+  );
   const selectedBy = indexByPodLabels(all.map(({ object }) => object).filter(isWorkload));
   const problems: Problem[] = [];
 
