@@ -59,7 +59,9 @@ function configChangeOf(config: Desired, { live, inventory, salt }: LiveState, h
   const found = earlier ?? (isRewritten || !running ? liveContent : content);
   if (!isRewritten) return { content, found, stamp: record?.mark, record };
 
-  const stamp = entry && !isInSync(entry, running) ? keyedMark(salt, [record?.mark ?? "", liveContent]) : record?.mark;
+  // An entry whose write is in doubt has no digest, and already has the stamp of that write.
+  const wasEdited = entry?.digest !== undefined && !isInSync(entry, running);
+  const stamp = wasEdited ? keyedMark(salt, [record?.mark ?? "", liveContent]) : record?.mark;
   const contents = hasNewReader ? { [key]: found } : {};
   return { content, found, stamp, record: hasNewReader || stamp ? { contents, mark: stamp } : undefined };
 }

@@ -144,7 +144,7 @@ function outdatedAlias(body: KubeObject, live: KubeObject, owned: FieldSet): Fie
 
 export type Takeover = {
   managedFields: ManagedFieldsEntry[];
-  /** Whose fields were taken. */
+  /** Whose fields were taken, apart from those that we had too. */
   from: ManagedFieldsEntry[];
 };
 
@@ -186,5 +186,6 @@ export function takeoverFor(
     { ...common, manager: HANDOVER_MANAGER, operation: "Update", fieldsV1: handedOver },
     ...others,
   ].filter(({ fieldsV1 }) => !isEmpty(fieldsV1));
-  return { managedFields, from: taken.map(({ entry }) => entry) };
+  const from = taken.filter(({ claimed }) => !isEmpty(subtract(claimed, applying.dropped))).map(({ entry }) => entry);
+  return { managedFields, from };
 }

@@ -14,14 +14,16 @@ const editAs = ({ kubectl }: Sandbox, manager: string, reference: string, patch:
 test.for([
   ["clusterIP", "None"],
   ["ipFamilyPolicy", "PreferDualStack"],
-])("dropping %s, which the server puts back, is refused until replace allows it", async ([field, value], context) => {
-  const { deploy, get } = context;
-  await passes(deploy([idle(), service({ spec: { [field!]: value } })]));
-  const { problems } = await exits(2, deploy([idle(), service()]));
-  expect(problems).toMatchObject([{ code: "field-stays", message: expect.stringContaining(`spec.${field}`) }]);
-  await passes(deploy([idle(), service({ annotations: { "tiderun.dev/replace": "true" } })]));
-  expect((await get("Service/web")).spec[field!]).not.toBe(value);
-});
+])(
+  "dropping %s, which the server puts back, is refused until replace allows it",
+  async ([field, value], { deploy, get }) => {
+    await passes(deploy([idle(), service({ spec: { [field!]: value } })]));
+    const { problems } = await exits(2, deploy([idle(), service()]));
+    expect(problems).toMatchObject([{ code: "field-stays", message: expect.stringContaining(`spec.${field}`) }]);
+    await passes(deploy([idle(), service({ annotations: { "tiderun.dev/replace": "true" } })]));
+    expect((await get("Service/web")).spec[field!]).not.toBe(value);
+  },
+);
 
 test("a default or an allocated value that comes back is no fault", async ({ sandbox, deploy, get }) => {
   const plain = service({ spec: { type: "NodePort" } });
@@ -51,7 +53,7 @@ test("a Secret's key goes in the deploy that takes it over, and comes back with 
   await exits(1, deploy([secret(), failing]));
   expect((await get("Secret/credentials")).data.old).toBe(btoa("battery"));
   await applyAs(sandbox, "helm", { ...secret({ name: "other" }), data: undefined, stringData }, "--server-side");
-  await passes(deploy([secret(), secret({ name: "other" })]));
+  await passes(deploy([secret(), secret({ name: "other" })], "--yes"));
   for (const name of ["credentials", "other"]) expect((await get(`Secret/${name}`)).data).toEqual(secret().data);
 });
 
