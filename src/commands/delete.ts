@@ -1,57 +1,87 @@
 import { runPipeline } from "../engine/pipeline.ts";
 import { previewOf } from "../engine/preview.ts";
-import { type Input, NO_RECOVERY, type Profile } from "../engine/profile.ts";
+import { type Input, NO_RECOVERY, type Profile, type Reviser } from "../engine/profile.ts";
 import { DELETION_LIMIT } from "../engine/remove.ts";
 import { removalResult } from "../engine/report.ts";
 import { resultOf } from "../engine/result.ts";
 import { pickAll } from "../engine/run.ts";
-import { isKind } from "../model/kinds.ts";
+import { CRD, isKind } from "../model/kinds.ts";
 import { keyOf } from "../model/object.ts";
 import { Refusal } from "../model/problem.ts";
+import type { Entry } from "../model/record.ts";
 import type { PlanResult, Result } from "../model/result.ts";
-import { DATA_IS_KEPT } from "../plan/removals.ts";
+import { holdsData, mayOwnData } from "../plan/data-owners.ts";
+import { isKeptAsData } from "../plan/removals.ts";
 import { type Inventory, keysOf, type Plan, type Removal, valuesAt } from "../plan/types.ts";
-import { existingStoreOf, inRelease, type ReleaseSession, withLock } from "../release/access.ts";
-import { inventoryOf } from "../release/inventory.ts";
+import { existingStoreOf, inRelease, type ReleaseSession, storeOf, withLock } from "../release/access.ts";
 import { type Ledger, type RevisionUpdate, UNRECORDED } from "../release/ledger.ts";
 import { recordOf, type ReleaseRecord } from "../release/record.ts";
 import { teardown } from "../strategies/teardown.ts";
 import type { DeleteOptions } from "./options.ts";
 import { deployProfile } from "./profile.ts";
+import { createdNamespaceOf, withCreatedNamespace, withSetClaims } from "./release/leftovers.ts";
 import { ledgerOver } from "./release/recorded.ts";
 import { operate } from "./session.ts";
 import { waitOptionsOf } from "./validate.ts";
 
 const NOTHING: Input = { manifests: [] };
 
-function deleteProfile(ledger: Ledger, { pruneData, timeout }: DeleteOptions): Profile {
+function deleteProfile(ledger: Ledger, revisers: Reviser[], { pruneData, timeout }: DeleteOptions): Profile {
   const profile = deployProfile(ledger, { pruneData, timeout });
   return {
     ...profile,
+    revisers,
     strategies: [teardown(profile.waits.timeout ?? DELETION_LIMIT)],
     checks: [],
     recovery: NO_RECOVERY,
   };
 }
 
-/** What is kept as data stays on record, so that deleting again with `--prune-data` can find it. */
+/**
+ * What is kept as data stays on record, so that deleting again with `--prune-data` can find it. Generated passwords
+ * stay with any data that does, whatever keeps it, since a new deploy could not open it with new ones.
+ */
 function deletionLedger(session: ReleaseSession, record: ReleaseRecord): Ledger {
-  return ledgerOver(session, record, async ({ removals }) => {
-    const data = keysOf(removals.filter(({ keep }) => keep === DATA_IS_KEPT));
+  return ledgerOver(session, record, async ({ removals, state }) => {
+    const hasPasswords = Object.keys(record.head.generated ?? {}).length > 0;
+    const mayNeedPasswords = ({ keep, live }: Removal): boolean =>
+      hasPasswords &&
+      keep !== undefined &&
+      !isKind(live, "Namespace", CRD) &&
+      (holdsData(live, new Map()) || mayOwnData(live));
+    const own = removals.filter(({ isForeign }) => !isForeign);
+    const data = own.filter((removal) => isKeptAsData(removal) || mayNeedPasswords(removal));
+    const setClaimsIn = (some: readonly Removal[]): Entry[] =>
+      some
+        .filter(({ key, live }) => isKind(live, "PersistentVolumeClaim") && !state.inventory.has(key))
+        .map(({ id, live }) => ({ ...id, uid: live.metadata.uid }));
+
+    // Once a StatefulSet is gone, only the record leads to its claims.
+    async function begin(): Promise<void> {
+      const claims = setClaimsIn(own);
+      if (claims.length > 0) await record.save((head) => ({ ...head, claims }));
+    }
     async function save(inventory: Inventory, { outcome }: RevisionUpdate = {}): Promise<void> {
       if (outcome !== "succeeded") return;
-      const kept = pickAll(inventory, data);
-      await (kept.length > 0
-        ? record.save((head) => ({ ...head, revisions: [], inventory: kept }))
-        : record.store.erase());
+      const [kept, claims] = [pickAll(inventory, keysOf(data)), setClaimsIn(data)];
+      if (kept.length + claims.length === 0) return record.store.erase();
+      await record.save((head) => ({ ...head, revisions: [], inventory: kept, claims }));
+      if (hasPasswords) session.emit({ type: "note", message: "the generated passwords are kept with the data" });
     }
-    return { ...UNRECORDED, save };
+    return { begin, save };
   });
 }
 
+/** The profile that deletes the release. A namespace that was made for it can be deleted after its record has been. */
+async function releaseProfile(session: ReleaseSession, options: DeleteOptions): Promise<Profile> {
+  const created = await createdNamespaceOf(session);
+  const record = recordOf(await (created && options.pruneData ? storeOf(session) : existingStoreOf(session)));
+  const revisers = [withSetClaims(record), withCreatedNamespace(created)];
+  return deleteProfile(deletionLedger(session, record), revisers, options);
+}
+
 async function previewDeletion(session: ReleaseSession, options: DeleteOptions): Promise<Plan> {
-  const ledger = deletionLedger(session, recordOf(await existingStoreOf(session)));
-  return (await runPipeline(session, NOTHING, deleteProfile(ledger, options), "preview")).plan;
+  return (await runPipeline(session, NOTHING, await releaseProfile(session, options), "preview")).plan;
 }
 
 /** Removes a release's objects, in reverse order, and waits until they are gone. Data stays unless `pruneData` is set. */
@@ -79,15 +109,18 @@ export function deleteRelease(options: DeleteOptions): Promise<Result> {
       home.push(...removals.filter(isHome));
       return [{ name: "", changes: [], removals: removals.filter((removal) => !isHome(removal)) }];
     };
-    const result = await withLock(session, "delete", timeout, async (locked) => {
-      const ledger = deletionLedger(locked, recordOf(await existingStoreOf(locked)));
-      return resultOf(await runPipeline(locked, NOTHING, { ...deleteProfile(ledger, options), split }));
-    });
+    const result = await withLock(session, "delete", timeout, async (locked) =>
+      resultOf(await runPipeline(locked, NOTHING, { ...(await releaseProfile(locked, options)), split })),
+    );
     if (result.outcome !== "succeeded" || home.length === 0) return result;
 
-    const inventory = inventoryOf(home.map(({ id, live }) => ({ ...id, uid: live.metadata.uid })));
-    const ledger: Ledger = { open: async () => ({ salt: "", inventory }), attempt: async () => UNRECORDED };
-    const last = resultOf(await runPipeline(session, NOTHING, deleteProfile(ledger, options)));
+    const ledger: Ledger = {
+      release: session.release,
+      open: async () => ({ salt: "", inventory: new Map() }),
+      attempt: async () => UNRECORDED,
+    };
+    const onlyHome: Reviser = async () => ({ changes: [], removals: home });
+    const last = resultOf(await runPipeline(session, NOTHING, deleteProfile(ledger, [onlyHome], options)));
     return { ...last, resources: [...result.resources, ...last.resources] };
   });
 }

@@ -3,10 +3,9 @@ import { ifAllowed } from "../kube/api-error.ts";
 import { connect } from "../kube/connect.ts";
 import { readKubeconfig } from "../kube/kubeconfig.ts";
 import type { Collection } from "../kube/types.ts";
-import { RELEASE_MARK } from "../model/marks.ts";
+import { RECORD_LABEL, RELEASE_MARK } from "../model/marks.ts";
 import type { KubeObject } from "../model/object.ts";
 import { TYPES } from "../model/resource-type.ts";
-import { RECORD_LABEL } from "../release/format.ts";
 import type { ClusterOptions } from "./options.ts";
 
 export async function contextNames({ kubeconfig }: ClusterOptions): Promise<string[]> {

@@ -9,8 +9,9 @@ import type { Changes } from "../plan/strategy.ts";
 import { planTaskRun, runsEveryDeploy } from "../plan/tasks.ts";
 import { type Change, type Desired, type Draft, keysOf, type LiveState, type Plan } from "../plan/types.ts";
 import type { Attempt, Proposal } from "../release/ledger.ts";
+import { claimOwnersAmong } from "./claim-owners.ts";
+import { spareOccupied } from "./occupants.ts";
 import type { DesiredState, Profile } from "./profile.ts";
-import { claimOwnersAmong } from "./read.ts";
 
 /** A draft that has not been checked yet, and what is wrong so far. */
 export type Drafted = Draft & { inputProblems: Problem[]; problems: Problem[] };
@@ -51,6 +52,7 @@ export async function draftChanges(
     problems.push(...(revised.problems ?? []));
     planned = revised;
   }
+  planned = { ...planned, removals: await spareOccupied(session, planned.removals, state.release) };
   for (const { adjust } of profile.strategies) {
     const adjusted = adjust?.(planned, state, policy);
     problems.push(...(adjusted?.problems ?? []));

@@ -6,6 +6,8 @@ import { isKind, isTask } from "../model/kinds.ts";
 import { MANAGER } from "../model/marks.ts";
 import { idOf, type KubeObject } from "../model/object.ts";
 import { locationOf, type Problem, Refusal } from "../model/problem.ts";
+import { changedFieldsAmong } from "../plan/changed-fields.ts";
+import { dataIn } from "../plan/data-owners.ts";
 import { fieldNamesOf } from "../plan/dropped-fields.ts";
 import { clashesOf, mayReplace, OPENSHIFT_ROUTE, resolveClashes } from "../plan/exclusive-resources.ts";
 import { contentOf } from "../plan/live-to-manifest.ts";
@@ -19,12 +21,12 @@ import {
 } from "../plan/parse-api-error.ts";
 import { withoutFilledPlaceholders } from "../plan/placeholders.ts";
 import { projectionPatch } from "../plan/predict-apply.ts";
-import { holdsData } from "../plan/removals.ts";
-import { type Takeover, takeoverFor } from "../plan/takeover.ts";
+import { isScaledByOthers, type Takeover, takeoverFor } from "../plan/takeover.ts";
 import type { ApplyPolicy, Change, Removal } from "../plan/types.ts";
 import { webhookObstacle } from "../plan/webhooks.ts";
+import { claimOwnersAmong } from "./claim-owners.ts";
 import { applierProblem, restoredFields, restoredProblem } from "./dropped-fields.ts";
-import { claimOwnersAmong } from "./read.ts";
+import { checkScaleDown, checkSetReplacement } from "./stateful-sets.ts";
 import { applyChange, asReplacement } from "./write.ts";
 
 export type DryRunning = {
@@ -36,7 +38,7 @@ export type DryRunning = {
 };
 
 /** The server validates a new object before it notices that the name, the ports and the quota are taken by the old. */
-async function checkReplacement(runtime: Runtime, change: Change): Promise<Change> {
+async function checkReplacement(runtime: Runtime, change: Change, policy: ApplyPolicy): Promise<Change> {
   try {
     await runtime.cluster.create(change.type, asReplacement(change).toApply, {
       dryRun: true,
@@ -48,7 +50,11 @@ async function checkReplacement(runtime: Runtime, change: Change): Promise<Chang
       error instanceof ApiError && (error.code === 409 || /already allocated|exceeded quota/.test(error.message));
     if (!isTaken) throw error;
   }
-  return { ...change, action: "replaced", deferred: false };
+  const { live } = change;
+  const replacement: Change = { ...change, action: "replaced", deferred: false };
+  return live && isKind(live, "StatefulSet.apps")
+    ? checkSetReplacement(runtime, replacement, live, policy)
+    : replacement;
 }
 
 async function resolveImmutable(
@@ -58,18 +64,23 @@ async function resolveImmutable(
   fields: readonly string[],
   policy: ApplyPolicy,
 ): Promise<Change> {
-  const what = `${fields.join(", ")} cannot be changed in place`;
+  const what = `${changedFieldsAmong(fields, change.toApply, live).join(", ")} cannot be changed in place`;
   const refusal = (hint: string): Refusal =>
     new Refusal({ code: "immutable-field", ...locationOf(change), message: what, hint });
+  const isSet = isKind(live, "StatefulSet.apps");
   if (!isTask(live) && !mayReplace(change, policy, live)) {
+    const annotate = 'annotate it with tiderun.dev/replace: "true" to have it deleted and created again';
     throw refusal(
-      'Undo that change, give the object a new name, or annotate it with tiderun.dev/replace: "true" to have it deleted and created again.',
+      isSet
+        ? `Undo that change, or ${annotate}. Its pods and claims are kept.`
+        : `Undo that change, give the object a new name, or ${annotate}.`,
     );
   }
-  if (holdsData(live, await claimOwnersAmong(runtime, [live])) && !policy.pruneData) {
-    throw refusal("Replacing it would delete data. If that is what you mean, add --prune-data.");
-  }
-  return checkReplacement(runtime, { ...change, reason: what });
+  // A StatefulSet is deleted without its dependents, so its claims are safe.
+  const data = isSet || policy.pruneData ? undefined : dataIn(live, await claimOwnersAmong(runtime, [live]));
+  if (data) throw refusal(`It is not replaced, because ${data}. If that data may go, add --prune-data.`);
+  const keepReplicas = change.keepReplicas || isScaledByOthers(live, change.toApply);
+  return checkReplacement(runtime, { ...change, keepReplicas, reason: what }, policy);
 }
 
 type Tried = { change: Change; result: KubeObject; takeover?: Takeover; overridden: Conflict[] };
@@ -112,7 +123,7 @@ function asTried(runtime: Runtime, { change, result, takeover, overridden }: Tri
 }
 
 async function dryRun(runtime: Runtime, change: Change, policy: ApplyPolicy): Promise<Change> {
-  if (change.action === "replaced") return checkReplacement(runtime, change);
+  if (change.action === "replaced") return checkReplacement(runtime, change, policy);
   const { live } = change;
   if (!live) {
     await applyChange(runtime, change, policy, { dryRun: true, signal: runtime.signal });
@@ -163,7 +174,9 @@ export async function dryRunChange(
   };
   if (clashes.length > 0 && isKind(change.object, "Service", OPENSHIFT_ROUTE)) return clashed();
   try {
-    return await dryRun(runtime, change, policy);
+    const checked = await dryRun(runtime, change, policy);
+    const { dryRunResult: next } = checked;
+    return next && isKind(next, "StatefulSet.apps") ? await checkScaleDown(runtime, checked, next, policy) : checked;
   } catch (error) {
     // Two Ingresses may share a host unless the controller's admission webhook objects.
     if (clashes.length > 0 && error instanceof ApiError && /denied/.test(error.message)) return clashed();

@@ -62,7 +62,7 @@ test("a wait that was asked for does not count against --timeout", async () => {
 
 test("a deletion that never ends times out at its step's deadline", async () => {
   const state = deployed([configMap()]);
-  const { removals } = findRemovals([], state, { discovery: DISCOVERY, claimOwners: new Set() }, {});
+  const { removals } = findRemovals([], state, { discovery: DISCOVERY, claimOwners: new Map() }, {});
   const result = await run(planOf([], removals, {}, { strategies: [teardown(120_000)] }), {
     stored: [...state.live.values()],
   });

@@ -2,7 +2,7 @@
 import { hasHealthRule } from "../health/assess.ts";
 import { ApiError, hasCode, ifAllowed } from "../kube/api-error.ts";
 import { addressOf, type Runtime } from "../kube/runtime.ts";
-import { isCustom, isKind } from "../model/kinds.ts";
+import { isCustom } from "../model/kinds.ts";
 import { PART_OF } from "../model/marks.ts";
 import { idOf, keyOf, type KubeObject, type ObjectId } from "../model/object.ts";
 import { apiVersionOf, type ResourceType, TYPES } from "../model/resource-type.ts";
@@ -120,16 +120,32 @@ export async function listIn(
   return lists.includes(undefined) ? undefined : lists.flatMap((list) => list ?? []);
 }
 
-/** The UIDs of those of the objects whose deletion would take claims with it, directly or through a StatefulSet. */
-export async function claimOwnersAmong(runtime: Runtime, objects: readonly KubeObject[]): Promise<Set<string>> {
-  const suspects = objects.filter((object) => isCustom(object) || isKind(object, "StatefulSet.apps"));
-  const namespaces = suspects.map(({ metadata }) => metadata.namespace);
-  const [claims = [], sets = []] = await Promise.all(
-    [TYPES.PersistentVolumeClaim, TYPES.StatefulSet].map((type) => listIn(runtime, [type], namespaces, true)),
+/** `obstacle` says why some of the objects may be missing. */
+export type Listed = { objects: KubeObject[]; obstacle?: string };
+
+/** The objects of these types in a namespace, or without one in the cluster, as far as the server will list them. */
+export async function listEach(
+  runtime: Runtime,
+  types: readonly ResourceType[],
+  namespace: string | undefined,
+  metadataOnly = true,
+): Promise<Listed> {
+  const place = namespace ? `in the namespace ${namespace}` : "in the cluster";
+  const lists = await Promise.all(
+    types.map(async (type): Promise<Listed> => {
+      try {
+        return { objects: await runtime.cluster.list({ type, namespace, metadataOnly }, runtime) };
+      } catch (error) {
+        if (!(error instanceof ApiError)) throw error;
+        // A kind that has just been removed has no objects.
+        if (error.code === 404) return { objects: [] };
+        const resource = [type.plural, type.group].filter(Boolean).join(".");
+        const who = error.code === 403 ? "this account may not" : "the server failed to";
+        return { objects: [], obstacle: `${who} list ${resource} ${place}` };
+      }
+    }),
   );
-  const ownersOf = ({ metadata }: KubeObject): string[] => metadata.ownerReferences?.map(({ uid }) => uid) ?? [];
-  const direct = new Set(claims.flatMap(ownersOf));
-  return new Set([...direct, ...sets.filter(({ metadata }) => direct.has(metadata.uid ?? "")).flatMap(ownersOf)]);
+  return { objects: lists.flatMap(({ objects }) => objects), obstacle: lists.find((one) => one.obstacle)?.obstacle };
 }
 
 /** The live CRD of each custom resource, by the resource's key, where the account may read it. */

@@ -1,11 +1,12 @@
 // Deleting: only the very object that was planned for, and only while it still has the same owner.
 import { ApiError } from "../kube/api-error.ts";
 import { addressOf, beforeWrite, type Runtime } from "../kube/runtime.ts";
-import { settingsOf } from "../model/annotations.ts";
+import type { RemoveOptions } from "../kube/types.ts";
 import { isKind, isTask, isWorkload } from "../model/kinds.ts";
 import { PART_OF } from "../model/marks.ts";
 import type { KubeObject } from "../model/object.ts";
 import { about, type Problem } from "../model/problem.ts";
+import { keepMarkOn, RECREATED } from "../plan/removals.ts";
 import type { Removal } from "../plan/types.ts";
 import { poll } from "../util/clock.ts";
 import { formatDuration } from "../util/duration.ts";
@@ -14,39 +15,48 @@ export const DELETION_LIMIT = 300_000;
 /** A deletion that takes longer than this gets a progress line. */
 const QUIET_FOR = 1000;
 
-/** `withPods` keeps the object until its pods are gone, so that waiting for it waits for them. */
+/** What becomes of a workload's pods. `await` keeps the object until they are gone, and `keep` leaves them running. */
+export type PodFate = "delete" | "await" | "keep";
+
+function propagationFor(live: KubeObject, pods: PodFate): RemoveOptions["propagation"] {
+  if (pods === "keep") return "Orphan";
+  const hasPods = isWorkload(live) || isTask(live) || isKind(live, "CronJob.batch");
+  return pods === "await" && hasPods ? "Foreground" : "Background";
+}
+
 export async function remove(
   runtime: Runtime,
   { id, type, live }: Removal,
-  withPods = false,
-): Promise<"deleted" | "gone" | "spared"> {
+  pods: PodFate = "delete",
+): Promise<"gone" | "re-created" | "claimed"> {
   const address = addressOf(type, id);
   // The plan may be minutes old.
   const current = await runtime.cluster.get(address, runtime);
-  if (!current || current.metadata.uid !== live.metadata.uid) return "gone";
+  if (!current) return "gone";
+  if (current.metadata.uid !== live.metadata.uid) return "re-created";
   const isClaimed = current.metadata.labels?.[PART_OF] !== live.metadata.labels?.[PART_OF];
-  if (isClaimed || settingsOf(current).prune !== settingsOf(live).prune) return "spared";
-  const waitsForPods = withPods && (isWorkload(live) || isTask(live) || isKind(live, "CronJob.batch"));
-  await runtime.cluster.remove(address, {
+  if (isClaimed || keepMarkOn(current) !== keepMarkOn(live)) return "claimed";
+  const wasDeleted = await runtime.cluster.remove(address, {
     uid: live.metadata.uid,
-    propagation: waitsForPods ? "Foreground" : "Background",
+    propagation: propagationFor(live, pods),
     beforeSend: beforeWrite(runtime),
   });
-  return "deleted";
+  return wasDeleted || !(await runtime.cluster.get(address, runtime)) ? "gone" : "re-created";
 }
 
 /** `handled` has each removal, with `keep` set if the object stays. `refusals` are the server's reasons for some of those. */
 export async function removeAll(
   runtime: Runtime,
   removals: readonly Removal[],
-  withPods = false,
+  pods?: PodFate,
 ): Promise<{ handled: Removal[]; refusals: Problem[] }> {
   const refusals: Problem[] = [];
   const handled = await Promise.all(
     removals.map(async (removal): Promise<Removal> => {
       try {
-        const isSpared = (await remove(runtime, removal, withPods)) === "spared";
-        return isSpared ? { ...removal, keep: "someone has claimed it in the meantime" } : removal;
+        const outcome = await remove(runtime, removal, pods);
+        if (outcome === "gone") return removal;
+        return { ...removal, keep: outcome === "claimed" ? "someone has claimed it in the meantime" : RECREATED };
       } catch (error) {
         if (!(error instanceof ApiError)) throw error;
         refusals.push({ code: "not-pruned", ...about(removal.id), message: error.message });

@@ -1,5 +1,6 @@
 // A StatefulSet never replaces a pod that is not ready, so its rollout waits until someone deletes that pod.
 
+import { isReady } from "../health/pod.ts";
 import type { HealthOptions } from "../health/types.ts";
 import { ApiError, hasCode, isRejected } from "../kube/api-error.ts";
 import { beforeWrite, type Runtime, warnOf } from "../kube/runtime.ts";
@@ -34,7 +35,7 @@ export function stuckPodDeleter(runtime: Runtime): (workload: KubeObject, pods: 
         if (await removePod(runtime.cluster, pod, { beforeSend: beforeWrite(runtime) }))
           runtime.emit({
             type: "note",
-            message: `deleted ${nameOf(pod)}, which is not ready and kept ${nameOf(workload)} from updating`,
+            message: `deleted ${nameOf(pod)}, which ${isReady(pod) ? "" : "is not ready and "}kept ${nameOf(workload)} from updating`,
           });
       } catch (error) {
         if (isRejected(error)) warnOfStuckPod(runtime, workload, error, nameOf(pod));

@@ -14,10 +14,10 @@ import { type Exemption, undoManifests } from "../plan/undo-input.ts";
 import { undoOf } from "../release/deploy-ledger.ts";
 import { uniqueBy } from "../util/data.ts";
 import { hasFailedRun } from "../watch/verdict.ts";
+import { claimOwnersAmong } from "./claim-owners.ts";
 import type { Execution } from "./execute.ts";
 import { readLiveState } from "./live-state.ts";
 import type { Profile } from "./profile.ts";
-import { claimOwnersAmong } from "./read.ts";
 import { type Pipeline, resultOf } from "./result.ts";
 
 type Facts = Pick<ExemptionFacts, "written" | "untouched" | "claimOwners">;

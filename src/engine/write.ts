@@ -66,7 +66,7 @@ export async function takeOver(
   }
 }
 
-/** A replacement starts at the count that its autoscaler had reached. */
+/** A replacement starts at the count that an autoscaler or a person had set. */
 export function asReplacement(change: Change): Change {
   const replicas = change.keepReplicas ? at(change.live, "spec", "replicas") : undefined;
   return replicas === undefined

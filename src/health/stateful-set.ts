@@ -1,6 +1,7 @@
 import type { Pod, StatefulSet } from "../model/kinds.ts";
 import { REVISION_HASH } from "../model/pod-template.ts";
 import { at } from "../util/data.ts";
+import { isMisfit, nextMisfitOf, ordinalOf } from "./adopted-pods.ts";
 import { isObserved, UNOBSERVED } from "./conditions.ts";
 import { failedPodsOf } from "./failed-pods.ts";
 import { isReady } from "./pod.ts";
@@ -17,8 +18,6 @@ import {
 import type { Cause, Context, Health } from "./types.ts";
 
 const revisionOf = ({ metadata }: Pod): string | undefined => metadata.labels?.[REVISION_HASH];
-
-const ordinalOf = ({ metadata: { name } }: Pod): number => Number(name.slice(name.lastIndexOf("-") + 1));
 
 /**
  * The unready old pods that block the rollout. The controller waits for an unready pod before it replaces any, even
@@ -55,18 +54,21 @@ export function statefulSetHealth(set: StatefulSet, context: Context): Health {
   if (isHeldByPause(set)) return pausedHealth(set);
   if (!status || !isObserved(set)) return UNOBSERVED;
 
+  const all = podsOf(set, context) ?? [];
   const replicas = spec?.replicas ?? 1;
   const updatedReplicas = status.updatedReplicas ?? 0;
   const isUpdate = status.currentRevision !== status.updateRevision || updatedReplicas < status.replicas;
   if (
     spec?.updateStrategy?.type === "OnDelete" &&
     !context.settings.requiredRollout &&
-    updatedReplicas < status.replicas
+    (updatedReplicas < status.replicas || all.some((pod) => isMisfit(pod, set)))
   )
     return ON_DELETE;
 
+  const isOutdated = (pod: Pod): boolean => revisionOf(pod) !== status.updateRevision || isMisfit(pod, set);
+  // A set that has replaced another knows only one revision, though the pods that it adopted may have another.
   const partition =
-    status.currentRevision === status.updateRevision
+    status.currentRevision === status.updateRevision && !all.some(isOutdated)
       ? 0
       : Math.min(replicas, spec?.updateStrategy?.rollingUpdate?.partition ?? 0);
   const desired = replicas - partition;
@@ -82,13 +84,11 @@ export function statefulSetHealth(set: StatefulSet, context: Context): Health {
     const index = ordinalOf(pod) - first;
     return index >= partition && index < replicas;
   });
-  const pods = inRange?.filter((pod) => revisionOf(pod) === status.updateRevision);
-  const outdated = inRange?.filter((pod) => revisionOf(pod) !== status.updateRevision);
+  const pods = inRange?.filter((pod) => !isOutdated(pod));
+  const outdated = inRange?.filter(isOutdated);
   const notUpdated = Math.max(0, status.replicas - updatedReplicas);
   // Status counts available pods of all revisions together, so take away those that are not ours.
-  const othersAvailable =
-    podsOf(set, context)?.filter((pod) => revisionOf(pod) !== status.updateRevision && isReady(pod)).length ??
-    notUpdated;
+  const othersAvailable = podsOf(set, context)?.filter((pod) => isOutdated(pod) && isReady(pod)).length ?? notUpdated;
   const rollout = {
     desired,
     updated: pods?.length ?? updatedReplicas,
@@ -104,7 +104,7 @@ export function statefulSetHealth(set: StatefulSet, context: Context): Health {
   };
   const health = rolloutHealth(set, rollout, context);
   if (health.state === "waiting") {
-    const stuckPods = stuckPodsOf(set, outdated ?? [], pods ?? []);
+    const stuckPods = [...stuckPodsOf(set, outdated ?? [], pods ?? []), ...nextMisfitOf(set, all, partition)];
     const blocker = outdated?.find((pod) => !isReady(pod));
     if (!blocker || stuckPods.length > 0 || health.cause || !pods?.every(isReady)) return { ...health, stuckPods };
     const cause = blockedBy(blocker);

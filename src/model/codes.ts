@@ -38,6 +38,8 @@ export const PROBLEM_CODES = {
   "field-stays": "A field that the manifest drops would keep its value.",
   "manual-edit": "A change that was made outside tiderun is being overwritten.",
   "immutable-field": "The manifest changes a field that cannot be changed in place.",
+  "deletes-claims": "Scaling a StatefulSet down would delete claims, and needs --prune-data.",
+  "claim-cannot-grow": "A StatefulSet's claim template is larger, and the server will not expand a claim made from it.",
   "predecessor-clash": "A new object needs a port, an address or a host that the object it succeeds still holds.",
   "overlapping-selectors": "Two workloads would claim each other's pods.",
   "owned-elsewhere": "The object belongs to another release.",

@@ -14,6 +14,12 @@ export const TRAFFIC_MANAGER = "tiderun-traffic";
 export const PART_OF = "applyset.kubernetes.io/part-of";
 /** On every object of a release: `namespace/name`, since the label above cannot be read back. */
 export const RELEASE_MARK = "tiderun.dev/release";
+/** A label on the Secrets of a release's record: `head` or `contents`. */
+export const RECORD_LABEL = "tiderun.dev/record";
+/** A label on the Secrets of a release's record: the name of the release. */
+export const RELEASE_LABEL = "tiderun.dev/release";
+/** On a Namespace that `--create-namespace` made: the name of the release. */
+export const CREATED_FOR = "tiderun.dev/created-for";
 /** On a pod template: changes with the ConfigMaps and Secrets that the pods use. */
 export const CONFIG_MARK = "tiderun.dev/config";
 /** On a task: which run it is. */
@@ -42,6 +48,7 @@ export const ROLLING_UPDATE = "tiderun.dev/rolling-update";
 /** Annotations that tiderun writes by itself. They are allowed in manifests that were saved from a cluster. */
 export const OWN_ANNOTATIONS: readonly string[] = [
   RELEASE_MARK,
+  CREATED_FOR,
   CONFIG_MARK,
   RUN_MARK,
   PAUSED_STRATEGY,

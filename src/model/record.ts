@@ -71,6 +71,10 @@ export type Head = {
   inventory: Entry[];
   /** The values of Templates' generated parameters. */
   generated?: Record<string, string>;
+  /** Of the Secret that this was written to. A restore from backup changes the Secret's, and not this. */
+  uid?: string;
+  /** The claims of StatefulSets that `delete` has found. They are not in the inventory, so no deploy prunes them. */
+  claims?: Entry[];
 };
 
 /** A manifest as it was deployed. `stage` and `weight` order it, where something other than its annotation did. */

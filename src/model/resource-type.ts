@@ -45,6 +45,7 @@ export const TYPES = {
   Service: builtIn("", "Service", "services"),
   ServiceAccount: builtIn("", "ServiceAccount", "serviceaccounts"),
   PersistentVolumeClaim: builtIn("", "PersistentVolumeClaim", "persistentvolumeclaims"),
+  PersistentVolume: builtIn("", "PersistentVolume", "persistentvolumes", false),
   ResourceQuota: builtIn("", "ResourceQuota", "resourcequotas"),
   ReplicationController: builtIn("", "ReplicationController", "replicationcontrollers"),
   Deployment: builtIn("apps", "Deployment", "deployments"),

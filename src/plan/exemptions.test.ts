@@ -30,7 +30,7 @@ function staying({ updated = [], created = [], untouched = [], failed = [], brok
   const exempt = exemptionsOf({
     written,
     untouched: untouched.map((manifest) => observed(manifest)),
-    claimOwners: new Set(data.map((name) => `uid-${name}`)),
+    claimOwners: new Map(data.map((name) => [`uid-${name}`, "it holds data"])),
     failed: new Set(keysNamed(failed)),
     brokenByRollback: new Map(keysNamed(broken).map((key) => [key, "broken"])),
   });

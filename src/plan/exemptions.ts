@@ -7,7 +7,8 @@ import { podLabelsOf, referencesOf } from "../model/pod-template.ts";
 import { matches, selectorOf } from "../model/selector.ts";
 import { itemsAt, textAt, uniqueBy } from "../util/data.ts";
 import { referencedKeysOf } from "./config-mark.ts";
-import { type ClaimOwners, holdsData, reasonToKeep } from "./removals.ts";
+import { type ClaimOwners, dataIn, HOLDS_DATA, holdsData } from "./data-owners.ts";
+import { reasonToKeep } from "./removals.ts";
 import { typesDefinedBy } from "./resolve.ts";
 import { CLAIMS_STAY } from "./rollback-rules.ts";
 import { BINDINGS, ROLES } from "./stages.ts";
@@ -42,7 +43,8 @@ function ownReason({ key, live, before }: Written, { claimOwners, failed }: Exem
     return "it is marked tiderun.dev/rollback: never";
   if (isKind(live, "PersistentVolumeClaim", CRD)) return CLAIMS_STAY;
   if (!before && isCustom(live)) return "an automatic rollback deletes no custom resource";
-  if (runsOnData(live, claimOwners) && !failed.has(key)) return "it holds data, and its own rollout did not fail";
+  if (runsOnData(live, claimOwners) && !failed.has(key))
+    return `${dataIn(live, claimOwners) ?? HOLDS_DATA}, and its own rollout did not fail`;
   return before ? undefined : reasonToKeep(live, {}, claimOwners);
 }
 

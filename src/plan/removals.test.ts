@@ -28,7 +28,7 @@ function removalsOf(state: LiveState, wanted: object[] = [], policy: Policy = {}
   return findRemovals(
     desiredOf(wanted),
     state,
-    { discovery: DISCOVERY, claimOwners: new Set(claimOwners), keep },
+    { discovery: DISCOVERY, claimOwners: new Map(claimOwners.map((uid) => [uid, "it holds data"])), keep },
     policy,
   ).removals;
 }
@@ -70,7 +70,7 @@ test("a Namespace or a CRD stays while the release has something in it", () => {
 test("an object whose API group is down is neither deleted nor forgotten", () => {
   const state = edited(deployed([widget]), "one", () => undefined);
   const discovery = { types: [], brokenGroups: ["example.com"] };
-  expect(findRemovals([], state, { discovery, claimOwners: new Set() }, {})).toEqual({
+  expect(findRemovals([], state, { discovery, claimOwners: new Map() }, {})).toEqual({
     removals: [],
     forgotten: [],
   });

@@ -1,47 +1,53 @@
 // What may be deleted, what is spared, and in which order.
 import { settingsOf } from "../model/annotations.ts";
-import { CRD, isCustom, isKind, isWorkload, type Pod } from "../model/kinds.ts";
-import { applySetIdOf, PART_OF } from "../model/marks.ts";
+import { isCustom, isKind, isWorkload, type Pod } from "../model/kinds.ts";
+import { applySetIdOf, PART_OF, RELEASE_MARK } from "../model/marks.ts";
 import { controllerUidOf, groupKindOf, idOf, keyOf, type KubeObject, nameOf } from "../model/object.ts";
 import { podLabelsOf, referencesOf } from "../model/pod-template.ts";
 import type { Entry } from "../model/record.ts";
 import { type Discovery, versionsOf } from "../model/resource-type.ts";
-import { groupBy, textAt } from "../util/data.ts";
+import { groupBy } from "../util/data.ts";
+import { type ClaimOwners, dataIn } from "./data-owners.ts";
 import { isSuccessor } from "./renames.ts";
 import { typesDefinedBy } from "./resolve.ts";
 import { isApiHook, stageOf, STAGES } from "./stages.ts";
 import type { ApplyPolicy, Desired, LiveState, Removal } from "./types.ts";
 
-export const DATA_IS_KEPT = "it holds data, which only --prune-data deletes";
+export const RECREATED = "someone has re-created it";
+const NEEDS_PRUNE_DATA = ", which only --prune-data deletes";
 
-/** The UIDs of whatever owns a claim, directly or through others. */
-export type ClaimOwners = ReadonlySet<string>;
-
-/** Whether deleting the object would delete data. */
-export function holdsData(object: KubeObject, claimOwners: ClaimOwners): boolean {
-  if (
-    isKind(
-      object,
-      "PersistentVolumeClaim",
-      "PersistentVolume",
-      "Namespace",
-      CRD,
-      "VolumeSnapshot.snapshot.storage.k8s.io",
-    )
-  )
-    return true;
-  const deletesClaims = textAt(object, "spec", "persistentVolumeClaimRetentionPolicy", "whenDeleted") === "Delete";
-  return deletesClaims || claimOwners.has(object.metadata.uid ?? "");
+/** Whether `--prune-data` is all that the removal lacks. */
+export function isKeptAsData({ keep }: Removal): boolean {
+  return keep?.endsWith(NEEDS_PRUNE_DATA) ?? false;
 }
 
-export function reasonToKeep(live: KubeObject, policy: ApplyPolicy, claimOwners: ClaimOwners): string | undefined {
+/** Why the object is never deleted, whatever the flags are. */
+export function keepMarkOn(live: KubeObject): string | undefined {
   if (settingsOf(live).prune === "never") return "it is marked tiderun.dev/prune: never";
   if (live.metadata.annotations?.["helm.sh/resource-policy"] === "keep")
     return "it is marked helm.sh/resource-policy: keep";
   if (live.metadata.labels?.["addonmanager.kubernetes.io/mode"] === "EnsureExists") return "its mode is EnsureExists";
-  if (nameOf(live) === "Secret/ejson-keys") return "it holds the keys to secrets.ejson";
-  if (holdsData(live, claimOwners) && !policy.pruneData) return DATA_IS_KEPT;
-  return policy.prune === false ? "--no-prune was given" : undefined;
+  return nameOf(live) === "Secret/ejson-keys" ? "it holds the keys to secrets.ejson" : undefined;
+}
+
+export function reasonToKeep(live: KubeObject, policy: ApplyPolicy, claimOwners: ClaimOwners): string | undefined {
+  const data = policy.pruneData ? undefined : dataIn(live, claimOwners);
+  return (
+    keepMarkOn(live) ??
+    (data && data + NEEDS_PRUNE_DATA) ??
+    (policy.prune === false ? "--no-prune was given" : undefined)
+  );
+}
+
+/** Why the object that has a recorded name is not the release's. Without a release, the UID alone decides. */
+function reasonToDisown({ metadata }: KubeObject, entry: Entry, setId: string | undefined): string | undefined {
+  const owner = metadata.labels?.[PART_OF];
+  if (setId && owner && owner !== setId) {
+    const name = metadata.annotations?.[RELEASE_MARK];
+    return `it now belongs to ${name ? `the release ${name}` : "another tool's ApplySet"}`;
+  }
+  if (entry.uid !== metadata.uid && (entry.uid !== undefined || !setId)) return RECREATED;
+  return setId && !owner ? "it does not have the release's label" : undefined;
 }
 
 /** A reason of the command's own not to delete a recorded object. */
@@ -49,7 +55,8 @@ export type KeepRule = (live: KubeObject, entry: Entry) => string | undefined;
 
 /**
  * The recorded objects that are no longer wanted. Only one that still has our label and its recorded UID is ours to
- * delete. The rest are `forgotten`, unless their API group is down and nothing is known of them.
+ * delete. The rest are `forgotten`, unless their API group is down and nothing is known of them. Those of them that
+ * exist are listed too, as kept.
  */
 export function findRemovals(
   desired: readonly Desired[],
@@ -65,33 +72,24 @@ export function findRemovals(
   const removals = unwanted.flatMap(([key, entry]): Removal[] => {
     const object = live.get(key);
     const [type] = versionsOf(discovery, entry);
-    const isOurs = setId
-      ? object?.metadata.labels?.[PART_OF] === setId && (entry.uid ?? object.metadata.uid) === object.metadata.uid
-      : entry.uid !== undefined && entry.uid === object?.metadata.uid;
-    return object && type && isOurs
-      ? [
-          {
-            key,
-            id: idOf(object),
-            type,
-            live: object,
-            keep: keep?.(object, entry) ?? reasonToKeep(object, policy, claimOwners),
-          },
-        ]
-      : [];
+    if (!object || !type) return [];
+    const removal = { key, id: idOf(object), type, live: object };
+    const disowned = reasonToDisown(object, entry, setId);
+    if (disowned) return [{ ...removal, keep: disowned, isForeign: true }];
+    return [{ ...removal, keep: keep?.(object, entry) ?? reasonToKeep(object, policy, claimOwners) }];
   });
 
   // Deleting a Namespace or a CRD deletes what is in it, so one stays while anything of the release stays in it.
   const staying = [
     ...desired.map(({ object }) => object),
-    ...removals.filter((removal) => removal.keep).map((removal) => removal.live),
+    ...removals.filter((removal) => removal.keep && !removal.isForeign).map((removal) => removal.live),
   ];
   const shelters = (object: KubeObject): boolean =>
     isKind(object, "Namespace")
       ? (desired.length > 0 && object.metadata.name === release?.namespace) ||
         staying.some(({ metadata }) => metadata.namespace === object.metadata.name)
       : typesDefinedBy(object).some((type) => staying.some((other) => groupKindOf(other) === groupKindOf(type)));
-  const found = new Set(removals.map(({ key }) => key));
+  const found = new Set(removals.filter(({ isForeign }) => !isForeign).map(({ key }) => key));
   return {
     removals: removals.map((removal) =>
       !removal.keep && shelters(removal.live) ? { ...removal, keep: "the release still has objects in it" } : removal,

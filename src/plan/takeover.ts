@@ -66,6 +66,13 @@ export function isDeployingApplier(entry: ManagedFieldsEntry, live: KubeObject, 
   });
 }
 
+/** Whether applying `body` in place would leave the workload's count as someone else has set it. */
+export function isScaledByOthers(live: KubeObject, body: KubeObject): boolean {
+  const ours = live.metadata.managedFields?.find(isOurApply);
+  const isOurs = ours !== undefined && at(setOf(ours), ...REPLICAS) !== undefined;
+  return !isOurs && at(body, "spec", "replicas") === undefined && (at(live, "spec", "replicas") ?? 1) !== 1;
+}
+
 /** Another's items in lists from which one of the manifest's has vanished: an edit to a key, such as a port number. */
 function rekeyedItems(set: FieldSet, wanted: unknown, live: unknown): FieldSet {
   if (Array.isArray(wanted) && Array.isArray(live)) {

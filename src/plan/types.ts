@@ -64,7 +64,15 @@ export type ApplyPolicy = {
 };
 
 /** A live object that is no longer wanted. With `keep`, which says why, it stays. */
-export type Removal = { key: Key; id: ObjectId; type: ResourceType; live: KubeObject; keep?: string };
+export type Removal = {
+  key: Key;
+  id: ObjectId;
+  type: ResourceType;
+  live: KubeObject;
+  keep?: string;
+  /** It has a recorded name, but is no longer the release's. It is only reported. */
+  isForeign?: boolean;
+};
 
 export type Change = Desired & {
   action: Exclude<Action, "pruned">;

@@ -16,7 +16,7 @@ function draftOf(manifests: any[], state: LiveState) {
   const changes = changesOf(manifests, state);
   return {
     changes,
-    removals: findRemovals(changes, state, { discovery: DISCOVERY, claimOwners: new Set() }, {}).removals,
+    removals: findRemovals(changes, state, { discovery: DISCOVERY, claimOwners: new Map() }, {}).removals,
   };
 }
 

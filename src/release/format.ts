@@ -1,6 +1,6 @@
 // The stored format, version 1: gzipped JSON in Secrets. docs/contributing/stored-format.md describes it.
 import { gunzipSync, gzipSync } from "node:zlib";
-import { applySetIdOf, headNameOf, type ReleaseId } from "../model/marks.ts";
+import { applySetIdOf, headNameOf, RECORD_LABEL, RELEASE_LABEL, type ReleaseId } from "../model/marks.ts";
 import { groupKindOf, type KubeObject } from "../model/object.ts";
 import { about, Refusal } from "../model/problem.ts";
 import type { Contents, Head } from "../model/record.ts";
@@ -8,8 +8,6 @@ import { at, isFields, textAt } from "../util/data.ts";
 import { fromJson, toJson } from "../util/json.ts";
 
 const FORMAT = 1;
-export const RECORD_LABEL = "tiderun.dev/record";
-export const RELEASE_LABEL = "tiderun.dev/release";
 
 /** A Secret holds 1 MiB. */
 export const PART_BYTES = 1_000_000;
@@ -142,7 +140,8 @@ function isHead(value: unknown): value is Head {
     isPartCount(at(item, "parts")) &&
     isListOf(at(item, "changes"), (line) => typeof line === "string");
   return (
-    has(value, { salt: "string", "generated?": "object" }) &&
+    has(value, { salt: "string", "generated?": "object", "uid?": "string" }) &&
+    isListOf(at(value, "claims") ?? [], isEntry) &&
     isListOf(at(value, "revisions"), isRevision) &&
     isListOf(at(value, "inventory"), isEntry)
   );

@@ -5,6 +5,7 @@ import type { Live } from "../plan/types.ts";
 import { recordPermissions, type ReleaseSession } from "./access.ts";
 import { hasCompleted, inventoryOf, wouldPass } from "./inventory.ts";
 import type { Attempt, Ledger } from "./ledger.ts";
+import { withRestored } from "./restored.ts";
 import { superseded } from "./revisions.ts";
 import type { NewRevision, Store } from "./store.ts";
 
@@ -68,7 +69,7 @@ export function ledgerBasics(
       return { salt, inventory: inventoryOf(inventory) };
     },
     observe(inventory, live) {
-      const head = record && withObserved(record.head, live);
+      const head = record && withObserved(withRestored(record.head, record.store.uid, session.release, live), live);
       if (!record || !head || head === record.head) return inventory;
       record.head = head;
       return inventoryOf(head.inventory);

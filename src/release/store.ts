@@ -2,7 +2,7 @@
 import { randomBytes } from "node:crypto";
 import { hasCode, isRejected } from "../kube/api-error.ts";
 import type { Address, Cluster, WriteOptions } from "../kube/types.ts";
-import { headNameOf, MANAGER, type ReleaseId } from "../model/marks.ts";
+import { headNameOf, MANAGER, RELEASE_LABEL, type ReleaseId } from "../model/marks.ts";
 import type { KubeObject } from "../model/object.ts";
 import { Refusal, Unreachable } from "../model/problem.ts";
 import type { Contents, Head, StoredRevision } from "../model/record.ts";
@@ -18,7 +18,6 @@ import {
   encodeHead,
   PART_BYTES,
   partNameOf,
-  RELEASE_LABEL,
 } from "./format.ts";
 import { retained } from "./revisions.ts";
 
@@ -28,6 +27,8 @@ export type NewRevision = { revision: Omit<StoredRevision, "parts">; contents?: 
 export type Store = {
   release: ReleaseId;
   exists: boolean;
+  /** Of the head's Secret, when it was opened. */
+  uid?: string;
   /** As last read or saved. For a release that does not exist, a new one. */
   head: Head;
   contentsOf: (revision: StoredRevision) => Promise<Contents>;
@@ -104,6 +105,7 @@ export async function openStore(
   const store: Store = {
     release,
     exists: stored !== undefined,
+    uid: stored?.metadata.uid,
     head: stored ? decodeHead(stored) : { salt: randomBytes(16).toString("hex"), revisions: [], inventory: [] },
 
     async contentsOf(wanted) {
@@ -133,6 +135,7 @@ export async function openStore(
       // A revision stays listed until its parts are gone. They go while the deploy runs, and its next save drops it.
       const head = { ...next, revisions: added.length > 0 ? all : kept };
       if (stored && toJson(head) === toJson(store.head)) return;
+      head.uid ??= stored?.metadata.uid;
       const secret = encodeHead(release, head);
       const growth = added.length > 0 ? head.inventory.filter(({ uid }) => !uid).length * ENTRY_GROWTH : 0;
       if (bytesOf(secret).length + growth > PART_BYTES) {

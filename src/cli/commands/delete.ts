@@ -19,7 +19,8 @@ type Flags = Omit<DeleteOptions, "release"> & OutputFlags;
 export function deleteCommand(): Command {
   return defineCommand("delete", {
     summary: "Remove a release, and wait until it is gone",
-    details: "Data is kept, and listed. On a terminal it shows the plan and asks first; elsewhere it needs --yes.",
+    details:
+      "Data is kept, and listed, StatefulSets' claims included. On a terminal it shows the plan and asks first; elsewhere it needs --yes.",
     flags: [
       flag("-y, --yes", "do not ask"),
       pruneDataFlag(),

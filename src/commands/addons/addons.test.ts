@@ -48,7 +48,7 @@ test("a selector gains the version, unless the workload runs without it", () => 
 
 function planOf(manifests: any[], state: LiveState) {
   const changes = changesOf(manifests, state);
-  const { removals } = findRemovals(changes, state, { discovery: DISCOVERY, claimOwners: new Set() }, {});
+  const { removals } = findRemovals(changes, state, { discovery: DISCOVERY, claimOwners: new Map() }, {});
   return { changes, removals };
 }
 

@@ -45,7 +45,7 @@ export function adoptVersions(policy: ApplyPolicy): Reviser {
     if (policy.adopt) {
       const adopted = strangers.map(({ removal }) => ({
         ...removal,
-        keep: reasonToKeep(removal.live, policy, new Set()),
+        keep: reasonToKeep(removal.live, policy, new Map()),
       }));
       return { changes, removals: [...removals, ...adopted] };
     }

@@ -8,7 +8,7 @@ import { type PipelineResult, resultOf } from "../../engine/result.ts";
 import { hasCode } from "../../kube/api-error.ts";
 import { beforeWrite, type Session, warnOf } from "../../kube/runtime.ts";
 import { isKind } from "../../model/kinds.ts";
-import { MANAGER } from "../../model/marks.ts";
+import { CREATED_FOR, MANAGER } from "../../model/marks.ts";
 import { locationOf, Refusal, refuseIfAny } from "../../model/problem.ts";
 import { TYPES } from "../../model/resource-type.ts";
 import { inRelease, type ReleaseSession, storeOf, withLock } from "../../release/access.ts";
@@ -41,11 +41,12 @@ function runDeploy(session: ReleaseSession, input: Input, options: DeployOptions
   return runPipeline(session, input, deployProfile(ledger, options), mode);
 }
 
-function bringsNamespace({ namespace }: ReleaseSession, options: PlanOptions, { manifests }: Input): boolean {
-  return (
-    options.createNamespace === true ||
-    manifests.some(({ object }) => isKind(object, "Namespace") && object.metadata.name === namespace)
-  );
+function hasNamespace({ namespace }: ReleaseSession, { manifests }: Input): boolean {
+  return manifests.some(({ object }) => isKind(object, "Namespace") && object.metadata.name === namespace);
+}
+
+function bringsNamespace(session: ReleaseSession, options: PlanOptions, input: Input): boolean {
+  return options.createNamespace === true || hasNamespace(session, input);
 }
 
 /** Checks a deploy, with no lock. Input that is known to be bad is still dry-run, for whatever else is wrong. */
@@ -66,9 +67,11 @@ export async function checkDeploy(
   }
 }
 
-async function createNamespace(session: ReleaseSession): Promise<void> {
+/** One that the manifests do not have is marked, so that `delete` can tell that it came with the release. */
+async function createNamespace(session: ReleaseSession, input: Input): Promise<void> {
   const { cluster, namespace } = session;
-  const object = { apiVersion: "v1", kind: "Namespace", metadata: { name: namespace } };
+  const annotations = hasNamespace(session, input) ? undefined : { [CREATED_FOR]: session.release.name };
+  const object = { apiVersion: "v1", kind: "Namespace", metadata: { name: namespace, annotations } };
   await cluster
     .create(TYPES.Namespace, object, { manager: MANAGER, beforeSend: beforeWrite(session) })
     .catch((error: unknown) => {
@@ -103,7 +106,7 @@ export async function deployRelease(plain: Session, options: DeployOptions): Pro
 
   // The lock and the record live in the namespace, so it comes first: once all that can be checked without it has been.
   await checkDeploy(session, input, options, "check");
-  await createNamespace(session);
+  await createNamespace(session, input);
   try {
     return await deployLocked("new");
   } catch (error) {

@@ -2,12 +2,12 @@
 import type { SnapshotIndex } from "../../health/findings/snapshot-index.ts";
 import { isHeldByPause } from "../../health/rollout.ts";
 import { isCustom, isKind, isRolling } from "../../model/kinds.ts";
-import { headNameOf, RELEASE_MARK, type ReleaseId } from "../../model/marks.ts";
+import { headNameOf, RECORD_LABEL, RELEASE_LABEL, RELEASE_MARK, type ReleaseId } from "../../model/marks.ts";
 import { controllerUidOf, type KubeObject, nameOf } from "../../model/object.ts";
 import { type Problem, Refusal } from "../../model/problem.ts";
 import type { Head } from "../../model/record.ts";
 import type { Finding, ReleaseStatus } from "../../model/status-report.ts";
-import { decodeHead, RECORD_LABEL, RELEASE_LABEL } from "../../release/format.ts";
+import { decodeHead } from "../../release/format.ts";
 import { holderOf } from "../../release/lock.ts";
 import { at, groupBy, textAt } from "../../util/data.ts";
 

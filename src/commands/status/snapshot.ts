@@ -5,13 +5,12 @@ import type { Context } from "../../health/types.ts";
 import type { Session } from "../../kube/runtime.ts";
 import type { Collection } from "../../kube/types.ts";
 import { isCustom, isKind } from "../../model/kinds.ts";
-import { PART_OF } from "../../model/marks.ts";
+import { PART_OF, RECORD_LABEL } from "../../model/marks.ts";
 import { groupKindOf, keyOf, type KubeObject } from "../../model/object.ts";
 import { apiVersionOf, type ResourceType, TYPES, versionsOf } from "../../model/resource-type.ts";
-import { RECORD_LABEL } from "../../release/format.ts";
 import { uniqueBy } from "../../util/data.ts";
 import type { Reader } from "./readers.ts";
-import { recordsIn, type FoundRelease } from "./releases.ts";
+import { type FoundRelease, recordsIn } from "./releases.ts";
 
 /** What a status covers. With no `namespace`, that is the whole cluster. */
 export type StatusScope = { namespace?: string; release?: string };

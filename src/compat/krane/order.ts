@@ -3,7 +3,7 @@ import { settingsOf } from "../../model/annotations.ts";
 import { isCustom, isKind } from "../../model/kinds.ts";
 import { groupKindOf, type Key } from "../../model/object.ts";
 import { ROLLOUT_CONDITIONS } from "../../model/rollout-conditions.ts";
-import { holdsData } from "../../plan/removals.ts";
+import { type ClaimOwners, holdsData } from "../../plan/data-owners.ts";
 import { type OrderRule, type Slot, slotIn } from "../../plan/slots.ts";
 import { stageOf } from "../../plan/stages.ts";
 import type { StagedWork } from "../../plan/steps.ts";
@@ -63,7 +63,7 @@ function priorityWaves(changes: readonly Change[], definitions: Definitions): Ch
 }
 
 /** `replace-force` deletes and creates on every deploy. What holds data is changed in place, if it can be. */
-export function withMethod(change: Change, claimOwners: ReadonlySet<string>): Change {
+export function withMethod(change: Change, claimOwners: ClaimOwners): Change {
   const { live, settings } = change;
   if (settings.deployMethod !== "replace-force" || change.dormant || !live || holdsData(live, claimOwners))
     return change;

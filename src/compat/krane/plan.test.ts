@@ -54,7 +54,7 @@ test("the default timeout yields to an object's own", () => {
 test("replace-force never deletes data, and an override is not prunable", () => {
   const annotations = { "krane.shopify.io/deploy-method-override": "replace-force" };
   const [map, claim] = ["ConfigMap", "PersistentVolumeClaim"].map((kind) => one(kind, "v1", { annotations }));
-  const actionOf = (change) => withMethod({ ...change, action: "unchanged", live: change.object }, new Set()).action;
+  const actionOf = (change) => withMethod({ ...change, action: "unchanged", live: change.object }, new Map()).action;
   expect([map, claim].map(actionOf)).toEqual(["replaced", "unchanged"]);
   for (const change of [map, one("Secret", "v1", { name: "ejson-keys" })])
     expect(withLastApplied(change).object.metadata.annotations?.[LAST_APPLIED]).toBeUndefined();
@@ -101,7 +101,7 @@ test.each([
   [one("Secret", "v1", { annotations: { "tiderun.dev/release": "n/shop" } }), expect.stringContaining("n/shop")],
   [one("PersistentVolumeClaim"), expect.stringContaining("--prune-data")],
 ])("what is kept: %#", ({ object }, keep) => {
-  expect(keptByKrane(object, { desired: [], lacksEjson: true }, {}) ?? reasonToKeep(object, {}, new Set())).toEqual(
+  expect(keptByKrane(object, { desired: [], lacksEjson: true }, {}) ?? reasonToKeep(object, {}, new Map())).toEqual(
     keep,
   );
 });

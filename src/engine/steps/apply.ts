@@ -2,7 +2,7 @@
 
 import { ApiError, isRejected } from "../../kube/api-error.ts";
 import { beforeWrite, beginEach, type Runtime } from "../../kube/runtime.ts";
-import { isCustom, isTask } from "../../model/kinds.ts";
+import { isCustom, isKind, isTask } from "../../model/kinds.ts";
 import { idOf, type Key, type KubeObject } from "../../model/object.ts";
 import { locationOf, type Problem, Refusal, refuseIfAny } from "../../model/problem.ts";
 import { isJudged, refused } from "../../plan/changes.ts";
@@ -16,6 +16,7 @@ import { dryRunAll, dryRunChange, type DryRunning } from "../dry-run.ts";
 import { lostRunFinder } from "../lost-run.ts";
 import { awaitGone, DELETION_LIMIT, remove } from "../remove.ts";
 import { pickAll, type Run } from "../run.ts";
+import { prepareReplacement } from "../stateful-sets.ts";
 import { applyChange, asReplacement, takeOver } from "../write.ts";
 
 /** A new webhook refuses connections until the Service's rules reach the API server's node. */
@@ -58,8 +59,10 @@ class AlreadyRan extends Error {
 /** Deletes the object that a replacement takes the name of, and waits until it is gone. */
 async function makeRoom(runtime: Runtime, change: Change, live: KubeObject): Promise<void> {
   const removal = { key: change.key, id: idOf(live), type: change.type, live };
+  const isSet = isKind(live, "StatefulSet.apps");
+  if (isSet) await prepareReplacement(runtime, change, live);
   // Two runs of a task must not overlap; a server should be back as soon as it can.
-  if ((await remove(runtime, removal, isTask(live))) === "spared") {
+  if ((await remove(runtime, removal, isSet ? "keep" : isTask(live) ? "await" : "delete")) === "claimed") {
     const message = "someone has claimed it since the deploy began";
     throw new Refusal({ code: "owned-elsewhere", ...locationOf(change), message });
   }
@@ -84,7 +87,10 @@ async function write(run: Run, change: Change, proceed: () => Promise<void>): Pr
     if (action === "replaced" && live) await beforeSend(false).then(() => makeRoom(runtime, change, live));
     else await withRetries(run, change, () => takeOver(runtime, change, { beforeSend }));
     const final = action === "replaced" ? asReplacement(change) : change;
-    return await withRetries(run, change, () => applyChange(runtime, final, policy, { beforeSend }));
+    const stored = await withRetries(run, change, () => applyChange(runtime, final, policy, { beforeSend }));
+    // The count that a replacement starts at is not the manifest's, so the next apply must not drop it.
+    if (final !== change) await takeOver(runtime, { ...change, live: stored }, { beforeSend });
+    return stored;
   } catch (error) {
     if (error instanceof AlreadyRan) return error.object;
     // It is as it was, so a rollback has nothing to put back.

@@ -10,7 +10,7 @@ export async function runDelete(run: Run, step: StepOf<"delete">): Promise<Verdi
   const { runtime, journal, waits } = run;
   const removals = pickAll(run.removals, step.keys).filter(({ key }) => !journal.deleted.has(key));
   for (const { key } of removals) journal.attempted.add(key);
-  const { handled, refusals } = await removeAll(runtime, removals, true);
+  const { handled, refusals } = await removeAll(runtime, removals, "await");
   const hasDeadline = step.deadline !== undefined;
   const limit = hasDeadline
     ? Math.max(0, boundsOf(run, step).deadline - runtime.clock.now())

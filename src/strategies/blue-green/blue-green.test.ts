@@ -84,7 +84,7 @@ const heldBesidePlain = edited(deployed([v2[0]], deployed(plain("v1"))), "web", 
 /** Each step that touches a Deployment or the Service, up to any hold. */
 function stepsOf(manifests: any[], state: LiveState, policy: ApplyPolicy): string {
   const wanted = changesOf(manifests, state, policy);
-  const found = findRemovals(wanted, state, { discovery: DISCOVERY, claimOwners: new Set() }, policy);
+  const found = findRemovals(wanted, state, { discovery: DISCOVERY, claimOwners: new Map() }, policy);
   const { changes, removals } = prepareSwitches({ changes: wanted, removals: found.removals }, state);
   const plan = planOf(changes, removals, policy, { strategies: [blueGreen] });
   const words = plan.steps.flatMap((step) => {
@@ -128,7 +128,7 @@ test.each([
 
 test("a drain does not count against the timeout", () => {
   const changes = changesOf(v2, active);
-  const { removals } = findRemovals(changes, active, { discovery: DISCOVERY, claimOwners: new Set() }, {});
+  const { removals } = findRemovals(changes, active, { discovery: DISCOVERY, claimOwners: new Map() }, {});
   const prepared = prepareSwitches({ changes, removals }, active);
   const { steps } = planOf(prepared.changes, prepared.removals, {}, { strategies: [blueGreen], timeout: 4000 });
   const deadlines = steps.filter(({ deadline }) => deadline).map(({ type, deadline }) => `${type} ${deadline}`);

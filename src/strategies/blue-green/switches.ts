@@ -52,7 +52,7 @@ export function selectsPodsOf(selecting: KubeObject | undefined, deployment: Kub
 }
 
 export function switchesOf(changes: readonly Change[], removals: readonly Removal[]): TrafficSwitch[] {
-  const deployments = removals.filter(({ live }) => isKind(live, "Deployment.apps"));
+  const deployments = removals.filter(({ live, isForeign }) => isKind(live, "Deployment.apps") && !isForeign);
   const leaving = groupBy(deployments, ({ live }) => appOf(live));
   return changes.flatMap((to): TrafficSwitch[] => {
     if (!isKind(to.toApply, "Deployment.apps") || to.action === "kept") return [];
