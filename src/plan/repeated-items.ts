@@ -15,12 +15,12 @@ function withItems<T extends object>(root: T, path: readonly string[], edit: (it
   return Array.isArray(items) && items.every(isFields) ? withValue(root, path, edit(items)) : root;
 }
 
-function withPorts(object: KubeObject, edit: (ports: Fields[]) => Fields[]): KubeObject {
+function withContainerItems(object: KubeObject, list: string, edit: (items: Fields[]) => Fields[]): KubeObject {
   const template = templatePathOf(object);
   if (!template) return object;
   return ["initContainers", "containers"].reduce(
     (result, field) =>
-      withItems(result, [...template, "spec", field], (all) => all.map((one) => withItems(one, ["ports"], edit))),
+      withItems(result, [...template, "spec", field], (all) => all.map((one) => withItems(one, [list], edit))),
     object,
   );
 }
@@ -39,6 +39,17 @@ function withoutRedundantPorts(ports: readonly Fields[]): Fields[] {
   );
 }
 
+/**
+ * Drops each variable that a later one overrides, unless a `$(NAME)` may mean it. Files have lost these when they were
+ * loaded, but a rollback may return to an object that kubectl made.
+ */
+function withoutOverriddenEnv(env: readonly Fields[]): Fields[] {
+  const last = new Map(env.map(({ name }, index) => [name, index]));
+  const isUsed = (name: unknown, from: number, to: number): boolean =>
+    env.slice(from + 1, to + 1).some(({ value }) => String(value).includes(`$(${String(name)})`));
+  return env.filter(({ name }, index) => last.get(name) === index || isUsed(name, index, last.get(name) ?? index));
+}
+
 function joinedAliases(aliases: readonly Fields[]): Fields[] {
   return [...groupBy(aliases, ({ ip }) => ip).values()].map((same) => {
     const hostnames = [...new Set(same.flatMap((alias): unknown => alias.hostnames ?? []))];
@@ -54,12 +65,13 @@ export function withRepeatsJoined(object: KubeObject): KubeObject {
   const template = templatePathOf(object);
   if (!template) return object;
   const aliased = withItems(object, [...template, "spec", "hostAliases"], joinedAliases);
-  return withPorts(withItems(aliased, [...template, "spec", "imagePullSecrets"], byName), withoutRedundantPorts);
+  const pulling = withItems(aliased, [...template, "spec", "imagePullSecrets"], byName);
+  return withContainerItems(withContainerItems(pulling, "env", withoutOverriddenEnv), "ports", withoutRedundantPorts);
 }
 
 /** The object as it is sent in an apply: each repeat of a TCP port spells its protocol in another way. */
 export function withDistinctPortKeys(object: KubeObject): KubeObject {
-  return withPorts(object, (ports) =>
+  return withContainerItems(object, "ports", (ports) =>
     ports.map((port, index) => {
       const earlier = ports.slice(0, index).filter((other) => portKeyOf(other) === portKeyOf(port)).length;
       return earlier > 0 && (port.protocol || "TCP") === "TCP" ? { ...port, protocol: TCP_SPELLINGS[earlier] } : port;

@@ -219,3 +219,11 @@ test("a version's copy has the keys that the live config keeps", async ({ sandbo
   expect((await get("ConfigMap/settings")).data).toEqual(copy.data);
   expect((await passes(ask(sandbox, ["plan", "app"], manifests))).changes).toEqual([]);
 });
+
+test("a rollback returns to an object in which kubectl repeated a variable", async ({ sandbox, deploy, get }) => {
+  const env = ["first", "last"].map((value) => ({ name: "VERSION", value }));
+  await applyAs(sandbox, "kubectl-client-side-apply", idle({ container: { env } }));
+  const { rollback } = await exits(1, deploy([idle(), failing]));
+  expect(rollback.outcome).toBe("succeeded");
+  expect(containerOf(await get("Deployment/web")).env).toEqual([{ name: "VERSION", value: "last" }]);
+});
