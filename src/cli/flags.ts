@@ -72,8 +72,9 @@ export function allowanceFlags(): Option[] {
   return group("Ownership and pruning", [
     flag("--no-prune", "keep the objects that left the manifests"),
     pruneDataFlag(),
-    flag("--adopt", "take over objects that belong to another release"),
+    flag("--adopt", "take over objects of another release, or outside the namespace of -n"),
     flag("--force-conflicts", "take over fields from another server-side applier"),
+    flag("--resume", "end a pause that someone set on a Deployment, as the new template is applied"),
     flag("-y, --yes", "go on even if most of the release would be removed"),
   ]);
 }

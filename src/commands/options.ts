@@ -37,6 +37,8 @@ export type Allowances = {
   adopt?: boolean;
   forceConflicts?: boolean;
   yes?: boolean;
+  /** Ends the pauses that people have set on Deployments. */
+  resume?: boolean;
 };
 
 export type PlanOptions = ReleaseOptions & InputOptions & Allowances & { createNamespace?: boolean };
@@ -53,6 +55,8 @@ export type PromoteOptions = ReleaseOptions & VerdictOptions & Allowances & { on
 
 export type AbortOptions = ReleaseOptions & VerdictOptions;
 
-export type RollbackOptions = ReleaseOptions & VerdictOptions & Allowances & { toRevision?: number; message?: string };
+export type RollbackOptions = ReleaseOptions &
+  VerdictOptions &
+  Omit<Allowances, "resume"> & { toRevision?: number; message?: string };
 
 export type DeleteOptions = ReleaseOptions & Pick<Allowances, "pruneData" | "yes"> & Pick<VerdictOptions, "timeout">;

@@ -1,7 +1,10 @@
 // The profile of a deploy. Every other profile starts from it, so a new default reaches them all.
 
 import { alreadyBrokenCheck } from "../engine/checks/already-broken.ts";
+import { missedFilesCheck } from "../engine/checks/missed-files.ts";
+import { leftNamespaceCheck } from "../engine/checks/namespaces.ts";
 import { overlapCheck } from "../engine/checks/overlaps.ts";
+import { endPauses, pausedByHandCheck } from "../engine/checks/pauses.ts";
 import { routingCheck } from "../engine/checks/routing.ts";
 import { stopPredecessors } from "../engine/predecessors.ts";
 import type { Check, OnFailure, Profile, Transform } from "../engine/profile.ts";
@@ -101,10 +104,19 @@ export function deployProfile(
     policy: policyOf(options),
     waits: waitOptionsOf(options),
     transforms: TRANSFORMS,
-    revisers: [stopPredecessors],
+    revisers: [...(options.resume ? [endPauses] : []), stopPredecessors],
     strategies: [blueGreen],
     // A Deployment that is in the way of its own versions is the business of the check of outsiders.
-    checks: [outsidersCheck, overlapCheck(isSameApp), routingCheck("refuse"), alreadyBrokenCheck, wrongInputCheck],
+    checks: [
+      outsidersCheck,
+      overlapCheck(isSameApp),
+      routingCheck("refuse"),
+      alreadyBrokenCheck,
+      pausedByHandCheck(isSameApp),
+      wrongInputCheck,
+      missedFilesCheck,
+      leftNamespaceCheck,
+    ],
     order: STANDARD_ORDER,
     recovery: { onFailure: onFailureOf(options.onFailure), onInterrupt: "pause" },
   };

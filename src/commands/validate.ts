@@ -48,6 +48,15 @@ export function onFailureOf(onFailure: OnFailure = "rollback"): OnFailure {
   return onFailure;
 }
 
-export function policyOf({ wait, prune, pruneData, adopt, forceConflicts, yes, promote }: ApplyPolicy): ApplyPolicy {
-  return { wait, prune, pruneData, adopt, forceConflicts, yes, promote };
+export function policyOf({
+  wait,
+  prune,
+  pruneData,
+  adopt,
+  forceConflicts,
+  yes,
+  resume,
+  promote,
+}: ApplyPolicy): ApplyPolicy {
+  return { wait, prune, pruneData, adopt, forceConflicts, yes, resume, promote };
 }

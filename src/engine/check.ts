@@ -39,7 +39,7 @@ function settle({ changes, removals, forgotten }: Draft, problems: Problem[], po
 
 export async function checkDraft(session: Session, draft: Drafted, context: CheckContext): Promise<Draft> {
   const { input, state, profile, willRun } = context;
-  const { policy } = profile;
+  const { policy, ledger } = profile;
   const { changes, removals, inputProblems } = draft;
   const known = [...inputProblems, ...draft.problems];
   const isIdle = !changes.some((change) => change.write || isJudged(change)) && removals.every(({ keep }) => keep);
@@ -56,7 +56,9 @@ export async function checkDraft(session: Session, draft: Drafted, context: Chec
   const outsiders = outsidersOf(session, draft);
   const [dryRun, results, deniedAtFirst] = await Promise.all([
     dryRunAll(session, changes, { policy, changes, removals, mayDefer }),
-    Promise.all(profile.checks.map(async (check) => check(session, draft, { state, policy, outsiders }))),
+    Promise.all(
+      profile.checks.map(async (check) => check(session, draft, { state, policy, outsiders, input, ledger })),
+    ),
     denied(draft),
   ]);
   const replaced = dryRun.changes.filter(({ action }) => action === "replaced");

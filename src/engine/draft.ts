@@ -5,7 +5,7 @@ import type { Problem } from "../model/problem.ts";
 import { decideChanges } from "../plan/changes.ts";
 import { orderPlan } from "../plan/order.ts";
 import { findRemovals } from "../plan/removals.ts";
-import type { Changes } from "../plan/strategy.ts";
+import { type Changes, holdProblems } from "../plan/strategy.ts";
 import { planTaskRun, runsEveryDeploy } from "../plan/tasks.ts";
 import { type Change, type Desired, type Draft, keysOf, type LiveState, type Plan } from "../plan/types.ts";
 import type { Attempt, Proposal } from "../release/ledger.ts";
@@ -58,6 +58,7 @@ export async function draftChanges(
     problems.push(...(adjusted?.problems ?? []));
     planned = adjusted ?? planned;
   }
+  if (isWhole) problems.push(...holdProblems(profile.strategies, planned, policy));
   return { changes: planned.changes, removals: planned.removals, forgotten, skipped: [], inputProblems, problems };
 }
 

@@ -1,7 +1,7 @@
 // The engine's rules about time and order. The cluster here only stores objects, and the clock is a fake.
 import { expect, test } from "vitest";
 import { fakeClock } from "../../test/support/fake-clock.ts";
-import { configMap, deployment } from "../../test/support/manifests.ts";
+import { configMap, deployment, job } from "../../test/support/manifests.ts";
 import { changesOf, deployed, DISCOVERY, observed, planOf } from "../../test/support/recorded.ts";
 import { DEFAULT_HEALTH_OPTIONS } from "../health/defaults.ts";
 import { ApiError } from "../kube/api-error.ts";
@@ -91,4 +91,12 @@ test.each([
     outcome: "failed",
     writes,
   });
+});
+
+test("a task that keeps running is waited for until --timeout, and nothing is written", async () => {
+  const state = deployed([job()]);
+  const plan = planOf(changesOf([configMap(), job({ version: "v2" })], state), [], {}, { timeout: 600_000 });
+  const result = await run(plan, { stored: [observed(job(), { succeeded: 1 })], timeout: 600_000 });
+  expect([result.outcome, result.writes, Math.round(result.seconds / 10)]).toEqual(["timed-out", [], 60]);
+  expect(result.executions[0]).toMatchObject({ problems: [{ code: "task-running" }] });
 });

@@ -17,6 +17,7 @@ import { createWatcher } from "../watch/watcher.ts";
 import { bystanderWarnings, resourcesOf } from "./report.ts";
 import { type Ending, pickAll, type Run, type ExecuteOptions } from "./run.ts";
 import { runApply } from "./steps/apply.ts";
+import { runAwaitTasks } from "./steps/await-tasks.ts";
 import { runAwait } from "./steps/await.ts";
 import { runDelete } from "./steps/delete.ts";
 import { runPatch } from "./steps/patch.ts";
@@ -41,7 +42,7 @@ const SUPPLIER_GRACE = 120_000;
 const LOCK_AGE = 1000;
 
 async function runStep(run: Run, step: Step): Promise<Ending> {
-  if (!["await", "observe", "hold"].includes(step.type)) await run.runtime.assertLockHeld?.(LOCK_AGE);
+  if (!["await", "await-tasks", "observe", "hold"].includes(step.type)) await run.runtime.assertLockHeld?.(LOCK_AGE);
   switch (step.type) {
     case "apply":
       return runApply(run, step.keys);
@@ -51,6 +52,8 @@ async function runStep(run: Run, step: Step): Promise<Ending> {
       return runReplacePods(run, step);
     case "await":
       return runAwait(run, step);
+    case "await-tasks":
+      return runAwaitTasks(run, step);
     case "route":
       return runRoute(run, step);
     case "observe":

@@ -10,6 +10,7 @@ import type { OrderRule } from "../plan/slots.ts";
 import type { Changes, Findings, Strategy } from "../plan/strategy.ts";
 import type { ApplyPolicy, Change, Desired, InputManifest, LiveState } from "../plan/types.ts";
 import type { Ledger } from "../release/ledger.ts";
+import type { GivenFiles } from "../sources/given-files.ts";
 import type { WaitOptions } from "../watch/watcher.ts";
 import type { Outsiders } from "./checks/outsiders.ts";
 
@@ -18,6 +19,8 @@ export type Input = {
   manifests: readonly InputManifest[];
   /** Found while loading. They are refused together with those that the pipeline finds. */
   problems?: readonly Problem[];
+  /** The files that it was read from. Absent when it comes from a record. */
+  given?: GivenFiles;
   /** The values of Templates' generated parameters. */
   generated?: Record<string, string>;
   /** Their annotations have been checked before, perhaps by an earlier release, and are not checked again. */
@@ -59,7 +62,7 @@ export type CheckResult = Partial<Findings> & {
 export type Check = (
   session: Session,
   planned: Changes,
-  context: { state: LiveState; policy: ApplyPolicy; outsiders: Outsiders },
+  context: { state: LiveState; policy: ApplyPolicy; outsiders: Outsiders; input: Input; ledger: Ledger },
 ) => CheckResult | Promise<CheckResult>;
 
 export type OnFailure = "rollback" | "pause" | "keep";

@@ -41,7 +41,7 @@ function pausableIn({ changes, journal, health }: Execution): ObjectId[] {
 export async function pauseAll(runtime: Runtime, ids: readonly ObjectId[]): Promise<ObjectId[]> {
   const pause = async (id: ObjectId): Promise<ObjectId[]> => {
     try {
-      await pauseWorkload(runtime.cluster, id, { beforeSend: async () => runtime.assertLockHeld?.() });
+      await pauseWorkload(runtime.cluster, id, { beforeSend: async () => runtime.assertLockHeld?.() }, "recovery");
       return [id];
     } catch (error) {
       if (!(error instanceof ApiError || error instanceof Refusal)) throw error;

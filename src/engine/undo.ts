@@ -10,6 +10,7 @@ import { keptByRollback, TASKS_STAY, withRollbackLimits } from "../plan/rollback
 import { type ApplyPolicy, type Inventory, keysOf, type LiveState } from "../plan/types.ts";
 import { inventoryOf, isOnTrial } from "../release/inventory.ts";
 import type { Attempt, Ledger, RevisionUpdate } from "../release/ledger.ts";
+import { endPauses } from "./checks/pauses.ts";
 import type { Execution } from "./execute.ts";
 import { stopPredecessors } from "./predecessors.ts";
 import { NO_RECOVERY, type Profile, type Transform } from "./profile.ts";
@@ -37,12 +38,12 @@ export function asRollback(deploy: Profile, ledger: Ledger, given: ApplyPolicy):
     waits: { ...deploy.waits, waitForAll: true },
     transforms: [rollbackLimits(policy)],
     keep: keptByRollback,
-    revisers: [stopPredecessors],
     strategies: deploy.strategies,
     checks: [],
     order: deploy.order,
     recovery: NO_RECOVERY,
     ...deploy.undoWith,
+    revisers: [endPauses, ...(deploy.undoWith?.revisers ?? [stopPredecessors])],
   };
 }
 

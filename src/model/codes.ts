@@ -33,7 +33,8 @@ export const PROBLEM_CODES = {
   // Checks before any write
   "unknown-kind": "The cluster does not serve this kind, or not at this version.",
   "namespace-missing": "The namespace does not exist.",
-  "other-namespace": "Objects name a namespace of their own, and go there rather than to the one given with -n.",
+  "other-namespace":
+    "Objects name a namespace of their own, not the one given with -n. Taking one over there needs --adopt.",
   "field-conflict": "Another server-side applier owns a field that the manifest would change.",
   "field-stays": "A field that the manifest drops would keep its value.",
   "manual-edit": "A change that was made outside tiderun is being overwritten.",
@@ -44,7 +45,7 @@ export const PROBLEM_CODES = {
   "overlapping-selectors": "Two workloads would claim each other's pods.",
   "owned-elsewhere": "The object belongs to another release.",
   "helm-release": "The object was taken over from Helm, which would still delete it on uninstall.",
-  "needs-confirmation": "The command would remove a lot, and needs --yes.",
+  "needs-confirmation": "The command would remove a lot, or its input looks partial or misplaced. It needs --yes.",
 
   // The verdict
   "apply-failed": "The server rejected a write after the checks had passed.",
@@ -66,6 +67,7 @@ export const PROBLEM_CODES = {
   "probe-failing": "A readiness or startup probe does not pass.",
   "mount-failing": "A volume cannot be attached or mounted.",
   "task-failed": "A Job, or a Pod that runs to completion, failed.",
+  "task-running": "A task that the deploy would replace or prune was still running when --timeout passed.",
   "job-suspended": "Something other than its manifest, such as a queue, has suspended a Job.",
   "injected-container": "A task's own containers have ended, but an injected one keeps its pod running.",
   "selects-nothing": "A Service's selector matches no pod and no workload's template.",
@@ -89,11 +91,13 @@ export const PROBLEM_CODES = {
   // Releases
   "early-traffic": "A blue-green version would get traffic, or its config would reach the old one, before the switch.",
   "switch-failed": "A blue-green version could not take the traffic, or stopped serving after it had.",
+  "cannot-hold": "--no-promote was given, and the release has no strategy that can hold a deploy.",
   "not-held": "There is no held deploy to promote or abort.",
   "unrecorded-addon": "An older version of an add-on is running, and tiderun did not deploy it.",
   "addon-version": "A versioned add-on's selector lacked its version, which was added.",
   "backing-off": "An add-on that keeps failing is left alone for a while.",
-  "workload-paused": "The workload is paused, so it cannot be restarted or retried.",
+  "workload-paused":
+    "The workload is paused, so it cannot be restarted or retried, or given a new template by a deploy.",
   "not-failed": "A retry was asked for, and the rollout has not failed.",
   "failed-revision": "A revision is known to have failed, so an undo skipped it, or used it only because it was named.",
   "release-managed": "The workload belongs to a release, whose next deploy will override this change.",

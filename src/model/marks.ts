@@ -5,6 +5,8 @@ import { createHash } from "node:crypto";
 export const MANAGER = "tiderun";
 /** The field manager of workload commands and pauses, which the next deploy overrides. */
 export const EDIT_MANAGER = "tiderun-edit";
+/** The field manager of a Deployment's `rollout pause`, which a deploy respects. */
+export const PAUSE_MANAGER = "tiderun-pause";
 /** Owns `replicas` from when tiderun stops setting it until an autoscaler first does. */
 export const HANDOVER_MANAGER = "tiderun-handover";
 

@@ -15,6 +15,8 @@ export type ObjectId = { group: string; kind: string; namespace?: string; name: 
 export type Manifest = {
   object: KubeObject;
   source?: string;
+  /** The file that held it. For a chart's output that is not the one in `source`, which is Helm's template. */
+  file?: string;
   /** Set when the selector was not written, but taken from the template's labels, as the old API version did. */
   defaultedSelector?: true;
 };

@@ -28,6 +28,8 @@ export type Entry = ObjectId & {
   addedIn?: number;
   /** The revision that took over an object which was already there. */
   adoptedIn?: number;
+  /** The file that held its manifest, from the folder that all of the deploy's files were in. */
+  file?: string;
   /** The add-on that it is part of. */
   addon?: string;
   /** The revision that wrote it, while no deploy has passed since. That revision's undo has what it replaced. */

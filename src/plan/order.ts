@@ -2,6 +2,7 @@
 
 import type { Key } from "../model/object.ts";
 import { type GraphNode, stepsOf, withAncestors } from "./graph.ts";
+import { withTaskWaits } from "./running-tasks.ts";
 import { accountsFirst, barrierEdges, MAIN, type OrderRule, type Slot, stageSlot, wavesOf } from "./slots.ts";
 import { stageOf, STAGES } from "./stages.ts";
 import type { StagedWork, Step } from "./steps.ts";
@@ -87,7 +88,7 @@ function orderPart(part: Part, { order, strategies, policy }: Ordering): { steps
     stages.push([change.key, writer?.stage ?? stageOf(change)]);
   }
   const steps = stepsOf(part.name, nodes, [...barrierEdges(slots), ...edges]);
-  return { steps: policy.wait === false ? withoutLastWaits(steps) : steps, stages };
+  return { steps: withTaskWaits(part.name, policy.wait === false ? withoutLastWaits(steps) : steps, part), stages };
 }
 
 /** One component may need another's Namespace or CRD, so every component's definitions come before all other steps. */

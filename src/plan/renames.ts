@@ -24,6 +24,11 @@ export function isSuccessor(next: KubeObject, old: KubeObject): boolean {
   return a === b || (isWorkload(next) && (a.startsWith(`${b}-`) || b.startsWith(`${a}-`)));
 }
 
+/** The names of the first few objects, and a count of the rest. */
+export function listed(objects: readonly KubeObject[]): string {
+  return objects.slice(0, 5).map(nameOf).join(", ") + (objects.length > 5 ? ` and ${objects.length - 5} more` : "");
+}
+
 export function wrongInputProblems(changes: readonly Change[], removals: readonly Removal[]): Problem[] {
   const going = removals.filter(({ keep }) => !keep).map(({ live }) => live);
   if (going.length === 0) return [];
@@ -50,11 +55,10 @@ export function wrongInputProblems(changes: readonly Change[], removals: readonl
   else if (after < before / 2 && before - after > 5)
     effect = `shrink the release from ${before} objects to ${changes.length}`;
   if (!effect) return [];
-  const names = going.slice(0, 5).map(nameOf).join(", ") + (going.length > 5 ? ` and ${going.length - 5} more` : "");
   return [
     {
       code: "needs-confirmation",
-      message: `these manifests would ${effect}, deleting ${names}`,
+      message: `these manifests would ${effect}, deleting ${listed(going)}`,
       hint: "Check -f and the release's name. If this is what you mean, add --yes.",
     },
   ];

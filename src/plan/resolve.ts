@@ -127,6 +127,7 @@ export function resolveManifests(
 export function asRecorded({
   object,
   source,
+  file,
   defaultedSelector,
   config,
   stage,
@@ -134,5 +135,5 @@ export function asRecorded({
   dormant,
   addon,
 }: Desired): RecordedManifest {
-  return { object, source, defaultedSelector, config, stage, weight, dormant, addon };
+  return { object, source, file, defaultedSelector, config, stage, weight, dormant, addon };
 }

@@ -19,6 +19,8 @@ export type Work =
   | { type: "replace-pods"; key: Key }
   /** Waits until these pass. What passed earlier is still watched for failure. */
   | { type: "await"; keys: Key[] }
+  /** Waits until none of these tasks is running, since a later step deletes them. */
+  | { type: "await-tasks"; keys: Key[] }
   /** Moves traffic, writing `keys` as it does. A failure moves it to `fallback`. With `keepsTraffic` it only holds traffic where it is. */
   | { type: "route"; keys: Key[]; routes: Route[]; fallback: Route[]; keepsTraffic?: boolean }
   /** Lets `for` milliseconds pass, during which these must keep serving. A failure moves traffic to `fallback`. */

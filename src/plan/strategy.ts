@@ -22,6 +22,20 @@ export type Strategy = {
   /** Revises the changes and removals before they are dry-run. */
   adjust?: (planned: Changes, state: LiveState, policy: ApplyPolicy) => Changes & { problems: Problem[] };
   work?: (planned: Changes, policy: ApplyPolicy) => StrategyWork;
+  /** Whether the release has anything that it would hold, given `promote: false`. */
+  canHold?: (planned: Changes) => boolean;
   /** What its work needs, beyond the rights to write and watch the objects. */
   permissions?: (planned: Changes) => Permission[];
 };
+
+/** Refuses to hold a deploy that no strategy would stop, since it would go to all traffic. */
+export function holdProblems(strategies: readonly Strategy[], planned: Changes, { promote }: ApplyPolicy): Problem[] {
+  if (promote !== false || strategies.some(({ canHold }) => canHold?.(planned))) return [];
+  return [
+    {
+      code: "cannot-hold",
+      message: "--no-promote has nothing to hold in these manifests, so the new version would get all traffic",
+      hint: "Annotate a Deployment with tiderun.dev/strategy, or leave out --no-promote.",
+    },
+  ];
+}

@@ -55,6 +55,8 @@ export type ApplyPolicy = {
   adopt?: boolean;
   forceConflicts?: boolean;
   yes?: boolean;
+  /** Ends the pauses that people have set on Deployments. */
+  resume?: boolean;
   /** False holds the deploy before it moves traffic. */
   promote?: boolean;
   /** `skip` lists an object that the server refuses, and goes on with the others. The default is to stop. */

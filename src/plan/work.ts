@@ -30,6 +30,8 @@ export function withStepDeadlines(steps: readonly Step[], timeout: number | unde
     const before = Math.max(0, ...step.after.map((id) => observed.get(id) ?? 0));
     const total = before + (step.type === "observe" ? step.for : 0);
     observed.set(step.id, total);
-    return ["await", "observe", "replace-pods"].includes(step.type) ? { ...step, deadline: timeout + total } : step;
+    return ["await", "await-tasks", "observe", "replace-pods"].includes(step.type)
+      ? { ...step, deadline: timeout + total }
+      : step;
   });
 }

@@ -2,7 +2,7 @@
 
 import { isComplete } from "../health/assess.ts";
 import { isKind, isRolling, isTask, isWorkload } from "../model/kinds.ts";
-import { keyOf } from "../model/object.ts";
+import { keyOf, type KubeObject } from "../model/object.ts";
 import type { Head, StoredRevision, UndoEntry } from "../model/record.ts";
 import { isChanging } from "../plan/changes.ts";
 import { manifestOf } from "../plan/live-to-manifest.ts";
@@ -13,6 +13,7 @@ import { digestOf } from "../util/json.ts";
 import { resumed } from "../workloads/pause.ts";
 import type { ReleaseSession } from "./access.ts";
 import type { Author } from "./author.ts";
+import { lastManifestsIn } from "./last-manifests.ts";
 import type { Attempt, Ledger, Proposal } from "./ledger.ts";
 import { contentsIfWhole, pendingUndo } from "./pending-undo.ts";
 import { ledgerBasics, recording, type ReleaseRecord } from "./record.ts";
@@ -27,9 +28,14 @@ export type DeployLedgerOptions = {
   role?: Head["role"];
 };
 
+/** A live object as a manifest to go back to. It has no pause, since a rollback ends one. */
+function asFound(live: KubeObject): KubeObject {
+  return manifestOf(isRolling(live) ? resumed(live) : live);
+}
+
 /** The revision that stands for what a first deploy found in the cluster. */
 function baselineOf(found: readonly Change[], time: string): NewRevision {
-  const manifests = found.flatMap(({ live, type }) => (live ? [toDesired({ object: manifestOf(live) }, type)] : []));
+  const manifests = found.flatMap(({ live, type }) => (live ? [toDesired({ object: asFound(live) }, type)] : []));
   const good = found.every(({ live }) => !live || !isWorkload(live) || isComplete(live));
   const message = "what was in the cluster before the first deploy";
   const digest = digestOfAll(manifests);
@@ -127,7 +133,7 @@ export function deployLedger(
       },
       contents: {
         manifests: desired.map(asRecorded),
-        found: hasBaseline ? [] : found.flatMap(({ live }) => (live ? [manifestOf(live)] : [])),
+        found: hasBaseline ? [] : found.flatMap(({ live }) => (live ? [asFound(live)] : [])),
         undo,
       },
     };
@@ -145,6 +151,7 @@ export function deployLedger(
         (await (repeating ??= repeatedBy(desired)))?.revision ?? nextNumber((await opened).head.revisions);
       return () => revision;
     },
+    lastManifests: async (keys) => lastManifestsIn((await opened).store, keys),
     attempt,
   };
 }

@@ -72,7 +72,7 @@ export function widen(
 
 /** The entry of an object that is as its change wanted it. Undefined when it is not the release's afterwards. */
 function entryAfter(change: Change, entry: Entry, stored: KubeObject | undefined): Entry | undefined {
-  const { unmanaged, restores, outOfSync, digest, config, addon } = change;
+  const { unmanaged, restores, outOfSync, digest, config, addon, file } = change;
   if (unmanaged) return undefined;
   const seen = stored && {
     uid: stored.metadata.uid,
@@ -80,7 +80,7 @@ function entryAfter(change: Change, entry: Entry, stored: KubeObject | undefined
     template: templateDigestOf(stored),
   };
   if (restores) return { ...(restores.entry ?? entry), ...seen, attempt: undefined };
-  return { ...entry, ...seen, digest, config, addon };
+  return { ...entry, ...seen, digest, config, addon, file };
 }
 
 /** Enters what has been written, and what was found in place. Objects outside `undoable` are no longer on trial. */

@@ -1,7 +1,8 @@
 // What the pipeline needs of a release's past: what it owns, and what to return to.
 
 import type { ReleaseId } from "../model/marks.ts";
-import type { StoredRevision, UndoEntry } from "../model/record.ts";
+import type { Key } from "../model/object.ts";
+import type { RecordedManifest, StoredRevision, UndoEntry } from "../model/record.ts";
 import type { Permission } from "../model/resource-type.ts";
 import type { Part } from "../plan/order.ts";
 import type { Changes } from "../plan/strategy.ts";
@@ -47,6 +48,8 @@ export type Ledger = {
   installTest?: (desired: readonly Desired[]) => Promise<(hook: Desired) => boolean>;
   /** Identifies the deploy to its tasks. Absent when no task is run. */
   deployIds?: (desired: readonly Desired[]) => Promise<(task: Desired) => DeployId>;
+  /** The manifests with which these objects were last deployed, as far as the kept revisions have them. */
+  lastManifests?: (keys: readonly Key[]) => Promise<Map<Key, RecordedManifest>>;
   attempt: (proposal: Proposal) => Promise<Attempt>;
 };
 

@@ -4,6 +4,7 @@ import { isIdleHook } from "../model/helm-hooks.ts";
 import { idOf, keyOf, type Manifest } from "../model/object.ts";
 import { locationOf, type Problem, Refusal } from "../model/problem.ts";
 import { withExposed } from "../plan/expose/annotated.ts";
+import { fileOf } from "../plan/partial-input.ts";
 import { dropServerFields, resolveNulls } from "./clean.ts";
 import { dropRepeatedEnv } from "./env.ts";
 import { setImages } from "./images.ts";
@@ -33,11 +34,12 @@ async function expand(
   return { ...processed, documents: openLists(processed.documents) };
 }
 
-function toManifest(document: Document, report: Report): Manifest | undefined {
+function toManifest(document: Document, paths: ReadonlySet<string>, report: Report): Manifest | undefined {
   resolveNulls(document.value);
   const object = identify(document, report);
   if (!object) return undefined;
-  const manifest = { object, source: document.template ?? document.source };
+  const file = fileOf(document);
+  const manifest = { object, source: document.template ?? document.source, ...(file && paths.has(file) && { file }) };
   upgradeVersion(manifest, report);
   dropServerFields(object);
   for (const problem of [...checkStrings(manifest), ...checkRollbackRequests(manifest)]) report.problems.push(problem);
@@ -45,14 +47,15 @@ function toManifest(document: Document, report: Report): Manifest | undefined {
   return manifest;
 }
 
-function toManifests(documents: readonly Document[], { options, context, report }: Loading): Manifest[] {
+function toManifests(documents: readonly Document[], { options, context, report, files }: Loading): Manifest[] {
+  const paths = new Set(files.map(({ path }) => path));
   const all: Manifest[] = [];
   const valid: Manifest[] = [];
   const firstSources = new Map<string, string>();
   const isComplete = report.problems.length === 0;
   for (const document of documents) {
     const earlier = report.problems.length;
-    const manifest = toManifest(document, report);
+    const manifest = toManifest(document, paths, report);
     if (!manifest) continue;
     const key = keyOf({ namespace: context.namespace, ...idOf(manifest.object) });
     // A Helm hook that is left out of a deploy is no duplicate, since it may share its name with an ordinary object.
@@ -96,13 +99,13 @@ function noObjects({ files = [], kustomize = [], objects }: InputOptions): Probl
 
 /** Loads the manifests. Bad input is never thrown: every problem is returned, beside the manifests that did load. */
 export async function loadManifests(options: InputOptions, context: LoadContext = {}): Promise<Loaded> {
-  const loading = { options, context, usage: noUsage(), report: emptyReport(), pausedAt: 0 };
-  const { report } = loading;
+  const loading: Loading = { options, context, usage: noUsage(), report: emptyReport(), files: [], pausedAt: 0 };
+  const { report, files } = loading;
   try {
     const { documents, generated } = await expand(await readSources(loading), loading);
     const manifests = addExposed(toManifests(documents, loading), loading);
     if (manifests.length === 0 && report.problems.length === 0) report.problems.push(noObjects(options));
-    return { manifests, ...report, generated };
+    return { manifests, ...report, generated, files };
   } catch (error) {
     if (!(error instanceof Refusal)) throw error;
     return {
@@ -110,6 +113,7 @@ export async function loadManifests(options: InputOptions, context: LoadContext 
       warnings: report.warnings,
       problems: [...report.problems, ...error.problems],
       generated: {},
+      files,
     };
   }
 }

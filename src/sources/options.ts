@@ -36,7 +36,11 @@ export type LoadContext = {
   ejsonKeys?: () => Promise<Record<string, string> | undefined>;
 };
 
+/** A file that was read. An empty one has nothing but blank lines and comments. */
+export type ReadFile = { path: string; isEmpty: boolean };
+
 export type Loaded = {
+  files: ReadFile[];
   /** The manifests that have no problem of their own. */
   manifests: Manifest[];
   warnings: Problem[];

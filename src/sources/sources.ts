@@ -6,7 +6,7 @@ import { uniqueBy } from "../util/data.ts";
 import { isFolder, isManifestFile, listFolder } from "./folder.ts";
 import { buildKustomization } from "./kustomize.ts";
 import { type InputUsage, spend } from "./limits.ts";
-import type { InputOptions, LoadContext } from "./options.ts";
+import type { InputOptions, LoadContext, ReadFile } from "./options.ts";
 import { noteRefusal, type Report } from "./report.ts";
 import { readStream, readText } from "./text.ts";
 import { freshTree } from "./tree.ts";
@@ -18,6 +18,7 @@ export type Loading = {
   context: LoadContext;
   usage: InputUsage;
   report: Report;
+  files: ReadFile[];
   pausedAt: number;
 };
 
@@ -101,13 +102,17 @@ async function readEjson(path: string, { context, usage, report }: Loading): Pro
   return report.problems.length > earlier ? [] : decryptSecrets(document, context.ejsonKeys, report);
 }
 
-async function readErb(paths: readonly string[], { options, context, usage, report }: Loading): Promise<Document[]> {
+async function readErb(
+  paths: readonly string[],
+  { options, context, usage, report, files }: Loading,
+): Promise<Document[]> {
   const { renderErb } = await import("./erb/render.ts");
   const { signal } = context;
   const templates = [];
   for (const name of paths) {
     templates.push(...(await orNothing(report, async () => [{ name, text: await readText(name, signal) }])));
   }
+  for (const { name, text } of templates) files.push({ path: name, isEmpty: text.trim() === "" });
   return (await renderErb(templates, { ...options, signal })).flatMap((rendered) => {
     if ("text" in rendered) return [...documentsIn(rendered.text, `${rendered.name} (rendered)`, usage, report)];
     report.problems.push(rendered.problem);
@@ -121,8 +126,12 @@ async function readKustomization(folder: string, loading: Loading): Promise<Docu
 
 async function readFile(path: string, loading: Loading): Promise<Document[]> {
   if (path === STDIN) return readStdin(loading);
-  if (/\.ejson$/i.test(path)) return readEjson(path, loading);
-  return readDocuments(await readText(path, loading.context.signal), path, loading);
+  const isEjson = /\.ejson$/i.test(path);
+  const documents = isEjson
+    ? await readEjson(path, loading)
+    : await readDocuments(await readText(path, loading.context.signal), path, loading);
+  loading.files.push({ path, isEmpty: !isEjson && documents.length === 0 });
+  return documents;
 }
 
 function isErb(path: string): boolean {

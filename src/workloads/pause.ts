@@ -2,7 +2,7 @@
 import type { CallOptions, Cluster, WriteOptions } from "../kube/types.ts";
 import { jsonAnnotation } from "../model/json-annotation.ts";
 import { isKind, type Pod } from "../model/kinds.ts";
-import { EDIT_MANAGER, PAUSED_STRATEGY } from "../model/marks.ts";
+import { EDIT_MANAGER, PAUSE_MANAGER, PAUSED_STRATEGY } from "../model/marks.ts";
 import { controllerUidOf, type KubeObject, type ObjectId } from "../model/object.ts";
 import { REVISION_HASH } from "../model/pod-template.ts";
 import { about, Refusal } from "../model/problem.ts";
@@ -98,11 +98,20 @@ export async function paused(cluster: Cluster, workload: KubeObject, options?: C
   return isPaused(workload) ? workload : withPause(workload, cluster, workload, options);
 }
 
-/** Stops a rollout where it is, and holds back later ones. No running pod is touched. */
-export function pauseWorkload(cluster: Cluster, id: ObjectId, options?: WriteOptions): Promise<Edit> {
+/**
+ * Stops a rollout where it is, and holds back later ones. No running pod is touched. The next deploy ends a pause by
+ * `recovery`, and tells a Deployment's pause by `hand` from it by the field manager.
+ */
+export function pauseWorkload(
+  cluster: Cluster,
+  id: ObjectId,
+  options?: WriteOptions,
+  by: "hand" | "recovery" = "hand",
+): Promise<Edit> {
   const decide = (live: KubeObject): Promise<Fields> | undefined =>
     isPaused(live) ? undefined : withPause({}, cluster, live, options);
-  return editWorkload(cluster, id, decide, options);
+  const manager = by === "hand" && id.kind === "Deployment" ? PAUSE_MANAGER : EDIT_MANAGER;
+  return editWorkload(cluster, id, decide, options, manager);
 }
 
 /** The field to set to end the pause, and its value, which is undefined to remove it. */

@@ -86,6 +86,7 @@ export async function editWorkload(
   id: ObjectId,
   decide: (live: KubeObject) => PatchBody | undefined | Promise<PatchBody | undefined>,
   options: WriteOptions = {},
+  manager = EDIT_MANAGER,
 ): Promise<Edit> {
   for (let attempt = 1; ; attempt++) {
     const live = await readWorkload(cluster, id, options);
@@ -94,7 +95,7 @@ export async function editWorkload(
     try {
       const patch = guarded(change, live.metadata.resourceVersion);
       return {
-        object: await cluster.patch(workloadAddressOf(id), patch, { ...options, manager: EDIT_MANAGER }),
+        object: await cluster.patch(workloadAddressOf(id), patch, { ...options, manager }),
         changed: true,
       };
     } catch (error) {

@@ -185,6 +185,7 @@ test("a Job passes while it runs, and changed config restarts only those who ask
   const first = await kraneIn(sandbox).deploy([...all("a"), job({ gated: true })]);
   expect(first.code, first.stderr).toBe(0);
   expect((await sandbox.get("Job/migrate")).status.active).toBe(1);
+  await sandbox.gate.open(...(await sandbox.gate.held()));
   expect((await kraneIn(sandbox).deploy(all("b"))).code).toBe(0);
   const owners = (await sandbox.list("ReplicaSet")).map(({ metadata }) => metadata.ownerReferences[0].name);
   expect(owners).toEqual(["asks", "asks", "web"]);

@@ -27,7 +27,7 @@ export function rollbackCommand(): Command {
       messageFlag(),
       ...dryRunFlags("show the plan, or with -o yaml the manifests, and write nothing"),
       ...verdictFlags(),
-      ...allowanceFlags(),
+      ...allowanceFlags().filter(({ long }) => long !== "--resume"),
       ...clusterFlags(),
       ...outputFlags("yaml"),
     ],

@@ -8,7 +8,7 @@ import type { Store } from "../../release/store.ts";
 import { isFolder } from "../../sources/folder.ts";
 import { filesAt } from "../../sources/sources.ts";
 import { groupBy } from "../../util/data.ts";
-import { loadInput } from "../release/input.ts";
+import { loadInput, withGivenFiles } from "../release/input.ts";
 
 /** Refuses the whole folder while any file in it cannot be read, since what that file holds would look removed. */
 export async function loadFolder(session: ReleaseSession, folder: string): Promise<Input> {
@@ -28,12 +28,15 @@ export async function loadFolder(session: ReleaseSession, folder: string): Promi
       ...(await loadInput(session, { files: own }, () => generatedFor(addon))),
     })),
   );
-  refuseIfAny(inputs.flatMap(({ problems }) => problems));
+  // An add-on may hold no objects. Whether that looks like an accident is for the checks to say.
+  refuseIfAny(inputs.flatMap(({ problems }) => problems).filter(({ code }) => code !== "no-objects"));
   const manifests = inputs.flatMap(({ addon, manifests: own }) => own.map((manifest) => ({ ...manifest, addon })));
   const generated = inputs.flatMap(({ addon, generated: own }) =>
     Object.entries(own).map(([name, value]) => [`${addon}/${name}`, value] as const),
   );
-  if (manifests.length > 0) return { manifests, generated: Object.fromEntries(generated) };
+  const read = inputs.flatMap((input) => input.files);
+  if (manifests.length > 0)
+    return withGivenFiles({ manifests, generated: Object.fromEntries(generated), files: read }, [folder]);
   const hint = "To remove them all, use tiderun delete.";
   throw new Refusal({ code: "no-objects", source: folder, message: "the folder holds no add-ons", hint });
 }

@@ -1,7 +1,10 @@
 // One pass over the folder: the pipeline, with a component for each add-on.
 
 import { alreadyBrokenCheck } from "../../engine/checks/already-broken.ts";
+import { missedFilesCheck } from "../../engine/checks/missed-files.ts";
+import { leftNamespaceCheck } from "../../engine/checks/namespaces.ts";
 import { overlapCheck } from "../../engine/checks/overlaps.ts";
+import { endPauses, pausedByHandCheck } from "../../engine/checks/pauses.ts";
 import { routingCheck } from "../../engine/checks/routing.ts";
 import { stopPredecessors } from "../../engine/predecessors.ts";
 import type { Check, Profile, Transform } from "../../engine/profile.ts";
@@ -73,9 +76,22 @@ export function addonsProfile(
   return {
     ...profile,
     transforms: [versionedSelectors, ...transformsWithout("blue-green"), modes],
-    revisers: [adoptVersions(profile.policy), stopBlockingVersions, stopPredecessors],
+    revisers: [
+      ...(options.resume ? [endPauses] : []),
+      adoptVersions(profile.policy),
+      stopBlockingVersions,
+      stopPredecessors,
+    ],
     strategies: [],
-    checks: [overlapCheck(areVersions), routingCheck("refuse"), alreadyBrokenCheck, wrongFolderCheck],
+    checks: [
+      overlapCheck(areVersions),
+      routingCheck("refuse"),
+      alreadyBrokenCheck,
+      pausedByHandCheck(areVersions),
+      wrongFolderCheck,
+      missedFilesCheck,
+      leftNamespaceCheck,
+    ],
     split: (planned, { inventory }) =>
       splitByAddon(planned, inventory).filter(({ name, changes }) => !skips?.(name, digestOfAll(changes))),
     emitFor: (addon) => emitAs(session, addon),

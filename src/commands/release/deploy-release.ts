@@ -1,6 +1,7 @@
 // `deploy` and `plan`: from files to the pipeline, with the release's lock and namespace around it.
 
 import { setImmediate as nextTurn } from "node:timers/promises";
+import { otherNamespacesCheck } from "../../engine/checks/namespaces.ts";
 import { type Mode, runPipeline } from "../../engine/pipeline.ts";
 import type { Input } from "../../engine/profile.ts";
 import { resolveInCluster } from "../../engine/resolve.ts";
@@ -20,7 +21,7 @@ import type { DeployOptions, PlanOptions } from "../options.ts";
 import { deployProfile } from "../profile.ts";
 import type { PartialResult } from "../session.ts";
 import { onFailureOf, waitOptionsOf } from "../validate.ts";
-import { type LoadedInput, loadInput } from "./input.ts";
+import { type LoadedInput, loadInput, withGivenFiles } from "./input.ts";
 
 export async function loadRelease(session: ReleaseSession, options: PlanOptions): Promise<LoadedInput> {
   const input = await loadInput(session, options, async () => (await storeOf(session)).head.generated ?? {});
@@ -32,13 +33,15 @@ export async function loadRelease(session: ReleaseSession, options: PlanOptions)
     const message = `${subject} the namespace ${namespace}, which wins over -n ${options.namespace}`;
     if (first) warnOf(session, [{ code: "other-namespace", ...locationOf(first), message }]);
   }
-  return input;
+  return withGivenFiles(input, options.files);
 }
 
 function runDeploy(session: ReleaseSession, input: Input, options: DeployOptions, mode: Mode): Promise<PipelineResult> {
   const author = mode === "run" ? authorOf(session, options.message) : undefined;
   const ledger = deployLedger(session, storeOf(session, "release").then(recordOf), { author });
-  return runPipeline(session, input, deployProfile(ledger, options), mode);
+  const profile = deployProfile(ledger, options);
+  const checks = [...profile.checks, ...(options.namespace ? [otherNamespacesCheck] : [])];
+  return runPipeline(session, input, { ...profile, checks }, mode);
 }
 
 function hasNamespace({ namespace }: ReleaseSession, { manifests }: Input): boolean {

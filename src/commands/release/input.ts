@@ -1,14 +1,14 @@
 // A deploy's manifests, loaded from the user's files.
 import type { Input } from "../../engine/profile.ts";
 import { type Session, warnOf } from "../../kube/runtime.ts";
-import type { Problem } from "../../model/problem.ts";
 import { TYPES } from "../../model/resource-type.ts";
 import { secretValuesOf } from "../../model/secret-values.ts";
 import { withoutIdleHooks } from "../../plan/helm-hooks.ts";
-import { type InputOptions, loadManifests } from "../../sources/load.ts";
+import { givenFilesOf, withPortableFile } from "../../sources/given-files.ts";
+import { type InputOptions, type Loaded, loadManifests } from "../../sources/load.ts";
 import { fieldsAt } from "../../util/data.ts";
 
-export type LoadedInput = Input & { problems: Problem[]; generated: Record<string, string> };
+export type LoadedInput = Input & Pick<Loaded, "problems" | "generated" | "files">;
 
 /** `generated` gives the Template parameters that earlier deploys made up. */
 export async function loadInput(
@@ -33,4 +33,13 @@ export async function loadInput(
   const { manifests, warnings } = withoutIdleHooks(loaded.manifests);
   warnOf(session, [...loaded.warnings, ...warnings]);
   return { ...loaded, manifests };
+}
+
+/** The input with what the guard against a missed file needs. `paths` are the files and folders that were given. */
+export async function withGivenFiles<T extends Input & Pick<Loaded, "files">>(
+  input: T,
+  paths: readonly string[] = [],
+): Promise<T> {
+  const given = await givenFilesOf(paths, input.files);
+  return { ...input, given, manifests: input.manifests.map((manifest) => withPortableFile(manifest, given)) };
 }

@@ -92,9 +92,10 @@ async function rollBack(
   return { toRevision, outcome, resources: undone.resources, problems: undone.problems };
 }
 
-function releaseWarning({ live }: Patching): Problem[] {
+function releaseWarning({ live, patch }: Patching): Problem[] {
   const release = live.metadata.annotations?.[RELEASE_MARK]?.replace(/^.*\//, "");
-  if (release === undefined) return [];
+  // A deploy respects the pause of a Deployment.
+  if (release === undefined || (patch.type === "pause" && live.kind === "Deployment")) return [];
   const message = `it belongs to the release ${release}, whose next deploy wins over anything changed here`;
   return [
     { code: "release-managed", ...about(live), message, hint: "To make a change last, put it in the manifests." },

@@ -124,6 +124,9 @@ function switchWork({ changes, removals }: Changes, policy: ApplyPolicy): Strate
 export const blueGreen: Strategy = {
   adjust: prepareSwitches,
   work: switchWork,
+  canHold: ({ changes, removals }) =>
+    changes.some(({ toApply }) => isVersioned(toApply)) ||
+    switchesOf(changes, removals).some((one) => stateOf(one) === "moving"),
   permissions: ({ changes, removals }) =>
     switchesOf(changes, removals).flatMap(({ to, from }) =>
       from ? needs(["list"], TYPES.EndpointSlice, to.object.metadata.namespace) : [],
