@@ -9,7 +9,6 @@ import type { Head, StoredRevision } from "../model/record.ts";
 import type { PlanResult, Result } from "../model/result.ts";
 import type { KeepRule } from "../plan/removals.ts";
 import { keptByRollback } from "../plan/rollback-rules.ts";
-import type { Change } from "../plan/types.ts";
 import { undoManifests } from "../plan/undo-input.ts";
 import { inRelease, type ReleaseSession, withLock } from "../release/access.ts";
 import { authorOf } from "../release/author.ts";
@@ -47,16 +46,15 @@ function chooseTarget(
   if (toRevision) return { target: findRevision(revisions, toRevision), isUndo: false };
   const latest = revisions.at(-1);
   if (latest?.rollback?.outcome === "succeeded") throw alreadyRolledBack(revisions, latest, latest.rollback.toRevision);
-  const isUndo = latest !== undefined && !hasPassed(latest) && latest.restores === undefined;
-  const target = isUndo ? lastPassed(revisions, latest.revision) : undefined;
-  if (target) return { target, isUndo };
+  const isAttempt = latest !== undefined && !hasPassed(latest) && latest.restores === undefined;
+  const target = isAttempt ? lastPassed(revisions, latest.revision) : undefined;
+  if (target) return { target, isUndo: true };
+  // A rollback that did not succeed is tried again, in the same way.
   const earlier = rollbackTarget(revisions);
-  if (earlier) return { target: earlier, isUndo: false };
+  if (earlier) return { target: earlier, isUndo: latest?.isUndo === true && !hasPassed(latest) };
   const hint = "See tiderun history, and choose one with --to-revision.";
   throw new Refusal({ code: "revision-not-found", message: "there is no earlier good revision to go back to", hint });
 }
-
-const wasRefused = ({ action, skipReason, dormant }: Change): boolean => action === "kept" && !skipReason && !dormant;
 
 async function runRollback(session: ReleaseSession, options: RollbackOptions, mode: Mode): Promise<RolledBack> {
   const [record, author] = await Promise.all([
@@ -65,12 +63,14 @@ async function runRollback(session: ReleaseSession, options: RollbackOptions, mo
   ]);
   const { target, isUndo } = chooseTarget(record.head, options.toRevision);
   const pending = isUndo ? await readUndo(session, record) : undefined;
-  const manifests = pending ? undoManifests(pending.undo, pending.live) : await manifestsOfRevision(record, target);
+  const manifests = pending
+    ? undoManifests(pending.undo, pending.live, new Map(), pending.unproven)
+    : await manifestsOfRevision(record, target);
 
   const ledger = ledgerOver(session, record, async (proposal) => {
     const changes = summarise(proposal.changes, proposal.removals);
     const hint = options.toRevision ? undefined : "Roll back again to go further back.";
-    if (changes.length === 0 && !proposal.changes.some(wasRefused))
+    if (changes.length === 0 && !proposal.changes.some(({ wasRefused }) => wasRefused))
       warnOf(session, [
         { code: "already-restored", message: `revision ${target.revision} was already in place`, hint },
       ]);
@@ -83,6 +83,7 @@ async function runRollback(session: ReleaseSession, options: RollbackOptions, mo
       changes,
       restores: target.revision,
       digest: target.digest,
+      ...(isUndo && { isUndo }),
       contentsIn: target.contentsIn ?? target.revision,
     };
     return recording(record, revision.revision, [{ revision }]);

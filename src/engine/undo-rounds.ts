@@ -8,9 +8,9 @@ import type { UndoEntry } from "../model/record.ts";
 import type { ResourceResult, RollbackResult } from "../model/result.ts";
 import { isJudged } from "../plan/changes.ts";
 import { type ExemptionFacts, exemptionsOf, runsOnData } from "../plan/exemptions.ts";
-import { isInSync } from "../plan/fingerprint.ts";
 import { keysOf, type Live } from "../plan/types.ts";
 import { type Exemption, undoManifests } from "../plan/undo-input.ts";
+import { isAsItWas } from "../plan/undo.ts";
 import { undoOf } from "../release/deploy-ledger.ts";
 import { uniqueBy } from "../util/data.ts";
 import { hasFailedRun } from "../watch/verdict.ts";
@@ -27,9 +27,10 @@ const BROKEN = "it fails on the old version, and had passed on the new";
 
 /** What decides the exemptions from an undo, apart from the verdicts. */
 export async function exemptionFactsOf(session: Session, entries: readonly UndoEntry[], live: Live): Promise<Facts> {
-  const written = entries.flatMap(({ id, object, entry }) => {
+  const written = entries.flatMap((undo) => {
+    const { id, object } = undo;
     const current = live.get(keyOf(id));
-    return current && !isInSync(entry, current) ? [{ key: keyOf(id), live: current, before: object }] : [];
+    return current && !isAsItWas(undo, current) ? [{ key: keyOf(id), live: current, before: object }] : [];
   });
   const keys = new Set(keysOf(written));
   const untouched = [...live].flatMap(([key, object]) => (keys.has(key) ? [] : [object]));

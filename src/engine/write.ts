@@ -73,3 +73,14 @@ export function asReplacement(change: Change): Change {
     ? change
     : { ...change, toApply: withValue(change.toApply, ["spec", "replicas"], replicas) };
 }
+
+/** Gives a workload back a count that no manifest sets. It is written so that the next apply does not drop it. */
+export async function restoreCount(
+  { cluster }: Runtime,
+  { type, toApply, restores, action }: Change,
+  options: WriteOptions,
+): Promise<void> {
+  if (restores?.replicas === undefined || action === "replaced") return;
+  const patch = { type: "merge", body: { spec: { replicas: restores.replicas } } } as const;
+  await cluster.patch(addressOf(type, idOf(toApply)), patch, { ...options, manager: HANDOVER_MANAGER });
+}

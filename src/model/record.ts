@@ -40,6 +40,8 @@ export type Entry = ObjectId & {
 export type UndoEntry = {
   id: ObjectId;
   object?: KubeObject;
+  /** The count of a workload whose manifest did not set one, where the deploy does. */
+  replicas?: number;
   /** Its entry in the inventory at that time. */
   entry?: Entry;
   /** Nobody had edited it since `entry` was recorded. */
@@ -55,6 +57,8 @@ export type StoredRevision = Revision & {
   parts: number;
   /** The earlier revision whose Secrets hold its manifests. A rollback has none of its own, so a quota cannot stop it. */
   contentsIn?: number;
+  /** It was made by a `rollback` that undid the attempts before it, instead of applying a revision's manifests. */
+  isUndo?: boolean;
   /** Its contents have an undo. */
   hasUndo?: boolean;
   /** Whether any workload that it changed was seen ready. Absent when it changed none, or nobody waited. */

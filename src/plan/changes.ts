@@ -39,7 +39,14 @@ function skipped(change: Change, reason: string, entry: Entry | undefined): Chan
 
 /** The change of an object that the server has refused, in a run that goes on without it. */
 export function refused(change: Change, { message }: Problem): Change {
-  return { ...change, action: "kept", write: false, deferred: false, reason: `it could not be put back: ${message}` };
+  return {
+    ...change,
+    action: "kept",
+    write: false,
+    deferred: false,
+    wasRefused: true,
+    reason: `it could not be put back: ${message}`,
+  };
 }
 
 /** Whether only a dry run can tell if the live object is as the manifest wants it. */
@@ -82,7 +89,9 @@ export function decideChanges(
       write,
       live,
       adopted,
-      keepReplicas: at(body, "spec", "replicas") === undefined && (autoscaled || (adopted && isWorkload(body))),
+      keepReplicas:
+        at(body, "spec", "replicas") === undefined &&
+        (autoscaled || desired.restores?.replicas !== undefined || (adopted && isWorkload(body))),
       differsFromLastGood: !desired.untouched && entry?.good !== desired.digest,
     };
 

@@ -10,9 +10,10 @@ import { referencedKeysOf } from "./config-mark.ts";
 import { type ClaimOwners, dataIn, HOLDS_DATA, holdsData } from "./data-owners.ts";
 import { reasonToKeep } from "./removals.ts";
 import { typesDefinedBy } from "./resolve.ts";
-import { CLAIMS_STAY } from "./rollback-rules.ts";
 import { BINDINGS, ROLES } from "./stages.ts";
 import { byKey, valuesAt } from "./types.ts";
+
+export const CLAIMS_STAY = "a rollback leaves claims and CRDs as they are";
 
 /** An object that the failed deploy wrote. `before` is absent when the deploy created it. */
 export type Written = { key: Key; live: KubeObject; before?: KubeObject };
@@ -98,7 +99,7 @@ function operatorsOf(resource: KubeObject, { written, untouched, failed }: Exemp
 }
 
 /** Whether `other` exists to serve this workload, without the workload naming it. */
-function serves(other: KubeObject, workload: KubeObject): boolean {
+export function serves(other: KubeObject, workload: KubeObject): boolean {
   if (isKind(other, ...BINDINGS)) return isBoundBy(workload, other);
   return (
     isKind(other, "Service") &&

@@ -1,13 +1,15 @@
 // What every rollback leaves alone, whether it is automatic or asked for.
 
-import { CRD, isKind, isTask } from "../model/kinds.ts";
-import type { KubeObject } from "../model/object.ts";
+import { CRD, isKind, isTask, isWorkload } from "../model/kinds.ts";
+import { type KubeObject, nameOf } from "../model/object.ts";
+import { isIngressOrRoute } from "../model/service-refs.ts";
 import { at, numberAt, textAt, withValue } from "../util/data.ts";
 import { isOwnedElsewhere } from "./changes.ts";
-import type { ApplyPolicy, Desired, LiveState } from "./types.ts";
+import { CLAIMS_STAY, namedBy } from "./exemptions.ts";
+import { isApiHook } from "./stages.ts";
+import type { ApplyPolicy, Change, Desired, LiveState, Removal } from "./types.ts";
 
 export const TASKS_STAY = "a rollback leaves tasks as they are";
-export const CLAIMS_STAY = "a rollback leaves claims and CRDs as they are";
 
 function skipReasonFor({ object }: Desired, live: KubeObject | undefined, isForeign: boolean): string | undefined {
   if (isTask(object)) return "a rollback runs no task";
@@ -17,7 +19,12 @@ function skipReasonFor({ object }: Desired, live: KubeObject | undefined, isFore
 
 /** Keeps a StatefulSet at its present size, where a smaller one would delete claims. */
 function withoutClaimLoss(desired: Desired, live: KubeObject | undefined): Desired {
-  const { object } = desired;
+  const { restores } = desired;
+  const object = withValue(
+    desired.object,
+    ["spec", "replicas"],
+    restores?.replicas ?? at(desired.object, "spec", "replicas"),
+  );
   const deletesClaims = (set: KubeObject): boolean =>
     textAt(set, "spec", "persistentVolumeClaimRetentionPolicy", "whenScaled") === "Delete";
   if (!live || !isKind(object, "StatefulSet.apps") || ![object, live].some(deletesClaims)) return desired;
@@ -32,7 +39,7 @@ function withoutClaimLoss(desired: Desired, live: KubeObject | undefined): Desir
     object,
   );
   const reason = `it keeps its ${liveEnd - liveStart} replicas, since scaling down would delete claims`;
-  return { ...desired, object: sized, outOfSync: true, reason };
+  return { ...desired, object: sized, restores: restores && { entry: restores.entry }, outOfSync: true, reason };
 }
 
 /** Marks the manifests that a rollback must not apply, and adjusts those that it could not apply safely. */
@@ -49,4 +56,16 @@ export function withRollbackLimits(all: readonly Desired[], state: LiveState, po
 export function keptByRollback(live: KubeObject): string | undefined {
   if (isTask(live)) return TASKS_STAY;
   return isKind(live, "PersistentVolumeClaim", CRD) ? CLAIMS_STAY : undefined;
+}
+
+/** Why a removal has to stay, given the objects that the server would not put back. */
+export function keptAfterRefusals({ key }: Removal, refusals: readonly Change[]): string | undefined {
+  const mayNeedAnything = (live: KubeObject): boolean =>
+    isWorkload(live) || isKind(live, "Service") || isIngressOrRoute(live) || isApiHook(live);
+  for (const { object, live } of refusals) {
+    if (!live) return `${nameOf(object)} could not be put back, and this may stand in for it`;
+    if (mayNeedAnything(live) || namedBy(live).includes(key))
+      return `${nameOf(object)} could not be put back, and may need it`;
+  }
+  return undefined;
 }

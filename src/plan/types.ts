@@ -5,7 +5,7 @@ import type { ObjectSettings } from "../model/annotations.ts";
 import type { ReleaseId } from "../model/marks.ts";
 import type { Key, KubeObject, ObjectId } from "../model/object.ts";
 import type { Problem } from "../model/problem.ts";
-import type { Entry, RecordedManifest } from "../model/record.ts";
+import type { Entry, RecordedManifest, UndoEntry } from "../model/record.ts";
 import type { ResourceType } from "../model/resource-type.ts";
 import type { Action } from "../model/result.ts";
 import type { Step } from "./steps.ts";
@@ -21,8 +21,8 @@ export type InputManifest = RecordedManifest & {
   awaited?: boolean;
   /** It is in the plan only so that the others can be ordered and checked against it. `object` is its live state. */
   untouched?: boolean;
-  /** An undo puts it back. Its record becomes this entry again, if it had one. */
-  restores?: { entry?: Entry };
+  /** An undo puts it back. Its record becomes this entry again, and it gets a count that no manifest sets. */
+  restores?: Pick<UndoEntry, "entry" | "replicas">;
   /** What is applied differs from the manifest on record, so the next deploy must compare it anew. */
   outOfSync?: boolean;
   /** Something to say of its change. */
@@ -101,6 +101,8 @@ export type Change = Desired & {
   isBackend?: boolean;
   /** It was unhealthy already, and this change replaces none of its pods. So it cannot count against the deploy. */
   wasUnhealthy?: boolean;
+  /** The server turned it down, and the run went on without it. */
+  wasRefused?: boolean;
   /** Its dry run has to wait for something that this deploy creates, mends or removes. */
   deferred?: boolean;
   /** The release's own webhook configuration or CRD whose webhook turned its dry run down. */

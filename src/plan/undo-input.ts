@@ -3,20 +3,24 @@
 import { isTask } from "../model/kinds.ts";
 import { type Key, keyOf, type KubeObject } from "../model/object.ts";
 import type { UndoEntry } from "../model/record.ts";
-import { isInSync } from "./fingerprint.ts";
+import { withValue } from "../util/data.ts";
 import { manifestOf } from "./live-to-manifest.ts";
 import type { InputManifest, Live } from "./types.ts";
+import { isAsItWas } from "./undo.ts";
 
 /** An object that a rollback leaves on the new version. One that is `awaited` has had no verdict yet. */
 export type Exemption = { reason: string; awaited?: boolean };
 
 /** The manifest that puts an object back. One that is still as it was needs only its entry back. */
-export function restoring(
-  { object, entry, inSync, unmanaged }: UndoEntry,
-  live: KubeObject | undefined,
-): InputManifest[] {
+export function restoring(undo: UndoEntry, live: KubeObject | undefined): InputManifest[] {
+  const { object, entry, replicas, inSync, unmanaged } = undo;
   if (!object) return [];
-  return [{ object, restores: { entry }, outOfSync: !inSync, unmanaged, untouched: isInSync(entry, live) }];
+  // One that has to be created again starts at its count.
+  if (!live && replicas !== undefined)
+    return [
+      { object: withValue(object, ["spec", "replicas"], replicas), restores: { entry }, outOfSync: true, unmanaged },
+    ];
+  return [{ object, restores: { entry, replicas }, outOfSync: !inSync, unmanaged, untouched: isAsItWas(undo, live) }];
 }
 
 /**

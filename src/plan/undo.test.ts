@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { configMap, deployment, job, statefulSet } from "../../test/support/manifests.ts";
+import { configMap, deployment, job, service, statefulSet } from "../../test/support/manifests.ts";
 import { changesOf, deployed, desiredOf, DISCOVERY, edited, EMPTY } from "../../test/support/recorded.ts";
 import { keyOf, nameOf } from "../model/object.ts";
 import type { UndoEntry } from "../model/record.ts";
@@ -104,3 +104,44 @@ test.each([
     replicas: expected,
   });
 });
+
+const hotfix = (live: any) => {
+  const fieldsV1 = { "f:spec": { "f:template": { "f:spec": { "f:hostname": {} } } } };
+  return {
+    ...live,
+    metadata: {
+      ...live.metadata,
+      managedFields: [{ manager: "kubectl-set", operation: "Update", apiVersion: "apps/v1", fieldsV1 }],
+    },
+  };
+};
+const complete = (live: any) => ({
+  ...live,
+  status: {
+    observedGeneration: 2,
+    replicas: 1,
+    updatedReplicas: 1,
+    readyReplicas: 1,
+    availableReplicas: 1,
+    currentRevision: "a",
+    updateRevision: "a",
+  },
+});
+const reads = { container: { envFrom: [{ configMapRef: { name: "settings" } }] } };
+const database = (version: string) => statefulSet({ version, ...reads, spec: { volumeClaimTemplates: [{}] } });
+const web = (version: string) => deployment({ version, ...reads });
+
+test.each([
+  ["a hotfix", web, "web", hotfix, "v2"],
+  ["a database whose rollout completed", database, "db", complete, "v2"],
+  ["a database whose rollout did not", database, "db", (live: any) => live, "v1"],
+  ["a stateless workload whose rollout completed", web, "web", complete, "v1"],
+])(
+  "after an attempt that ended in %s, the workload and its config settle or return",
+  (_, workload, name, edit, version) => {
+    const second = [workload("v2"), level("v2"), service({ name })];
+    const { state, undo } = change(attempted(second, passed(workload("v1"), level("v1"))), name, edit);
+    const entries = planUndo(draftOf([workload("v3"), level("v2"), service({ name })], state), state, undo);
+    expect(entries.slice(1).map(printed)).toEqual(version === "v1" ? ["settings=v1", `no ${name}`] : []);
+  },
+);

@@ -1,28 +1,18 @@
 // Works out, before a deploy writes anything, what each object would return to if the deploy were undone.
 
 import { isKind, isTask, isWorkload } from "../model/kinds.ts";
-import { applySetIdOf, EDIT_MANAGER, LAST_APPLIED, PART_OF } from "../model/marks.ts";
+import { applySetIdOf, LAST_APPLIED, PART_OF } from "../model/marks.ts";
 import { idOf, type Key, keyOf, type KubeObject, withAnnotations } from "../model/object.ts";
 import type { UndoEntry } from "../model/record.ts";
-import { at } from "../util/data.ts";
+import { at, isPartOf, numberAt, withValue } from "../util/data.ts";
 import { isChanging } from "./changes.ts";
-import {
-  alsoIn,
-  type FieldSet,
-  isEmpty,
-  pathOf,
-  pick,
-  setCovering,
-  setOf,
-  subtract,
-  under,
-  union,
-} from "./field-set.ts";
+import { alsoIn, pick, setCovering, setOf, union } from "./field-set.ts";
 import { isInSync } from "./fingerprint.ts";
 import { manifestFrom, manifestOf } from "./live-to-manifest.ts";
-import { isByHand, isOurApply } from "./managers.ts";
+import { isOurApply } from "./managers.ts";
+import { settledKeys } from "./settled.ts";
 import type { Changes } from "./strategy.ts";
-import { RESTART, takeoverFor } from "./takeover.ts";
+import { takeoverFor } from "./takeover.ts";
 import { type Change, keysOf, type LiveState } from "./types.ts";
 
 /** The part of a live object that a change overwrites or drops, as a manifest. Applying it reverses the change. */
@@ -48,37 +38,33 @@ function asFound(live: KubeObject): KubeObject {
   return withLastAppliedOf(live, manifestOf(live));
 }
 
-/** Whether a person has changed what the object runs or holds since our last apply. Both times are the server's. */
-export function isHotfixed(live: KubeObject): boolean {
-  const entries = live.metadata.managedFields ?? [];
-  const appliedAt = entries.find(isOurApply)?.time ?? "";
-  const content = (set: FieldSet): FieldSet =>
-    isWorkload(live)
-      ? subtract(under(set, pathOf("spec", "template")), under(set, RESTART))
-      : subtract(set, under(set, pathOf("metadata")));
-  // Our own edits to anything but a workload only steer traffic.
-  const isPerson = (manager: string): boolean => isByHand(manager) || (manager === EDIT_MANAGER && isWorkload(live));
-  return entries.some(
-    (entry) =>
-      !entry.subresource &&
-      isPerson(entry.manager ?? "") &&
-      (entry.time ?? "") >= appliedAt &&
-      !isEmpty(content(setOf(entry))),
+/** The count that a change overwrites, where no manifest of ours had set it. */
+function overwrittenCount({ toApply }: Change, live: KubeObject): number | undefined {
+  const isOurs = live.metadata.managedFields?.some(
+    (entry) => isOurApply(entry) && at(setOf(entry), "f:spec", "f:replicas"),
   );
+  return isWorkload(live) && !isOurs && at(toApply, "spec", "replicas") !== undefined
+    ? numberAt(live, "spec", "replicas")
+    : undefined;
+}
+
+/** Whether an object still holds what it would return to. Two writes within a second can share a fingerprint. */
+export function isAsItWas({ entry, object }: UndoEntry, live: KubeObject | undefined): boolean {
+  if (!live || !isInSync(entry, live)) return false;
+  return live.metadata.generation !== undefined || isPartOf(object, live);
 }
 
 /**
  * What each object that the draft writes or deletes would return to. `earlier` is the undo of the attempts that failed
- * or never finished. What they wrote is no state to return to, so their entries are carried over, unless someone has
- * fixed the object by hand since. Tasks are left out, since a run cannot be undone.
+ * or never finished. What they wrote is no state to return to, so their entries are carried over, apart from the
+ * objects that have settled since. Tasks are left out, since a run cannot be undone.
  */
 export function planUndo(draft: Changes, state: LiveState, earlier: readonly UndoEntry[]): UndoEntry[] {
   const { release, inventory } = state;
   const inherited = new Map(earlier.map((undo) => [keyOf(undo.id), undo]));
-  const carriedOver = (key: Key): UndoEntry | undefined => {
-    const live = state.live.get(key);
-    return inventory.get(key)?.attempt === undefined || (live && isHotfixed(live)) ? undefined : inherited.get(key);
-  };
+  const settled = earlier.length > 0 ? settledKeys(state) : new Set();
+  const carriedOver = (key: Key): UndoEntry | undefined =>
+    inventory.get(key)?.attempt === undefined || settled.has(key) ? undefined : inherited.get(key);
   const current = (key: Key, live: KubeObject, object: KubeObject): UndoEntry => {
     const entry = inventory.get(key);
     const isOurs = !release || live.metadata.labels?.[PART_OF] === applySetIdOf(release);
@@ -96,7 +82,13 @@ export function planUndo(draft: Changes, state: LiveState, earlier: readonly Und
     if (isTask(object)) return [];
     const carried = carriedOver(key);
     if (carried || !isChanging(change)) return carried ?? [];
-    if (live) return current(key, live, overwrittenBy(change, live));
+    if (live) {
+      const replicas = change.action === "replaced" ? undefined : overwrittenCount(change, live);
+      const before = overwrittenBy(change, live);
+      return replicas === undefined
+        ? current(key, live, before)
+        : { ...current(key, live, withValue(before, ["spec", "replicas"], undefined)), replicas };
+    }
     // Putting back an object that someone had deleted is a repair, and no part of the new version.
     return inventory.get(key)?.digest === digest ? [] : { id: idOf(object) };
   });

@@ -5,6 +5,7 @@ import { isKind, isRolling, isTask, isWorkload } from "../model/kinds.ts";
 import { keyOf, type KubeObject } from "../model/object.ts";
 import type { Head, StoredRevision, UndoEntry } from "../model/record.ts";
 import { isChanging } from "../plan/changes.ts";
+import { isInSync } from "../plan/fingerprint.ts";
 import { manifestOf } from "../plan/live-to-manifest.ts";
 import { asRecorded, toDesired } from "../plan/resolve.ts";
 import type { Change, Desired } from "../plan/types.ts";
@@ -45,13 +46,16 @@ function baselineOf(found: readonly Change[], time: string): NewRevision {
   };
 }
 
-/** What the proposal's objects return to. That is never a pause, which would hold back the rollback itself. */
+/** What the proposal's objects return to. A pause that no manifest asked for is left out, or it would hold back the rollback. */
 export function undoOf(
   { changes, removals, state }: Omit<Proposal, "desired">,
   earlier: readonly UndoEntry[] = [],
 ): UndoEntry[] {
+  const isPausedByEdit = ({ key, live }: Change): boolean => !isInSync(state.inventory.get(key), live);
   const unpaused = changes.map((change) =>
-    change.live && isChanging(change) && isRolling(change.live) ? { ...change, live: resumed(change.live) } : change,
+    change.live && isChanging(change) && isRolling(change.live) && isPausedByEdit(change)
+      ? { ...change, live: resumed(change.live) }
+      : change,
   );
   return planUndo({ changes: unpaused, removals }, state, earlier);
 }
@@ -111,8 +115,14 @@ export function deployLedger(
       repeated && isUnfinished(repeated) && (resumes !== undefined || (repeated.hasUndo && covers(earlier, undo)));
     if (repeated && (goesOn || !changes.some(isChanging))) {
       const again = attemptAt(repeated.revision);
-      if (!revisions.some(({ revision, good }) => good && revision === repeated.revision)) return again;
-      return { ...again, reused: true, save: (inventory) => again.save(inventory) };
+      const { good, unjudged } = revisions.find(({ revision }) => revision === repeated.revision) ?? repeated;
+      if (good) return { ...again, reused: true, save: (inventory) => again.save(inventory) };
+      if (!hasPassed(repeated) || unjudged) return again;
+      // It once exited 0, and has no undo left. A repeat that fails must not make it look like an attempt.
+      return {
+        ...again,
+        save: (inventory, update) => again.save(inventory, update?.outcome === "succeeded" ? update : {}),
+      };
     }
 
     const time = new Date(session.clock.now()).toISOString();

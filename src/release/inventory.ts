@@ -79,11 +79,14 @@ function entryAfter(change: Change, entry: Entry, stored: KubeObject | undefined
     fingerprint: outOfSync ? undefined : fingerprintOf(stored),
     template: templateDigestOf(stored),
   };
-  if (restores) return { ...(restores.entry ?? entry), ...seen, attempt: undefined };
+  if (restores) return { ...(restores.entry ?? entry), ...seen, attempt: entry.attempt };
   return { ...entry, ...seen, digest, config, addon, file };
 }
 
-/** Enters what has been written, and what was found in place. Objects outside `undoable` are no longer on trial. */
+/**
+ * Enters what has been written, and what was found in place. Objects outside `undoable` are no longer on
+ * trial, but one that a rollback has put back is until that rollback passes.
+ */
 export function reconcile(
   inventory: Inventory,
   changes: readonly Change[],
@@ -104,7 +107,7 @@ export function reconcile(
     }
     const entry = entryAfter(change, known ?? idOf(object), stored);
     const ran = journal.ran.has(key) ? taskRunId : entry?.ran;
-    if (entry) next.set(key, { ...entry, ran, attempt: undoable.has(key) ? entry.attempt : undefined });
+    if (entry) next.set(key, { ...entry, ran, attempt: undoable.has(key) || restores ? entry.attempt : undefined });
     else next.delete(key);
   }
   return next;

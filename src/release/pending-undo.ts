@@ -38,7 +38,7 @@ export async function foundSince(store: Store, target: StoredRevision, { manifes
 
 /** Whether the record ends in an attempt that was stored with no undo, as 0.1.0 stored them all. */
 function lacksUndo({ role, revisions, inventory }: Head): boolean {
-  const latest = revisions.at(-1);
+  const latest = revisions.findLast((one) => !one.isUndo || hasPassed(one));
   if (!latest || latest.hasUndo || latest.contentsIn !== undefined) return false;
   if (role === "addons") return inventory.some(({ good, digest }) => !digest || good !== digest);
   return !hasPassed(latest) && latest.rollback?.outcome !== "succeeded";
@@ -87,7 +87,8 @@ export async function pendingUndo(record: ReleaseRecord): Promise<UndoEntry[]> {
   if (!head.inventory.some(isOnTrial)) return [];
   // A deploy that was killed before its contents were stored had written nothing, so the undo before it still holds.
   for (const revision of head.revisions.toReversed()) {
-    if (head.role !== "addons" && hasPassed(revision) && !revision.unjudged) break;
+    const isSpent = (hasPassed(revision) && !revision.unjudged) || revision.rollback?.outcome === "succeeded";
+    if (head.role !== "addons" && isSpent) break;
     const contents = revision.hasUndo ? await contentsIfWhole(store, revision) : undefined;
     if (contents) return contents.undo ?? [];
   }

@@ -29,6 +29,7 @@ test.each([
   ["a b c! d", "b"],
   ["a b b", "a"],
   ["a b c b<2", "a"],
+  ["a b c b!<2", "b"],
   ["a b c b<2 a<1", undefined],
   ["a b c b<2 d", "b"],
   ["a b c b<2 d b<4", "a"],

@@ -66,7 +66,7 @@ export function rollbackTarget(revisions: readonly StoredRevision[]): StoredRevi
     const restored = revision.restores === undefined ? undefined : byNumber(revision.restores);
     return restored ? originOf(restored) : (revision.restores ?? revision.revision);
   };
-  if (latest.restores !== undefined && isUnfinished(latest)) return byNumber(latest.restores);
+  if (latest.restores !== undefined && !hasPassed(latest)) return byNumber(latest.restores);
 
   const wasAbandoned = ({ revision }: StoredRevision): boolean =>
     revisions.some(
@@ -119,6 +119,7 @@ export function publicRevision(stored: StoredRevision): Revision {
     parts: _parts,
     contentsIn: _in,
     hasUndo: _undo,
+    isUndo: _isUndo,
     seenRunning: _seen,
     unjudged: _unjudged,
     ...rest

@@ -297,3 +297,94 @@ test("an abort that fails can be run again", async ({ sandbox, deploy, get }) =>
     "1",
   ]);
 });
+
+test("what stands in for an object that cannot go back is not removed", async ({ sandbox, apply, deploy }) => {
+  await passes(deploy([deployment({ name: "old" }), level("1")]));
+  await passes(deploy([deployment({ name: "new" }), level("1")]));
+  const quota = (count: string) =>
+    apply({
+      apiVersion: "v1",
+      kind: "ResourceQuota",
+      metadata: { name: "few" },
+      spec: { hard: { "count/deployments.apps": count } },
+    });
+  const another = ["create", "deployment", "another", "--image", "busybox:1.36"];
+  await quota("1");
+  await untilRefused(sandbox, "exceeded quota", ...another);
+  await exits(3, ask(sandbox, ["rollback", "app"]));
+  expect(await namesOf(sandbox, "Deployment")).toEqual(["new"]);
+
+  await quota("2");
+  await until(() => sandbox.kubectl(...another, "--dry-run=server").catch(() => false));
+  expect((await passes(ask(sandbox, ["rollback", "app"]))).restored, "the same rollback again").toBe(1);
+  expect(await namesOf(sandbox, "Deployment")).toEqual(["old"]);
+});
+
+test("a repeat that fails leaves a revision that exited 0 to be rolled back from", async ({
+  sandbox,
+  deploy,
+  get,
+  remove,
+}) => {
+  const manual = (options = {}) => statefulSet({ spec: { updateStrategy: { type: "OnDelete" } }, ...options });
+  const bad = manual({ version: "v2", image: MISSING_IMAGE });
+  for (const manifest of [manual(), bad]) await passes(deploy(manifest));
+  await remove("Pod/db-0");
+  await until(async () => (await get("Pod/db-0"))?.status.containerStatuses?.[0].state.waiting);
+  await exits(1, deploy(bad));
+  await ask(sandbox, ["rollback", "app"]);
+  expect(versionOf(await get("StatefulSet/db"))).toBe("v1");
+});
+
+test("a rollback that failed is judged again when it is tried again", async ({ sandbox, deploy, kubectl, remove }) => {
+  await passes(deploy(deployment()));
+  await kubectl("set", "image", "deployment/web", `web=${MISSING_IMAGE}`);
+  await exits(3, deploy(broken({ version: "v2" })));
+  for (const _ of [1, 2])
+    expect(codesOf((await exits(3, ask(sandbox, ["rollback", "app"]))).problems)).toEqual(["image-not-found"]);
+  await remove("Deployment/web");
+});
+
+test("a count that no manifest set comes back, and stays", async ({ deploy, get, kubectl }) => {
+  const unsized = (version: string) => deployment({ version, spec: { replicas: undefined } });
+  const count = async () => (await get("Deployment/web")).spec.replicas;
+  await passes(deploy(unsized("v1")));
+  await kubectl("scale", "deployment/web", "--replicas", "3");
+  await exits(1, deploy(broken({ replicas: 2 })));
+  expect(await count()).toBe(3);
+  await passes(deploy(unsized("v3")));
+  expect(await count()).toBe(3);
+});
+
+test("a pause that the manifest asks for comes back", async ({ deploy, get }) => {
+  const release = (replicas: number, worker: object) => [
+    deployment({ replicas, spec: { paused: true } }),
+    deployment({ name: "worker", ...worker }),
+  ];
+  await passes(deploy(release(1, {})));
+  await exits(1, deploy(release(2, { image: MISSING_IMAGE })));
+  expect((await get("Deployment/web")).spec).toMatchObject({ paused: true, replicas: 1 });
+});
+
+test("a deploy that was killed before it stored its undo revives none that is spent", async ({
+  sandbox,
+  deploy,
+  gate,
+  get,
+  patch,
+  startDeploy,
+}) => {
+  const migration = job({ gated: true, annotations: { "tiderun.dev/stage": "before" } });
+  await passes(deploy(database()));
+  await exits(1, deploy([database({ version: "v2" }), failingJob()]));
+  const running = startDeploy([database({ version: "v3" }), migration]);
+  const [pod] = await gate.held();
+  running.signal("SIGKILL");
+  await gate.open(pod);
+  await Promise.all([
+    sandbox.remove("Secret/tiderun.app.v3.1"),
+    patch("Lease/tiderun.app", { spec: { holderIdentity: "" } }),
+  ]);
+  await exits(1, deploy(database({ version: "v4", image: MISSING_IMAGE })));
+  expect(versionOf(await get("StatefulSet/db"))).toBe("v2");
+});

@@ -56,7 +56,7 @@ async function runRollback(release: string, flags: Flags): Promise<void> {
     nextSteps: ({ outcome, restored }) =>
       outcome === "refused" || outcome === "failed" || restored === undefined
         ? []
-        : [{ purpose: "To go on", words: ["rollback", release, "--to-revision", String(restored)] }],
+        : [{ purpose: "To go on", words: "again" }],
   });
 }
 

@@ -3,7 +3,8 @@
 import { readLiveState } from "../../engine/live-state.ts";
 import type { Input } from "../../engine/profile.ts";
 import type { Session } from "../../kube/runtime.ts";
-import { keyOf } from "../../model/object.ts";
+import { isWorkload } from "../../model/kinds.ts";
+import { type Key, keyOf } from "../../model/object.ts";
 import type { StoredRevision, UndoEntry } from "../../model/record.ts";
 import { secretValuesOf } from "../../model/secret-values.ts";
 import type { InputManifest, Live, LiveState } from "../../plan/types.ts";
@@ -43,12 +44,15 @@ export async function manifestsOfRevision({ store }: ReleaseRecord, target: Stor
   return [...contents.manifests, ...found.map((object) => ({ object, unmanaged: true }))];
 }
 
-/** What the objects on trial return to, and the live state of the whole release. */
+/** What the objects on trial return to, the live state of the whole release, and its workloads that have not passed as they are. */
 export async function readUndo(
   session: ReleaseSession,
   record: ReleaseRecord,
-): Promise<{ undo: UndoEntry[]; live: Live }> {
+): Promise<{ undo: UndoEntry[]; live: Live; unproven: Key[] }> {
   const pending = await pendingUndo(record);
   const { live, inventory } = await readRelease(session, record);
-  return { undo: pending.filter(({ id }) => isOnTrial(inventory.get(keyOf(id)))), live };
+  const unproven = [...live]
+    .filter(([key, object]) => isWorkload(object) && inventory.get(key)?.good === undefined)
+    .map(([key]) => key);
+  return { undo: pending.filter(({ id }) => isOnTrial(inventory.get(keyOf(id)))), live, unproven };
 }

@@ -17,7 +17,7 @@ import { lostRunFinder } from "../lost-run.ts";
 import { awaitGone, DELETION_LIMIT, remove } from "../remove.ts";
 import { pickAll, type Run } from "../run.ts";
 import { prepareReplacement } from "../stateful-sets.ts";
-import { applyChange, asReplacement, takeOver } from "../write.ts";
+import { applyChange, asReplacement, restoreCount, takeOver } from "../write.ts";
 
 /** A new webhook refuses connections until the Service's rules reach the API server's node. */
 export const WEBHOOK_WAIT = 60_000;
@@ -86,6 +86,7 @@ async function write(run: Run, change: Change, proceed: () => Promise<void>): Pr
   try {
     if (action === "replaced" && live) await beforeSend(false).then(() => makeRoom(runtime, change, live));
     else await withRetries(run, change, () => takeOver(runtime, change, { beforeSend }));
+    await restoreCount(runtime, change, { beforeSend });
     const final = action === "replaced" ? asReplacement(change) : change;
     const stored = await withRetries(run, change, () => applyChange(runtime, final, policy, { beforeSend }));
     // The count that a replacement starts at is not the manifest's, so the next apply must not drop it.

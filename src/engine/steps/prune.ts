@@ -4,6 +4,7 @@ import { type Runtime, warnOf } from "../../kube/runtime.ts";
 import { isCustom, isWorkload } from "../../model/kinds.ts";
 import { isJudged } from "../../plan/changes.ts";
 import { deletionWaves } from "../../plan/removals.ts";
+import { keptAfterRefusals } from "../../plan/rollback-rules.ts";
 import type { StepOf } from "../../plan/steps.ts";
 import type { Change, Removal } from "../../plan/types.ts";
 import { PASSED, type Verdict } from "../../watch/verdict.ts";
@@ -46,7 +47,10 @@ export async function runPrune(run: Run, { keys }: StepOf<"prune">): Promise<Ver
     .filter((change) => isWorkload(change.object) && isUnfinished(change))
     .map(({ object }) => object);
   const namespaces = changes.map(({ object }) => object.metadata.namespace);
-  const left = pickAll(run.removals, keys).filter(({ key }) => !journal.deleted.has(key));
+  const refusals = changes.filter(({ wasRefused }) => wasRefused);
+  const left = pickAll(run.removals, keys)
+    .filter(({ key }) => !journal.deleted.has(key))
+    .map((removal) => ({ ...removal, keep: removal.keep ?? keptAfterRefusals(removal, refusals) }));
   await prune(runtime, await spareInUse(runtime, left, { incomplete }, namespaces), (removal) =>
     noteRemoval(run, removal),
   );
