@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { literally } from "../plan/expose/printed.ts";
+import { escapeExpansion } from "../plan/expose/printed.ts";
 import { toYamlDocuments } from "../util/yaml-text.ts";
 import { newApp, type NewOptions } from "./new.ts";
 
@@ -98,7 +98,7 @@ test("the kubelet's expansion gives back the text that was typed", () => {
   const texts = fc.string({ unit: fc.constantFrom("$", "(", ")", "a") });
   fc.assert(
     fc.property(texts, (text) => {
-      expect(expanded(literally(text))).toBe(text);
+      expect(expanded(escapeExpansion(text))).toBe(text);
     }),
     { seed: 1, numRuns: 500 },
   );

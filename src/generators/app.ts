@@ -3,7 +3,7 @@ import type { ImageName } from "../model/image.ts";
 import type { KubeObject } from "../model/object.ts";
 import { exposeObject, type Exposure } from "../plan/expose/objects.ts";
 import { type Port, protocolField } from "../plan/expose/ports.ts";
-import { filled, type Generated, literally } from "../plan/expose/printed.ts";
+import { filled, type Generated, escapeExpansion } from "../plan/expose/printed.ts";
 import type { Fields } from "../util/data.ts";
 
 export type App = {
@@ -34,9 +34,9 @@ function containerFor({ name, image, command, ports, env }: App, secret: KubeObj
   return filled({
     name,
     image,
-    command: command.map(literally),
+    command: command.map(escapeExpansion),
     ports: ports.map((port) => filled({ containerPort: port.number, protocol: protocolField(port) })),
-    env: Object.entries(env).map(([key, value]) => ({ name: key, value: literally(value) })),
+    env: Object.entries(env).map(([key, value]) => ({ name: key, value: escapeExpansion(value) })),
     envFrom: secret && [{ secretRef: { name: secret.metadata.name } }],
     readinessProbe: probed && { tcpSocket: { port: probed.number }, periodSeconds: PROBE_SECONDS },
     // The `sleep` action is run by the kubelet, so the image needs no shell.

@@ -5,7 +5,7 @@ import type { KubeObject } from "../model/object.ts";
 import { podLabelsOf } from "../model/pod-template.ts";
 import { about, Refusal } from "../model/problem.ts";
 import { TRACK } from "../plan/expose/objects.ts";
-import { filled, literally } from "../plan/expose/printed.ts";
+import { filled, escapeExpansion } from "../plan/expose/printed.ts";
 import { at, type Fields, fieldsAt, itemsAt, numberAt, textAt, withValue } from "../util/data.ts";
 
 export type Track = {
@@ -80,7 +80,7 @@ function containerFor(source: KubeObject, { container, image }: Track["images"][
 /** Sets environment variables. An existing one keeps its position, since later ones may refer to it. */
 function withEnv(container: Fields, env: Track["env"]): Fields {
   const byName = new Map(itemsAt(container, "env").map((variable) => [variable.name, variable]));
-  for (const [name, value] of Object.entries(env)) byName.set(name, { name, value: literally(value) });
+  for (const [name, value] of Object.entries(env)) byName.set(name, { name, value: escapeExpansion(value) });
   return Object.keys(env).length > 0 ? { ...container, env: [...byName.values()] } : container;
 }
 

@@ -18,9 +18,9 @@ import { replicaSetHealth } from "./replica-set.ts";
 import { ingressHealth, serviceHealth } from "./service.ts";
 import { statefulSetHealth } from "./stateful-set.ts";
 import { deletedTokenCause, isTokenSecret, tokenSecretHealth } from "./token-secret.ts";
-import type { Cause, Context, Health } from "./types.ts";
+import type { Cause, HealthContext, Health } from "./types.ts";
 
-type HealthRule = (context: Context) => Health;
+type HealthRule = (context: HealthContext) => Health;
 
 function ruleFor(object: KubeObject): HealthRule | undefined {
   if (isKind(object, "Deployment.apps")) return (context) => deploymentHealth(object, context);
@@ -47,7 +47,7 @@ export function hasHealthRule(object: KubeObject): boolean {
   return ruleFor(object) !== undefined;
 }
 
-export function healthOf(object: KubeObject, context: Context): Health {
+export function healthOf(object: KubeObject, context: HealthContext): Health {
   const health = ruleFor(object)?.(context) ?? { state: "ready", detail: "in place" };
   // Deletion fails an object, unless it is a finished task. That may be cleaned up at any moment, and its result
   // stands.

@@ -1,13 +1,13 @@
 import { isDeepStrictEqual } from "node:util";
 import type { KubeObject } from "../model/object.ts";
 import { conditionOf, failed } from "./conditions.ts";
-import type { Cause, Context, Health } from "./types.ts";
+import type { Cause, HealthContext, Health } from "./types.ts";
 
 /**
  * An autoscaler's health. It never waits: the controller looks every 15 seconds, and a new pod takes longer to have
  * metrics.
  */
-export function autoscalerHealth(autoscaler: KubeObject, { written }: Context): Health {
+export function autoscalerHealth(autoscaler: KubeObject, { written }: HealthContext): Health {
   const active = conditionOf(autoscaler, "ScalingActive");
   const able = conditionOf(autoscaler, "AbleToScale");
   const failing = [able, active].find(

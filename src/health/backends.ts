@@ -11,7 +11,7 @@ import type { Cause } from "./types.ts";
 const BY_ANNOTATION = "use-annotation";
 
 /** Why a route's traffic would not get through this Service, which is undefined when it does not exist. */
-export function backendFault({ id: { name }, port }: ServiceRef, service: KubeObject | undefined): Cause | undefined {
+export function backendProblem({ id: { name }, port }: ServiceRef, service: KubeObject | undefined): Cause | undefined {
   if (port === BY_ANNOTATION) return undefined;
   if (!service || !isKind(service, "Service")) {
     const hint = "Create the Service, as with tiderun expose, or correct the backend's name.";

@@ -1,14 +1,14 @@
 import type { Claim } from "../model/kinds.ts";
 import { failed, stalled } from "./conditions.ts";
-import type { Context, Health } from "./types.ts";
+import type { HealthContext, Health } from "./types.ts";
 
-export function claimHealth(claim: Claim, { surroundings }: Context): Health {
+export function claimHealth(claim: Claim, { related }: HealthContext): Health {
   const phase = claim.status?.phase;
   if (phase === "Bound") return { state: "ready", detail: "bound" };
   if (phase === "Lost") return failed({ code: "claim-unbound", message: "its volume no longer exists" });
 
   // The binding mode is read from the claim's events, because most accounts may not read StorageClasses.
-  const { reason, message = "" } = surroundings?.eventsOf(claim).at(-1) ?? {};
+  const { reason, message = "" } = related?.eventsOf(claim).at(-1) ?? {};
   const inUse = claim.metadata.annotations?.["volume.kubernetes.io/selected-node"] !== undefined;
   if (!inUse && (reason === "WaitForFirstConsumer" || reason === "WaitForPodScheduled")) {
     return { state: "unverified", detail: "it binds when a pod first uses it" };

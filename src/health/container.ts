@@ -32,7 +32,7 @@ export function containersIn(pod: Pod): PodContainer[] {
 }
 
 /** How often the container has crashed or exited when it should not. `restartCount` lags by one while it is down. */
-export function endsOf({ status: { state, lastState, restartCount }, mayFinish }: PodContainer): number {
+export function crashCountOf({ status: { state, lastState, restartCount }, mayFinish }: PodContainer): number {
   const ended = state?.terminated ?? (state?.waiting ? lastState?.terminated : undefined);
   return restartCount + (ended && !(mayFinish && ended.exitCode === 0) ? 1 : 0);
 }

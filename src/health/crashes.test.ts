@@ -16,7 +16,7 @@ function judge({ up, lastRun, restarts = 0, counted = 0, changed, settle = 5 }: 
     { ready: true, restartCount: restarts, lastState },
     { status: { conditions: [condition("Ready")] } },
   );
-  const historyOf = () => ({ endsBefore: restarts - counted, upSince: NOW - up * 1000 });
+  const historyOf = () => ({ crashesBefore: restarts - counted, upSince: NOW - up * 1000 });
   const policy = { maxRestarts: 2, settle: settle * 1000 };
   return healthOf(subject, { ...contextOf(subject, {}, { historyOf }), policy, before: changed && subject });
 }

@@ -12,7 +12,7 @@ import { failed, stalled, UNOBSERVED } from "./conditions.ts";
 import { conditionSignals, conditionsOf, readyConditions } from "./custom-conditions.ts";
 import { countSignals, flagSignals, isPausedForAWhile, phaseSignals } from "./custom-fields.ts";
 import { freshnessOf, SIGNAL_SEVERITIES, signal, type StatusSignal } from "./custom-signal.ts";
-import type { Cause, Context, Health } from "./types.ts";
+import type { Cause, HealthContext, Health } from "./types.ts";
 
 /** What a status says. `freshness` is absent when it does not say which generation it describes. */
 type Reading = { signals: StatusSignal[]; freshness: ReturnType<typeof freshnessOf> };
@@ -97,11 +97,11 @@ function held(detail: string): Health {
   return { state: "unverified", detail, cause };
 }
 
-function afterSettling({ policy }: Context, detail: string, cause?: Cause): Health {
+function afterSettling({ policy }: HealthContext, detail: string, cause?: Cause): Health {
   return { ...UNOBSERVED, fallback: { after: policy.settle, health: { state: "unverified", detail, cause } } };
 }
 
-export function customHealth(object: KubeObject, context: Context): Health {
+export function customHealth(object: KubeObject, context: HealthContext): Health {
   const { definition, written } = context;
   const annotation = textAt(definition?.crd, "metadata", "annotations", ROLLOUT_CONDITIONS);
   const rules = annotation === undefined ? undefined : parseRolloutConditions(annotation);

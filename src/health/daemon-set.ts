@@ -6,7 +6,7 @@ import { holds, isObserved, UNOBSERVED } from "./conditions.ts";
 import { failedPodsOf } from "./failed-pods.ts";
 import { isLeaving } from "./pod.ts";
 import { isHeldByPause, ON_DELETE, pausedHealth, rejectionByEvent, rolloutHealth, scaled } from "./rollout.ts";
-import type { Context, Health } from "./types.ts";
+import type { HealthContext, Health } from "./types.ts";
 
 /** Whether the controller still wants a pod on the node, and so counts it among the desired. */
 function tolerates(pod: Pod, node: Node): boolean {
@@ -47,7 +47,7 @@ function currentHashOf({ spec }: DaemonSet, children: readonly KubeObject[]): st
   ];
 }
 
-export function daemonSetHealth(set: DaemonSet, context: Context): Health {
+export function daemonSetHealth(set: DaemonSet, context: HealthContext): Health {
   const { spec, status } = set;
   if (isHeldByPause(set)) return pausedHealth(set);
   if (!status || !isObserved(set)) return UNOBSERVED;
@@ -68,8 +68,8 @@ export function daemonSetHealth(set: DaemonSet, context: Context): Health {
 
   const maxUnavailable = scaled(spec?.updateStrategy?.rollingUpdate?.maxUnavailable, wanted, Math.ceil);
   const numberAvailable = status.numberAvailable ?? 0;
-  const { surroundings } = context;
-  if (!surroundings) {
+  const { related } = context;
+  if (!related) {
     const available = Math.max(0, numberAvailable - notUpdated);
     return rolloutHealth(
       set,
@@ -78,15 +78,15 @@ export function daemonSetHealth(set: DaemonSet, context: Context): Health {
     );
   }
 
-  const children = surroundings.childrenOf(set);
+  const children = related.childrenOf(set);
   const hash = currentHashOf(set, children);
   if (hash === undefined) return UNOBSERVED;
   const isUpdated = (pod: Pod): boolean =>
     pod.metadata.labels?.[REVISION_HASH] === hash || hasTemplateGeneration(set, pod);
 
   const excusedNodeOf = (pod: Pod): Node | undefined => {
-    const node = surroundings.nodes?.get(nodeNameOf(pod));
-    return node ? (holds(node, "Ready") ? undefined : node) : surroundings.lateNodes?.get(nodeNameOf(pod));
+    const node = related.nodes?.get(nodeNameOf(pod));
+    return node ? (holds(node, "Ready") ? undefined : node) : related.lateNodes?.get(nodeNameOf(pod));
   };
   const all = onlyKind(children, "Pod");
   const excused = new Set(

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { advance, type Deadlines, type Lookup, startTracking, withDeadlines } from "./deadlines.ts";
+import { advance, type Deadlines, type DependencyLookup, startTracking, withDeadlines } from "./deadlines.ts";
 import type { Health } from "./types.ts";
 
 const counting = (ready: number): Health => ({
@@ -18,7 +18,7 @@ const addressless: Health = {
   fallback: { after: 120_000, health: { state: "unverified", detail: "no address" } },
 };
 
-type Case = [string, Record<number, Health>, string, { deadlines?: Partial<Deadlines>; lookup?: Lookup }?];
+type Case = [string, Record<number, Health>, string, { deadlines?: Partial<Deadlines>; lookup?: DependencyLookup }?];
 const stillLacking = { lackingAt: Infinity };
 
 // Each history has what was seen, by the second.

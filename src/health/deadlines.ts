@@ -80,13 +80,13 @@ export function timedOut(health: Health, limit: string): Health {
  * When a missing dependency was last seen present and absent. While it is there, or about to be, the grace period does
  * not run.
  */
-export type Lookup = { healingAt?: number; lackingAt?: number };
+export type DependencyLookup = { healingAt?: number; lackingAt?: number };
 
 export function withDeadlines(
   health: Health,
   tracker: ProgressTracker,
   deadlines: Deadlines,
-  lookup: Lookup,
+  lookup: DependencyLookup,
   now: number,
 ): Health {
   if (health.state !== "waiting") return health;

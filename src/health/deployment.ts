@@ -4,7 +4,7 @@ import { sameTemplate } from "../model/pod-template.ts";
 import { conditionOf, failed, holds, isObserved, UNOBSERVED } from "./conditions.ts";
 import { failedPodsOf } from "./failed-pods.ts";
 import { pausedHealth, podsOf, rolloutHealth, scaled } from "./rollout.ts";
-import type { Context, Health } from "./types.ts";
+import type { HealthContext, Health } from "./types.ts";
 
 /** The Deployment's current ReplicaSet: the oldest with its template, as the controller chooses. */
 export function currentReplicaSet(deployment: Deployment, children: readonly KubeObject[]): ReplicaSet | undefined {
@@ -24,7 +24,7 @@ function maxUnavailableOf({ spec }: Deployment, desired: number): number {
  * Whether this rollout passed its progress deadline. A condition from before our write is the last rollout's, and is
  * ignored.
  */
-function hasPassedDeadline(deployment: Deployment, { written, settings }: Context): boolean {
+function hasPassedDeadline(deployment: Deployment, { written, settings }: HealthContext): boolean {
   if (settings.timeout !== undefined) return false;
   const progressing = conditionOf(deployment, "Progressing");
   if (progressing?.reason !== "ProgressDeadlineExceeded") return false;
@@ -32,7 +32,7 @@ function hasPassedDeadline(deployment: Deployment, { written, settings }: Contex
   return before?.reason !== progressing.reason || before.lastUpdateTime !== progressing.lastUpdateTime;
 }
 
-export function deploymentHealth(deployment: Deployment, context: Context): Health {
+export function deploymentHealth(deployment: Deployment, context: HealthContext): Health {
   const { spec, status = {} } = deployment;
   if (spec?.paused) return pausedHealth(deployment);
   if (!isObserved(deployment)) return UNOBSERVED;
@@ -40,13 +40,13 @@ export function deploymentHealth(deployment: Deployment, context: Context): Heal
   const desired = spec?.replicas ?? 1;
   const updated = status.updatedReplicas ?? 0;
   const old = Math.max(0, (status.replicas ?? 0) - updated);
-  const current = context.surroundings && currentReplicaSet(deployment, context.surroundings.childrenOf(deployment));
+  const current = context.related && currentReplicaSet(deployment, context.related.childrenOf(deployment));
   // With no ReplicaSet to ask, suppose that every old pod is among the available ones.
   const available = current
     ? (current.status?.availableReplicas ?? 0)
     : Math.max(0, (status.availableReplicas ?? 0) - old);
   const health: Health =
-    context.surroundings && !current
+    context.related && !current
       ? { state: "waiting", detail: conditionOf(deployment, "Progressing")?.message || "waiting for its ReplicaSet" }
       : rolloutHealth(
           deployment,

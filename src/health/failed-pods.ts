@@ -4,7 +4,7 @@ import type { KubeObject } from "../model/object.ts";
 import { holds } from "./conditions.ts";
 import { containersIn, type Trouble } from "./container.ts";
 import { RECENT } from "./crashes.ts";
-import type { Cause, Context } from "./types.ts";
+import type { Cause, HealthContext } from "./types.ts";
 
 /** Reasons for which a node gives up a pod whatever the pod does: a shutdown, a lost node, a more important pod. */
 const DISRUPTIONS = /^(Terminated|Shutdown|NodeShutdown|NodeLost|Preempting)$/;
@@ -48,10 +48,10 @@ function endedAt(pod: Pod): number {
 }
 
 /** The owner's pods that failed whole. Where nobody has watched them, those that are still there and failed lately. */
-export function failedPodsOf(owner: KubeObject, { surroundings, now }: Context): Pod[] {
+export function failedPodsOf(owner: KubeObject, { related, now }: HealthContext): Pod[] {
   return (
-    surroundings?.failedPodsOf?.(owner) ??
-    onlyKind(surroundings?.childrenOf(owner) ?? [], "Pod").filter(
+    related?.failedPodsOf?.(owner) ??
+    onlyKind(related?.childrenOf(owner) ?? [], "Pod").filter(
       (pod) => hasFailedWhole(pod) && now - endedAt(pod) < RECENT,
     )
   );
@@ -72,7 +72,11 @@ function attemptsIn(failed: readonly Pod[]): number {
  * The trouble of a revision whose pods keep failing. A failure no longer counts once a later pod has got further: a
  * rejection once a node has accepted one, and an eviction once one is ready.
  */
-export function failedPodsTrouble(failed: readonly Pod[], live: readonly Pod[], context: Context): Trouble | undefined {
+export function failedPodsTrouble(
+  failed: readonly Pod[],
+  live: readonly Pod[],
+  context: HealthContext,
+): Trouble | undefined {
   if (failed.length === 0) return undefined;
   const newest = (pods: Pod[]): number => pods.reduce((time, pod) => Math.max(time, createdAt(pod)), -Infinity);
   const acceptedAt = newest(live.filter((pod) => containersIn(pod).length > 0));

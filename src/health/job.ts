@@ -8,10 +8,10 @@ import { failedPodCause, failedPodsOf, failedPodsTrouble, hasFailedWhole, wasRej
 import { heldPodOf, heldTaskHealth } from "./injected.ts";
 import { healthFromTrouble, isLeaving, assessPod, worstOf } from "./pod.ts";
 import { rejectionByEvent, rejectionTrouble } from "./rollout.ts";
-import type { Cause, Context, Health } from "./types.ts";
+import type { Cause, HealthContext, Health } from "./types.ts";
 
 /** A Job that its manifest suspends passes. One that something else suspended, such as a queue, has yet to run. */
-function suspendedHealth({ manifest }: Context): Health {
+function suspendedHealth({ manifest }: HealthContext): Health {
   if (!manifest || at(manifest, "spec", "suspend") === true) return { state: "unverified", detail: "suspended" };
   const cause: Cause = {
     code: "job-suspended",
@@ -21,9 +21,9 @@ function suspendedHealth({ manifest }: Context): Health {
   return { state: "waiting", detail: cause.message, cause };
 }
 
-export function jobHealth(job: Job, context: Context): Health {
+export function jobHealth(job: Job, context: HealthContext): Health {
   const { spec, status } = job;
-  const pods = onlyKind(context.surroundings?.childrenOf(job) ?? [], "Pod");
+  const pods = onlyKind(context.related?.childrenOf(job) ?? [], "Pod");
   const lastFailedRun = pods
     .toSorted((a, b) => (a.metadata.creationTimestamp ?? "").localeCompare(b.metadata.creationTimestamp ?? ""))
     .flatMap((pod) =>
@@ -78,7 +78,7 @@ export function jobHealth(job: Job, context: Context): Health {
   const { jobPassesAfter } = context.policy;
   if (jobPassesAfter === undefined) return waiting;
   const starts = running.flatMap((pod) =>
-    containersIn(pod).map(({ spec: { name } }) => context.surroundings?.historyOf(pod, name).upSince ?? Infinity),
+    containersIn(pod).map(({ spec: { name } }) => context.related?.historyOf(pod, name).upSince ?? Infinity),
   );
   const passesAt = Math.min(...starts) + jobPassesAfter;
   return passesAt <= context.now

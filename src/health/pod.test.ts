@@ -117,7 +117,7 @@ test("running out of memory is named, and points to the log of the run that ende
 });
 
 test("only ends since the write count", () => {
-  const historyOf = () => ({ endsBefore: 40, upSince: 0 });
+  const historyOf = () => ({ crashesBefore: 40, upSince: 0 });
   expect(verdictOf(pod(crashed(41)), { historyOf })).toBe("waiting container-restarted");
   expect(verdictOf(pod(crashed(42)), { historyOf })).toBe("failed crash-loop");
 });
@@ -127,5 +127,5 @@ test.each([
   [5000, "ready"],
 ])("with no probe, a pod that has been up for %i ms is %s", (age, verdict) => {
   const subject = pod(undefined, { spec: { containers: [{ name: "web" }] } });
-  expect(verdictOf(subject, { historyOf: () => ({ endsBefore: 0, upSince: NOW - age }) })).toBe(verdict);
+  expect(verdictOf(subject, { historyOf: () => ({ crashesBefore: 0, upSince: NOW - age }) })).toBe(verdict);
 });

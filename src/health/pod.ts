@@ -5,7 +5,7 @@ import { conditionOf, failed, holds } from "./conditions.ts";
 import {
   containersIn,
   creationTrouble,
-  endsOf,
+  crashCountOf,
   missingCause,
   missingIn,
   type PodContainer,
@@ -15,7 +15,7 @@ import { endCause, failedRunOf, recoveryTimeOf } from "./crashes.ts";
 import { failedPodCause, hasFailedWhole } from "./failed-pods.ts";
 import { imageTrouble } from "./image-pull.ts";
 import { heldPodOf, heldTaskHealth } from "./injected.ts";
-import type { Cause, Context, Health } from "./types.ts";
+import type { Cause, HealthContext, Health } from "./types.ts";
 
 /** How one pod is doing. */
 export type PodAssessment = {
@@ -113,7 +113,7 @@ export function worstOf(troubles: readonly (Trouble | undefined)[]): Trouble | u
 }
 
 /** The ID of the old container that must stop, for a bare Pod that our write gave a new image. */
-function replacedRunOf({ spec }: PodContainer, { before }: Context): string | undefined {
+function replacedRunOf({ spec }: PodContainer, { before }: HealthContext): string | undefined {
   const earlier =
     before && isKind(before, "Pod") ? containersIn(before).find((other) => other.spec.name === spec.name) : undefined;
   return earlier?.status.state?.running && earlier.spec.image !== spec.image ? earlier.status.containerID : undefined;
@@ -123,8 +123,8 @@ function replacedRunOf({ spec }: PodContainer, { before }: Context): string | un
  * Judges one pod. `maxRestarts` is Infinity where something else, such as a Job's backoff limit, decides when to give
  * up.
  */
-export function assessPod(pod: Pod, context: Context, maxRestarts = context.policy.maxRestarts): PodAssessment {
-  const { now, policy, surroundings, before } = context;
+export function assessPod(pod: Pod, context: HealthContext, maxRestarts = context.policy.maxRestarts): PodAssessment {
+  const { now, policy, related, before } = context;
   const containers = containersIn(pod);
   const isUp = (container: PodContainer): boolean =>
     container.mayFinish ||
@@ -132,7 +132,7 @@ export function assessPod(pod: Pod, context: Context, maxRestarts = context.poli
       (replacedRunOf(container, context) ?? null) !== container.status.containerID);
   const ready = isReady(pod) && containers.every(isUp);
   const hasRestarted = containers.some(({ status }) => status.restartCount > 0);
-  const events = ready && !hasRestarted ? [] : (surroundings?.eventsOf(pod) ?? []);
+  const events = ready && !hasRestarted ? [] : (related?.eventsOf(pod) ?? []);
   const troubles: (Trouble | undefined)[] = [];
   let restarted: Cause | undefined;
   let unstable: Cause | undefined;
@@ -140,10 +140,10 @@ export function assessPod(pod: Pod, context: Context, maxRestarts = context.poli
 
   for (const container of containers) {
     const { name } = container.spec;
-    const history = surroundings?.historyOf(pod, name);
+    const history = related?.historyOf(pod, name);
     // With no history, a ready container's restarts are not counted. It may have crashed weeks ago.
-    const endsBefore = history?.endsBefore ?? (container.status.ready ? Infinity : 0);
-    const ends = endsOf(container) - endsBefore - (replacedRunOf(container, context) ? 1 : 0);
+    const crashesBefore = history?.crashesBefore ?? (container.status.ready ? Infinity : 0);
+    const ends = crashCountOf(container) - crashesBefore - (replacedRunOf(container, context) ? 1 : 0);
     if (ends > maxRestarts) {
       const cause = endCause(pod, container, "crash-loop", events);
       troubles.push({
@@ -197,7 +197,7 @@ export function unlessUnstable(health: Health, pods: readonly PodAssessment[]): 
 }
 
 /** The health of a bare Pod, which is either a task or one that should keep running. */
-export function podHealth(pod: Pod, context: Context): Health {
+export function podHealth(pod: Pod, context: HealthContext): Health {
   const { phase, reason, message } = pod.status ?? {};
   if (phase === "Succeeded" && isTask(pod)) return { state: "ready", detail: "completed" };
   if (phase === "Failed" || phase === "Succeeded") {

@@ -5,7 +5,7 @@ import { type Fields, itemsAt, numberAt } from "../util/data.ts";
 import { holds, isObserved, UNOBSERVED } from "./conditions.ts";
 import { failedPodsOf } from "./failed-pods.ts";
 import { podsOf, rolloutHealth } from "./rollout.ts";
-import type { Context, Health } from "./types.ts";
+import type { HealthContext, Health } from "./types.ts";
 
 /**
  * Whether a container runs what the template asks for. Added variables and the image's registry are ignored, since
@@ -25,7 +25,7 @@ function runs(wanted: Fields, actual: Fields): boolean {
 }
 
 /** The health of a ReplicaSet or a ReplicationController. Neither replaces its pods when its template changes. */
-export function replicaSetHealth(set: KubeObject, context: Context): Health {
+export function replicaSetHealth(set: KubeObject, context: HealthContext): Health {
   if (!isObserved(set)) return UNOBSERVED;
   const pods = podsOf(set, context);
   const rollout = {

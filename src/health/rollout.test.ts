@@ -131,7 +131,7 @@ test("a DaemonSet with no ready node does not pass", () => {
 });
 
 test.each(KINDS)("a %s's new containers must stay up, whatever their probes and minReadySeconds", (kind) => {
-  const upFor = (age: number) => ({ historyOf: () => ({ endsBefore: 0, upSince: NOW - age }) });
+  const upFor = (age: number) => ({ historyOf: () => ({ crashesBefore: 0, upSince: NOW - age }) });
   const spec = { minReadySeconds: 1 };
   expect(judge(kind, 1, ["ready"], { spec, around: upFor(4999) })).toMatchObject({
     state: "waiting",

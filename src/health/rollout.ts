@@ -9,7 +9,7 @@ import { at } from "../util/data.ts";
 import { missingIn, type Trouble } from "./container.ts";
 import { failedPodsTrouble } from "./failed-pods.ts";
 import { healthFromTrouble, isLeaving, assessPod, settlingDetail, unlessUnstable, worstOf } from "./pod.ts";
-import type { Cause, Context, Health } from "./types.ts";
+import type { Cause, HealthContext, Health } from "./types.ts";
 
 export type Rollout = {
   /** How many pods this rollout is to bring to the new revision. */
@@ -46,22 +46,20 @@ function requiredCount(
   return Math.min(desired, Math.max(1, count));
 }
 
-export function podsOf(owner: KubeObject, { surroundings }: Context): Pod[] | undefined {
-  return surroundings && onlyKind(surroundings.childrenOf(owner), "Pod").filter((pod) => !isLeaving(pod));
+export function podsOf(owner: KubeObject, { related }: HealthContext): Pod[] | undefined {
+  return related && onlyKind(related.childrenOf(owner), "Pod").filter((pod) => !isLeaving(pod));
 }
 
 /**
  * Why the controller cannot create pods, from its last FailedCreate event, unless a newer pod exists. StatefulSets,
  * DaemonSets and Jobs report it in no other way.
  */
-export function rejectionByEvent(owner: KubeObject, { surroundings }: Context): string | undefined {
-  const event = surroundings?.eventsOf(owner).findLast(({ reason }) => reason === "FailedCreate");
+export function rejectionByEvent(owner: KubeObject, { related }: HealthContext): string | undefined {
+  const event = related?.eventsOf(owner).findLast(({ reason }) => reason === "FailedCreate");
   const time = event?.lastTimestamp;
   const isOver =
     time &&
-    onlyKind(surroundings?.childrenOf(owner) ?? [], "Pod").some(
-      ({ metadata }) => (metadata.creationTimestamp ?? "") > time,
-    );
+    onlyKind(related?.childrenOf(owner) ?? [], "Pod").some(({ metadata }) => (metadata.creationTimestamp ?? "") > time);
   return isOver ? undefined : event?.message;
 }
 
@@ -104,14 +102,14 @@ export const ON_DELETE = notRolledOut(
 );
 
 /** The pass of a workload that wants no pods. It proves nothing about a template that is new. */
-function scaledToZero(workload: KubeObject, { before }: Context): Health {
+function scaledToZero(workload: KubeObject, { before }: HealthContext): Health {
   const isNew = before ? !sameTemplate(templateOf(before), templateOf(workload)) : workload.metadata.generation === 1;
   return isNew
     ? { state: "unverified", detail: "no pods are wanted, so its template has not run", untried: true }
     : { state: "ready", detail: "no pods are wanted" };
 }
 
-export function rolloutHealth(workload: KubeObject, rollout: Rollout, context: Context): Health {
+export function rolloutHealth(workload: KubeObject, rollout: Rollout, context: HealthContext): Health {
   const { desired, updated, available, old, pods, failedPods = [], rejection } = rollout;
   const rule = context.settings.requiredRollout ?? "full";
   const required = requiredCount(rule, rollout);

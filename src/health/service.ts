@@ -5,14 +5,14 @@ import { formatSelector, selectorOf } from "../model/selector.ts";
 import { itemsAt } from "../util/data.ts";
 import { failed } from "./conditions.ts";
 import { selectorMatch } from "./service-selection.ts";
-import type { Backends, Cause, Context, Health } from "./types.ts";
+import type { Backends, Cause, HealthContext, Health } from "./types.ts";
 
 const ADDRESS_WAIT = 120_000;
 
 /** `certain` says that no traffic can arrive. Otherwise the pods may yet gain a label, or another port works. */
-export type RoutingFault = Cause & { certain: boolean };
+export type RoutingProblem = Cause & { certain: boolean };
 
-function portFault(service: Service, selected: readonly KubeObject[]): RoutingFault | undefined {
+function portProblem(service: Service, selected: readonly KubeObject[]): RoutingProblem | undefined {
   const declared = new Set(
     selected
       .flatMap(containersOf)
@@ -39,11 +39,11 @@ function portFault(service: Service, selected: readonly KubeObject[]): RoutingFa
 }
 
 /** Why some or all of the traffic to the Service would reach none of these pods and workloads. */
-export function routingFault(service: Service, candidates: readonly KubeObject[]): RoutingFault | undefined {
+export function routingProblem(service: Service, candidates: readonly KubeObject[]): RoutingProblem | undefined {
   const selector = selectorOf(service);
   if (!selector || service.spec?.type === "ExternalName") return undefined;
   const selected = candidates.filter((candidate) => selectorMatch(selector, candidate) === "yes");
-  if (selected.length > 0) return portFault(service, selected);
+  if (selected.length > 0) return portProblem(service, selected);
 
   const labels = formatSelector(selector);
   const possible = candidates.filter((candidate) => selectorMatch(selector, candidate) === "later");
@@ -55,7 +55,7 @@ export function routingFault(service: Service, candidates: readonly KubeObject[]
       certain: true,
     };
   }
-  const ports = portFault(service, possible);
+  const ports = portProblem(service, possible);
   if (ports?.certain) return ports;
   return {
     code: "selects-nothing",
@@ -66,9 +66,9 @@ export function routingFault(service: Service, candidates: readonly KubeObject[]
 }
 
 /** A Service's fault, weighed by all that is known of its backends. One that is not `certain` is a warning. */
-export function routingOf(service: Service, backends: Backends): RoutingFault | undefined {
+export function routingOf(service: Service, backends: Backends): RoutingProblem | undefined {
   const { candidates, mayAppear, hasReadyEndpoint, workedBefore, wasBroken } = backends;
-  const fault = routingFault(service, candidates);
+  const fault = routingProblem(service, candidates);
   if (!fault || (fault.code === "selects-nothing" && hasReadyEndpoint && !workedBefore)) return undefined;
   return { ...fault, certain: !mayAppear && !wasBroken && (fault.certain || workedBefore === true) };
 }
@@ -79,7 +79,7 @@ function externalAddressOf(object: KubeObject): string | undefined {
   return typeof address === "string" ? address : undefined;
 }
 
-function addressHealth(service: Service, { settings }: Context): Health {
+function addressHealth(service: Service, { settings }: HealthContext): Health {
   if (service.spec?.type !== "LoadBalancer") return { state: "ready", detail: "in place" };
 
   const address = externalAddressOf(service);
@@ -97,7 +97,7 @@ function addressHealth(service: Service, { settings }: Context): Health {
   };
 }
 
-export function serviceHealth(service: Service, context: Context): Health {
+export function serviceHealth(service: Service, context: HealthContext): Health {
   const { backends, settings } = context;
   const fault = backends && !settings.skipEndpointValidation ? routingOf(service, backends) : undefined;
   if (!fault) return addressHealth(service, context);

@@ -15,7 +15,7 @@ import {
   rolloutHealth,
   scaled,
 } from "./rollout.ts";
-import type { Cause, Context, Health } from "./types.ts";
+import type { Cause, HealthContext, Health } from "./types.ts";
 
 const revisionOf = ({ metadata }: Pod): string | undefined => metadata.labels?.[REVISION_HASH];
 
@@ -49,7 +49,7 @@ function blockedBy(pod: Pod): Cause {
   };
 }
 
-export function statefulSetHealth(set: StatefulSet, context: Context): Health {
+export function statefulSetHealth(set: StatefulSet, context: HealthContext): Health {
   const { spec, status } = set;
   if (isHeldByPause(set)) return pausedHealth(set);
   if (!status || !isObserved(set)) return UNOBSERVED;

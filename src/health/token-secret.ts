@@ -2,7 +2,7 @@
 import { isKind } from "../model/kinds.ts";
 import type { KubeObject } from "../model/object.ts";
 import { textAt } from "../util/data.ts";
-import type { Cause, Context, Health } from "./types.ts";
+import type { Cause, HealthContext, Health } from "./types.ts";
 
 const TOKEN_WAIT = 30_000;
 
@@ -10,7 +10,7 @@ export function isTokenSecret(object: KubeObject): boolean {
   return isKind(object, "Secret") && object.type === "kubernetes.io/service-account-token";
 }
 
-export function tokenSecretHealth(secret: KubeObject, { settings }: Context): Health {
+export function tokenSecretHealth(secret: KubeObject, { settings }: HealthContext): Health {
   if (textAt(secret, "data", "token")) return { state: "ready", detail: "it holds a token" };
   const health: Health = { state: "unverified", detail: "no controller has put a token in it" };
   return {

@@ -50,10 +50,10 @@ export type HealthOptions = {
 };
 
 /** What the watcher remembers of a container: how often it had ended before our write, and when this run was first seen. */
-export type ContainerHistory = { endsBefore: number; upSince: number };
+export type ContainerHistory = { crashesBefore: number; upSince: number };
 
 /** What is known around an object. Without it, the object is judged by its own status alone. */
-export type Surroundings = {
+export type RelatedObjects = {
   /** The objects that this one controls: pods, ReplicaSets or ControllerRevisions. */
   childrenOf: (owner: KubeObject) => KubeObject[];
   /** Warning events, and for a claim all events, oldest first. */
@@ -84,11 +84,11 @@ export type Backends = {
   workedBefore?: boolean;
 };
 
-export type Context = {
+export type HealthContext = {
   now: number;
   policy: HealthOptions;
   settings: ObjectSettings;
-  surroundings?: Surroundings;
+  related?: RelatedObjects;
   /** What we asked for. Admission or a controller may have added to it. */
   manifest?: KubeObject;
   /** The server's reply to our write, when that changed the spec. Status that still equals this one's predates us. */

@@ -1,7 +1,7 @@
 // Compares where traffic goes now with where it would go after a deploy.
 
-import { backendFault, undeclaredPorts } from "../health/backends.ts";
-import { routingFault, routingOf } from "../health/service.ts";
+import { backendProblem, undeclaredPorts } from "../health/backends.ts";
+import { routingProblem, routingOf } from "../health/service.ts";
 import type { Backends, Cause } from "../health/types.ts";
 import { settingsOf } from "../model/annotations.ts";
 import type { Service } from "../model/kinds.ts";
@@ -45,12 +45,12 @@ export function backendFindings(
   mayAppear: boolean,
 ): RoutingFinding[] {
   const refsIn = (route: KubeObject | undefined): ServiceRef[] => (route ? serviceRefsOf(route) : []);
-  const works = (ref: ServiceRef): boolean => !backendFault(ref, before.get(keyOf(ref.id)));
+  const works = (ref: ServiceRef): boolean => !backendProblem(ref, before.get(keyOf(ref.id)));
   return routes.flatMap((route) => {
     const earlier = (route.before ? [route.before] : leaving).flatMap(refsIn);
     const findings = refsIn(route.after).flatMap((ref) => {
       const key = keyOf(ref.id);
-      const fault = unknown.has(key) ? undefined : backendFault(ref, after.get(key));
+      const fault = unknown.has(key) ? undefined : backendProblem(ref, after.get(key));
       if (!fault) return [];
       const isSame = ({ id, port }: ServiceRef): boolean => keyOf(id) === key && port === ref.port;
       const wasBroken = earlier.some(isSame) && !works(ref);
@@ -73,7 +73,7 @@ export type Selectable = Pick<Backends, "mayAppear" | "hasReadyEndpoint"> & {
 function losesTraffic({ before, after }: Transition<Service>, candidates: readonly KubeObject[]): boolean {
   const ports = after.spec?.ports?.filter(({ port }) => before?.spec?.ports?.some((old) => old.port === port));
   const kept = ports?.length ? { ...after, spec: { ...after.spec, ports } } : after;
-  return routingFault(kept, candidates) !== undefined;
+  return routingProblem(kept, candidates) !== undefined;
 }
 
 /** `backends` is present when the Service is to be judged by them, once it is written. */
@@ -81,7 +81,7 @@ export function serviceFindings(
   service: Transition<Service>,
   { before, after, rolled, mayAppear, hasReadyEndpoint }: Selectable,
 ): { findings: RoutingFinding[]; backends?: Backends } {
-  const faultBefore = service.before && routingFault(service.before, before);
+  const faultBefore = service.before && routingProblem(service.before, before);
   const selects = (one: Service, candidates: readonly KubeObject[]): KubeObject[] =>
     candidates.filter((candidate) => matches(selectorOf(one), podLabelsOf(candidate)));
   const backends: Backends = {
@@ -92,7 +92,7 @@ export function serviceFindings(
     wasBroken:
       !service.isOnTrial &&
       faultBefore?.certain === true &&
-      faultBefore.message === routingFault(service.after, after)?.message,
+      faultBefore.message === routingProblem(service.after, after)?.message,
   };
   const fault = routingOf(service.after, backends);
   const workedAtAll = service.before !== undefined && selectorOf(service.before) !== undefined && !faultBefore?.certain;

@@ -1,6 +1,6 @@
 // The planner's words. Everything in a plan is plain JSON, and one part refers to another by key.
 
-import type { Context } from "../health/types.ts";
+import type { HealthContext } from "../health/types.ts";
 import type { ObjectSettings } from "../model/annotations.ts";
 import type { ReleaseId } from "../model/marks.ts";
 import type { Key, KubeObject, ObjectId } from "../model/object.ts";
@@ -96,7 +96,7 @@ export type Change = Desired & {
   /** The part of it that cannot be made, under `onRefusal: "skip"`. The rest is written. */
   shortfall?: Problem;
   /** For a Service that is new or changed: what it could select. */
-  backends?: Context["backends"];
+  backends?: HealthContext["backends"];
   /** For a workload: a Service selects it, so others may be unable to start until it has a ready pod. */
   isBackend?: boolean;
   /** It was unhealthy already, and this change replaces none of its pods. So it cannot count against the deploy. */

@@ -1,7 +1,7 @@
 // The watcher's cache: the informers that some objects' verdicts need, shared between them.
 import { childTypesOf, needsWatching } from "../health/inputs.ts";
 import { hasFailedWhole } from "../health/failed-pods.ts";
-import type { Surroundings } from "../health/types.ts";
+import type { RelatedObjects } from "../health/types.ts";
 import { hasCode } from "../kube/api-error.ts";
 import type { ReadOnlyRuntime } from "../kube/runtime.ts";
 import type { Collection } from "../kube/types.ts";
@@ -25,7 +25,7 @@ export type WatchCache = {
   /** Objects with the subject's name that were seen to be deleted. */
   departed: (key: string) => KubeObject[];
   /** `onRead` gets each UID whose change could alter what was read. */
-  surroundings: (key: string, writtenAt: number | undefined, onRead: (uid: string) => void) => Surroundings;
+  related: (key: string, writtenAt: number | undefined, onRead: (uid: string) => void) => RelatedObjects;
   /** From when every informer can be believed. */
   trustedFrom: () => number;
 };
@@ -134,7 +134,7 @@ export function createWatchCache(runtime: ReadOnlyRuntime, handlers: WatchCacheH
       return object && { object, deleted: !present };
     },
     departed: (key) => gone.get(key) ?? [],
-    surroundings(key, writtenAt, onRead) {
+    related(key, writtenAt, onRead) {
       const under = (from: readonly Informer[], { metadata: { uid = "" } }: KubeObject): KubeObject[] => {
         onRead(uid);
         return from.flatMap(({ byParent }) => [...(byParent.get(uid)?.values() ?? [])]);

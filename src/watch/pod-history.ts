@@ -1,5 +1,5 @@
 // Remembers when each container ended and started, by our own clock, since status keeps only the latest run.
-import { containersIn, endsOf } from "../health/container.ts";
+import { containersIn, crashCountOf } from "../health/container.ts";
 import type { ContainerHistory } from "../health/types.ts";
 import type { Pod } from "../model/kinds.ts";
 
@@ -25,7 +25,7 @@ export function createPodHistory(): PodHistory {
         const { name, state, restartCount, ready } = container.status;
         const memory = memories.get(name) ?? { ends: [], upSince: Infinity, wasFailing: false };
         memories.set(name, memory);
-        const count = endsOf(container);
+        const count = crashCountOf(container);
         if (count > (memory.ends.at(-1)?.count ?? 0)) memory.ends.push({ at: initial ? 0 : now, count });
         if (state?.running && memory.run !== restartCount) {
           memory.run = restartCount;
@@ -40,13 +40,13 @@ export function createPodHistory(): PodHistory {
     },
     of(pod, container, writtenAt) {
       const memory = pods.get(pod.metadata.uid)?.get(container);
-      if (!memory) return { endsBefore: 0, upSince: Infinity };
+      if (!memory) return { crashesBefore: 0, upSince: Infinity };
       const isStillFailing =
         writtenAt === undefined &&
         memory.wasFailing &&
         !containersIn(pod).some(({ status }) => status.name === container && status.ready);
-      const endsBefore = isStillFailing ? 0 : (memory.ends.findLast(({ at }) => at <= (writtenAt ?? 0))?.count ?? 0);
-      return { endsBefore, upSince: memory.upSince };
+      const crashesBefore = isStillFailing ? 0 : (memory.ends.findLast(({ at }) => at <= (writtenAt ?? 0))?.count ?? 0);
+      return { crashesBefore, upSince: memory.upSince };
     },
   };
 }

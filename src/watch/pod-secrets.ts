@@ -1,5 +1,5 @@
 // Keeps what a pod has written from the health rules until the redactor knows the pod's Secrets.
-import type { Surroundings } from "../health/types.ts";
+import type { RelatedObjects } from "../health/types.ts";
 import { untilAborted, withTimeLimit } from "../kube/abort.ts";
 import type { ReadOnlyRuntime } from "../kube/runtime.ts";
 import { isKind, type Pod } from "../model/kinds.ts";
@@ -42,9 +42,9 @@ export async function learnSecretsOf(runtime: ReadOnlyRuntime, pod: KubeObject):
 }
 
 /** What one judgement may see. `reads` has the reads of Secrets that would let it see more. */
-export type Screened = { object: KubeObject; surroundings: Surroundings; reads: Set<Promise<unknown>> };
+export type Screened = { object: KubeObject; related: RelatedObjects; reads: Set<Promise<unknown>> };
 
-export type Screen = (object: KubeObject, surroundings: Surroundings) => Screened;
+export type Screen = (object: KubeObject, related: RelatedObjects) => Screened;
 
 /** A pod's Secrets are read when it first has output, and again for each new container, which may have newer values. */
 export function createScreen(runtime: ReadOnlyRuntime): Screen {
@@ -58,7 +58,7 @@ export function createScreen(runtime: ReadOnlyRuntime): Screen {
     return known;
   }
 
-  return (object, surroundings) => {
+  return (object, related) => {
     const reads = new Set<Promise<unknown>>();
     const choose = <T>(owner: KubeObject, whole: T, masked: T): T => {
       const known = masked === whole || !isKind(owner, "Pod") || knowledgeOf(owner);
@@ -66,12 +66,12 @@ export function createScreen(runtime: ReadOnlyRuntime): Screen {
       return known === true ? whole : masked;
     };
     const shown = <T extends KubeObject>(one: T): T => choose(one, one, withoutOutput(one));
-    const { childrenOf, eventsOf, failedPodsOf } = surroundings;
+    const { childrenOf, eventsOf, failedPodsOf } = related;
     return {
       reads,
       object: shown(object),
-      surroundings: {
-        ...surroundings,
+      related: {
+        ...related,
         childrenOf: (owner) => childrenOf(owner).map(shown),
         eventsOf: (owner) => eventsOf(owner).map((event) => choose(owner, event, eventWithoutOutput(event))),
         failedPodsOf: failedPodsOf && ((owner) => failedPodsOf(owner).map(shown)),

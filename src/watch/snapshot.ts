@@ -2,7 +2,7 @@
 import { healthOf, progressDeadlineOf } from "../health/assess.ts";
 import { isObserved } from "../health/conditions.ts";
 import { isReady } from "../health/pod.ts";
-import type { Context, Health, HealthOptions, Surroundings } from "../health/types.ts";
+import type { HealthContext, Health, HealthOptions, RelatedObjects } from "../health/types.ts";
 import { ifAllowed } from "../kube/api-error.ts";
 import type { ReadOnlyRuntime } from "../kube/runtime.ts";
 import { settingsOf } from "../model/annotations.ts";
@@ -57,7 +57,7 @@ export async function takeSnapshot(
   const history = createPodHistory();
   for (const pod of pods ?? []) history.observe(pod, now, true);
   const nodes = nodeList && new Map(onlyKind(nodeList, "Node").map((node) => [node.metadata.name, node]));
-  const around: Surroundings | undefined = pods && {
+  const around: RelatedObjects | undefined = pods && {
     childrenOf: ({ metadata }) => [...records, ...pods].filter((child) => controllerUidOf(child) === metadata.uid),
     eventsOf: ({ metadata }) =>
       onlyKind(events, "Event")
@@ -66,18 +66,18 @@ export async function takeSnapshot(
     historyOf: (pod, container) => history.of(pod, container, undefined),
     nodes,
   };
-  const contextIn = (surroundings?: Surroundings): Context => ({
+  const contextIn = (related?: RelatedObjects): HealthContext => ({
     now,
     policy,
     settings: settingsOf(live),
-    surroundings,
+    related,
   });
   // A first judgement finds the pods whose Secrets have to be known.
   const screen = createScreen(runtime);
   const first = around && screen(live, around);
-  healthOf(live, contextIn(first?.surroundings));
+  healthOf(live, contextIn(first?.related));
   for (const read of first?.reads ?? []) await read;
-  const context = contextIn(around && screen(live, around).surroundings);
+  const context = contextIn(around && screen(live, around).related);
   const revisions = revisionsFrom(live, records, pods ?? []);
   const current = revisions.find((revision) => revision.current);
   // A rollout that was allowed to pass early, or that is held, can still be failing.

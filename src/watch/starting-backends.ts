@@ -1,7 +1,7 @@
 // An app may crash until its database is up. Those crashes say nothing about the app, so they do not count.
 
-import { containersIn, endsOf } from "../health/container.ts";
-import type { Health, Surroundings } from "../health/types.ts";
+import { containersIn, crashCountOf } from "../health/container.ts";
+import type { Health, RelatedObjects } from "../health/types.ts";
 import { isKind, onlyKind } from "../model/kinds.ts";
 import { type KubeObject, nameOf } from "../model/object.ts";
 import { numberAt } from "../util/data.ts";
@@ -20,14 +20,14 @@ export const BACKEND_WAIT = 300_000;
 const RECHECK_EVERY = 1000;
 
 /** Whether a container of the workload's pods has ended, and is not ready again. */
-export function hasCrashed(workload: KubeObject, { childrenOf }: Surroundings): boolean {
+export function hasCrashed(workload: KubeObject, { childrenOf }: RelatedObjects): boolean {
   const children = childrenOf(workload).flatMap((child) =>
     isKind(child, "ReplicaSet.apps") ? childrenOf(child) : [child],
   );
   return onlyKind(children, "Pod").some(
     (pod) =>
       !pod.metadata.deletionTimestamp &&
-      containersIn(pod).some((container) => !container.status.ready && endsOf(container) > 0),
+      containersIn(pod).some((container) => !container.status.ready && crashCountOf(container) > 0),
   );
 }
 

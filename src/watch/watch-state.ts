@@ -2,10 +2,23 @@
 
 import { goneCause, healthOf, progressDeadlineOf } from "../health/assess.ts";
 import { failed } from "../health/conditions.ts";
-import { advance, type Lookup, type ProgressTracker, startTracking, withDeadlines } from "../health/deadlines.ts";
+import {
+  advance,
+  type DependencyLookup,
+  type ProgressTracker,
+  startTracking,
+  withDeadlines,
+} from "../health/deadlines.ts";
 import { needsWatching } from "../health/inputs.ts";
 import { supersededHealth } from "../health/superseded.ts";
-import type { Cause, Context, Health, HealthOptions, MissingDependency, Surroundings } from "../health/types.ts";
+import type {
+  Cause,
+  HealthContext,
+  Health,
+  HealthOptions,
+  MissingDependency,
+  RelatedObjects,
+} from "../health/types.ts";
 import { addressOf, type ReadOnlyRuntime } from "../kube/runtime.ts";
 import type { ObjectSettings } from "../model/annotations.ts";
 import { isKind, isTask, isWorkload, onlyKind, type Pod } from "../model/kinds.ts";
@@ -20,7 +33,7 @@ import type { TaskLogs } from "./task-logs.ts";
 
 /** An object to judge, and what the judging needs to know of it. */
 export type WatchSpec = Subject &
-  Pick<Context, "backends" | "definition"> & {
+  Pick<HealthContext, "backends" | "definition"> & {
     source?: string;
     settings: ObjectSettings;
     /** The server's reply to our write, or else the live object. */
@@ -51,7 +64,7 @@ export type WatchState = WatchSpec & {
   isGone?: boolean;
   /** The last condition of a Job that is gone, as its events tell it. The informer's last copy may be from before that. */
   finalCondition?: object;
-  lookup: Lookup;
+  lookup: DependencyLookup;
   /** When each kind of side request last ended, or Infinity while one is under way. */
   askedAt: Map<string, number>;
   /** The latest run that ended badly, with its log, taken before anything could delete the pod. */
@@ -141,7 +154,7 @@ function captureLog(state: WatchState, runtime: ReadOnlyRuntime, cause: Cause | 
 }
 
 /** The object's health at this moment, before any deadline is applied. */
-function currentHealth(state: WatchState, context: WatchContext, surroundings: Surroundings, now: number): Health {
+function currentHealth(state: WatchState, context: WatchContext, related: RelatedObjects, now: number): Health {
   const { manifest, object, stored, write, settings, backends, definition } = state;
   const before = write?.before;
   const isNewAttempt = state.isNewAttempt ?? (before && before.metadata.generation !== stored.metadata.generation);
@@ -151,7 +164,7 @@ function currentHealth(state: WatchState, context: WatchContext, surroundings: S
       now,
       policy: state.healthOptions ?? context.health,
       settings,
-      surroundings,
+      related,
       manifest,
       written: isNewAttempt ? stored : undefined,
       before,
@@ -216,15 +229,15 @@ export function judge(state: WatchState, context: WatchContext): Health {
   const now = context.runtime.clock.now();
   const refreshAt = refresh(state, context);
   const { object, key, write, settings } = state;
-  const around = (since: number | undefined): Surroundings =>
-    context.cache.surroundings(key, since, (uid) => context.onRead(uid, state));
+  const around = (since: number | undefined): RelatedObjects =>
+    context.cache.related(key, since, (uid) => context.onRead(uid, state));
   state.isCrashing = isWorkload(object) && hasCrashed(object, around(write?.at));
   const backend = state.isCrashing && write ? startingBackend(state, context.all(), now - write.at) : undefined;
   if (backend) state.excusedUntil = now;
-  const { object: shown, surroundings, reads } = context.screen(object, around(state.excusedUntil ?? write?.at));
-  const health = excused(currentHealth({ ...state, object: shown }, context, surroundings, now), backend?.stored, now);
+  const { object: shown, related, reads } = context.screen(object, around(state.excusedUntil ?? write?.at));
+  const health = excused(currentHealth({ ...state, object: shown }, context, related, now), backend?.stored, now);
   if (isTask(object)) {
-    state.pods = isKind(object, "Pod") ? [object] : onlyKind(surroundings.childrenOf(object), "Pod");
+    state.pods = isKind(object, "Pod") ? [object] : onlyKind(related.childrenOf(object), "Pod");
     if (state.streamLogs) context.logs.follow(idOf(object), state.pods);
   }
   const followUpAt = followUp(state, context, health);

@@ -21,7 +21,7 @@ export type View = {
 };
 
 export type Kit = Sandbox & {
-  open: (options?: ConnectionOptions, surroundings?: ProcessEnvironment) => Promise<Connection>;
+  open: (options?: ConnectionOptions, related?: ProcessEnvironment) => Promise<Connection>;
   /** A fault proxy, and a connection through it. */
   proxied: (options?: FaultProxyOptions & ConnectionOptions) => Promise<{ proxy: FaultProxy; cluster: Connection }>;
   /** A copy of a kubeconfig, with fields laid over its cluster, and its user replaced. */
@@ -39,10 +39,10 @@ export function kitFor(box: Sandbox, later: Kit["later"]): Kit {
   const maps = { type: TYPES.ConfigMap, namespace, labelSelector: "test=kube" };
   let variants = 0;
 
-  const open: Kit["open"] = async (options, surroundings) => {
+  const open: Kit["open"] = async (options, related) => {
     const events: TiderunEvent[] = [];
-    const kubeconfig = surroundings ? undefined : box.options.kubeconfig;
-    const cluster = await connect({ kubeconfig, ...options, emit: (event) => events.push(event) }, surroundings);
+    const kubeconfig = related ? undefined : box.options.kubeconfig;
+    const cluster = await connect({ kubeconfig, ...options, emit: (event) => events.push(event) }, related);
     later(cluster.close);
     return { ...cluster, events };
   };

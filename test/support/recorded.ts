@@ -1,7 +1,7 @@
 // Objects as a cluster reports them, for the tests of the pure folders.
 import type { Json } from "../../rig/api.ts";
 import { DEFAULT_HEALTH_OPTIONS } from "../../src/health/defaults.ts";
-import type { Context } from "../../src/health/types.ts";
+import type { HealthContext } from "../../src/health/types.ts";
 import { settingsOf } from "../../src/model/annotations.ts";
 import { applySetIdOf, PART_OF } from "../../src/model/marks.ts";
 import { keyOf } from "../../src/model/object.ts";
@@ -43,14 +43,14 @@ export function pod(container?: object, { metadata, spec, status }: Json = {}): 
 }
 
 /** `children` are by their owner's kind. Containers have been up for long, and had not ended before the write. */
-export function contextOf(object: Json, children: Record<string, Json[]> = {}, around: object = {}): Context {
-  const surroundings = {
+export function contextOf(object: Json, children: Record<string, Json[]> = {}, around: object = {}): HealthContext {
+  const related = {
     childrenOf: ({ kind }: Json) => children[kind] ?? [],
     eventsOf: () => [],
-    historyOf: () => ({ endsBefore: 0, upSince: 0 }),
+    historyOf: () => ({ crashesBefore: 0, upSince: 0 }),
     ...around,
   };
-  return { now: NOW, policy: DEFAULT_HEALTH_OPTIONS, settings: settingsOf(object), surroundings };
+  return { now: NOW, policy: DEFAULT_HEALTH_OPTIONS, settings: settingsOf(object), related };
 }
 
 export const RELEASE = { name: "app", namespace: "shop" };

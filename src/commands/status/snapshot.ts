@@ -1,7 +1,7 @@
 // Reads all that a status needs, with one list for each kind.
 import { hasHealthRule } from "../../health/assess.ts";
 import type { ClusterSnapshot } from "../../health/findings/snapshot-index.ts";
-import type { Context } from "../../health/types.ts";
+import type { HealthContext } from "../../health/types.ts";
 import type { Session } from "../../kube/runtime.ts";
 import type { Collection } from "../../kube/types.ts";
 import { isCustom, isKind } from "../../model/kinds.ts";
@@ -104,7 +104,7 @@ export async function readStatusSnapshot(session: Session, read: Reader, scope: 
         .map((type) => ({ type, namespace: scope.namespace && entry.namespace, labelSelector: PART_OF })),
   );
 
-  const definitions = new Map<string, Context["definition"]>();
+  const definitions = new Map<string, HealthContext["definition"]>();
   const define = async (type: ResourceType): Promise<void> => {
     const fieldSelector = `metadata.name=${type.plural}.${type.group}`;
     const [crd] = (await read({ type: TYPES.CustomResourceDefinition, fieldSelector })) ?? [];

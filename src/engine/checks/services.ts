@@ -2,7 +2,7 @@
 
 import { isDeepStrictEqual } from "node:util";
 import { hasReadyEndpoint } from "../../health/service-selection.ts";
-import { routingFault } from "../../health/service.ts";
+import { routingProblem } from "../../health/service.ts";
 import { ifAllowed } from "../../kube/api-error.ts";
 import type { Session } from "../../kube/runtime.ts";
 import { settingsOf } from "../../model/annotations.ts";
@@ -49,7 +49,7 @@ export async function checkServices(
 
   async function selectable({ before, after }: Transition<Service>): Promise<Selectable> {
     const own = { before: before ? selectedNow(before) : [], after: selectedNext(after), rolled, mayAppear };
-    if (!routingFault(after, own.after)) return own;
+    if (!routingProblem(after, own.after)) return own;
     const { namespace, name } = after.metadata;
     // A selector that the server cannot parse is reported by the dry run.
     const list = async (type: ResourceType, labelSelector: string): Promise<KubeObject[]> =>

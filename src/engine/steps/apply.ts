@@ -34,7 +34,7 @@ function retryTimeFor({ changes }: Run, change: Change, error: ApiError): number
   return change.deferred && isCustom(change.object) ? SCHEMA_WAIT : 0;
 }
 
-async function withRetries<T>(run: Run, change: Change, attempt: () => Promise<T>): Promise<T> {
+async function retryWhileNotReady<T>(run: Run, change: Change, attempt: () => Promise<T>): Promise<T> {
   const { clock, signal } = run.runtime;
   const begun = clock.now();
   for (let pause = 100; ; pause = Math.min(pause * 2, 1000)) {
@@ -85,10 +85,10 @@ async function write(run: Run, change: Change, proceed: () => Promise<void>): Pr
 
   try {
     if (action === "replaced" && live) await beforeSend(false).then(() => makeRoom(runtime, change, live));
-    else await withRetries(run, change, () => takeOver(runtime, change, { beforeSend }));
+    else await retryWhileNotReady(run, change, () => takeOver(runtime, change, { beforeSend }));
     await restoreCount(runtime, change, { beforeSend });
     const final = action === "replaced" ? asReplacement(change) : change;
-    const stored = await withRetries(run, change, () => applyChange(runtime, final, policy, { beforeSend }));
+    const stored = await retryWhileNotReady(run, change, () => applyChange(runtime, final, policy, { beforeSend }));
     // The count that a replacement starts at is not the manifest's, so the next apply must not drop it.
     if (final !== change) await takeOver(runtime, { ...change, live: stored }, { beforeSend });
     return stored;
@@ -130,7 +130,7 @@ async function checkDeferred(run: Run, due: ReadonlySet<Key>): Promise<Problem[]
   const ahead = deferred.filter(({ key, predecessors }) => looksAhead && !due.has(key) && !predecessors);
   const checkDue = async (change: Change): Promise<Problem[]> => {
     try {
-      changes.set(change.key, await withRetries(run, change, () => dryRunChange(runtime, change, context)));
+      changes.set(change.key, await retryWhileNotReady(run, change, () => dryRunChange(runtime, change, context)));
       return [];
     } catch (error) {
       return orSkip(run, change, problemsFrom(error, change, "invalid-manifest"));

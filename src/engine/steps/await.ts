@@ -1,6 +1,6 @@
 // The `await` step: waits for the verdict on some changes.
 
-import type { Context } from "../../health/types.ts";
+import type { HealthContext } from "../../health/types.ts";
 import { ifAllowed } from "../../kube/api-error.ts";
 import { settingsOf } from "../../model/annotations.ts";
 import { isCustom, isTask } from "../../model/kinds.ts";
@@ -15,7 +15,10 @@ import type { Verdict } from "../../watch/verdict.ts";
 import type { WatchSpec } from "../../watch/watch-state.ts";
 import { boundsOf, pickAll, type Run } from "../run.ts";
 
-async function definitionOf({ runtime, definitions }: Run, { type, object }: Change): Promise<Context["definition"]> {
+async function definitionOf(
+  { runtime, definitions }: Run,
+  { type, object }: Change,
+): Promise<HealthContext["definition"]> {
   if (!isCustom(object)) return undefined;
   const name = `${type.plural}.${type.group}`;
   const crd =

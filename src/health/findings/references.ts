@@ -5,7 +5,7 @@ import type { KubeObject } from "../../model/object.ts";
 import { type Reference, referencesOf } from "../../model/pod-template.ts";
 import { serviceRefsOf } from "../../model/service-refs.ts";
 import { at } from "../../util/data.ts";
-import { backendFault } from "../backends.ts";
+import { backendProblem } from "../backends.ts";
 import { missingCause } from "../container.ts";
 import type { MissingDependency } from "../types.ts";
 import type { Diagnosis, SnapshotIndex } from "./snapshot-index.ts";
@@ -39,7 +39,7 @@ export function diagnoseReferences(podOwner: KubeObject, snapshot: SnapshotIndex
 /** Diagnoses an Ingress or a Gateway API route. */
 export function diagnoseBackends(route: KubeObject, snapshot: SnapshotIndex): Diagnosis[] {
   const backends = serviceRefsOf(route).flatMap((ref): Diagnosis[] => {
-    const fault = snapshot.isListed("Service", ref.id.namespace) && backendFault(ref, snapshot.find(ref.id));
+    const fault = snapshot.isListed("Service", ref.id.namespace) && backendProblem(ref, snapshot.find(ref.id));
     return fault ? [{ ...fault, severity: "error" }] : [];
   });
   const secrets = isKind(route, INGRESS) ? tlsSecretsOf(route) : [];

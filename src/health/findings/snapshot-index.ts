@@ -5,7 +5,7 @@ import { indexByPodLabels } from "../../model/selector.ts";
 import type { Finding } from "../../model/status-report.ts";
 import { groupBy, numberAt, textAt } from "../../util/data.ts";
 import { isLeaving } from "../pod.ts";
-import type { Cause, Context } from "../types.ts";
+import type { Cause, HealthContext } from "../types.ts";
 
 /** A finding before it is tied to its object. */
 export type Diagnosis = Cause & Pick<Finding, "severity">;
@@ -15,7 +15,7 @@ export type ClusterSnapshot = {
   objects: readonly KubeObject[];
   /** Whether every object of this kind in the namespace is among them. Nothing else can be called missing. */
   isListed: (kind: string, namespace: string | undefined) => boolean;
-  definitionOf?: (custom: KubeObject) => Context["definition"];
+  definitionOf?: (custom: KubeObject) => HealthContext["definition"];
 };
 
 export type SnapshotIndex = ClusterSnapshot & {

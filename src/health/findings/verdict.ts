@@ -4,11 +4,11 @@ import { isKind, isTask, isWorkload, onlyKind, type Pod } from "../../model/kind
 import type { KubeObject } from "../../model/object.ts";
 import { formatDuration } from "../../util/duration.ts";
 import { healthOf, progressDeadlineOf } from "../assess.ts";
-import { containersIn, terminationText, endsOf, terminationHint } from "../container.ts";
+import { containersIn, terminationText, crashCountOf, terminationHint } from "../container.ts";
 import { lengthOf, RECENT } from "../crashes.ts";
 import { DEFAULT_HEALTH_OPTIONS } from "../defaults.ts";
 import { isLeaving, isReady, assessPod, worstOf } from "../pod.ts";
-import type { Cause, ContainerHistory, Context, Health } from "../types.ts";
+import type { Cause, ContainerHistory, HealthContext, Health } from "../types.ts";
 import { isPresent } from "./references.ts";
 import type { Diagnosis, SnapshotIndex } from "./snapshot-index.ts";
 
@@ -19,15 +19,15 @@ const timeOf = (timestamp: string | undefined): number => Date.parse(timestamp ?
 
 function historyOf(pod: Pod, name: string, now: number): ContainerHistory {
   const container = containersIn(pod).find(({ spec }) => spec.name === name);
-  if (!container) return { endsBefore: 0, upSince: now };
+  if (!container) return { crashesBefore: 0, upSince: now };
   const { state, lastState, ready } = container.status;
   const upSince = Math.min(now, timeOf(state?.running?.startedAt) || now);
   const hasRecovered = state?.running
     ? now - upSince >= RECOVERY || (ready && container.spec.readinessProbe !== undefined)
     : container.mayFinish && state?.terminated?.exitCode === 0;
-  if (hasRecovered) return { endsBefore: Infinity, upSince };
+  if (hasRecovered) return { crashesBefore: Infinity, upSince };
   const ranLong = lengthOf(state?.terminated ?? lastState?.terminated) > RECENT;
-  return { endsBefore: ranLong ? endsOf(container) - 1 : 0, upSince };
+  return { crashesBefore: ranLong ? crashCountOf(container) - 1 : 0, upSince };
 }
 
 function kindsUnder(object: KubeObject): string[] {
@@ -35,9 +35,9 @@ function kindsUnder(object: KubeObject): string[] {
   return isKind(object, "DaemonSet.apps") ? ["Pod", "ControllerRevision"] : ["Pod"];
 }
 
-function contextFor(object: KubeObject, snapshot: SnapshotIndex): Context {
+function contextFor(object: KubeObject, snapshot: SnapshotIndex): HealthContext {
   const { now, childrenOf } = snapshot;
-  const surroundings = {
+  const related = {
     childrenOf,
     eventsOf: (subject: KubeObject) =>
       onlyKind(snapshot.eventsAbout(subject), "Event").filter(
@@ -54,7 +54,7 @@ function contextFor(object: KubeObject, snapshot: SnapshotIndex): Context {
     policy: { ...DEFAULT_HEALTH_OPTIONS, settle: 0 },
     // `required-rollout` is ignored. It lets a deploy end early, but does not make the other pods healthy.
     settings: { ...settingsOf(object), requiredRollout: undefined },
-    surroundings: seesAll ? surroundings : undefined,
+    related: seesAll ? related : undefined,
     definition: snapshot.definitionOf?.(object),
   };
 }

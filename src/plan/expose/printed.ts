@@ -12,6 +12,6 @@ export function filled(fields: Fields): Fields {
 }
 
 /** Escapes text for a container's command or variables, where the kubelet expands `$(NAME)` and reads `$$` as `$`. */
-export function literally(text: string): string {
+export function escapeExpansion(text: string): string {
   return text.replaceAll(/\$+\(?/g, (run) => (run === "$" ? run : run.replaceAll("$", () => "$$")));
 }
