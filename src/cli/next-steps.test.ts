@@ -60,16 +60,17 @@ test("Windows gets double quotes", () => {
 
 const updated = [{ action: "updated" }];
 test.each([
-  ["was interrupted", { outcome: "interrupted", revision: 2, resources: updated }, ["again", "rollback shop"]],
+  [
+    "was interrupted",
+    { outcome: "interrupted", revision: 2, previous: 1, resources: updated },
+    ["again", "rollback shop"],
+  ],
   ["was interrupted before any write", { outcome: "interrupted", revision: 2 }, ["again"]],
   ["was the first", { outcome: "interrupted", revision: 1, resources: updated }, ["again"]],
-  ["failed and was kept", { outcome: "failed", revision: 2, resources: updated }, ["rollback shop"]],
+  ["failed and was kept", { outcome: "failed", revision: 2, previous: 1, resources: updated }, ["rollback shop"]],
+  ["failed after a first one that failed too", { outcome: "failed", revision: 2, resources: updated }, []],
   ["was rolled back", { outcome: "failed", revision: 2, resources: updated, rollback: { outcome: "succeeded" } }, []],
-  [
-    "could not roll back",
-    { outcome: "failed", rollback: { outcome: "failed", toRevision: 4 } },
-    ["rollback shop --to-revision 4"],
-  ],
+  ["could not roll back", { outcome: "failed", rollback: { outcome: "failed", toRevision: 4 } }, ["rollback shop"]],
   ["was refused", { outcome: "refused" }, []],
 ])("after a deploy that %s", (_, result, expected) => {
   const steps = stepsAfterDeploy("shop", { resources: [], ...result });

@@ -98,6 +98,17 @@ test.each([
   expect(map?.keep !== undefined).toBe(expected);
 });
 
+test.each([
+  [[], undefined],
+  [[{ name: "backup-1" }], "its Job backup-1 is still running"],
+])("a CronJob whose active Jobs are %j is kept because: %s", (active, keep) => {
+  const state = edited(deployed([named("batch/v1", "CronJob", "backup")]), "backup", (live) => ({
+    ...live,
+    status: { active },
+  }));
+  expect(spare(removalsOf(state), { pods: [], owners: [], incomplete: [] })[0]?.keep).toBe(keep);
+});
+
 test("deletion takes custom resources first, and the stages in reverse", () => {
   const waves = deletionWaves(removalsOf(deployed([crd, configMap(), deployment(), widget]), [], DATA));
   expect(waves.map((wave) => wave.map(({ id }) => id.kind).join())).toEqual([

@@ -6,7 +6,7 @@ import { controllerUidOf, groupKindOf, idOf, keyOf, type KubeObject, nameOf } fr
 import { podLabelsOf, referencesOf } from "../model/pod-template.ts";
 import type { Entry } from "../model/record.ts";
 import { type Discovery, versionsOf } from "../model/resource-type.ts";
-import { groupBy } from "../util/data.ts";
+import { groupBy, itemsAt } from "../util/data.ts";
 import { type ClaimOwners, dataIn } from "./data-owners.ts";
 import { isSuccessor } from "./renames.ts";
 import { typesDefinedBy } from "./resolve.ts";
@@ -123,9 +123,11 @@ export type Usage = {
   rolling?: readonly KubeObject[];
 };
 
-/** Leaves for a later deploy the predecessor of an incomplete workload, and whatever a pod that stays refers to. */
+/** Leaves for a later deploy the predecessor of an incomplete workload, a CronJob at work, and whatever a pod that stays refers to. */
 export function spare(removals: readonly Removal[], { pods, owners, incomplete, rolling = [] }: Usage): Removal[] {
   const withWorkloads = removals.map((removal) => {
+    const [running] = isKind(removal.live, "CronJob.batch") ? itemsAt(removal.live, "status", "active") : [];
+    if (running) return { ...removal, keep: removal.keep ?? `its Job ${String(running.name)} is still running` };
     const successor =
       isWorkload(removal.live) &&
       incomplete.find((other) => isSuccessor(other, removal.live) || sharesPodLabel(other, removal.live));

@@ -252,13 +252,16 @@ test("a generated value is kept out of the export of another namespace that its 
     { name: "PASSWORD", generate: "expression", from: "[a-z]{24}" },
     { name: "THERE", value: other.namespace },
   ];
-  const { code, stderr } = await deploy({
-    apiVersion: "template.openshift.io/v1",
-    kind: "Template",
-    metadata: { name: "t" },
-    parameters,
-    objects: [reaching],
-  });
+  const { code, stderr } = await deploy(
+    {
+      apiVersion: "template.openshift.io/v1",
+      kind: "Template",
+      metadata: { name: "t" },
+      parameters,
+      objects: [reaching],
+    },
+    "--yes",
+  );
   expect(code, stderr).toBe(0);
   const { stdout } = await other.tiderun(["export", "-o", "json"]);
   expect(JSON.parse(stdout)).toMatchObject({ manifests: [], omitted: ["ConfigMap/settings"] });

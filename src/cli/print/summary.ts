@@ -183,6 +183,11 @@ function rollbackBlocks(rollback: RollbackResult, verbose: boolean): Line[][] {
   return [[[title], ...resourceLines(rollback, ROLLBACK_WORDS, verbose)], ...problemBlocks(rollback.problems, verbose)];
 }
 
+/** A task that has run is no part of what is running. */
+function isLeftOnNewVersion({ action, kind }: ResourceResult): boolean {
+  return action === "kept" && kind !== "Job" && kind !== "Pod";
+}
+
 function verdictLine({ subject, result, readOnly, verified, elapsed }: Report): Line {
   const { outcome, revision, restored, rollback, resources } = result;
   const [style, ending] = ENDINGS[outcome];
@@ -206,7 +211,7 @@ function verdictLine({ subject, result, readOnly, verified, elapsed }: Report): 
   ];
   const aftermath =
     rollback?.outcome === "succeeded"
-      ? ` Revision ${rollback.toRevision} is back${rollback.resources.some(({ action }) => action === "kept") ? ", apart from what was left" : ""}.`
+      ? ` Revision ${rollback.toRevision} is back${rollback.resources.some(isLeftOnNewVersion) ? ", apart from what was left" : ""}.`
       : rollback && styled("red", " It was not rolled back in full: a person is needed.");
   return [opening, ` (${facts.filter(Boolean).join(", ")}).`, aftermath ?? ""];
 }
