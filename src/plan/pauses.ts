@@ -7,7 +7,7 @@ import { locationOf, type Problem } from "../model/problem.ts";
 import type { Entry } from "../model/record.ts";
 import { at, withValue } from "../util/data.ts";
 import { pathOf } from "./field-set.ts";
-import { isPredecessor } from "./managers.ts";
+import { isOurApply, isPredecessor } from "./managers.ts";
 import type { Changes } from "./strategy.ts";
 import type { Change } from "./types.ts";
 
@@ -15,6 +15,12 @@ const PAUSED = ["spec", "paused"];
 
 function isPausedDeployment(object: KubeObject | undefined): object is KubeObject {
   return object !== undefined && isKind(object, "Deployment.apps") && at(object, ...PAUSED) === true;
+}
+
+/** Whether the pause comes from the manifest that we applied last. */
+export function isPausedByManifest(live: KubeObject): boolean {
+  const ours = live.metadata.managedFields?.find(isOurApply);
+  return isPausedDeployment(live) && at(ours?.fieldsV1, ...pathOf(...PAUSED)) !== undefined;
 }
 
 /** Whether the pause is one that no apply ends by itself, since neither a manifest nor a deploy set it. */

@@ -5,8 +5,8 @@ import { isKind, isRolling, isTask, isWorkload } from "../model/kinds.ts";
 import { keyOf, type KubeObject } from "../model/object.ts";
 import type { Head, StoredRevision, UndoEntry } from "../model/record.ts";
 import { isChanging } from "../plan/changes.ts";
-import { isInSync } from "../plan/fingerprint.ts";
 import { manifestOf } from "../plan/live-to-manifest.ts";
+import { isPausedByManifest } from "../plan/pauses.ts";
 import { asRecorded, toDesired } from "../plan/resolve.ts";
 import type { Change, Desired } from "../plan/types.ts";
 import { planUndo } from "../plan/undo.ts";
@@ -51,9 +51,8 @@ export function undoOf(
   { changes, removals, state }: Omit<Proposal, "desired">,
   earlier: readonly UndoEntry[] = [],
 ): UndoEntry[] {
-  const isPausedByEdit = ({ key, live }: Change): boolean => !isInSync(state.inventory.get(key), live);
   const unpaused = changes.map((change) =>
-    change.live && isChanging(change) && isRolling(change.live) && isPausedByEdit(change)
+    change.live && isChanging(change) && isRolling(change.live) && !isPausedByManifest(change.live)
       ? { ...change, live: resumed(change.live) }
       : change,
   );
