@@ -140,7 +140,9 @@ test.each([
   "after an attempt that ended in %s, the workload and its config settle or return",
   (_, workload, name, edit, version) => {
     const second = [workload("v2"), level("v2"), service({ name })];
-    const { state, undo } = change(attempted(second, passed(workload("v1"), level("v1"))), name, edit);
+    const { state, undo } = change(attempted(second, passed(workload("v1"), level("v1"))), name, (live) =>
+      live.kind === "Service" ? live : edit(live),
+    );
     const entries = planUndo(draftOf([workload("v3"), level("v2"), service({ name })], state), state, undo);
     expect(entries.slice(1).map(printed)).toEqual(version === "v1" ? ["settings=v1", `no ${name}`] : []);
   },
