@@ -171,11 +171,13 @@ const release = (mode: string, options = {}) => [
 ];
 
 /** Deploys until the config has been written, and stops before the workload is. */
-async function interruptAfterConfig({ startDeploy, get }: Sandbox, manifests: Json[]) {
+async function interruptAfterConfig({ startDeploy, get, remove }: Sandbox, manifests: Json[]) {
   const running = startDeploy([...manifests, job({ annotations: { "tiderun.dev/stage": "before" }, gated: true })]);
   await until(() => get("Job/migrate"));
   running.signal("SIGTERM");
   await running.exited;
+  // The next deploy would wait for it.
+  await remove("Job/migrate");
 }
 
 async function expectOneRoll(sandbox: Sandbox, manifests: Json[]) {
