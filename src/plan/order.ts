@@ -7,16 +7,7 @@ import { accountsFirst, barrierEdges, MAIN, type OrderRule, type Slot, stageSlot
 import { stageOf, STAGES } from "./stages.ts";
 import type { StagedWork, Step } from "./steps.ts";
 import type { Changes, Strategy } from "./strategy.ts";
-import {
-  type ApplyPolicy,
-  byKey,
-  type Change,
-  type Draft,
-  keysOf,
-  type Plan,
-  type Removal,
-  valuesAt,
-} from "./types.ts";
+import { type ApplyPolicy, byKey, type Change, type Draft, keysOf, type Plan, type Removal } from "./types.ts";
 import { repairsBeforeGuarded, serversBeforeWebhooks } from "./webhooks.ts";
 import { withStepDeadlines } from "./work.ts";
 
@@ -64,10 +55,10 @@ function orderPart(part: Part, { order, strategies, policy }: Ordering): { steps
   const changes = part.changes.filter(({ key }) => !withheld.has(key));
   const slots = slotsOf(changes, order);
   const edges = order.flatMap((rule) => rule.edges?.(changes, slots) ?? []);
-  const changesByKey = byKey(changes);
+  const changesByKey = new Map(changes.map((change) => [change.key, change]));
   const nodes: GraphNode[] = wavesOf(slots)
     .flat()
-    .map((id) => ({ id, stage: slots.get(id)?.stage ?? "", change: changesByKey[id] }));
+    .map((id) => ({ id, stage: slots.get(id)?.stage ?? "", change: changesByKey.get(id) }));
   const stages = nodes.map(({ id, stage }): [Key, string] => [id, stage]);
 
   const addNode = (id: string, position: number, weight: number, work: StagedWork | undefined): void => {
@@ -107,7 +98,7 @@ function withDefinitionsFirst(steps: readonly Step[]): Step[] {
 export function orderPlan(draft: Draft, parts: readonly Part[], ordering: Ordering): Plan {
   const ordered = parts.map((part) => orderPart(part, ordering));
   const stages = ordered.flatMap((part) => part.stages);
-  const changes = byKey(parts.flatMap((part) => part.changes));
+  const changes = new Map(parts.flatMap((part) => part.changes).map((change) => [change.key, change]));
   const steps = ordered.flatMap((part) => part.steps);
   const deleted = new Set(steps.flatMap((step) => (step.type === "delete" ? step.keys : [])));
   const unverified = (removal: Removal): Removal =>
@@ -115,12 +106,7 @@ export function orderPlan(draft: Draft, parts: readonly Part[], ordering: Orderi
       ? { ...removal, keep: removal.keep ?? "nothing is pruned with --no-wait" }
       : removal;
   return {
-    changes: byKey(
-      valuesAt(
-        changes,
-        stages.map(([key]) => key),
-      ),
-    ),
+    changes: byKey(stages.flatMap(([key]) => changes.get(key) ?? [])),
     removals: byKey(parts.flatMap(({ removals }) => removals).map(unverified)),
     stages: Object.fromEntries(stages),
     components: parts.map(({ name, removals }, index) => ({

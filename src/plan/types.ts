@@ -152,5 +152,8 @@ export function keysOf(items: readonly { key: Key }[]): Key[] {
 }
 
 export function byKey<T extends { key: Key }>(items: readonly T[]): Record<Key, T> {
-  return Object.fromEntries(items.map((item) => [item.key, item]));
+  // A loop is several times faster than `fromEntries`, and a key always has a slash, so it is never `__proto__`.
+  const record: Record<Key, T> = {};
+  for (const item of items) record[item.key] = item;
+  return record;
 }

@@ -2,7 +2,7 @@ import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join, relative } from "node:path";
 import { afterAll, expect, test } from "vitest";
-import { fateOf, givenFilesOf, withPortableFile } from "./given-files.ts";
+import { fateOf, givenFilesOf, withPortableFiles } from "./given-files.ts";
 import { loadManifests } from "./load.ts";
 
 const root = mkdtempSync(join(tmpdir(), "given-"));
@@ -56,5 +56,5 @@ test.each([
   ],
 ])("the files of %j are recorded without the place of the checkout", async (paths, expected) => {
   const { manifests, given } = await load(paths, true);
-  expect(manifests.map((one) => withPortableFile(one, given).file)).toEqual(expected);
+  expect(withPortableFiles(manifests, given).map(({ file }) => file)).toEqual(expected);
 });

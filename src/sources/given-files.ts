@@ -38,9 +38,14 @@ export async function givenFilesOf(paths: readonly string[], read: readonly Read
   };
 }
 
-/** The manifest with its `file` in the form that is recorded, which is the same wherever the checkout is. */
-export function withPortableFile<T extends Manifest>(manifest: T, { roots: [base = ""] }: GivenFiles): T {
-  return manifest.file ? { ...manifest, file: relative(base, manifest.file).replaceAll(sep, "/") } : manifest;
+/** The manifests with each `file` in the form that is recorded, which is the same wherever the checkout is. */
+export function withPortableFiles<T extends Manifest>(
+  manifests: readonly T[],
+  { roots: [base = ""] }: GivenFiles,
+): T[] {
+  const files = new Set(manifests.flatMap(({ file }) => file ?? []));
+  const portable = new Map([...files].map((file) => [file, relative(base, file).replaceAll(sep, "/")]));
+  return manifests.map((manifest) => (manifest.file ? { ...manifest, file: portable.get(manifest.file) } : manifest));
 }
 
 async function missedAt(path: string, { folders, read }: GivenFiles): Promise<MissedFile | "read" | undefined> {

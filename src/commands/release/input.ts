@@ -4,7 +4,7 @@ import { type Session, warnOf } from "../../kube/runtime.ts";
 import { TYPES } from "../../model/resource-type.ts";
 import { secretValuesOf } from "../../model/secret-values.ts";
 import { withoutIdleHooks } from "../../plan/helm-hooks.ts";
-import { givenFilesOf, withPortableFile } from "../../sources/given-files.ts";
+import { givenFilesOf, withPortableFiles } from "../../sources/given-files.ts";
 import { type InputOptions, type Loaded, loadManifests } from "../../sources/load.ts";
 import { fieldsAt } from "../../util/data.ts";
 
@@ -41,5 +41,5 @@ export async function withGivenFiles<T extends Input & Pick<Loaded, "files">>(
   paths: readonly string[] = [],
 ): Promise<T> {
   const given = await givenFilesOf(paths, input.files);
-  return { ...input, given, manifests: input.manifests.map((manifest) => withPortableFile(manifest, given)) };
+  return { ...input, given, manifests: withPortableFiles(input.manifests, given) };
 }
