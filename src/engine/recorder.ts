@@ -5,14 +5,14 @@ import { outcomeOfError } from "../kube/outcome.ts";
 import { type Runtime, warnOf } from "../kube/runtime.ts";
 import { isWorkload } from "../model/kinds.ts";
 import { type Key, keyOf } from "../model/object.ts";
-import type { Entry } from "../model/record.ts";
+import { type Entry, isOnTrial } from "../model/record.ts";
 import { isJudged } from "../plan/changes.ts";
 import { type ApplyPolicy, type Inventory, keysOf, type LiveState, type Plan } from "../plan/types.ts";
-import { amended, isOnTrial, narrow, reconcile, widen } from "../release/inventory.ts";
+import { amended, narrow, reconcile, widen } from "../release/inventory.ts";
 import type { Attempt, RevisionUpdate } from "../release/ledger.ts";
 import type { Execution } from "./execute.ts";
 import { type ComponentResult, worstOutcome } from "./result.ts";
-import { isIncomplete, type ExecuteOptions } from "./run.ts";
+import { type ExecuteOptions, isIncomplete } from "./run.ts";
 
 export type Recorder = Required<Pick<ExecuteOptions, "begin" | "checkpoint">> & {
   /** Enters what became of a component. It is saved with the next write. */

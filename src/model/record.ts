@@ -36,6 +36,11 @@ export type Entry = ObjectId & {
   attempt?: number;
 };
 
+/** Whether an attempt has changed the object, and no deploy has passed since. */
+export function isOnTrial(entry: Entry | undefined): boolean {
+  return entry?.attempt !== undefined;
+}
+
 /** What one object returns to when a deploy is undone. With no `object`, the deploy created it. */
 export type UndoEntry = {
   id: ObjectId;

@@ -4,7 +4,7 @@ import { isRolling, isTask } from "../model/kinds.ts";
 import { CONFIG_MARK } from "../model/marks.ts";
 import { keyOf, type KubeObject } from "../model/object.ts";
 import { referencesOf, templatePathOf } from "../model/pod-template.ts";
-import type { ConfigBase } from "../model/record.ts";
+import { type ConfigBase, isOnTrial } from "../model/record.ts";
 import { textAt, withValue } from "../util/data.ts";
 import { digestOf } from "../util/json.ts";
 import { changesContent, configContentOf } from "./config-data.ts";
@@ -55,7 +55,7 @@ function configChangeOf(config: Desired, { live, inventory, salt }: LiveState, h
   const content = dormant ? liveContent : configContentOf(object);
   const isRewritten =
     !dormant && !isAsRecorded(config, entry, running) && running !== undefined && changesContent(object, running);
-  const earlier = entry?.attempt === undefined ? undefined : record?.contents[key];
+  const earlier = isOnTrial(entry) ? record?.contents[key] : undefined;
   const found = earlier ?? (isRewritten || !running ? liveContent : content);
   if (!isRewritten) return { content, found, stamp: record?.mark, record };
 

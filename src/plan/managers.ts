@@ -1,6 +1,9 @@
 // Tells from a field manager's name who is behind it.
 import type { ManagedFieldsEntry } from "kubernetes-types/meta/v1.js";
 import { MANAGER } from "../model/marks.ts";
+import type { KubeObject } from "../model/object.ts";
+import { at } from "../util/data.ts";
+import { setOf } from "./field-set.ts";
 
 /** Argo CD, Flux, kapp, Terraform and Pulumi. */
 const DEPLOY_TOOLS =
@@ -25,4 +28,9 @@ export function isByHand(manager: string): boolean {
 
 export function isOurApply({ manager, operation, subresource }: ManagedFieldsEntry): boolean {
   return manager === MANAGER && operation === "Apply" && !subresource;
+}
+
+/** Whether a workload's count is the one that our last apply set, and not an autoscaler's, a person's or the default. */
+export function hasAppliedReplicas({ metadata }: KubeObject): boolean {
+  return (metadata.managedFields ?? []).some((entry) => isOurApply(entry) && at(setOf(entry), "f:spec", "f:replicas"));
 }

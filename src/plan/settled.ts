@@ -4,6 +4,7 @@ import { healthAlone, isComplete } from "../health/assess.ts";
 import { isCustom, isWorkload } from "../model/kinds.ts";
 import { EDIT_MANAGER } from "../model/marks.ts";
 import { type Key, keyOf, type KubeObject } from "../model/object.ts";
+import { isOnTrial } from "../model/record.ts";
 import { namedBy, runsOnData, serves } from "./exemptions.ts";
 import { type FieldSet, isEmpty, pathOf, setOf, subtract, under } from "./field-set.ts";
 import { isByHand, isOurApply } from "./managers.ts";
@@ -39,7 +40,7 @@ function hasRunOnData(live: KubeObject): boolean {
  * and what those need. To undo the config under a working hotfix would make a combination that has never run.
  */
 export function settledKeys({ live, inventory }: LiveState): Set<Key> {
-  const onTrial = [...live].filter(([key]) => inventory.get(key)?.attempt !== undefined);
+  const onTrial = [...live].filter(([key]) => isOnTrial(inventory.get(key)));
   const settled = onTrial
     .filter(([, object]) => isHotfixed(object) || hasRunOnData(object))
     .map(([, object]) => object);

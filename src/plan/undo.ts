@@ -3,13 +3,13 @@
 import { isKind, isTask, isWorkload } from "../model/kinds.ts";
 import { applySetIdOf, LAST_APPLIED, PART_OF } from "../model/marks.ts";
 import { idOf, type Key, keyOf, type KubeObject, withAnnotations } from "../model/object.ts";
-import type { UndoEntry } from "../model/record.ts";
+import { isOnTrial, type UndoEntry } from "../model/record.ts";
 import { at, isPartOf, numberAt, withValue } from "../util/data.ts";
 import { isChanging } from "./changes.ts";
 import { alsoIn, pick, setCovering, setOf, union } from "./field-set.ts";
 import { isInSync } from "./fingerprint.ts";
 import { manifestFrom, manifestOf } from "./live-to-manifest.ts";
-import { isOurApply } from "./managers.ts";
+import { hasAppliedReplicas, isOurApply } from "./managers.ts";
 import { settledKeys } from "./settled.ts";
 import type { Changes } from "./strategy.ts";
 import { takeoverFor } from "./takeover.ts";
@@ -40,10 +40,7 @@ function asFound(live: KubeObject): KubeObject {
 
 /** The count that a change overwrites, where no manifest of ours had set it. */
 function overwrittenCount({ toApply }: Change, live: KubeObject): number | undefined {
-  const isOurs = live.metadata.managedFields?.some(
-    (entry) => isOurApply(entry) && at(setOf(entry), "f:spec", "f:replicas"),
-  );
-  return isWorkload(live) && !isOurs && at(toApply, "spec", "replicas") !== undefined
+  return isWorkload(live) && !hasAppliedReplicas(live) && at(toApply, "spec", "replicas") !== undefined
     ? numberAt(live, "spec", "replicas")
     : undefined;
 }
@@ -64,7 +61,7 @@ export function planUndo(draft: Changes, state: LiveState, earlier: readonly Und
   const inherited = new Map(earlier.map((undo) => [keyOf(undo.id), undo]));
   const settled = earlier.length > 0 ? settledKeys(state) : new Set();
   const carriedOver = (key: Key): UndoEntry | undefined =>
-    inventory.get(key)?.attempt === undefined || settled.has(key) ? undefined : inherited.get(key);
+    isOnTrial(inventory.get(key)) && !settled.has(key) ? inherited.get(key) : undefined;
   const current = (key: Key, live: KubeObject, object: KubeObject): UndoEntry => {
     const entry = inventory.get(key);
     const isOurs = !release || live.metadata.labels?.[PART_OF] === applySetIdOf(release);

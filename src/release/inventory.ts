@@ -4,7 +4,7 @@ import { healthAlone, isComplete } from "../health/assess.ts";
 import { isKind, isRolling, isTask, isWorkload } from "../model/kinds.ts";
 import { idOf, type Key, keyOf, type KubeObject } from "../model/object.ts";
 import { RESTARTED_AT, templateOf } from "../model/pod-template.ts";
-import type { Entry } from "../model/record.ts";
+import { type Entry, isOnTrial } from "../model/record.ts";
 import { fingerprintOf } from "../plan/fingerprint.ts";
 import type { Changes } from "../plan/strategy.ts";
 import type { Change, Inventory, Live } from "../plan/types.ts";
@@ -30,11 +30,6 @@ export function templateDigestOf(object: KubeObject): string | undefined {
   if (!isRolling(object)) return undefined;
   const { spec, metadata } = withValue(templateOf(object) ?? {}, ["metadata", "annotations", RESTARTED_AT], undefined);
   return digestOf([spec, digestOf({ annotations: {}, ...Object(metadata) })]);
-}
-
-/** Whether an attempt has changed the object, and no deploy has passed since. */
-export function isOnTrial(entry: Entry | undefined): boolean {
-  return entry?.attempt !== undefined;
 }
 
 /**

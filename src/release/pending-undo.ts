@@ -3,9 +3,8 @@
 import { isTask } from "../model/kinds.ts";
 import { keyOf, type KubeObject } from "../model/object.ts";
 import { Refusal } from "../model/problem.ts";
-import type { Contents, Head, StoredRevision, UndoEntry } from "../model/record.ts";
+import { type Contents, type Head, isOnTrial, type StoredRevision, type UndoEntry } from "../model/record.ts";
 import { digestOf } from "../util/json.ts";
-import { isOnTrial } from "./inventory.ts";
 import type { ReleaseRecord } from "./record.ts";
 import { hasPassed } from "./revisions.ts";
 import type { Store } from "./store.ts";

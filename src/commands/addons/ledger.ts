@@ -1,11 +1,11 @@
 // One record for add-ons that are deployed side by side, each with its own verdict and rollback.
 
 import { keyOf } from "../../model/object.ts";
+import { isOnTrial } from "../../model/record.ts";
 import { ranBefore } from "../../plan/undo.ts";
 import { type ReleaseSession, storeOf } from "../../release/access.ts";
 import { authorOf } from "../../release/author.ts";
 import { deployLedger } from "../../release/deploy-ledger.ts";
-import { isOnTrial } from "../../release/inventory.ts";
 import type { Ledger } from "../../release/ledger.ts";
 import { pendingUndo } from "../../release/pending-undo.ts";
 import { recordOf } from "../../release/record.ts";

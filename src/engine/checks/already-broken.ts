@@ -3,9 +3,10 @@ import { healthAlone } from "../../health/assess.ts";
 import { isObserved } from "../../health/conditions.ts";
 import { isRolling } from "../../model/kinds.ts";
 import type { KubeObject } from "../../model/object.ts";
+import { isOnTrial } from "../../model/record.ts";
 import { rollsPods } from "../../plan/rolls.ts";
 import type { Change } from "../../plan/types.ts";
-import { isOnTrial, templateDigestOf } from "../../release/inventory.ts";
+import { templateDigestOf } from "../../release/inventory.ts";
 import { at, numberAt } from "../../util/data.ts";
 import type { Check } from "../profile.ts";
 

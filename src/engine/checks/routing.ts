@@ -2,10 +2,10 @@
 
 import { isKind, isWorkload } from "../../model/kinds.ts";
 import { type Key, keyOf } from "../../model/object.ts";
+import { isOnTrial } from "../../model/record.ts";
 import { indexByPodLabels } from "../../model/selector.ts";
 import type { RoutingFinding } from "../../plan/routing.ts";
 import { mayCreatePods } from "../../plan/stages.ts";
-import { isOnTrial } from "../../release/inventory.ts";
 import type { Check } from "../profile.ts";
 import { checkBackends } from "./backends.ts";
 import { checkServices } from "./services.ts";

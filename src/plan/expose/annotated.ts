@@ -3,9 +3,8 @@ import { settingsOf } from "../../model/annotations.ts";
 import { EXPOSE, GENERATED_FOR, isExposable } from "../../model/expose-annotations.ts";
 import { idOf, keyOf, type Manifest, nameOf, withAnnotations } from "../../model/object.ts";
 import { locationOf, type Problem, Refusal } from "../../model/problem.ts";
+import type { Findings } from "../strategy.ts";
 import { exposeObject } from "./objects.ts";
-
-type Findings = { problems: Problem[]; warnings: Problem[] };
 
 function generatedFor(manifest: Manifest, { problems, warnings }: Findings): Manifest[] {
   const { object, source } = manifest;

@@ -9,8 +9,7 @@ import { matches, selectorOf } from "../../model/selector.ts";
 import { autoscaledTest, scaleTargetOf, targetPathOf } from "../../plan/autoscalers.ts";
 import { changesContent } from "../../plan/config-data.ts";
 import { configKeysOf } from "../../plan/config-mark.ts";
-import { setOf } from "../../plan/field-set.ts";
-import { isOurApply } from "../../plan/managers.ts";
+import { hasAppliedReplicas } from "../../plan/managers.ts";
 import type { Changes } from "../../plan/strategy.ts";
 import type { Change, LiveState, Removal } from "../../plan/types.ts";
 import { at, groupBy, numberAt, withValue } from "../../util/data.ts";
@@ -102,10 +101,7 @@ function readied({ to: planned, from }: TrafficSwitch, isAutoscaled: (workload: 
   const count = numberAt(from.live, "spec", "replicas");
   const declared = at(to.object, "spec", "replicas");
   const isOursToSet = declared !== undefined && !isAutoscaled(to.object);
-  const wasAsApplied = from.live.metadata.managedFields?.some(
-    (entry) => isOurApply(entry) && at(setOf(entry), "f:spec", "f:replicas"),
-  );
-  if (isOursToSet && wasAsApplied) return complete;
+  if (isOursToSet && hasAppliedReplicas(from.live)) return complete;
   return {
     ...complete,
     toApply: withValue(to.toApply, ["spec", "replicas"], count),
