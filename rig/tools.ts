@@ -16,6 +16,8 @@ const PROVIDERS = {
   "apache2-utils": "htpasswd",
   ruby: "ruby",
 };
+/** What comes from conda-forge, beside Kubernetes itself. */
+const PROGRAMS = ["etcd", "openssl", "kubernetes-helm=4", "kustomize", "go-sops", "age", "traefik", "prometheus"];
 const EXACT_PACKAGES = ["busybox-static", "containernetworking-plugins"];
 
 function toolsFolder(kubernetes: string): string {
@@ -33,7 +35,7 @@ export function canRunContainers(): boolean {
 
 export async function installKubernetes(kubernetes: string): Promise<void> {
   const parts = ["server", "client", ...(process.platform === "linux" ? ["node"] : [])];
-  const packages = [...parts.map((part) => `kubernetes-${part}=${kubernetes}`), "kubernetes-helm=4", "etcd", "openssl"];
+  const packages = [...parts.map((part) => `kubernetes-${part}=${kubernetes}`), ...PROGRAMS];
   const folder = toolsFolder(kubernetes);
   // Written last, so that an interrupted install is done again.
   const receipt = join(folder, "installed");
