@@ -1,0 +1,27 @@
+import type { CheckReading } from "../model/check-reading.ts";
+import type { TrafficCheck } from "../model/judging.ts";
+import type { KubeObject } from "../model/object.ts";
+
+/** One version of a workload, as the values of a query's variables. */
+export type QueryValues = { namespace: string; pods: string; version: string; service: string };
+
+/** A check with the versions that it looks at. */
+export type CheckSubject = {
+  check: TrafficCheck;
+  /** The workload, as `Deployment/web`. */
+  object: string;
+  /** It is asked at each look, since pods come and go. `pods` is a regular expression, not yet escaped for PromQL. */
+  candidate: () => QueryValues;
+  /** The stable version: over the same time or, with `until`, over the minutes before that time. A first deploy has none. */
+  stable?: { values: QueryValues; until?: number };
+  /** The new version's ready pods. */
+  pods: () => readonly KubeObject[];
+};
+
+/** Judges checks over the steps of one rollout. */
+export type Monitor = {
+  /** Begins a step. No interval spans two steps, and each needs evidence of its own. What speaks against the version carries over. */
+  beginStep: () => void;
+  /** Takes one look at every check. It is called about once a second, and a server that fails is no error. */
+  look: () => Promise<CheckReading[]>;
+};
