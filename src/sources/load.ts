@@ -18,7 +18,7 @@ import { type Loading, readSources } from "./sources.ts";
 import { checkStrings } from "./strings.ts";
 import type { Document } from "./yaml.ts";
 
-export type { InputOptions, LoadContext, Loaded } from "./options.ts";
+export type { ChartSource, InputOptions, LoadContext, Loaded } from "./options.ts";
 
 /** Opens Lists and Templates, either of which may hold the other. */
 async function expand(

@@ -1,6 +1,20 @@
 import type { Manifest } from "../model/object.ts";
 import type { Problem } from "../model/problem.ts";
 
+/** A Helm chart, and the values to render it with. */
+export type ChartSource = {
+  /** A folder, an archive, `oci://…` or `REPO/NAME`. */
+  chart: string;
+  /** The release name that the chart sees. Defaults to the release's own. */
+  name?: string;
+  /** The version of a chart from a repository or a registry, or a range of versions. */
+  version?: string;
+  /** Files of values, which may be encrypted with SOPS. The last wins. */
+  values?: readonly string[];
+  /** Values, nested as in a file. They win over the files. */
+  set?: Record<string, unknown>;
+};
+
 export type InputOptions = {
   /** Files, folders, and `-` for `stdin`. */
   files?: readonly string[];
@@ -14,6 +28,8 @@ export type InputOptions = {
   images?: Readonly<Record<string, string>>;
   /** Folders to build with `kustomize` or `kubectl`. */
   kustomize?: readonly string[];
+  /** Charts to render with `helm`. */
+  charts?: readonly ChartSource[];
   /** Values for the parameters of OpenShift Templates. They win over `parameterFiles`. */
   parameters?: Readonly<Record<string, string>>;
   /** Files of `NAME=VALUE` lines. The last wins. */
