@@ -20,6 +20,8 @@ export const RELEASE_MARK = "tiderun.dev/release";
 export const RECORD_LABEL = "tiderun.dev/record";
 /** A label on the Secrets of a release's record: the name of the release. */
 export const RELEASE_LABEL = "tiderun.dev/release";
+/** On the head of a frozen release's record: who froze it, when and why, as JSON. */
+export const FREEZE = "tiderun.dev/freeze";
 /** On a Namespace that `--create-namespace` made: the name of the release. */
 export const CREATED_FOR = "tiderun.dev/created-for";
 /** On a pod template: changes with the ConfigMaps and Secrets that the pods use. */
