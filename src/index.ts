@@ -11,7 +11,8 @@ export type * from "./commands/options.ts";
 export { plan } from "./commands/plan.ts";
 export { render, type RenderOptions, type RenderResult } from "./commands/render.ts";
 export { planRollback, rollback, type RollbackPlan } from "./commands/rollback.ts";
-export { abort, promote } from "./commands/promote.ts";
+export { abort } from "./commands/abort.ts";
+export { promote } from "./commands/promote.ts";
 export {
   rolloutHistory,
   type RolloutHistoryOptions,

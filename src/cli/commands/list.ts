@@ -1,4 +1,5 @@
 import type { Command } from "commander";
+import { abortCommand } from "./abort.ts";
 import { addonsCommand } from "./addons.ts";
 import { completionCommand } from "./completion.ts";
 import { controllerCommand } from "./controller.ts";
@@ -10,7 +11,7 @@ import { historyCommand } from "./history.ts";
 import { kraneCommand } from "./krane.ts";
 import { newCommand } from "./new.ts";
 import { planCommand } from "./plan.ts";
-import { abortCommand, promoteCommand } from "./promote.ts";
+import { promoteCommand } from "./promote.ts";
 import { renderCommand } from "./render.ts";
 import { rollbackCommand } from "./rollback.ts";
 import { rollingUpdateCommand } from "./rolling-update.ts";

@@ -1,7 +1,6 @@
 import type { Command } from "commander";
-import type { AbortOptions, PromoteOptions } from "../../commands/options.ts";
+import type { PromoteOptions } from "../../commands/options.ts";
 import { defineCommand } from "../command.ts";
-import { rollbackExitCode } from "../exit-codes.ts";
 import { allowanceFlags, clusterFlags, onFailureFlag, type OutputFlags, outputFlags, verdictFlags } from "../flags.ts";
 import { runOperation } from "../run.ts";
 import { stepsAfterDeploy } from "./deploy.ts";
@@ -20,24 +19,6 @@ export function promoteCommand(): Command {
         subject: `Promotion of ${release}`,
         operation: async (options) => (await import("../../commands/promote.ts")).promote({ ...options, release }),
         nextSteps: (result) => stepsAfterDeploy(release, result),
-      });
-    });
-}
-
-export function abortCommand(): Command {
-  return defineCommand("abort", {
-    summary: "Remove a held blue-green version",
-    details: "Whatever else its deploy changed is put back too.",
-    flags: [...verdictFlags(), ...clusterFlags(), ...outputFlags()],
-    examples: { "Give up what deploy --no-promote began": "abort shop -n prod" },
-  })
-    .argument("<release>", "the release")
-    .action(async (release: string, flags: Omit<AbortOptions, "release"> & OutputFlags) => {
-      await runOperation({
-        flags,
-        subject: `Abort of ${release}`,
-        operation: async (options) => (await import("../../commands/promote.ts")).abort({ ...options, release }),
-        exitCode: rollbackExitCode,
       });
     });
 }

@@ -1,0 +1,22 @@
+// Finds the revision that `promote` and `abort` act on.
+
+import { Refusal } from "../../model/problem.ts";
+import type { StoredRevision } from "../../model/record.ts";
+import type { ReleaseRecord } from "../../release/record.ts";
+import { isUnfinished } from "../../release/revisions.ts";
+import { isVersioned } from "../../strategies/blue-green/switches.ts";
+
+/** A promotion or an abort that failed or was cut short leaves its revision unfinished, and can be run again. */
+export async function heldIn({ store, head }: ReleaseRecord, action: string): Promise<StoredRevision> {
+  const latest = head.revisions.at(-1);
+  if (latest?.outcome === "held") return latest;
+  if (
+    latest &&
+    isUnfinished(latest) &&
+    latest.restores === undefined &&
+    (await store.contentsOf(latest)).manifests.some(({ object }) => isVersioned(object))
+  )
+    return latest;
+  const message = `there is no held deploy to ${action}${latest ? `: revision ${latest.revision} ended as ${latest.outcome}` : ""}`;
+  throw new Refusal({ code: "not-held", message, hint: "A blue-green deploy is held by --no-promote." });
+}
