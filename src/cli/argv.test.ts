@@ -65,7 +65,7 @@ test.each([
   expect(`${problem?.message} ${problem?.hint}`).toContain(said);
 });
 
-test.each(["deploy shop --token=hunter2", "deploy shop -p hunter2"])(
+test.each(["deploy shop --tokn=hunter2", "deploy shop -p hunter2"])(
   "the refusal of %s does not quote what may be a credential",
   (line) => {
     expect(parse(line).problem?.message).not.toContain("hunter2");

@@ -1,6 +1,8 @@
 // Reads the raw command line, and accepts the habits of kubectl's users that commander does not know.
 import { basename } from "node:path";
 import type { Command, Option } from "commander";
+import { connectionFlags, lengthOfFlag } from "./connection-flags.ts";
+import { namespaceFlag } from "./flags.ts";
 
 /** What the user types to run us. kubectl runs a plugin through a link named `kubectl-NAME`. */
 export function programName(): string {
@@ -18,12 +20,11 @@ export function flagNamed(command: Command, word: string): Option | undefined {
   return command.options.find(({ short, long }) => word === short || word === long);
 }
 
-const LEADING_FLAG = /^(?:-n|--(?:namespace|context|kubeconfig|as|as-group))(=.*)?$/s;
-
 /** Moves connection flags that come before the command to just after it, and reads `-o=json` as `-o json`. */
 export function normalised(program: Command, words: readonly string[]): string[] {
   let start = 0;
-  for (let match; (match = LEADING_FLAG.exec(words[start] ?? ""));) start += match[1] === undefined ? 2 : 1;
+  const leading = [namespaceFlag(), ...connectionFlags()];
+  for (let length; (length = lengthOfFlag(leading, words[start] ?? ""));) start += length;
   const { command, depth } = commandIn(program, words.slice(start));
   if (depth === 0) return words.slice(start <= words.length ? start : 0);
 

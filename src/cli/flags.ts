@@ -2,6 +2,7 @@
 import type { Option } from "commander";
 import type { ClusterOptions } from "../commands/options.ts";
 import type { InputOptions } from "../sources/load.ts";
+import { connectionFlags } from "./connection-flags.ts";
 import { flag, group, nonEmpty, pairs, repeated, wholeNumber } from "./flag.ts";
 
 export type Format = "text" | "json" | "ndjson" | "yaml" | "markdown";
@@ -24,10 +25,7 @@ export function namespaceFlag(description = "the namespace (default: the context
 export function clusterFlags(): Option[] {
   return group("Cluster", [
     namespaceFlag(),
-    flag("--context <context>", "the kubeconfig context (default: the current one)").argParser(nonEmpty),
-    flag("--kubeconfig <path>", "the kubeconfig file (default: $KUBECONFIG, or ~/.kube/config)").argParser(nonEmpty),
-    flag("--as <user>", "act as this user").argParser(nonEmpty),
-    flag("--as-group <group>", "act as a member of this group; repeatable", "asGroups").argParser(repeated),
+    ...connectionFlags(),
     flag("--concurrency <count>", "the most writes in flight at once").argParser(wholeNumber(1)),
   ]);
 }

@@ -1,6 +1,7 @@
 // Commands to paste. Each names the context and the namespace, since the current ones may change before it is run.
 import { delimiter } from "node:path";
 import { programName, valueIn } from "./argv.ts";
+import { connectionFlags, lengthOfFlag } from "./connection-flags.ts";
 import type { NextStep } from "./task.ts";
 
 export type Place = { context: string; namespace: string };
@@ -16,9 +17,10 @@ type Invocation = {
 export function commandLines(steps: readonly NextStep[], invocation: Invocation): Suggestion[] {
   const { typed, platform = process.platform } = invocation;
   return steps.map(({ purpose, words }) => {
-    const own = words === "again" ? withoutValues(typed) : [...words, ...identityIn(typed)];
+    const whole = words === "again" ? typed : [...words, ...identityIn(typed)];
+    const own = words === "again" ? withoutValues(typed) : [...words, ...withoutValues(identityIn(typed))];
     const notes = [
-      ...(words === "again" && own.some((word, i) => word !== typed[i]) ? [`your values in place of ${HIDDEN}`] : []),
+      ...(own.some((word, i) => word !== whole[i]) ? [`your values in place of ${HIDDEN}`] : []),
       ...(words === "again" && typed.some((word) => /^(-|-f=?-|--filename=-)$/.test(word)) ? ["the same stdin"] : []),
     ];
     return {
@@ -42,22 +44,23 @@ function withPlace(words: readonly string[], { place, env }: Invocation): string
   return words.toSpliced(words.includes("--") ? words.indexOf("--") : words.length, 0, ...added);
 }
 
+/** The connection flags that were typed. The context is left to `withPlace`. */
 function identityIn(typed: readonly string[]): string[] {
-  return typed.flatMap((word, index) => {
-    const match = /^--(?:kubeconfig|as|as-group)(=)?(?:$|(?<==))/.exec(word);
-    return match ? typed.slice(index, index + (match[1] ? 1 : 2)) : [];
-  });
+  const flags = connectionFlags().filter(({ long }) => long !== "--context");
+  const own = typed.includes("--") ? typed.slice(0, typed.indexOf("--")) : typed;
+  return own.flatMap((word, index) => own.slice(index, index + lengthOfFlag(flags, word)));
 }
 
 const HIDDEN = "...";
 
-/** Parameters and bindings often end up in Secrets, and this line often ends up in a CI log. */
+/** Hides the token, and parameters and bindings, which often end up in Secrets. This line often ends up in a CI log. */
 function withoutValues(typed: readonly string[]): string[] {
   return typed.map((word, index) => {
     const before = typed[index - 1] ?? "";
+    if (before === "--token") return HIDDEN;
     if (before === "--bindings") return word.startsWith("@") ? word : HIDDEN;
     if (/^(-[Rvy]*p|--param)$/.test(before)) return word.replace(/=.*/s, `=${HIDDEN}`);
-    return word.replace(/^(--bindings=(?!@)|(?:-[Rvy]*p=?|--param=)[^=]+=).*/s, `$1${HIDDEN}`);
+    return word.replace(/^(--token=|--bindings=(?!@)|(?:-[Rvy]*p=?|--param=)[^=]+=).*/s, `$1${HIDDEN}`);
   });
 }
 

@@ -27,6 +27,7 @@ export async function operate<Extra extends object>(
   const { release, onEvent } = options;
   const signal = anyOf(options.signal);
   const redactor = createRedactor();
+  if (options.token) redactor.learn([{ value: options.token, source: "--token" }]);
   const warnings = new Map<string, Problem>();
   const emit: Emit = (event) => {
     if (event.type === "warning") {

@@ -5,19 +5,14 @@ import { openCredentials } from "./credentials.ts";
 import { discoveryOf } from "./discovery.ts";
 import { follow } from "./follow.ts";
 import { followLog, tailLog } from "./logs.ts";
-import { resolveContext, type ProcessEnvironment } from "./resolve-context.ts";
+import { processEnvironment, resolveContext } from "./resolve-context.ts";
 import { get, list } from "./reads.ts";
 import { openTransport } from "./transport.ts";
 import type { Cluster, ConnectOptions } from "./types.ts";
 import { writesOf } from "./writes.ts";
 
-const SERVICE_ACCOUNT_FOLDER = "/var/run/secrets/kubernetes.io/serviceaccount";
-
 /** Reads the kubeconfig, and starts the connection and any credential plugin without waiting for either. */
-export async function connect(
-  options: ConnectOptions,
-  environment: ProcessEnvironment = { env: process.env, serviceAccountFolder: SERVICE_ACCOUNT_FOLDER },
-): Promise<Cluster> {
+export async function connect(options: ConnectOptions, environment = processEnvironment()): Promise<Cluster> {
   const { concurrency = 32, contactTimeout = 60_000, emit } = options;
   if (!Number.isInteger(concurrency) || concurrency < 1) {
     throw new Refusal({ code: "usage", message: `concurrency must be a whole number from 1 up, not ${concurrency}` });

@@ -14,6 +14,7 @@ import {
   readKubeconfig,
   type UserEntry,
 } from "./kubeconfig.ts";
+import { overriddenCluster, overriddenUser } from "./overrides.ts";
 import { proxyFor } from "./proxy.ts";
 import type { ConnectionOptions } from "./types.ts";
 
@@ -33,22 +34,29 @@ export type ResolvedContext = Selection & {
   impersonation: Record<string, string[]>;
 };
 
+export function processEnvironment(): ProcessEnvironment {
+  return { env: process.env, serviceAccountFolder: "/var/run/secrets/kubernetes.io/serviceaccount" };
+}
+
 export async function resolveContext(
   options: ConnectionOptions,
-  environment: ProcessEnvironment,
+  environment = processEnvironment(),
 ): Promise<ResolvedContext> {
   const config = await readKubeconfig(options.kubeconfig, environment.env);
   const context = options.context || config.currentContext;
-  const selection = context ? select(config, context) : await withoutContext(config, options, environment);
-  const { cluster } = selection;
-  const server = serverOf(selection);
+  // The pod's own token is never sent to a server that the options name.
+  const isNamed = context || options.server || options.cluster || options.user;
+  const selection = isNamed ? select(config, context, options) : await withoutContext(config, options, environment);
+  const cluster = overriddenCluster(selection.cluster, options);
+  const server = serverOf(cluster.server, options.server ? "--server" : context && `context "${context}"`);
+  const given = overriddenUser(selection.user, options);
   const user = {
     // As with kubectl, credentials never travel in the clear.
-    ...(server.protocol === "https:" ? selection.user : EMPTY_USER),
-    as: options.as || selection.user.as,
-    "as-groups": options.asGroups?.length ? [...options.asGroups] : selection.user["as-groups"],
-    "as-uid": selection.user["as-uid"],
-    "as-user-extra": selection.user["as-user-extra"],
+    ...(server.protocol === "https:" ? given : EMPTY_USER),
+    as: given.as,
+    "as-groups": given["as-groups"],
+    "as-uid": given["as-uid"],
+    "as-user-extra": given["as-user-extra"],
   };
   const ca = await readPem(cluster, "certificate-authority");
   if (ca && cluster["insecure-skip-tls-verify"]) {
@@ -56,8 +64,9 @@ export async function resolveContext(
   }
   return {
     ...selection,
+    cluster,
     user,
-    userName: user.as || selection.userName,
+    userName: user.as || (options.token || options.clientCertificate ? "" : selection.userName) || "an unnamed user",
     server,
     proxy: proxyFor(server, cluster["proxy-url"], environment.env),
     ca,
@@ -66,23 +75,29 @@ export async function resolveContext(
   };
 }
 
-function select(config: Kubeconfig, name: string): Selection {
-  const context = config.contexts.get(name);
+function select(config: Kubeconfig, name: string, options: ConnectionOptions): Selection {
+  const context = name ? config.contexts.get(name) : { cluster: "", user: "", namespace: "" };
   if (!context) throw badKubeconfig(`the kubeconfig has no context "${name}"`, contextsHint(config));
-  const cluster = config.clusters.get(context.cluster);
-  if (!cluster) throw badKubeconfig(`context "${name}" names the cluster "${context.cluster}", which is not defined`);
-  const user = config.users.get(context.user);
-  if (!user && context.user && !cluster.server.startsWith("http:")) {
-    throw badKubeconfig(`context "${name}" names the user "${context.user}", which is not defined`);
-  }
+  const [clusterName, userName] = [options.cluster || context.cluster, options.user || context.user];
+  const undefinedEntry = (what: "cluster" | "user", entry: string): Refusal =>
+    badKubeconfig(
+      `${options[what] ? `--${what}` : `context "${name}"`} names the ${what} "${entry}", which is not defined`,
+      `The kubeconfig has these: ${[...config[`${what}s`].keys()].join(", ") || "none"}.`,
+    );
+  const cluster = config.clusters.get(clusterName);
+  if (!cluster && (options.cluster || (name && !options.server))) throw undefinedEntry("cluster", clusterName);
+  const user = config.users.get(userName);
+  const isPlain = overriddenCluster(cluster ?? EMPTY_CLUSTER, options).server.startsWith("http:");
+  const isNeeded = options.user || (userName && !isPlain && !options.token && !options.clientCertificate);
+  if (!user && isNeeded) throw undefinedEntry("user", userName);
   const namespace = context.namespace || "default";
-  return { context: name, namespace, userName: context.user, cluster, user: user ?? EMPTY_USER };
+  return { context: name, namespace, userName, cluster: cluster ?? EMPTY_CLUSTER, user: user ?? EMPTY_USER };
 }
 
 function contextsHint({ contexts, searched }: Kubeconfig): string {
   return contexts.size > 0
     ? `Use one of these contexts: ${[...contexts.keys()].join(", ")}.`
-    : `No context is defined in ${searched.join(", ")}. Pass --kubeconfig, or set KUBECONFIG.`;
+    : `No context is defined in ${searched.join(", ")}. Pass --kubeconfig or --server, or set KUBECONFIG.`;
 }
 
 async function withoutContext(
@@ -114,10 +129,10 @@ async function withoutContext(
   };
 }
 
-function serverOf({ cluster: { server }, context }: Selection): URL {
+function serverOf(server: string, origin: string): URL {
   const address = server.includes("://") ? server : `https://${server}`;
   if (!/^https?:/i.test(address) || !URL.canParse(address)) {
-    throw badKubeconfig(`the cluster of context "${context}" has no valid server`, "Give it as https://HOST:PORT.");
+    throw badKubeconfig(`${origin || "the command"} names no valid server`, "Give it as https://HOST:PORT.");
   }
   return new URL(address);
 }

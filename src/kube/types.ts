@@ -5,6 +5,21 @@ import type { Discovery, Permission, ResourceType } from "../model/resource-type
 export type ConnectionOptions = {
   kubeconfig?: string;
   context?: string;
+  /** The kubeconfig's cluster to use, in place of the context's. */
+  cluster?: string;
+  /** The kubeconfig's user to use, in place of the context's. */
+  user?: string;
+  /** The API server's URL. With it, no kubeconfig is needed. */
+  server?: string;
+  token?: string;
+  /** The path of a PEM file, as are `clientCertificate` and `clientKey`. */
+  certificateAuthority?: string;
+  clientCertificate?: string;
+  clientKey?: string;
+  insecureSkipTlsVerify?: boolean;
+  tlsServerName?: string;
+  /** How long, in milliseconds, one request may take. It does not end a watch or a followed log, and 0 is no limit. */
+  requestTimeout?: number;
   as?: string;
   asGroups?: readonly string[];
   /** The most writes in flight at once. The bound falls while the server answers 429. */
@@ -73,6 +88,7 @@ export type LogOptions = CallOptions & { namespace: string; pod: string; contain
  * answer, with `Unreachable` when contact is lost for good, and with the signal's reason when it aborts.
  */
 export type Cluster = {
+  /** The context's name. It is empty when the options alone name the server. */
   context: string;
   server: string;
   /** The context's namespace, else `default`. */

@@ -1,0 +1,59 @@
+// The flags that say which server to reach, and as whom. They have kubectl's names.
+import { InvalidArgumentError, type Option } from "commander";
+import { DURATION_FORMS, parseDuration } from "../util/duration.ts";
+import { flag, nonEmpty, repeated } from "./flag.ts";
+
+/** Refuses a second value that differs from the first. A wrapper script's context must not lose quietly to another. */
+function onlyOne(text: string, earlier: string | undefined): string {
+  if (earlier === undefined || earlier === text) return nonEmpty(text);
+  throw new InvalidArgumentError(`It was already given as '${earlier}'. Give only one.`);
+}
+
+/** Parses a duration. A bare number is seconds, as with kubectl. */
+function milliseconds(text: string): number {
+  const parsed = parseDuration(/^\d+$/.test(text) ? `${text}s` : text);
+  if (parsed === undefined) throw new InvalidArgumentError(`It must be ${DURATION_FORMS}.`);
+  return parsed;
+}
+
+export function identityFlags(): Option[] {
+  return [
+    flag("--context <context>", "the kubeconfig context (default: the current one)").argParser(onlyOne),
+    flag("--kubeconfig <path>", "the kubeconfig file (default: $KUBECONFIG, or ~/.kube/config)").argParser(nonEmpty),
+    flag("--as <user>", "act as this user").argParser(nonEmpty),
+    flag("--as-group <group>", "act as a member of this group; repeatable", "asGroups").argParser(repeated),
+  ];
+}
+
+/** The flags that replace parts of the kubeconfig. Few people need them, so a command's help only names them. */
+export function overrideFlags(): Option[] {
+  const insecure = "accept any certificate from the server";
+  return [
+    flag("-s, --server <url>", "the API server's address").argParser(nonEmpty),
+    flag("--token <token>", "a bearer token").argParser(nonEmpty),
+    flag("--certificate-authority <path>", "the certificates to trust").argParser(nonEmpty),
+    flag("--client-certificate <path>", "a client certificate").argParser(nonEmpty),
+    flag("--client-key <path>", "the client certificate's key").argParser(nonEmpty),
+    flag("--insecure-skip-tls-verify", insecure),
+    flag("--insecure-skip-tls-verify=true", insecure, "insecureSkipTlsVerify").preset(true),
+    flag("--insecure-skip-tls-verify=false", insecure, "insecureSkipTlsVerify").preset(false),
+    flag("--tls-server-name <name>", "the name to expect in the server's certificate").argParser(nonEmpty),
+    flag("--cluster <cluster>", "the kubeconfig cluster, in place of the context's").argParser(nonEmpty),
+    flag("--user <user>", "the kubeconfig user, in place of the context's").argParser(nonEmpty),
+    flag("--request-timeout <duration>", "a limit on each request, but not on a watch or a log").argParser(
+      milliseconds,
+    ),
+  ].map((option) => option.hideHelp());
+}
+
+export function connectionFlags(): Option[] {
+  return [...identityFlags(), ...overrideFlags()];
+}
+
+/** How many words the flag at the start of `word` takes up, its value included. It is 0 for any other word. */
+export function lengthOfFlag(flags: readonly Option[], word: string): number {
+  const [name] = word.split("=", 1);
+  const known = flags.find(({ long, short }) => name === long || name === short);
+  if (known) return known.required && name === word ? 2 : 1;
+  return flags.some(({ short }) => short && word.startsWith(short)) ? 1 : 0;
+}
