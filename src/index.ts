@@ -1,6 +1,7 @@
 export { type Assessment, assessHealth } from "./health/assess.ts";
 export type { Progress, TiderunEvent } from "./model/events.ts";
 export type { ProblemCode } from "./model/codes.ts";
+export type * from "./model/judging.ts";
 export type { KubeObject, ObjectId } from "./model/object.ts";
 export type { Problem } from "./model/problem.ts";
 export type * from "./model/result.ts";

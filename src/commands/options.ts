@@ -1,6 +1,7 @@
 import type { OnFailure } from "../engine/profile.ts";
 import type { ConnectionOptions } from "../kube/types.ts";
 import type { TiderunEvent } from "../model/events.ts";
+import type { Judging } from "../model/judging.ts";
 import type { InputOptions } from "../sources/load.ts";
 
 /** Milliseconds, or text such as `90s`, `1h30m` or `PT5M`. */
@@ -41,7 +42,7 @@ export type Allowances = {
   resume?: boolean;
 };
 
-export type PlanOptions = ReleaseOptions & InputOptions & Allowances & { createNamespace?: boolean };
+export type PlanOptions = ReleaseOptions & InputOptions & Judging & Allowances & { createNamespace?: boolean };
 
 export type DeployOptions = PlanOptions &
   VerdictOptions & {

@@ -20,7 +20,7 @@ export function promote(options: PromoteOptions): Promise<Result> {
     return withLock(inRelease(plain, options.release), "promote", waitOptionsOf(options).timeout, async (session) => {
       const record = recordOf(await existingStoreOf(session));
       const resumes = await heldIn(record, "promote");
-      const input = recordedInput(session, (await record.store.contentsOf(resumes)).manifests);
+      const input = recordedInput(session, (await record.store.contentsOf(resumes)).manifests, resumes.judging);
       const ledger = deployLedger(session, Promise.resolve(record), { resumes });
       // The held deploy has already been transformed, and has passed the guard against a wrong -f.
       const profile = { ...deployProfile(ledger, { ...options, promote: true, yes: true }), transforms: [] };

@@ -13,7 +13,15 @@ import { undoManifests } from "../plan/undo-input.ts";
 import { inRelease, type ReleaseSession, withLock } from "../release/access.ts";
 import { authorOf } from "../release/author.ts";
 import { recording } from "../release/record.ts";
-import { hasPassed, lastPassed, nextNumber, rollbackTarget, summarise } from "../release/revisions.ts";
+import {
+  currentJudging,
+  hasPassed,
+  judgingChanges,
+  lastPassed,
+  nextNumber,
+  rollbackTarget,
+  summarise,
+} from "../release/revisions.ts";
 import { findRevision } from "./history.ts";
 import type { RollbackOptions } from "./options.ts";
 import { deployProfile } from "./profile.ts";
@@ -68,7 +76,10 @@ async function runRollback(session: ReleaseSession, options: RollbackOptions, mo
     : await manifestsOfRevision(record, target);
 
   const ledger = ledgerOver(session, record, async (proposal) => {
-    const changes = summarise(proposal.changes, proposal.removals);
+    const changes = [
+      ...judgingChanges(currentJudging(record.head.revisions), target.judging),
+      ...summarise(proposal.changes, proposal.removals),
+    ];
     const hint = options.toRevision ? undefined : "Roll back again to go further back.";
     if (changes.length === 0 && !proposal.changes.some(({ wasRefused }) => wasRefused))
       warnOf(session, [
@@ -83,6 +94,7 @@ async function runRollback(session: ReleaseSession, options: RollbackOptions, mo
       changes,
       restores: target.revision,
       digest: target.digest,
+      judging: target.judging,
       ...(isUndo && { isUndo }),
       contentsIn: target.contentsIn ?? target.revision,
     };
@@ -92,7 +104,7 @@ async function runRollback(session: ReleaseSession, options: RollbackOptions, mo
     keptByRollback(live) ?? (adoptedIn > target.revision ? "it was there before the release took it over" : undefined);
   const profile = { ...asRollback(deployProfile(ledger, options), ledger, policyOf(options)), keep };
   return {
-    ...(await runPipeline(session, recordedInput(session, manifests), profile, mode)),
+    ...(await runPipeline(session, recordedInput(session, manifests, target.judging), profile, mode)),
     target,
     head: record.head,
   };

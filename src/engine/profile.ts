@@ -2,6 +2,7 @@
 
 import type { Session } from "../kube/runtime.ts";
 import type { Emit } from "../model/events.ts";
+import type { Judging } from "../model/judging.ts";
 import type { Problem } from "../model/problem.ts";
 import type { RollbackResult } from "../model/result.ts";
 import type { Part } from "../plan/order.ts";
@@ -23,6 +24,8 @@ export type Input = {
   given?: GivenFiles;
   /** The values of Templates' generated parameters. */
   generated?: Record<string, string>;
+  /** The health rules and checks that judge it. For a rollback, those of the revision that it returns to. */
+  judging?: Judging;
   /** Their annotations have been checked before, perhaps by an earlier release, and are not checked again. */
   isChecked?: boolean;
   /** The manifests with their place in the cluster, from a caller that has begun to work that out. */

@@ -85,7 +85,7 @@ export async function undo(
   const { attempt, recorder, profile } = failure;
   const target = attempt.rollbackTarget?.(execution) ?? { reason: "this command cannot be undone" };
   if ("reason" in target) return target.reason;
-  const { toRevision } = target;
+  const { toRevision, judging } = target;
 
   const inventory = recorder.inventory();
   const planned = new Set(keysOf([...execution.changes, ...execution.removals]));
@@ -106,7 +106,8 @@ export async function undo(
     forceConflicts: profile.policy.forceConflicts,
     adopt: !ledger.release,
   });
-  const { outcome, resources, problems } = await undoInRounds(session, execution, entries, rollback, run).catch(
+  const runJudged: Pipeline = (own, input, ownProfile) => run(own, { ...input, judging }, ownProfile);
+  const { outcome, resources, problems } = await undoInRounds(session, execution, entries, rollback, runJudged).catch(
     (error: unknown) => ({ ...outcomeOfError(error, session.signal, true), resources: [] }),
   );
   const result = {

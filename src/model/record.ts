@@ -1,5 +1,6 @@
 // What a release keeps in the cluster. These shapes are the stored format: fields may be added, never changed.
 import type { Stage } from "./annotations.ts";
+import type { Judging } from "./judging.ts";
 import type { KubeObject, Manifest, ObjectId } from "./object.ts";
 import type { Revision } from "./result.ts";
 
@@ -70,6 +71,8 @@ export type StoredRevision = Revision & {
   seenRunning?: boolean;
   /** Nobody waited for its rollouts, and they have not been seen to pass since. */
   unjudged?: boolean;
+  /** Its health rules and checks. They are in the head, so that `status` reads no contents. */
+  judging?: Judging;
 };
 
 export type Head = {

@@ -1,6 +1,7 @@
 // The ledger of a deploy: which revision it is, and what it would return to.
 
 import { isComplete } from "../health/assess.ts";
+import type { Judging } from "../model/judging.ts";
 import { isKind, isRolling, isTask, isWorkload } from "../model/kinds.ts";
 import { keyOf, type KubeObject } from "../model/object.ts";
 import type { Head, StoredRevision, UndoEntry } from "../model/record.ts";
@@ -18,7 +19,17 @@ import { lastManifestsIn } from "./last-manifests.ts";
 import type { Attempt, Ledger, Proposal } from "./ledger.ts";
 import { contentsIfWhole, pendingUndo } from "./pending-undo.ts";
 import { ledgerBasics, recording, type ReleaseRecord } from "./record.ts";
-import { currentOf, digestOfAll, hasPassed, isUnfinished, lastPassed, nextNumber, summarise } from "./revisions.ts";
+import {
+  currentJudging,
+  currentOf,
+  digestOfAll,
+  hasPassed,
+  isUnfinished,
+  judgingChanges,
+  lastPassed,
+  nextNumber,
+  summarise,
+} from "./revisions.ts";
 import type { NewRevision } from "./store.ts";
 
 export type DeployLedgerOptions = {
@@ -27,6 +38,8 @@ export type DeployLedgerOptions = {
   /** The input is this revision's recorded manifests, and the deploy goes on with it. */
   resumes?: StoredRevision;
   role?: Head["role"];
+  /** It is recorded with the revision, and a change to it alone makes a new one. */
+  judging?: Judging;
 };
 
 /** A live object as a manifest to go back to. It has no pause, since a rollback ends one. */
@@ -35,13 +48,13 @@ function asFound(live: KubeObject): KubeObject {
 }
 
 /** The revision that stands for what a first deploy found in the cluster. */
-function baselineOf(found: readonly Change[], time: string): NewRevision {
+function baselineOf(found: readonly Change[], time: string, judging: Judging | undefined): NewRevision {
   const manifests = found.flatMap(({ live, type }) => (live ? [toDesired({ object: asFound(live) }, type)] : []));
   const good = found.every(({ live }) => !live || !isWorkload(live) || isComplete(live));
   const message = "what was in the cluster before the first deploy";
   const digest = digestOfAll(manifests);
   return {
-    revision: { revision: 1, time, outcome: "found", good, user: "", message, changes: [], digest },
+    revision: { revision: 1, time, outcome: "found", good, user: "", message, changes: [], digest, judging },
     contents: { manifests: manifests.map(asRecorded) },
   };
 }
@@ -67,19 +80,20 @@ function covers(stored: readonly UndoEntry[], undo: readonly UndoEntry[]): boole
 export function deployLedger(
   session: ReleaseSession,
   opening: Promise<ReleaseRecord>,
-  { author, resumes, role }: DeployLedgerOptions,
+  { author, resumes, role, judging }: DeployLedgerOptions,
 ): Ledger {
   const pending = opening.then(async (record) => ({ record, earlier: await pendingUndo(record) }));
   const opened = pending.then(({ record }) => record);
   // Whoever awaits these meets their errors.
   for (const promise of [opened, author]) promise?.catch(() => undefined);
 
-  /** The revision that has these very manifests, if it is the current one and its contents were stored. */
+  /** The revision that has these very manifests and this judging, if it is the current one and its contents were stored. */
   async function repeatedBy(desired: readonly Desired[]): Promise<StoredRevision | undefined> {
     if (resumes) return resumes;
     const { store, head } = await opened;
     const current = currentOf(head.revisions);
     if (current?.digest !== digestOfAll(desired) || current.outcome === "found") return undefined;
+    if (judgingChanges(current.judging, judging).length > 0) return undefined;
     return current.outcome !== "deploying" || (await contentsIfWhole(store, current)) ? current : undefined;
   }
   let repeating: Promise<StoredRevision | undefined> | undefined;
@@ -105,7 +119,7 @@ export function deployLedger(
         undo,
         rollbackTarget: () =>
           target
-            ? { toRevision: target.revision }
+            ? { toRevision: target.revision, judging: target.judging }
             : { reason: "there is no good revision to return to. This deploy's objects are kept" },
       };
     };
@@ -136,9 +150,10 @@ export function deployLedger(
         good: false,
         user: "",
         ...who,
-        changes: summarise(changes, removals),
+        changes: [...judgingChanges(currentJudging(revisions), judging), ...summarise(changes, removals)],
         digest: digestOfAll(desired),
         hasUndo: true,
+        judging,
       },
       contents: {
         manifests: desired.map(asRecorded),
@@ -146,7 +161,7 @@ export function deployLedger(
         undo,
       },
     };
-    return attemptAt(revision, hasBaseline ? [baselineOf(found, time), own] : [own]);
+    return attemptAt(revision, hasBaseline ? [baselineOf(found, time, judging), own] : [own]);
   }
 
   return {

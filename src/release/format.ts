@@ -136,6 +136,7 @@ function isHead(value: unknown): value is Head {
       "restores?": "number",
       "contentsIn?": "number",
       "rollback?": "object",
+      "judging?": "object",
     }) &&
     isPartCount(at(item, "parts")) &&
     isListOf(at(item, "changes"), (line) => typeof line === "string");

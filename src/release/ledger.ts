@@ -1,5 +1,6 @@
 // What the pipeline needs of a release's past: what it owns, and what to return to.
 
+import type { Judging } from "../model/judging.ts";
 import type { ReleaseId } from "../model/marks.ts";
 import type { Key } from "../model/object.ts";
 import type { RecordedManifest, StoredRevision, UndoEntry } from "../model/record.ts";
@@ -18,7 +19,7 @@ export type RevisionUpdate = Partial<
 >;
 
 /** The revision that a failure returns to, or why there is none. */
-export type RollbackTarget = { toRevision: number } | { reason: string };
+export type RollbackTarget = { toRevision: number; judging?: Judging } | { reason: string };
 
 /** One try at a proposal. Nothing is written until `begin`. */
 export type Attempt = {

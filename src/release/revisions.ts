@@ -1,4 +1,6 @@
 // The list of a release's revisions: which one is live, which to go back to, and which to keep.
+import { isDeepStrictEqual } from "node:util";
+import type { Judging } from "../model/judging.ts";
 import { nameOf } from "../model/object.ts";
 import type { StoredRevision } from "../model/record.ts";
 import type { Revision } from "../model/result.ts";
@@ -51,6 +53,24 @@ export function currentOf(revisions: readonly StoredRevision[]): StoredRevision 
   return latest.rollback.outcome === "succeeded"
     ? revisions.find(({ revision }) => revision === latest.rollback?.toRevision)
     : undefined;
+}
+
+/** The health rules and checks of what is running. After an automatic rollback, they are those of its target. */
+export function currentJudging(revisions: readonly StoredRevision[]): Judging | undefined {
+  const latest = revisions.at(-1);
+  return (revisions.find(({ revision }) => revision === latest?.rollback?.toRevision) ?? latest)?.judging;
+}
+
+/** What differs between two revisions' judging, as lines for the history. */
+export function judgingChanges(before: Judging = {}, after: Judging = {}): string[] {
+  const parts = [
+    ["health", "the health rules"],
+    ["checks", "the checks"],
+    ["prometheus", "the Prometheus address"],
+  ] as const;
+  return parts
+    .filter(([part]) => !isDeepStrictEqual(before[part], after[part]))
+    .map(([part, words]) => `${after[part] ? (before[part] ? "updated" : "added") : "removed"} ${words}`);
 }
 
 /**
@@ -122,6 +142,7 @@ export function publicRevision(stored: StoredRevision): Revision {
     isUndo: _isUndo,
     seenRunning: _seen,
     unjudged: _unjudged,
+    judging: _judging,
     ...rest
   } = stored;
   return rest;

@@ -22,8 +22,10 @@ import { deployProfile } from "../profile.ts";
 import type { PartialResult } from "../session.ts";
 import { onFailureOf, waitOptionsOf } from "../validate.ts";
 import { type LoadedInput, loadInput, withGivenFiles } from "./input.ts";
+import { judgingOf } from "./judging.ts";
 
 export async function loadRelease(session: ReleaseSession, options: PlanOptions): Promise<LoadedInput> {
+  const judging = await judgingOf(options);
   const input = await loadInput(session, options, async () => (await storeOf(session)).head.generated ?? {});
   const elsewhere = input.manifests.filter(
     ({ object: { metadata } }) => options.namespace && metadata.namespace && metadata.namespace !== options.namespace,
@@ -33,12 +35,12 @@ export async function loadRelease(session: ReleaseSession, options: PlanOptions)
     const message = `${subject} the namespace ${namespace}, which wins over -n ${options.namespace}`;
     if (first) warnOf(session, [{ code: "other-namespace", ...locationOf(first), message }]);
   }
-  return withGivenFiles(input, options.files);
+  return withGivenFiles({ ...input, judging }, options.files);
 }
 
 function runDeploy(session: ReleaseSession, input: Input, options: DeployOptions, mode: Mode): Promise<PipelineResult> {
   const author = mode === "run" ? authorOf(session, options.message) : undefined;
-  const ledger = deployLedger(session, storeOf(session, "release").then(recordOf), { author });
+  const ledger = deployLedger(session, storeOf(session, "release").then(recordOf), { author, judging: input.judging });
   const profile = deployProfile(ledger, options);
   const checks = [...profile.checks, ...(options.namespace ? [otherNamespacesCheck] : [])];
   return runPipeline(session, input, { ...profile, checks }, mode);

@@ -3,6 +3,7 @@
 import { readLiveState } from "../../engine/live-state.ts";
 import type { Input } from "../../engine/profile.ts";
 import type { Session } from "../../kube/runtime.ts";
+import type { Judging } from "../../model/judging.ts";
 import { isWorkload } from "../../model/kinds.ts";
 import { type Key, keyOf } from "../../model/object.ts";
 import { isOnTrial, type StoredRevision, type UndoEntry } from "../../model/record.ts";
@@ -31,9 +32,9 @@ export async function presentRecord(session: ReleaseSession, purpose?: "release"
   return record;
 }
 
-export function recordedInput({ redactor }: Session, manifests: readonly InputManifest[]): Input {
+export function recordedInput({ redactor }: Session, manifests: readonly InputManifest[], judging?: Judging): Input {
   redactor.learn(manifests.flatMap(({ object }) => secretValuesOf(object)));
-  return { manifests, isChecked: true };
+  return { manifests, judging, isChecked: true };
 }
 
 /** A revision's manifests, and the objects that later revisions took over, as they were found. */
