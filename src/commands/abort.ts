@@ -45,7 +45,7 @@ export function abort(options: AbortOptions): Promise<Result> {
   return operate(options, {}, (plain) =>
     withLock(inRelease(plain, options.release), "abort", waitOptionsOf(options).timeout, async (session) => {
       const record = recordOf(await existingStoreOf(session));
-      const { revision } = await heldIn(record, "abort");
+      const { revision, judging } = await heldIn(record, "abort");
       const target = lastPassed(record.head.revisions, revision);
       const { undo, live } = await readUndo(session, record);
       const entries = target ? undo : withdrawable(undo, live);
@@ -63,7 +63,9 @@ export function abort(options: AbortOptions): Promise<Result> {
       const ledger = ledgerOver(session, record, async () => ({ ...writes, save }));
       const profile = asRollback(deployProfile(ledger, options), ledger, { wait: options.wait });
       return {
-        ...resultOf(await runPipeline(session, recordedInput(session, manifests), profile)),
+        ...resultOf(
+          await runPipeline(session, recordedInput(session, manifests, target ? target.judging : judging), profile),
+        ),
         restored: target?.revision,
       };
     }),
