@@ -2,7 +2,7 @@ import { Command, CommanderError } from "commander";
 import manifest from "../../package.json" with { type: "json" };
 import { commandIn, isCalledKrane, normalised, programName } from "./argv.ts";
 import { examplesText } from "./command.ts";
-import { COMMANDS } from "./commands/list.ts";
+import { COMMANDS } from "./commands/all.ts";
 import { reportError } from "./usage.ts";
 
 export function buildProgram(): Command {
