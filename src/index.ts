@@ -5,6 +5,8 @@ export type * from "./model/judging.ts";
 export type { KubeObject, ObjectId } from "./model/object.ts";
 export type { Problem } from "./model/problem.ts";
 export type * from "./model/result.ts";
+export { type Config, type ConfigOptions, type Environment, readConfig } from "./commands/config.ts";
+export type { Override } from "./sources/options.ts";
 export { deleteRelease, planDelete } from "./commands/delete.ts";
 export { deploy } from "./commands/deploy.ts";
 export { history, type HistoryOptions, type HistoryResult } from "./commands/history.ts";

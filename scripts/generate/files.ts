@@ -4,12 +4,14 @@ import { ROOT } from "../bundle.ts";
 import { annotationsPage } from "./annotations.ts";
 import { codesPage } from "./codes.ts";
 import { commandsPage } from "./commands.ts";
+import { configSchema } from "./config-schema.ts";
 import { contract } from "./contract.ts";
 import { limitsPage } from "./limits.ts";
 import { outputSchema } from "./schema.ts";
 
 const WRITERS = {
   "schema/output.json": outputSchema,
+  "schema/tiderun.json": configSchema,
   "test/contract.txt": contract,
   "docs/reference/commands.md": commandsPage,
   "docs/reference/annotations.md": annotationsPage,

@@ -17,7 +17,7 @@ export function buildProgram(): Command {
         "Deploy, verify, and roll back on failure": "deploy shop -n prod -f k8s/",
       }),
     );
-  for (const build of COMMANDS) program.addCommand(build());
+  for (const build of COMMANDS) program.addCommand(withReleaseFromConfig(build()));
   leaveErrorsToCaller(program);
   return program;
 }

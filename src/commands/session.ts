@@ -8,7 +8,7 @@ import type { Problem } from "../model/problem.ts";
 import { createRedactor, redactEvent, redactResult } from "../model/redact.ts";
 import type { Result } from "../model/result.ts";
 import type { ClusterOptions } from "./options.ts";
-import { checkName } from "./validate.ts";
+import { checkName, refuseEnvironments } from "./validate.ts";
 
 /** A result without what the session fills in. */
 export type PartialResult<Extra = unknown> = Pick<Result, "outcome"> &
@@ -20,7 +20,7 @@ export type PartialResult<Extra = unknown> = Pick<Result, "outcome"> &
  * an `Unreachable`, an `ApiError` or an abort becomes a result too, with `blank` for the operation's own fields.
  */
 export async function operate<Extra extends object>(
-  options: ClusterOptions & { release?: string },
+  options: ClusterOptions & { release?: string; environments?: object },
   blank: Extra,
   body: (session: Session) => Promise<PartialResult<Extra>>,
 ): Promise<Result & Extra> {
@@ -43,6 +43,7 @@ export async function operate<Extra extends object>(
   let { namespace } = options;
   let outcome: PartialResult<Extra> | PartialResult;
   try {
+    refuseEnvironments(options);
     if (release !== undefined) checkName("release", release);
     if (namespace !== undefined) checkName("namespace", namespace);
     cluster = await connect({ ...options, emit });

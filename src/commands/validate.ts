@@ -1,5 +1,6 @@
 // Options, checked and given their defaults.
 import { DEFAULT_HEALTH_OPTIONS } from "../health/defaults.ts";
+import { DNS_LABEL } from "../model/object.ts";
 import { Refusal } from "../model/problem.ts";
 import type { ApplyPolicy } from "../plan/types.ts";
 import { DURATION_FORMS, parseDuration } from "../util/duration.ts";
@@ -11,9 +12,17 @@ export function badOption(what: string, value: unknown, valid: string): Refusal 
 }
 
 export function checkName(what: string, name: string): void {
-  if (!/^[a-z\d]([a-z\d-]{0,61}[a-z\d])?$/.test(name)) {
+  if (!DNS_LABEL.test(name)) {
     throw badOption(`the ${what}'s name`, name, "at most 63 lower-case letters, digits and inner hyphens");
   }
+}
+
+/** Refuses the options of a tiderun.yaml that has environments. Its common keys alone are only a part of the release. */
+export function refuseEnvironments({ environments, configFile }: { environments?: object; configFile?: string }): void {
+  if (!environments) return;
+  const message = `there are environments (${Object.keys(environments).join(", ")}), and this command cannot choose one`;
+  const hint = "Give each environment a file of its own, or pass the library one of readConfig's environments.";
+  throw new Refusal({ code: "usage", source: configFile, message, hint });
 }
 
 export function millisecondsOf(flag: string, duration: Duration | undefined): number | undefined {

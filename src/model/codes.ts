@@ -10,6 +10,8 @@ export const PROBLEM_CODES = {
   "duplicate-object": "Two manifests describe the same object.",
   "repeated-key": "A mapping repeats a key. The last value is used.",
   "ignored-tag": "A value has a YAML tag that means nothing to Kubernetes. The tag is dropped.",
+  "invalid-config": "tiderun.yaml has a mistake, on the line given.",
+  "unmatched-override": "An override fits no object, so it has no effect.",
   "ignored-input": "A file, or a part of one, is left out, for the reason given.",
   "missing-program": "The input needs ruby, kustomize or kubectl, which is not on PATH.",
   "template-error": "An ERB template or a kustomization could not be rendered.",

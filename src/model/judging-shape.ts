@@ -1,7 +1,7 @@
 // What makes health rules, checks and a Prometheus address valid, whether they come from tiderun.yaml or from code.
 import { mappingShape, type Mistake, mistakeAt, mistakesIn, oneKeyOf, type Shape, textShape } from "../util/shape.ts";
 import type { HealthRule, Judging, PrometheusAddress, TrafficCheck } from "./judging.ts";
-import { refuseIfAny } from "./problem.ts";
+import { refuseMistakes } from "./problem.ts";
 
 const NAME = "[a-z0-9]([a-z0-9.-]*[a-z0-9])?";
 
@@ -151,10 +151,8 @@ export function judgingMistakes({ health = [], checks = [], prometheus }: Judgin
 
 /** A copy of judging from code, with no key whose value is undefined. It is refused unless it is valid. */
 export function checkedJudging(given: Judging): Judging {
-  const refuse = (mistakes: readonly Mistake[]): void =>
-    refuseIfAny(mistakes.map(({ path: _path, ...words }) => ({ code: "usage", ...words })));
-  refuse(mistakesIn(given, mappingShape(JUDGING_SHAPES)));
+  refuseMistakes(mistakesIn(given, mappingShape(JUDGING_SHAPES)));
   const judging = JSON.parse(JSON.stringify(given)) as Judging;
-  refuse(judgingMistakes(judging));
+  refuseMistakes(judgingMistakes(judging));
   return judging;
 }

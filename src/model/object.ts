@@ -21,6 +21,9 @@ export type Manifest = {
   defaultedSelector?: true;
 };
 
+/** What the name of a namespace or a release must be. */
+export const DNS_LABEL = /^[a-z\d]([a-z\d-]{0,61}[a-z\d])?$/;
+
 export function groupOf(apiVersion: string): string {
   return apiVersion.includes("/") ? apiVersion.slice(0, apiVersion.indexOf("/")) : "";
 }

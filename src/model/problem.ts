@@ -1,3 +1,4 @@
+import type { Mistake } from "../util/shape.ts";
 import type { ProblemCode } from "./codes.ts";
 import { type KubeObject, type Manifest, nameOf, type ObjectId } from "./object.ts";
 
@@ -53,6 +54,11 @@ export class Unreachable extends ProblemError {
 
 export function misuse(message: string, hint?: string): Refusal {
   return new Refusal({ code: "usage", message, ...(hint && { hint }) });
+}
+
+/** Refuses the mistakes in options that came from code, and so have no line. */
+export function refuseMistakes(mistakes: readonly Mistake[]): void {
+  refuseIfAny(mistakes.map(({ path: _path, ...words }) => ({ code: "usage", ...words })));
 }
 
 export function refuseIfAny(problems: readonly Problem[]): void {

@@ -1,5 +1,5 @@
 import { readdir, realpath, stat } from "node:fs/promises";
-import { join } from "node:path";
+import { join, relative, sep } from "node:path";
 import { unreadable } from "./text.ts";
 
 /** Names to skip: Git's store, macOS and Emacs side files, and a mounted ConfigMap's second copy of each file. */
@@ -7,6 +7,10 @@ const IGNORED_NAMES = /^(\.git$|\._|\.#|\.\.)/;
 
 export function isManifestFile(path: string): boolean {
   return /\.(ya?ml|json)$/i.test(path);
+}
+
+export function isInside(folder: string, path: string): boolean {
+  return relative(folder, path).split(sep)[0] !== "..";
 }
 
 /** Whether a path is a folder. A missing one gives false, and is reported when it is read. */

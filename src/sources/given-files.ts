@@ -3,7 +3,7 @@ import { readdir, stat } from "node:fs/promises";
 import { basename, dirname, join, relative, resolve, sep } from "node:path";
 import type { Manifest } from "../model/object.ts";
 import type { MissedFile } from "../plan/partial-input.ts";
-import { isFolder, listFolder } from "./folder.ts";
+import { isFolder, isInside, listFolder } from "./folder.ts";
 import type { ReadFile } from "./options.ts";
 import { readText } from "./text.ts";
 
@@ -15,10 +15,6 @@ export type GivenFiles = {
   /** By absolute path. */
   read: ReadonlyMap<string, ReadFile>;
 };
-
-function isInside(folder: string, path: string): boolean {
-  return relative(folder, path).split(sep)[0] !== "..";
-}
 
 function commonFolder(folders: readonly string[]): string {
   let common = folders[0] ?? resolve();

@@ -6,6 +6,7 @@ import { locationOf, type Problem, Refusal } from "../model/problem.ts";
 import { withExposed } from "../plan/expose/annotated.ts";
 import { fileOf } from "../plan/partial-input.ts";
 import { dropServerFields, resolveNulls } from "./clean.ts";
+import { hasConfigName } from "./config/recognise.ts";
 import { dropRepeatedEnv } from "./env.ts";
 import { setImages } from "./images.ts";
 import { noUsage } from "./limits.ts";
@@ -18,7 +19,7 @@ import { type Loading, readSources } from "./sources.ts";
 import { checkStrings } from "./strings.ts";
 import type { Document } from "./yaml.ts";
 
-export type { ChartSource, InputOptions, LoadContext, Loaded } from "./options.ts";
+export type { ChartSource, InputOptions, LoadContext, Loaded, Override } from "./options.ts";
 
 /** Opens Lists and Templates, either of which may hold the other. */
 async function expand(
@@ -90,9 +91,29 @@ function addExposed(manifests: Manifest[], { context, report }: Loading): Manife
   return exposed.manifests;
 }
 
-function noObjects({ files = [], kustomize = [], objects }: InputOptions): Problem {
+/** An override may ask for a Service, and may also be meant for one that was asked for. */
+async function annotatedAndExposed(given: Manifest[], loading: Loading): Promise<Manifest[]> {
+  const { options, context, report } = loading;
+  const { overrides } = options;
+  if (overrides === undefined) return addExposed(given, loading);
+  const { applyOverrides, checkOverrides, unmatchedOverrides } = await import("./overrides.ts");
+  checkOverrides(overrides);
+  applyOverrides(given, overrides, context.namespace);
+  const all = addExposed(given, loading);
+  applyOverrides(all, overrides, context.namespace);
+  // An override's object may be in a document that could not be read.
+  if (report.problems.length === 0) report.warnings.push(...unmatchedOverrides(all, overrides, context.namespace));
+  return all;
+}
+
+function noObjects({ files = [], kustomize = [], objects, configFile }: InputOptions): Problem {
   const given = [...files, ...kustomize];
-  const hint = given.length === 0 && !objects ? { hint: "Name a file or a folder with -f." } : {};
+  const advice = configFile ? `Add sources to ${configFile}, or use -f.` : "Name a file or a folder with -f.";
+  const hint = files.some(hasConfigName)
+    ? { hint: "A release's settings are no manifests. Give the file to --config." }
+    : given.length === 0 && !objects
+      ? { hint: advice }
+      : {};
   const source = given.length > 0 ? { source: given.join(", ") } : {};
   return { code: "no-objects", ...source, message: "There are no objects in the input", ...hint };
 }
@@ -103,7 +124,7 @@ export async function loadManifests(options: InputOptions, context: LoadContext 
   const { report, files } = loading;
   try {
     const { documents, generated } = await expand(await readSources(loading), loading);
-    const manifests = addExposed(toManifests(documents, loading), loading);
+    const manifests = await annotatedAndExposed(toManifests(documents, loading), loading);
     if (manifests.length === 0 && report.problems.length === 0) report.problems.push(noObjects(options));
     return { manifests, ...report, generated, files };
   } catch (error) {

@@ -1,4 +1,4 @@
-import type { Manifest } from "../model/object.ts";
+import type { Manifest, ObjectId } from "../model/object.ts";
 import type { Problem } from "../model/problem.ts";
 
 /** A Helm chart, and the values to render it with. */
@@ -15,11 +15,19 @@ export type ChartSource = {
   set?: Record<string, unknown>;
 };
 
+/** Annotations of ours to set on the objects that fit every key of `match`. */
+export type Override = {
+  match: Partial<ObjectId>;
+  annotations: Readonly<Record<string, string>>;
+  /** Where it was written, as `file:line`. */
+  source?: string;
+};
+
 export type InputOptions = {
   /** Files, folders, and `-` for `stdin`. */
   files?: readonly string[];
-  /** Read the folders inside folders too. */
-  recursive?: boolean;
+  /** Read the folders inside folders too: in all of `files`, or in those that are listed here. */
+  recursive?: boolean | readonly string[];
   /** Manifests written in code. They are never changed. */
   objects?: readonly object[];
   /** What `-` reads. */
@@ -30,6 +38,10 @@ export type InputOptions = {
   kustomize?: readonly string[];
   /** Charts to render with `helm`. */
   charts?: readonly ChartSource[];
+  /** They win over the manifests' own annotations, and a later one over an earlier. */
+  overrides?: readonly Override[];
+  /** The file that these options were read from. It is no manifest, even in a folder of them. */
+  configFile?: string;
   /** Values for the parameters of OpenShift Templates. They win over `parameterFiles`. */
   parameters?: Readonly<Record<string, string>>;
   /** Files of `NAME=VALUE` lines. The last wins. */

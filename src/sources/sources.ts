@@ -3,7 +3,8 @@ import { basename, relative, resolve, sep } from "node:path";
 import { setImmediate } from "node:timers/promises";
 import { Refusal } from "../model/problem.ts";
 import { uniqueBy } from "../util/data.ts";
-import { isFolder, isManifestFile, listFolder } from "./folder.ts";
+import { withoutConfigFiles } from "./config/recognise.ts";
+import { isFolder, isInside, isManifestFile, listFolder } from "./folder.ts";
 import { buildKustomization } from "./kustomize.ts";
 import { type InputUsage, spend } from "./limits.ts";
 import type { InputOptions, LoadContext, ReadFile } from "./options.ts";
@@ -50,7 +51,9 @@ async function orNothing<T>(report: Report, read: () => T[] | Promise<T[]>): Pro
 }
 
 /** The files that a `-f` stands for. */
-export async function filesAt(path: string, { recursive, partialsDir }: InputOptions): Promise<string[]> {
+export async function filesAt(path: string, options: InputOptions): Promise<string[]> {
+  const { partialsDir, configFile = [], charts = [] } = options;
+  const recursive = typeof options.recursive === "object" ? options.recursive.includes(path) : options.recursive;
   if (path === "") throw new Refusal({ code: "usage", message: "A file's name is empty" });
   if (path === STDIN || !(await isFolder(path))) return [path];
   const isPartial = (file: string): boolean => {
@@ -60,10 +63,17 @@ export async function filesAt(path: string, { recursive, partialsDir }: InputOpt
   };
   const accept = (file: string): boolean =>
     isManifestFile(file) || basename(file) === "secrets.ejson" || (/\.ya?ml\.erb$/i.test(file) && !isPartial(file));
-  const files = await listFolder(path, { recursive, accept });
+  const others = [configFile, ...charts.map(({ chart, values = [] }) => [chart, ...values])]
+    .flat()
+    .map((one) => resolve(one));
+  const isOtherInput = (file: string): boolean =>
+    others.some((other) => other !== resolve(path) && isInside(resolve(path), other) && isInside(other, file));
+  const files = await listFolder(path, { recursive, accept: (file) => accept(file) && !isOtherInput(file) });
   if (files.length > 0) return files;
   const message = "There are no objects here: the folder has no .yaml, .yml or .json file";
-  const hint = recursive ? {} : { hint: "The folders inside it are read only with -R." };
+  const hint = recursive
+    ? {}
+    : { hint: `The folders inside it are read only with ${options.configFile ? "recursive: true" : "-R"}.` };
   throw new Refusal({ code: "no-objects", source: path, message, ...hint });
 }
 
@@ -142,7 +152,7 @@ export async function readSources(loading: Loading): Promise<Document[]> {
   const { options, context, usage, report } = loading;
   const listed: string[][] = [];
   for (const path of options.files ?? []) listed.push(await orNothing(report, () => filesAt(path, options)));
-  const paths = uniqueBy(listed.flat(), (path) => (path === STDIN ? path : resolve(path)));
+  const paths = uniqueBy(await withoutConfigFiles(listed.flat()), (path) => (path === STDIN ? path : resolve(path)));
   const erbPaths = paths.filter(isErb);
   const folders = uniqueBy(options.kustomize ?? [], (folder) => resolve(folder));
   spend(usage, "objects", options.objects?.length ?? 0, "objects");

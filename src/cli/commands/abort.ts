@@ -1,6 +1,7 @@
 import type { Command } from "commander";
 import type { AbortOptions } from "../../commands/options.ts";
 import { defineCommand } from "../command.ts";
+import { ReleaseArgument } from "../config.ts";
 import { rollbackExitCode } from "../exit-codes.ts";
 import { clusterFlags, type OutputFlags, outputFlags, verdictFlags } from "../flags.ts";
 import { runOperation } from "../run.ts";
@@ -12,7 +13,7 @@ export function abortCommand(): Command {
     flags: [...verdictFlags(), ...clusterFlags(), ...outputFlags()],
     examples: { "Give up what deploy --no-promote began": "abort shop -n prod" },
   })
-    .argument("<release>", "the release")
+    .addArgument(new ReleaseArgument("the release"))
     .action(async (release: string, flags: Omit<AbortOptions, "release"> & OutputFlags) => {
       await runOperation({
         flags,

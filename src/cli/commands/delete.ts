@@ -2,6 +2,7 @@ import type { Command } from "commander";
 import type { DeleteOptions } from "../../commands/options.ts";
 import type { PlanResult } from "../../model/result.ts";
 import { defineCommand } from "../command.ts";
+import { ReleaseArgument } from "../config.ts";
 import { flag } from "../flag.ts";
 import {
   clusterFlags,
@@ -34,7 +35,7 @@ export function deleteCommand(): Command {
       "Remove a preview with its data, from a script": "delete preview-42 --prune-data --yes",
     },
   })
-    .argument("<release>", "the release")
+    .addArgument(new ReleaseArgument("the release"))
     .action(async (release: string, { dryRun, ...flags }: Flags & DryRunFlags) => {
       await (dryRun ? showDelete(release, flags) : askAndDelete(release, flags));
     });

@@ -3,6 +3,7 @@ import type { DeployOptions } from "../../commands/options.ts";
 import { idOf, nameOf, type ObjectId } from "../../model/object.ts";
 import type { Result } from "../../model/result.ts";
 import { defineCommand } from "../command.ts";
+import { ReleaseArgument } from "../config.ts";
 import { flag } from "../flag.ts";
 import {
   allowanceFlags,
@@ -46,7 +47,7 @@ export function deployCommand(): Command {
       "Leave a failure in place to inspect it": "deploy shop -f k8s/ --on-failure keep",
     },
   })
-    .argument("<release>", "a name for this set of objects")
+    .addArgument(new ReleaseArgument("a name for this set of objects"))
     .action(async (release: string, { dryRun, ...flags }: Flags & DryRunFlags) => {
       if (dryRun === "client") await listObjects(release, flags);
       else if (dryRun) await runPlan(release, flags);

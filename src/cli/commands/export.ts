@@ -1,5 +1,6 @@
 import type { Command } from "commander";
 import { defineCommand } from "../command.ts";
+import { ReleaseArgument } from "../config.ts";
 import { flag, nonEmpty } from "../flag.ts";
 import { type ClusterFlags, clusterFlags, type OutputFlags, outputFlags } from "../flags.ts";
 import { runOperation } from "../run.ts";
@@ -23,7 +24,7 @@ export function exportCommand(): Command {
       "Turn a namespace into a Template": "export -n prod --as-template > template.yaml",
     },
   })
-    .argument("[release]", "only this release's objects")
+    .addArgument(new ReleaseArgument("only this release's objects", { optional: true, readOnly: true }))
     .action(async (release: string | undefined, flags: Flags) => {
       await runOperation({
         flags,

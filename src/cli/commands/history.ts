@@ -1,6 +1,7 @@
 import type { Command } from "commander";
 import type { Revision } from "../../model/result.ts";
 import { defineCommand } from "../command.ts";
+import { ReleaseArgument } from "../config.ts";
 import { flag, wholeNumber } from "../flag.ts";
 import { type ClusterFlags, clusterFlags, type OutputFlags, outputFlags } from "../flags.ts";
 import type { Span } from "../print/text.ts";
@@ -21,7 +22,7 @@ export function historyCommand(): Command {
       "The manifests of one revision": "history shop --revision 3",
     },
   })
-    .argument("<release>", "the release")
+    .addArgument(new ReleaseArgument("the release", { readOnly: true }))
     .action(async (release: string, flags: Flags) => {
       await runOperation({
         flags,

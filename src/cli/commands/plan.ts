@@ -1,6 +1,7 @@
 import type { Command } from "commander";
 import type { PlanOptions } from "../../commands/options.ts";
 import { defineCommand } from "../command.ts";
+import { ReleaseArgument } from "../config.ts";
 import { flag } from "../flag.ts";
 import {
   allowanceFlags,
@@ -32,7 +33,7 @@ export function planCommand(): Command {
       "Write a comment for a pull request": "plan shop -f k8s/ -o markdown > plan.md",
     },
   })
-    .argument("<release>", "the release to compare with")
+    .addArgument(new ReleaseArgument("the release to compare with"))
     .action(runPlan);
 }
 

@@ -1,6 +1,7 @@
 import type { Command } from "commander";
 import type { PromoteOptions } from "../../commands/options.ts";
 import { defineCommand } from "../command.ts";
+import { ReleaseArgument } from "../config.ts";
 import { allowanceFlags, clusterFlags, onFailureFlag, type OutputFlags, outputFlags, verdictFlags } from "../flags.ts";
 import { runOperation } from "../run.ts";
 import { stepsAfterDeploy } from "./deploy.ts";
@@ -12,7 +13,7 @@ export function promoteCommand(): Command {
     flags: [onFailureFlag(), ...verdictFlags(), ...allowanceFlags(), ...clusterFlags(), ...outputFlags()],
     examples: { "Finish what deploy --no-promote began": "promote shop -n prod" },
   })
-    .argument("<release>", "the release")
+    .addArgument(new ReleaseArgument("the release"))
     .action(async (release: string, flags: Omit<PromoteOptions, "release"> & OutputFlags) => {
       await runOperation({
         flags,

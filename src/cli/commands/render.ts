@@ -1,12 +1,13 @@
 import type { Command } from "commander";
 import { defineCommand } from "../command.ts";
-import { type InputFlags, inputFlags, namespaceFlag, type OutputFlags, outputFlags } from "../flags.ts";
+import { withSourcesFromConfig } from "../config.ts";
+import { inputFlags, type InputFlags, namespaceFlag, outputFlags, type OutputFlags } from "../flags.ts";
 import { runOperation } from "../run.ts";
 
 type Flags = InputFlags & OutputFlags & { namespace?: string };
 
 export function renderCommand(): Command {
-  return defineCommand("render", {
+  const command = defineCommand("render", {
     summary: "Print the manifests as a deploy would load them",
     details: "It needs no cluster. The output holds the values of Secrets.",
     flags: [namespaceFlag("the namespace that a deploy would be given"), ...inputFlags(), ...outputFlags("yaml")],
@@ -14,7 +15,8 @@ export function renderCommand(): Command {
       "Print a folder, with an image set": "render -f k8s/ --image web=shop:1.4.2",
       "Fill in a Template": "render -f template.yaml -p REPLICAS=3",
     },
-  }).action(async (flags: Flags) => {
+  });
+  return withSourcesFromConfig(command).action(async (flags: Flags) => {
     await runOperation({
       flags,
       subject: "Rendering",

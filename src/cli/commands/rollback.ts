@@ -1,6 +1,7 @@
 import type { Command } from "commander";
 import type { RollbackOptions } from "../../commands/options.ts";
 import { defineCommand } from "../command.ts";
+import { ReleaseArgument } from "../config.ts";
 import { rollbackExitCode } from "../exit-codes.ts";
 import { flag, wholeNumber } from "../flag.ts";
 import {
@@ -36,7 +37,7 @@ export function rollbackCommand(): Command {
       "See what going back to revision 3 would change": "rollback shop --to-revision 3 --dry-run",
     },
   })
-    .argument("<release>", "the release")
+    .addArgument(new ReleaseArgument("the release"))
     .action(async (release: string, { dryRun, ...flags }: Flags & DryRunFlags, command: Command) => {
       if (flags.output === "yaml" && !dryRun) command.error("-o yaml prints manifests, so it needs --dry-run");
       await (dryRun ? showRollback(release, flags) : runRollback(release, flags));

@@ -1,5 +1,6 @@
 import type { Command } from "commander";
 import { defineCommand } from "../command.ts";
+import { ReleaseArgument } from "../config.ts";
 import { flag } from "../flag.ts";
 import { type ClusterFlags, clusterFlags, type Format, outputFlags } from "../flags.ts";
 import { runOperation } from "../run.ts";
@@ -32,7 +33,7 @@ export function statusCommand(): Command {
       "A diagram for a wiki or a pull request": "status shop -o mermaid",
     },
   })
-    .argument("[release]", "only this release's objects")
+    .addArgument(new ReleaseArgument("only this release's objects", { optional: true, readOnly: true }))
     .action(async (release: string | undefined, { output = "text", exitCode, ...flags }: Flags) => {
       const [{ status }, { linesIn, watchPrinter }] = await Promise.all([
         import("../../commands/status.ts"),

@@ -2,6 +2,7 @@
 import { stat } from "node:fs/promises";
 import { basename, dirname, relative, resolve, sep } from "node:path";
 import { Refusal, refuseIfAny } from "../../model/problem.ts";
+import { withoutConfigFiles } from "../../sources/config/recognise.ts";
 import { isFolder, listFolder } from "../../sources/folder.ts";
 import { emptyReport, noteRefusal } from "../../sources/report.ts";
 import { unreadable } from "../../sources/text.ts";
@@ -50,5 +51,5 @@ export async function listFiles({ files, recursive }: FileOptions): Promise<stri
   refuseIfAny(report.problems);
   const sorted = [...groupBy(named.toSorted(), dirname).values()].flat();
   const all = [...contained, ...(files.includes(STDIN) ? [STDIN] : []), ...sorted];
-  return uniqueBy(all, (path) => (path === STDIN ? path : resolve(path)));
+  return uniqueBy(await withoutConfigFiles(all), (path) => (path === STDIN ? path : resolve(path)));
 }
