@@ -1,6 +1,6 @@
 // Lets a command take its release, and the flags that it was not given, from tiderun.yaml.
 import { existsSync } from "node:fs";
-import { Argument, type Command } from "commander";
+import { Argument, type Command, type Option } from "commander";
 import { flag, nonEmpty } from "./flag.ts";
 
 const DEFAULT_FILE = "tiderun.yaml";
@@ -36,10 +36,9 @@ async function applyConfig(command: Command, typed: string | undefined, readOnly
   return release;
 }
 
-function addConfigFlag(command: Command, when: string): Command {
-  return command.addOption(
-    flag("--config <path>", `a file of the release's settings${when}`, "configFile").argParser(nonEmpty),
-  );
+function configFlag(byDefault?: string): Option {
+  const fallback = byDefault ? ` (default: ${DEFAULT_FILE}, ${byDefault})` : "";
+  return flag("--config <path>", `a file of the release's settings${fallback}`, "configFile").argParser(nonEmpty);
 }
 
 /** Has a command read the file, if it has a `ReleaseArgument`. */
@@ -47,27 +46,27 @@ export function withReleaseFromConfig(command: Command): Command {
   const [argument] = command.registeredArguments;
   if (!(argument instanceof ReleaseArgument)) return command;
   const { optional, readOnly } = argument.use;
-  return   addConfigFlag(command, optional ? "" : ` (default: ${DEFAULT_FILE}, if no release is named)`)
-    .hook("preAction", async () => {
-      const [typed] = command.args;
-      const isNamed = command.getOptionValue("configFile") !== undefined;
-      if (!isNamed && (typed !== undefined || optional)) return;
-      if (!isNamed && !existsSync(DEFAULT_FILE)) {
-        const message = `missing required argument 'release', and there is no ${DEFAULT_FILE} here to take it from`;
-        command.error(message, { code: "commander.missingArgument" });
-      }
-      command.processedArgs[0] = await applyConfig(command, typed, readOnly);
-    });
+  command.addOption(configFlag(optional ? undefined : "if no release is named"));
+  return command.hook("preAction", () => {
+    const [typed] = command.args;
+    const isNamed = command.getOptionValue("configFile") !== undefined;
+    if (!isNamed && (typed !== undefined || optional)) return undefined;
+    if (!isNamed && !existsSync(DEFAULT_FILE)) {
+      const message = `missing required argument 'release', and there is no ${DEFAULT_FILE} here to take it from`;
+      command.error(message, { code: "commander.missingArgument" });
+    }
+    return applyConfig(command, typed, readOnly).then((release) => void (command.processedArgs[0] = release));
+  });
 }
 
 /** For a command that takes manifests and no release. It reads the file when no flag names a source. */
 export function withSourcesFromConfig(command: Command): Command {
-  return addConfigFlag(command, ` (default: ${DEFAULT_FILE}, if no manifests are named)`).hook(
-    "preAction",
-    async () => {
-      const has = (key: string): boolean => command.getOptionValue(key) !== undefined;
-      if (has("configFile") || (!["files", "kustomize", "chart"].some(has) && existsSync(DEFAULT_FILE)))
-        command.setOptionValue("release", await applyConfig(command, command.opts<{ release?: string }>().release));
-    },
-  );
+  command.addOption(configFlag("if no manifests are named"));
+  return command.hook("preAction", () => {
+    const has = (key: string): boolean => command.getOptionValue(key) !== undefined;
+    if (!has("configFile") && (["files", "kustomize", "chart"].some(has) || !existsSync(DEFAULT_FILE)))
+      return undefined;
+    const typed = command.opts<{ release?: string }>().release;
+    return applyConfig(command, typed).then((release) => void command.setOptionValue("release", release));
+  });
 }

@@ -3,6 +3,7 @@ import manifest from "../../package.json" with { type: "json" };
 import { commandIn, isCalledKrane, normalised, programName } from "./argv.ts";
 import { examplesText } from "./command.ts";
 import { COMMANDS } from "./commands/all.ts";
+import { withReleaseFromConfig } from "./config.ts";
 import { reportError } from "./usage.ts";
 
 export function buildProgram(): Command {

@@ -19,7 +19,7 @@ function refusal(source: string, message: string, hint?: string): Refusal {
 function onlyDocument(text: string, name: string): unknown {
   const { documents, problems, warnings } = parseDocuments(text, name);
   // What a manifest gets a warning for is refused here. A repeated key loses a source, and a tag the `!` of a rule.
-  const lost = warnings.map((warning): Problem => ({
+  const lost = uniqueBy(warnings, ({ source }) => source).map((warning): Problem => ({
     ...warning,
     code: "invalid-config",
     message: warning.message.replace(". The last value is used", ""),

@@ -202,7 +202,9 @@ test("a tiderun.yaml among manifests is left out, even a broken one, unless it i
 
 test("overrides annotate what fits all of a match, the last wins, and an idle one is named", async () => {
   const at = checkout({
-    "maps.yaml": [map("a", ", annotations: {own: kept, tiderun.dev/stage: main}"), map("b", ", namespace: other")].join("---\n"),
+    "maps.yaml": [map("a", ", annotations: {own: kept, tiderun.dev/stage: main}"), map("b", ", namespace: other")].join(
+      "---\n",
+    ),
     "tiderun.yaml": `release: a
 namespace: shop
 sources: [{files: [maps.yaml]}]
