@@ -1,5 +1,5 @@
-import { writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { existsSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
 import { connect, type Json } from "./api.ts";
 import { type ClusterOptions, optionsFrom, startCluster, stopCluster } from "./cluster.ts";
 import { CONTEXT } from "./credentials.ts";
@@ -15,6 +15,8 @@ export type Target = {
   path: string;
   /** It ends with this run, so nothing in it needs tidying away. */
   throwaway?: boolean;
+  /** The state folder, when the cluster is the rig's own. */
+  folder?: string;
 };
 
 export type Acquired = { target: Target; release: () => Promise<void> };
@@ -33,7 +35,9 @@ async function existing(context: string, kubeconfig: string, source = process.en
   writeFileSync(kubeconfig, await capture("kubectl", view, { env }), { mode: 0o600 });
   const nodes = await connect(kubeconfig).send("GET", "/api/v1/nodes");
   const containers = !nodes.items.some((node: Json) => node.metadata.labels?.[SIMULATED_LABEL]);
-  return { target: { kubeconfig, context, containers, path }, release: async () => {} };
+  const beside = dirname(source ?? "");
+  const folder = context === CONTEXT && existsSync(join(beside, "cluster.json")) ? beside : undefined;
+  return { target: { kubeconfig, context, containers, path, folder }, release: async () => {} };
 }
 
 /** The cluster that TIDERUN_TEST_CONTEXT names, or else a throwaway one. The current context is never used. */

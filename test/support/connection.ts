@@ -31,7 +31,6 @@ export type Kit = Sandbox & {
   maps: Collection;
   /** Follows a collection, and resolves after its first list. */
   view: (cluster: Cluster, collection?: Collection) => Promise<View>;
-  later: (cleanUp: () => unknown) => void;
 };
 
 export function kitFor(box: Sandbox, later: Kit["later"]): Kit {

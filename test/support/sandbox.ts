@@ -52,6 +52,8 @@ export type Sandbox = Objects & {
   kubeconfigFor: (grant: Grant) => Promise<string>;
   /** Deletes an object outside the namespace, such as a CRD, when the test ends. */
   removeLater: (reference: string) => void;
+  /** Calls this when the test ends. */
+  later: (cleanUp: () => unknown) => void;
   close: () => Promise<void>;
 };
 
@@ -150,6 +152,7 @@ export async function openSandbox(
   const closing = new AbortController();
   const children: Running[] = [];
   const leftovers: string[] = [];
+  const cleanUps: (() => unknown)[] = [];
 
   const tracked =
     (launcher: typeof launch): Sandbox["spawn"] =>
@@ -211,8 +214,10 @@ export async function openSandbox(
     },
     kubeconfigFor: (grant) => createAccount(box, grant),
     removeLater: (reference) => void leftovers.unshift(reference),
+    later: (cleanUp) => void cleanUps.unshift(cleanUp),
     async close() {
       closing.abort();
+      for (const cleanUp of cleanUps) await cleanUp();
       for (const child of children) child.signal("SIGKILL");
       rmSync(folder, { recursive: true, force: true, maxRetries: 5 });
       for (const reference of leftovers) await objects.remove(reference);
