@@ -2,6 +2,7 @@ import type { OnFailure } from "../engine/profile.ts";
 import type { ConnectionOptions } from "../kube/types.ts";
 import type { TiderunEvent } from "../model/events.ts";
 import type { Judging } from "../model/judging.ts";
+import type { SavedPlans } from "../model/saved-plan.ts";
 import type { InputOptions } from "../sources/load.ts";
 
 /** Milliseconds, or text such as `90s`, `1h30m` or `PT5M`. */
@@ -42,14 +43,27 @@ export type Allowances = {
   resume?: boolean;
 };
 
-export type PlanOptions = ReleaseOptions & InputOptions & Judging & Allowances & { createNamespace?: boolean };
+export type PlanOptions = ReleaseOptions &
+  InputOptions &
+  Judging &
+  Allowances &
+  Pick<VerdictOptions, "wait"> & {
+    createNamespace?: boolean;
+    /** False holds a blue-green deploy before its switch. */
+    promote?: boolean;
+    /** An approved plan, or the path of its file. Anything else that the deploy would do is refused. */
+    plan?: SavedPlans | string;
+  };
+
+export type SavePlanOptions = {
+  /** True gives the plan as data, in the result's `saved`. A path also writes it there. */
+  save?: boolean | string;
+};
 
 export type DeployOptions = PlanOptions &
   VerdictOptions & {
     onFailure?: OnFailure;
     message?: string;
-    /** False holds a blue-green deploy before its switch. */
-    promote?: boolean;
   };
 
 export type PromoteOptions = ReleaseOptions & VerdictOptions & Allowances & { onFailure?: OnFailure };

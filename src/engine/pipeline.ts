@@ -30,7 +30,8 @@ export async function runPipeline(
 
   const drafted = await draftChanges(session, wanted, state, profile);
   const draft = await checkDraft(session, drafted, { input, state, profile, willRun: mode !== "preview" });
-  const { plan, attempt } = await schedule(draft, { ...wanted, state, generated: input.generated }, profile);
+  const { plan: ordered, attempt } = await schedule(draft, { ...wanted, state, generated: input.generated }, profile);
+  const plan = (await input.approve?.(ordered, state)) ?? ordered;
   if (mode !== "run") return { plan, state, attempt, components: [] };
 
   const recorder = createRecorder(session, plan, state, attempt, policy);

@@ -9,7 +9,7 @@ import type { Part } from "../plan/order.ts";
 import type { KeepRule } from "../plan/removals.ts";
 import type { OrderRule } from "../plan/slots.ts";
 import type { Changes, Findings, Strategy } from "../plan/strategy.ts";
-import type { ApplyPolicy, Change, Desired, InputManifest, LiveState } from "../plan/types.ts";
+import type { ApplyPolicy, Change, Desired, InputManifest, LiveState, Plan } from "../plan/types.ts";
 import type { Ledger } from "../release/ledger.ts";
 import type { GivenFiles } from "../sources/given-files.ts";
 import type { WaitOptions } from "../watch/watcher.ts";
@@ -32,6 +32,8 @@ export type Input = {
   resolved?: Promise<DesiredState>;
   /** The release's own namespace is still to be created, or was created a moment ago. */
   namespaceIs?: "coming" | "new";
+  /** Refuses any plan but the one that was approved for these manifests, and gives the plan to run. */
+  approve?: (plan: Plan, state: LiveState) => Promise<Plan>;
 };
 
 /** The objects that should be in the cluster, and what is wrong with the manifests so far. */

@@ -49,6 +49,12 @@ export const PROBLEM_CODES = {
   "helm-release": "The object was taken over from Helm, which would still delete it on uninstall.",
   "needs-confirmation": "The command would remove a lot, or its input looks partial or misplaced. It needs --yes.",
 
+  // Saved plans
+  "plan-stale": "The deploy would not do what the saved plan says, or the plan is for another release or cluster.",
+  "plan-damaged": "A plan file is cut short, has been edited, or is not a saved plan.",
+  "plan-too-new": "A plan file was written in a newer format.",
+  "bound-by-key": "A saved plan does not bind a value, because it is generated or is a Secret's on a first deploy.",
+
   // The verdict
   "apply-failed": "The server rejected a write after the checks had passed.",
   "invalid-image": "An image name cannot be parsed, or lacks a registry where the node requires one.",

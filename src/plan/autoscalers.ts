@@ -4,6 +4,7 @@ import { textAt } from "../util/data.ts";
 import type { Desired, LiveState } from "./types.ts";
 
 const SCALERS = ["HorizontalPodAutoscaler.autoscaling", "ScaledObject.keda.sh"];
+const SCALER_MANAGER = /keda|scaler/i;
 
 /** Where an autoscaler of any sort names its workload. */
 export function targetPathOf(object: KubeObject): string[] | undefined {
@@ -25,6 +26,14 @@ export function scaleTargetOf(autoscaler: KubeObject): string {
   });
 }
 
+/** Whether an autoscaler was the last to set the workload's count. */
+export function hasAutoscaledCount({ metadata }: KubeObject): boolean {
+  return (metadata.managedFields ?? []).some(
+    ({ subresource, manager = "" }) =>
+      subresource === "scale" && (manager === "kube-controller-manager" || SCALER_MANAGER.test(manager)),
+  );
+}
+
 /** An autoscaler that this deploy drops no longer counts, and one that it adds already does. */
 export function autoscaledTest(
   all: readonly Desired[],
@@ -34,7 +43,7 @@ export function autoscaledTest(
   const foreign = autoscalers?.filter((autoscaler) => !inventory.has(keyOf(autoscaler))) ?? [];
   const targets = new Set([...wanted, ...foreign].map(scaleTargetOf));
   const isAutoscaler = (manager: string): boolean =>
-    manager === "kube-controller-manager" ? autoscalers === undefined : /keda|scaler/i.test(manager);
+    manager === "kube-controller-manager" ? autoscalers === undefined : SCALER_MANAGER.test(manager);
   return (workload) =>
     targets.has(keyOf(workload)) ||
     (workload.metadata.managedFields ?? []).some(

@@ -4,7 +4,7 @@ import { idOf, nameOf, type ObjectId } from "../../model/object.ts";
 import type { Result } from "../../model/result.ts";
 import { defineCommand } from "../command.ts";
 import { ReleaseArgument } from "../config.ts";
-import { flag } from "../flag.ts";
+import { flag, nonEmpty } from "../flag.ts";
 import {
   allowanceFlags,
   clusterFlags,
@@ -29,6 +29,7 @@ export function deployCommand(): Command {
     summary: "Apply manifests, verify them, and roll back on failure",
     details: "It exits 0 only when the new version is up. What left the manifests is pruned last.",
     flags: [
+      flag("--plan <path>", "do only what this file from plan --save says, or refuse").argParser(nonEmpty),
       onFailureFlag(),
       flag("--no-promote", "hold a blue-green deploy before it switches traffic"),
       messageFlag(),
@@ -44,6 +45,7 @@ export function deployCommand(): Command {
       "Deploy a folder": "deploy shop -n prod -f k8s/",
       "Set an image, and say why": 'deploy shop -f k8s/ --image web=shop:1.4.2 -m "Fix the cart"',
       "Deploy a Helm chart": "helm template shop ./chart | $0 deploy shop -f -",
+      "Deploy only what was approved": "deploy shop -n prod -f k8s/ --plan plan.json",
       "Leave a failure in place to inspect it": "deploy shop -f k8s/ --on-failure keep",
     },
   })
@@ -63,7 +65,8 @@ async function runDeploy(release: string, flags: Flags): Promise<void> {
       const { deploy } = await import("../../commands/deploy.ts");
       return deploy({ ...options, release, stdin: process.stdin });
     },
-    nextSteps: (result) => stepsAfterDeploy(release, result),
+    // A saved plan is spent once its deploy has begun, so the same command would be refused.
+    nextSteps: (result) => stepsAfterDeploy(release, result).filter(({ words }) => !flags.plan || words !== "again"),
   });
 }
 

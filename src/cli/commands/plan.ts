@@ -2,7 +2,7 @@ import type { Command } from "commander";
 import type { PlanOptions } from "../../commands/options.ts";
 import { defineCommand } from "../command.ts";
 import { ReleaseArgument } from "../config.ts";
-import { flag } from "../flag.ts";
+import { flag, nonEmpty } from "../flag.ts";
 import {
   allowanceFlags,
   clusterFlags,
@@ -13,14 +13,17 @@ import {
 } from "../flags.ts";
 import { runOperation } from "../run.ts";
 
-type Flags = Omit<PlanOptions, "release"> & OutputFlags & { exitCode?: boolean };
+type Flags = Omit<PlanOptions, "release"> & OutputFlags & { exitCode?: boolean; save?: string };
 
 export function planCommand(): Command {
   return defineCommand("plan", {
     summary: "Show what a deploy would change, with diffs",
-    details: "It writes nothing, takes no lock, and masks the values of Secrets.",
+    details: "It changes nothing in the cluster, takes no lock, and masks the values of Secrets.",
     flags: [
       flag("--exit-code", "exit 1 when there are changes"),
+      flag("--save <path>", "write the plan to a file, for deploy --plan").argParser(nonEmpty),
+      flag("--no-promote", "plan a deploy that is held before it switches traffic"),
+      flag("--no-wait", "plan a deploy that verifies and prunes nothing"),
       createNamespaceFlag(),
       ...inputFlags(),
       ...allowanceFlags(),
@@ -29,6 +32,7 @@ export function planCommand(): Command {
     ],
     examples: {
       "See what would change": "plan shop -n prod -f k8s/",
+      "Save it, to be approved": "plan shop -n prod -f k8s/ --save plan.json",
       "Fail a nightly job when the cluster has drifted": "plan shop -f k8s/ --exit-code",
       "Write a comment for a pull request": "plan shop -f k8s/ -o markdown > plan.md",
     },

@@ -16,15 +16,23 @@ import { inRelease, type ReleaseSession, storeOf, withLock } from "../../release
 import { authorOf } from "../../release/author.ts";
 import { deployLedger } from "../../release/deploy-ledger.ts";
 import { recordOf } from "../../release/record.ts";
+import type { Store } from "../../release/store.ts";
 import { groupBy } from "../../util/data.ts";
 import type { DeployOptions, PlanOptions } from "../options.ts";
 import { deployProfile } from "../profile.ts";
 import type { PartialResult } from "../session.ts";
 import { onFailureOf, waitOptionsOf } from "../validate.ts";
+import type { Approval } from "./approval.ts";
 import { type LoadedInput, loadInput, withGivenFiles } from "./input.ts";
 import { judgingOf } from "./judging.ts";
 
-export async function loadRelease(session: ReleaseSession, options: PlanOptions): Promise<LoadedInput> {
+/** A deploy's manifests, and the check of the plan that was approved for them. */
+export type ReleaseInput = LoadedInput & { approval?: Approval };
+
+/** `store` is the record that the plan was made with. */
+export type DeployRun = PipelineResult & { store: Store };
+
+export async function loadRelease(session: ReleaseSession, options: PlanOptions): Promise<ReleaseInput> {
   const judging = await judgingOf(options);
   const input = await loadInput(session, options, async () => (await storeOf(session)).head.generated ?? {});
   const elsewhere = input.manifests.filter(
@@ -35,15 +43,25 @@ export async function loadRelease(session: ReleaseSession, options: PlanOptions)
     const message = `${subject} the namespace ${namespace}, which wins over -n ${options.namespace}`;
     if (first) warnOf(session, [{ code: "other-namespace", ...locationOf(first), message }]);
   }
-  return withGivenFiles({ ...input, judging }, options.files);
+  const loaded = await withGivenFiles({ ...input, judging }, options.files);
+  if (options.plan === undefined) return loaded;
+  const { approvalOf } = await import("./approval.ts");
+  return { ...loaded, approval: await approvalOf(session, options.plan, loaded, options) };
 }
 
-function runDeploy(session: ReleaseSession, input: Input, options: DeployOptions, mode: Mode): Promise<PipelineResult> {
+async function runDeploy(
+  session: ReleaseSession,
+  input: ReleaseInput,
+  options: DeployOptions,
+  mode: Mode,
+): Promise<DeployRun> {
   const author = mode === "run" ? authorOf(session, options.message) : undefined;
-  const ledger = deployLedger(session, storeOf(session, "release").then(recordOf), { author, judging: input.judging });
+  const store = storeOf(session, "release");
+  const ledger = deployLedger(session, store.then(recordOf), { author, judging: input.judging });
   const profile = deployProfile(ledger, options);
   const checks = [...profile.checks, ...(options.namespace ? [otherNamespacesCheck] : [])];
-  return runPipeline(session, input, { ...profile, checks }, mode);
+  const approve = input.approval?.(store);
+  return { ...(await runPipeline(session, { ...input, approve }, { ...profile, checks }, mode)), store: await store };
 }
 
 function hasNamespace({ namespace }: ReleaseSession, { manifests }: Input): boolean {
@@ -57,10 +75,10 @@ function bringsNamespace(session: ReleaseSession, options: PlanOptions, input: I
 /** Checks a deploy, with no lock. Input that is known to be bad is still dry-run, for whatever else is wrong. */
 export async function checkDeploy(
   session: ReleaseSession,
-  input: LoadedInput,
+  input: ReleaseInput,
   options: PlanOptions,
   mode: Mode,
-): Promise<PipelineResult> {
+): Promise<DeployRun> {
   const { manifests, problems } = input;
   if (manifests.length === 0) refuseIfAny(problems);
   try {

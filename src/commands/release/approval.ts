@@ -1,0 +1,155 @@
+// Saves a plan, and holds a deploy to one: the reads that `plan/approval/` needs.
+import { statSync } from "node:fs";
+import type { Input } from "../../engine/profile.ts";
+import type { PipelineResult } from "../../engine/result.ts";
+import { ifAllowed } from "../../kube/api-error.ts";
+import { warnOf } from "../../kube/runtime.ts";
+import type { Address } from "../../kube/types.ts";
+import { keyOf, type KubeObject } from "../../model/object.ts";
+import { refuseIfAny } from "../../model/problem.ts";
+import { TYPES } from "../../model/resource-type.ts";
+import type { PlannedChange } from "../../model/result.ts";
+import type { SavedPlan, SavedPlans } from "../../model/saved-plan.ts";
+import { type Binding, bindPlan } from "../../plan/approval/bind.ts";
+import { keptByPlan, staleProblems } from "../../plan/approval/compare.ts";
+import { digesterFor } from "../../plan/approval/field-digests.ts";
+import { PLAN_FORMAT, planFor } from "../../plan/approval/format.ts";
+import { ANY, randomBetween, type StandIns } from "../../plan/approval/generated.ts";
+import { autoscaledTest, hasAutoscaledCount } from "../../plan/autoscalers.ts";
+import { byKey } from "../../plan/types.ts";
+import type { ReleaseSession } from "../../release/access.ts";
+import type { Store } from "../../release/store.ts";
+import type { PlanOptions, SavePlanOptions } from "../options.ts";
+import { loadPlans, writePlans } from "../plan-file.ts";
+import { type LoadedInput, loadInput } from "./input.ts";
+
+/** Checks a plan against the record with which it was made. */
+export type Approval = (store: Promise<Store>) => NonNullable<Input["approve"]>;
+
+/**
+ * The objects whose UID can tell clusters apart, and key the digests, while a release has no record. The first that the
+ * account can read is used. An account with no rights outside its namespace can usually read the first.
+ */
+function anchorsIn(namespace: string): Map<string, Address> {
+  const addresses = [
+    { type: TYPES.ConfigMap, namespace, name: "kube-root-ca.crt" },
+    { type: TYPES.ServiceAccount, namespace, name: "default" },
+    { type: TYPES.Namespace, name: namespace },
+    { type: TYPES.Namespace, name: "kube-system" },
+  ];
+  return new Map(addresses.map((address) => [`${address.type.kind}/${address.name}`, address]));
+}
+
+type DigestKey = { keyedBy: string; key: string };
+
+/** `wanted` is where an approved plan had its key from. */
+async function digestKeyOf(session: ReleaseSession, store: Store, wanted?: string): Promise<DigestKey> {
+  const { cluster, namespace } = session;
+  // A restore from backup copies the salt to another cluster, but not the UID.
+  if (store.exists) return { keyedBy: "record", key: `${store.head.salt} ${store.uid}` };
+  for (const [keyedBy, address] of anchorsIn(namespace)) {
+    if (wanted !== undefined && wanted !== keyedBy) continue;
+    const read = cluster.get(address, session);
+    const uid = (await (wanted ? read : ifAllowed(read)))?.metadata.uid;
+    if (uid) return { keyedBy, key: uid };
+  }
+  return { keyedBy: "server", key: cluster.server };
+}
+
+/** Whether a path can be read a second time, which standard input and a pipe cannot. */
+function isRereadable(path: string): boolean {
+  const stats = path === "-" ? undefined : statSync(path, { throwIfNoEntry: false });
+  return stats !== undefined && (stats.isFile() || stats.isDirectory());
+}
+
+/** What the input's charts and templates make up at random. Rendering them a second time shows it. */
+async function randomIn(session: ReleaseSession, input: LoadedInput, options: PlanOptions): Promise<StandIns> {
+  const again = { ...options, files: options.files?.filter(isRereadable), stdin: undefined };
+  const second = await loadInput({ ...session, emit: () => {} }, again, async () => input.generated);
+  const objectsOf = ({ manifests }: LoadedInput): KubeObject[] => manifests.map(({ object }) => object);
+  return randomBetween(objectsOf(input), objectsOf(second));
+}
+
+type Rendered = { input: LoadedInput; options: PlanOptions; random: StandIns };
+
+async function bindingOf(
+  session: ReleaseSession,
+  { input, options, random }: Rendered,
+  store: Store,
+  wanted?: string,
+): Promise<Binding> {
+  const { name: release, namespace } = session.release;
+  const { keyedBy, key } = await digestKeyOf(session, store, wanted);
+  const { revisions, generated: recorded = {} } = store.head;
+  const latest = revisions.at(-1);
+  const fresh = Object.entries(input.generated).filter(([name, value]) => recorded[name] !== value);
+  return {
+    release,
+    namespace,
+    after: latest ? `${latest.revision} (${latest.outcome})` : "none",
+    keyedBy,
+    digest: digesterFor(`plan ${namespace}/${release} ${key}`),
+    mask: store.exists ? undefined : session.redactor.text,
+    flags: options,
+    judging: input.judging,
+    generated: new Map([...random, ...fresh.map(([, value]) => [value, ANY] as const)]),
+  };
+}
+
+function warnOfLooseFields(session: ReleaseSession, { objects, namespace: own }: SavedPlan): void {
+  warnOf(
+    session,
+    objects.flatMap(({ object, namespace = own, byKeyAlone }) =>
+      byKeyAlone
+        ? {
+            code: "bound-by-key",
+            object,
+            namespace,
+            message: `the plan does not bind what is generated, or secret on a first deploy, in ${byKeyAlone.join(", ")}`,
+          }
+        : [],
+    ),
+  );
+}
+
+export type Planned = PipelineResult & { store: Store; input: LoadedInput; changes: readonly PlannedChange[] };
+
+/** The plan as it is saved. It is written to `options.save` if that is a path. */
+export async function savePlan(
+  session: ReleaseSession,
+  planned: Planned,
+  options: PlanOptions & SavePlanOptions,
+): Promise<SavedPlans> {
+  const { input, store, changes } = planned;
+  const binding = await bindingOf(session, { input, options, random: await randomIn(session, input, options) }, store);
+  const spared = new Set(changes.filter(({ action }) => action === "kept").map(keyOf));
+  const { plan } = bindPlan(planned.plan, { ...binding, spared });
+  warnOfLooseFields(session, plan);
+  const saved = { format: PLAN_FORMAT, plans: [plan] };
+  if (typeof options.save === "string") await writePlans(options.save, saved);
+  return saved;
+}
+
+/** Reads the approved plan, and gives the check that refuses any other. */
+export async function approvalOf(
+  session: ReleaseSession,
+  given: string | SavedPlans,
+  input: LoadedInput,
+  options: PlanOptions,
+): Promise<Approval> {
+  const { name, namespace } = session.release;
+  const source = typeof given === "string" ? given : undefined;
+  const approved = planFor(await loadPlans(given, session.signal), name, namespace, source);
+  const rendered = { input, options, random: await randomIn(session, input, options) };
+
+  return (store) => async (plan, state) => {
+    const now = bindPlan(plan, await bindingOf(session, rendered, await store, approved.keyedBy));
+    const isTargeted = autoscaledTest(Object.values(plan.changes), state);
+    refuseIfAny(staleProblems(approved, now, (live) => isTargeted(live) || hasAutoscaledCount(live)));
+    const kept = keptByPlan(approved, now);
+    const removals = Object.values(plan.removals).map((removal) =>
+      kept.has(removal.key) ? { ...removal, keep: "the approved plan keeps it" } : removal,
+    );
+    return { ...plan, removals: byKey(removals) };
+  };
+}

@@ -1,0 +1,175 @@
+// Turns a plan into what is saved of it. A deploy does the same to its own plan, and the two are compared.
+import type { Judging } from "../../model/judging.ts";
+import { isKind } from "../../model/kinds.ts";
+import { idOf, type Key, keyOf, type KubeObject, type ObjectId } from "../../model/object.ts";
+import type { Action } from "../../model/result.ts";
+import type { SavedObject, SavedPlan } from "../../model/saved-plan.ts";
+import { at, groupBy, isFields } from "../../util/data.ts";
+import { toJson, withSortedKeys } from "../../util/json.ts";
+import { isChanging } from "../changes.ts";
+import { rollsPods } from "../rolls.ts";
+import type { Step } from "../steps.ts";
+import type { ApplyPolicy, Change, Plan } from "../types.ts";
+import { differingFields, type Digester, withFieldDigests } from "./field-digests.ts";
+import { checksumOf } from "./format.ts";
+import { chosenNames, replacerFor, type StandIns, withoutHashSuffix } from "./generated.ts";
+import { liveView, manifestView, mapTexts, type Viewing } from "./views.ts";
+
+export type BoundFlags = ApplyPolicy & { createNamespace?: boolean };
+
+/** What a plan is bound to besides its objects and steps. */
+export type Binding = Pick<SavedPlan, "release" | "namespace" | "after" | "keyedBy"> &
+  Pick<Viewing, "mask"> & {
+    digest: Digester;
+    flags: BoundFlags;
+    judging?: Judging;
+    /** What the input's templates and charts made up in this run. */
+    generated: StandIns;
+    /** The removals that something still uses, so that the plan keeps them. */
+    spared?: ReadonlySet<Key>;
+  };
+
+/** One object as it is saved, with what is needed to say how it differs from another plan's. */
+export type BoundObject = {
+  saved: SavedObject;
+  key: Key;
+  id: ObjectId;
+  change?: Change;
+  live?: KubeObject;
+  digest: Digester;
+  views: { manifest?: unknown; live?: unknown };
+};
+
+export type Bound = { plan: SavedPlan; objects: BoundObject[] };
+
+function flagsOf(flags: BoundFlags): string[] {
+  const given = {
+    "--adopt": flags.adopt,
+    "--create-namespace": flags.createNamespace,
+    "--force-conflicts": flags.forceConflicts,
+    "--no-promote": flags.promote === false,
+    "--no-prune": flags.prune === false,
+    "--no-wait": flags.wait === false,
+    "--prune-data": flags.pruneData,
+    "--resume": flags.resume,
+    "--yes": flags.yes,
+  };
+  return Object.entries(given).flatMap(([name, isGiven]) => (isGiven ? name : []));
+}
+
+/** The stand-ins for names. On a first deploy, a Secret's name is not bound to a hash of its values either. */
+function namesIn(changes: readonly Change[], { mask }: Binding): StandIns {
+  const secrets = mask ? changes.filter(({ object, live }) => !live && isKind(object, "Secret")) : [];
+  const names = secrets.map(({ object }) => object.metadata.name).filter((name) => withoutHashSuffix(name) !== name);
+  return new Map([...names.map((name) => [name, withoutHashSuffix(name)] as const), ...chosenNames(changes)]);
+}
+
+type Subject = { key: Key; id: ObjectId; action: Action; change?: Change; live?: KubeObject };
+
+function subjectsOf({ changes, removals }: Plan, spared: ReadonlySet<Key> | undefined): Subject[] {
+  return [
+    ...Object.values(changes).map((change): Subject => {
+      const { key, object, action, live } = change;
+      return { key, id: idOf(object), change, ...(isChanging(change) ? { action, live } : { action: "unchanged" }) };
+    }),
+    ...Object.values(removals)
+      .filter(({ keep }) => !keep)
+      .map(({ key, id, live }): Subject =>
+        spared?.has(key) ? { key, id, action: "kept" } : { key, id, action: "pruned", live },
+      ),
+  ];
+}
+
+type Replacers = { all: Viewing["replace"]; names: Viewing["replace"] };
+
+function bindObject({ key, id, action, change, live }: Subject, binding: Binding, replace: Replacers): BoundObject {
+  const { mask } = binding;
+  const identity = replace.all(key);
+  const digest: Digester = (...values) => binding.digest(identity, ...values);
+  const manifest = change && manifestView(change.object, { replace: replace.all, mask });
+  const views = { manifest, live: live && liveView(live, binding) };
+  const exact = change && manifestView(change.object, { replace: replace.names });
+  const byKeyAlone = mask || binding.generated.size > 0 ? differingFields(manifest, exact) : [];
+  const replicas = at(live, "spec", "replicas");
+  const saved: SavedObject = {
+    object: `${id.kind}/${withoutHashSuffix(replace.all(id.name))}`,
+    ...(id.namespace && id.namespace !== binding.namespace && { namespace: id.namespace }),
+    action,
+    ...(change && isChanging(change) && rollsPods(change) && { rolls: true }),
+    ...(byKeyAlone.length > 0 && { byKeyAlone }),
+    id: digest("id"),
+    ...(change && { manifest: isChanging(change) ? withFieldDigests(digest, manifest) : digest(manifest) }),
+    ...(live && { live: withFieldDigests(digest, views.live) }),
+    ...(replicas !== undefined && { count: digest("count", replicas) }),
+  };
+  return { saved, key, id, change, live, digest, views };
+}
+
+/** Objects that share a `generateName` share an identity too, so they are numbered in the order of their contents. */
+function withDistinctIds(objects: readonly BoundObject[]): BoundObject[] {
+  const namesakes = groupBy(objects, ({ saved }) => saved.id);
+  return objects.map((one) => {
+    const order = (namesakes.get(one.saved.id) ?? []).toSorted((a, b) =>
+      String(a.saved.manifest) < String(b.saved.manifest) ? -1 : 1,
+    );
+    return order.length > 1 ? { ...one, saved: { ...one.saved, id: one.digest("id", order.indexOf(one)) } } : one;
+  });
+}
+
+/** A step's details with a key in the place of each object, and no order in its lists. */
+function canonical(value: unknown, replace: Viewing["replace"]): unknown {
+  if (Array.isArray(value)) return value.map((item) => toJson([withSortedKeys(canonical(item, replace))])).toSorted();
+  if (!isFields(value)) return mapTexts(value, replace);
+  if (isFields(value.metadata)) return replace(keyOf(value as KubeObject));
+  return Object.fromEntries(Object.entries(value).map(([key, child]) => [key, canonical(child, replace)]));
+}
+
+/** Which waits a plan has depends on the status of objects. A prune is always last, and its objects are bound already. */
+const UNBOUND_STEPS: readonly Step["type"][] = ["await", "await-tasks", "replace-pods", "prune"];
+
+/** Each bound step with its place in the order. An apply counts once for each object that it changes. */
+function placedSteps({ steps, changes }: Plan): { place: number; type: string; stage?: string }[] {
+  const places = new Map<string, number>();
+  const isWritten = (key: Key): boolean => !changes[key] || isChanging(changes[key]);
+  return steps.flatMap(({ id, after, component: _component, deadline: _deadline, ...work }) => {
+    const before = Math.max(0, ...after.map((one) => places.get(one) ?? 0));
+    let parts: (typeof work)[] = UNBOUND_STEPS.includes(work.type) ? [] : [work];
+    if (work.type === "apply") parts = work.keys.filter(isWritten).map((key) => ({ ...work, keys: [key] }));
+    if (work.type === "route") parts = [{ ...work, keys: work.keys.filter(isWritten) }];
+    places.set(id, parts.length > 0 ? before + 1 : before);
+    return parts.map((part) => ({ ...part, place: before + 1 }));
+  });
+}
+
+function notesOn(objects: readonly BoundObject[], { mask, generated }: Binding): string[] {
+  if (!objects.some(({ saved }) => saved.byKeyAlone)) return [];
+  const first = "A first deploy has no salt yet, so the values of Secrets, and copies and checksums of them, are";
+  return [
+    ...(mask ? [first] : []),
+    ...(generated.size > 0 ? ["Values that are generated anew in each run are"] : []),
+  ].map((subject) => `${subject} bound by their keys alone.`);
+}
+
+export function bindPlan(plan: Plan, binding: Binding): Bound {
+  const { release, namespace, after, keyedBy, digest } = binding;
+  const names = namesIn(Object.values(plan.changes), binding);
+  const replace = { names: replacerFor(names), all: replacerFor(new Map([...binding.generated, ...names])) };
+  const objects = withDistinctIds(subjectsOf(plan, binding.spared).map((one) => bindObject(one, binding, replace)));
+  const steps = placedSteps(plan).toSorted((a, b) => a.place - b.place || a.type.localeCompare(b.type));
+  const content = {
+    release,
+    namespace,
+    after,
+    flags: flagsOf(binding.flags),
+    notes: notesOn(objects, binding),
+    steps: [...new Set(steps.map(({ place, type, stage }) => `${place}. ${type}${stage ? ` (${stage})` : ""}`))],
+    objects: objects.map(({ saved }) => saved),
+    keyedBy,
+    digests: {
+      cluster: digest("cluster"),
+      steps: digest("steps", canonical(steps, replace.all)),
+      judging: digest("judging", binding.judging ?? {}),
+    },
+  };
+  return { plan: { ...content, checksum: checksumOf(content) }, objects };
+}
