@@ -9,6 +9,7 @@ const MEANINGS: Record<string, string> = {
   "tiderun.dev/timeout": "This object's own deadline",
   "tiderun.dev/stage": "When it is applied, in place of its kind's default",
   "tiderun.dev/wait": '`"false"` applies it and does not judge it',
+  "tiderun.dev/depends-on": "It is written only once [these objects](../order.md) are ready",
   "tiderun.dev/rollback": "No automatic rollback changes or deletes it",
   "tiderun.dev/prune": "Keep it when it leaves the manifests",
   "tiderun.dev/replace": "An immutable change may delete it and create it again",

@@ -1,6 +1,7 @@
 // The profile of a deploy. Every other profile starts from it, so a new default reaches them all.
 
 import { alreadyBrokenCheck } from "../engine/checks/already-broken.ts";
+import { dependenciesCheck } from "../engine/checks/dependencies.ts";
 import { missedFilesCheck } from "../engine/checks/missed-files.ts";
 import { leftNamespaceCheck } from "../engine/checks/namespaces.ts";
 import { overlapCheck } from "../engine/checks/overlaps.ts";
@@ -116,6 +117,7 @@ export function deployProfile(
       wrongInputCheck,
       missedFilesCheck,
       leftNamespaceCheck,
+      dependenciesCheck,
     ],
     order: STANDARD_ORDER,
     recovery: { onFailure: onFailureOf(options.onFailure), onInterrupt: "pause" },

@@ -42,7 +42,8 @@ const SUPPLIER_GRACE = 120_000;
 const LOCK_AGE = 1000;
 
 async function runStep(run: Run, step: Step): Promise<Ending> {
-  if (!["await", "await-tasks", "observe", "hold"].includes(step.type)) await run.runtime.assertLockHeld?.(LOCK_AGE);
+  if (!["await", "await-tasks", "await-dependencies", "observe", "hold"].includes(step.type))
+    await run.runtime.assertLockHeld?.(LOCK_AGE);
   switch (step.type) {
     case "apply":
       return runApply(run, step.keys);
@@ -54,6 +55,8 @@ async function runStep(run: Run, step: Step): Promise<Ending> {
       return runAwait(run, step);
     case "await-tasks":
       return runAwaitTasks(run, step);
+    case "await-dependencies":
+      return (await import("./steps/await-dependencies.ts")).runAwaitDependencies(run, step);
     case "route":
       return runRoute(run, step);
     case "observe":
@@ -109,6 +112,7 @@ function createRunner(
     changes: new Map(changes.map((change) => [change.key, change])),
     removals: new Map(valuesAt(plan.removals, component.removals).map((removal) => [removal.key, removal])),
     sentAt: new Map(),
+    tracked: new Map(),
     definitions: new Map(),
     skipped: [...plan.skipped],
     startedAt: runtime.clock.now(),

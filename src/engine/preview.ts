@@ -1,6 +1,7 @@
 // A plan as people read it.
 import { routingOf } from "../health/service.ts";
 import { type Session, warnOf } from "../kube/runtime.ts";
+import { declaredBy, refText, waveOf } from "../model/dependencies.ts";
 import { isKind } from "../model/kinds.ts";
 import { idOf } from "../model/object.ts";
 import { locationOf } from "../model/problem.ts";
@@ -13,6 +14,14 @@ import { spareInUse } from "./in-use.ts";
 
 function plannedRemoval({ id, keep }: Removal, stage = "prune"): PlannedChange {
   return { ...id, action: keep ? "kept" : "pruned", stage, reason: keep };
+}
+
+function orderOf({ object }: Change): Pick<PlannedChange, "dependsOn" | "wave"> {
+  const names = declaredBy(object).map((ref) =>
+    refText(ref.namespace === object.metadata.namespace ? { ...ref, namespace: undefined } : ref),
+  );
+  const wave = waveOf(object);
+  return { ...(names.length > 0 && { dependsOn: [...new Set(names)] }), ...(wave !== undefined && { wave }) };
 }
 
 export async function previewOf(session: Session, plan: Plan): Promise<Pick<PlanResult, "resources" | "changes">> {
@@ -32,7 +41,7 @@ export async function previewOf(session: Session, plan: Plan): Promise<Pick<Plan
       (change.adopted ? "it is taken over" : deferred ? "it can be checked only once what it needs exists" : undefined);
     return [
       ...valuesAt(plan.removals, predecessors).map((removal) => plannedRemoval(removal, stage)),
-      { ...idOf(object), action, stage, source, rolls: rollsPods(change), reason: why, diff },
+      { ...idOf(object), action, stage, source, rolls: rollsPods(change), ...orderOf(change), reason: why, diff },
     ];
   };
 

@@ -36,6 +36,8 @@ export type Run = ExecuteOptions & {
   removals: Map<Key, Removal>;
   /** When each object's write was sent. */
   sentAt: Map<Key, number>;
+  /** For each object that an `await` step has handed to the watcher: when the watcher has it. */
+  tracked: Map<Key, Promise<void>>;
   /** The CRDs that have been asked for, by name. */
   definitions: Map<string, Promise<KubeObject | undefined>>;
   /** The refusals that `onRefusal: "skip"` let the run go past. */

@@ -2,6 +2,7 @@
 import { fieldsAt, textAt } from "../util/data.ts";
 import { DURATION_FORMS, parseDuration } from "../util/duration.ts";
 import type { AnnotationRule } from "./annotation-rule.ts";
+import { badItemIn, DEPENDS_ON, unreadableOrder } from "./dependencies.ts";
 import { EXPOSE_RULES, type ExposeSettings } from "./expose-annotations.ts";
 import { CRD, isKind, isRolling, isWorkload } from "./kinds.ts";
 import { OWN_ANNOTATIONS } from "./marks.ts";
@@ -102,6 +103,11 @@ export const ANNOTATIONS: Readonly<Record<string, AnnotationRule<ObjectSettings>
   [`${OURS}required-rollout`]: requiredRollout,
   [`${OURS}timeout`]: duration("timeout"),
   [`${OURS}stage`]: oneOf("stage", "config", "before", "main", "after"),
+  [DEPENDS_ON]: {
+    valid: "Kind/name or NAMESPACE/Kind/name, with commas between, or none",
+    read: (value) => (badItemIn(value) === undefined ? {} : undefined),
+    explain: (value) => `${JSON.stringify(badItemIn(value))} names no object`,
+  },
   [`${OURS}wait`]: flag("wait"),
   [`${OURS}prune`]: oneOf("prune", "never"),
   [`${OURS}rollback`]: oneOf("rollback", "never"),
@@ -177,6 +183,9 @@ export function checkAnnotations(manifest: Manifest): { problems: Problem[]; war
   });
   return {
     problems: found.filter(({ code }) => code === "invalid-annotation"),
-    warnings: found.filter(({ code }) => code === "ignored-annotation"),
+    warnings: [
+      ...found.filter(({ code }) => code === "ignored-annotation"),
+      ...unreadableOrder(manifest.object).map((warning) => ({ ...locationOf(manifest), ...warning })),
+    ],
   };
 }

@@ -47,6 +47,8 @@ export const PROBLEM_CODES = {
   "overlapping-selectors": "Two workloads would claim each other's pods.",
   "owned-elsewhere": "The object belongs to another release.",
   "helm-release": "The object was taken over from Helm, which would still delete it on uninstall.",
+  "dependency-cycle": "Objects depend on each other, so none of them can be written first.",
+  "missing-dependency": "An object depends on one that does not exist yet, or that the deploy would remove.",
   "needs-confirmation": "The command would remove a lot, or its input looks partial or misplaced. It needs --yes.",
 
   // Saved plans
@@ -76,6 +78,7 @@ export const PROBLEM_CODES = {
   "mount-failing": "A volume cannot be attached or mounted.",
   "task-failed": "A Job, or a Pod that runs to completion, failed.",
   "task-running": "A task that the deploy would replace or prune was still running when --timeout passed.",
+  "dependency-not-ready": "An object was not written, because one that it depends on failed or was not ready in time.",
   "job-suspended": "Something other than its manifest, such as a queue, has suspended a Job.",
   "injected-container": "A task's own containers have ended, but an injected one keeps its pod running.",
   "selects-nothing": "A Service's selector matches no pod and no workload's template.",

@@ -45,6 +45,10 @@ export type PlannedChange = ObjectId & {
   source?: string;
   /** Its pods would be replaced. */
   rolls?: boolean;
+  /** What must be ready before it is written, as `Kind/name` or `NAMESPACE/Kind/name`. */
+  dependsOn?: string[];
+  /** The sync wave that its manifest names. */
+  wave?: number;
   reason?: string;
   /** A unified diff of what the server has against what it would have, with a Secret's values masked. */
   diff?: string;

@@ -8,6 +8,7 @@ import { matches, selectorOf } from "../model/selector.ts";
 import { itemsAt, textAt, uniqueBy } from "../util/data.ts";
 import { referencedKeysOf } from "./config-mark.ts";
 import { type ClaimOwners, dataIn, HOLDS_DATA, holdsData } from "./data-owners.ts";
+import { dependenciesAmong } from "./dependencies.ts";
 import { reasonToKeep } from "./removals.ts";
 import { typesDefinedBy } from "./resolve.ts";
 import { BINDINGS, ROLES } from "./stages.ts";
@@ -131,6 +132,7 @@ export function exemptionsOf(facts: ExemptionFacts): Map<Key, string> {
     before !== undefined && (namedByOld.has(key) || oldWorkloads.some((workload) => serves(before, workload)));
 
   const writtenByKey = byKey(written);
+  const dependencies = dependenciesAmong(written.map(({ live }) => live));
   const servers = written.filter(({ live }) => isKind(live, "Service", ...BINDINGS));
   // A Map's iterator also visits what is added on the way, so what those objects need is found too.
   for (const key of reasons.keys()) {
@@ -139,6 +141,8 @@ export function exemptionsOf(facts: ExemptionFacts): Map<Key, string> {
     const reason = `${nameOf(user)} stays, and needs it`;
     for (const needed of valuesAt(writtenByKey, namedBy(user)))
       if (brokenByRollback.has(key) || !isShared(needed)) exempt(needed.key, reason);
+    for (const needed of valuesAt(writtenByKey, dependencies.get(key) ?? []))
+      if (!needed.before && !facts.failed.has(needed.key)) exempt(needed.key, reason);
     for (const server of isWorkload(user) ? servers : [])
       if (serves(server.live, user) && !isShared(server)) exempt(server.key, reason);
   }

@@ -1,17 +1,49 @@
 // Turns nodes and the edges between them into steps. Nodes that wait for the same things share a step.
 
-import { nameOf } from "../model/object.ts";
+import { keyOf, nameOf } from "../model/object.ts";
 import { Refusal } from "../model/problem.ts";
 import { groupBy } from "../util/data.ts";
-import type { StagedWork, Step } from "./steps.ts";
+import type { Dependency, StagedWork, Step } from "./steps.ts";
 import type { Change } from "./types.ts";
-import { awaitWork, writeWork } from "./work.ts";
+import { awaitWork, dependencyWork, writeWork } from "./work.ts";
 
-/** A change to make, work that a strategy asks for, or with neither a point that others can be ordered against. */
-export type GraphNode = { id: string; stage: string; change?: Change; work?: StagedWork };
+/**
+ * A change to make, work that a strategy asks for, or with neither a point that others can be ordered against.
+ * `awaits` are the change's dependencies that no edge covers.
+ */
+export type GraphNode = { id: string; stage: string; change?: Change; awaits?: Dependency[]; work?: StagedWork };
 
 /** Every node of `to` waits until every node of `from` is written, and those of `ready` have passed too. */
-export type Edge = { from: string[]; to: string[]; ready: string[] };
+export type Edge = {
+  from: string[];
+  to: string[];
+  ready: string[];
+  /** It is only a default, and gives way wherever other edges ask for the opposite. */
+  yields?: boolean;
+};
+
+/** The edges, with each one that yields cut down to the nodes that do not already wait for its own, by these edges or by `barriers`. */
+export function withoutConflicts(edges: readonly Edge[], barriers: readonly Edge[]): Edge[] {
+  const leaving = new Map<string, Edge[]>();
+  const accept = (edge: Edge): Edge => {
+    for (const id of edge.from) leaving.set(id, [...(leaving.get(id) ?? []), edge]);
+    return edge;
+  };
+  const cutDown = (edge: Edge): Edge => {
+    const [later, followed] = [new Set(edge.to), new Set<Edge>()];
+    for (const id of later)
+      for (const next of leaving.get(id) ?? []) {
+        if (!followed.has(next)) for (const waiting of next.to) later.add(waiting);
+        followed.add(next);
+      }
+    const earlier = (ids: string[]): string[] => ids.filter((id) => !later.has(id));
+    return { ...edge, from: earlier(edge.from), ready: earlier(edge.ready) };
+  };
+  const yielding = edges.filter(({ yields }) => yields);
+  if (yielding.length === 0) return [...edges];
+  barriers.forEach(accept);
+  return [...edges.filter(({ yields }) => !yields).map(accept), ...yielding.map((edge) => accept(cutDown(edge)))];
+}
 
 type Batch = { nodes: GraphNode[]; edges: Edge[] };
 
@@ -19,7 +51,9 @@ function batchesOf(nodes: readonly GraphNode[], edges: readonly Edge[]): Map<str
   const incoming = new Map<string, number[]>();
   for (const [index, { to }] of edges.entries())
     for (const id of to) incoming.set(id, [...(incoming.get(id) ?? []), index]);
-  const alike = groupBy(nodes, ({ id, stage, change }) => (change ? `${stage} ${incoming.get(id)?.join()}` : id));
+  const alike = groupBy(nodes, ({ id, stage, change, awaits = [] }) =>
+    change ? [stage, incoming.get(id), awaits.map((one) => keyOf(one.id))].join(" ") : id,
+  );
   const batches = new Map<string, Batch>();
   for (const members of alike.values()) {
     const indexes = incoming.get(members[0]?.id ?? "") ?? [];
@@ -79,7 +113,12 @@ export function stepsOf(component: string, nodes: readonly GraphNode[], edges: r
     const after = [...new Set(batch.edges.flatMap(endsOfEdge))];
     path.pop();
     const changes = batch.nodes.flatMap(({ change }) => change ?? []);
-    const done = chain(after, node.work ? [node.work] : writeWork(node.stage, changes));
+    const done = chain(
+      after,
+      node.work
+        ? [node.work]
+        : [...dependencyWork(node.stage, changes, node.awaits), ...writeWork(node.stage, changes)],
+    );
     ends.set(batch, done);
     return done;
   }

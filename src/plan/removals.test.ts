@@ -16,7 +16,8 @@ import {
 } from "../../test/support/recorded.ts";
 import { PART_OF } from "../model/marks.ts";
 import { keyOf } from "../model/object.ts";
-import { deletionWaves, findRemovals, spare } from "./removals.ts";
+import { deletionWaves } from "./deletion-order.ts";
+import { findRemovals, spare } from "./removals.ts";
 import { wrongInputProblems } from "./renames.ts";
 import { keptByRollback } from "./rollback-rules.ts";
 import type { ApplyPolicy, LiveState } from "./types.ts";

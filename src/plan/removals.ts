@@ -1,16 +1,15 @@
 // What may be deleted, what is spared, and in which order.
 import { settingsOf } from "../model/annotations.ts";
-import { isCustom, isKind, isWorkload, type Pod } from "../model/kinds.ts";
+import { isKind, isWorkload, type Pod } from "../model/kinds.ts";
 import { applySetIdOf, PART_OF, RELEASE_MARK } from "../model/marks.ts";
 import { controllerUidOf, groupKindOf, idOf, keyOf, type KubeObject, nameOf } from "../model/object.ts";
 import { podLabelsOf, referencesOf } from "../model/pod-template.ts";
 import type { Entry } from "../model/record.ts";
 import { type Discovery, versionsOf } from "../model/resource-type.ts";
-import { groupBy, itemsAt } from "../util/data.ts";
+import { itemsAt } from "../util/data.ts";
 import { type ClaimOwners, dataIn } from "./data-owners.ts";
 import { isSuccessor } from "./renames.ts";
 import { typesDefinedBy } from "./resolve.ts";
-import { isApiHook, stageOf, STAGES } from "./stages.ts";
 import type { ApplyPolicy, Desired, LiveState, Removal } from "./types.ts";
 
 export const RECREATED = "someone has re-created it";
@@ -157,13 +156,4 @@ export function spare(removals: readonly Removal[], { pods, owners, incomplete, 
     const user = users.get(removal.key);
     return user ? { ...removal, keep: `${nameOf(user)} still uses it` } : removal;
   });
-}
-
-/** Custom resources go while their operator can still finalise them, hooks before their server, the rest in reverse. */
-export function deletionWaves(removals: readonly Removal[]): Removal[][] {
-  const rank = ({ live }: Removal): number => {
-    if (isCustom(live)) return -2;
-    return isApiHook(live) ? -1 : STAGES.length - STAGES.indexOf(stageOf({ object: live }));
-  };
-  return [...groupBy(removals, rank)].toSorted(([a], [b]) => a - b).map(([, wave]) => wave);
 }

@@ -5,23 +5,30 @@ import type { Key } from "../model/object.ts";
 import { groupBy } from "../util/data.ts";
 import type { Edge } from "./graph.ts";
 import { BINDINGS, isAwaitedWithMain, ROLES, stageOf, STAGES } from "./stages.ts";
-import { type Change, keysOf } from "./types.ts";
+import { type ApplyPolicy, type Change, keysOf } from "./types.ts";
 
 /** A place in the order. Everything at a lower `position`, or a lower `weight` in the same one, comes first. */
 export type Slot = {
   stage: string;
   position: number;
   weight: number;
+  /** Parts a weight further, by sync wave. The default is 0. */
+  wave?: number;
+  /** It is here only because something in this slot waits for it. */
+  movedAhead?: boolean;
   /** It is written in its turn, but awaited with the main stage, which it may need before it can be ready. */
   awaitWithMain?: boolean;
 };
 
 export type Slots = ReadonlyMap<Key, Slot>;
 
+/** `withheld` are the changes that a strategy makes itself. They have no slot. */
+export type OrderContext = { policy: ApplyPolicy; withheld: readonly Change[] };
+
 /** A rule of order. It may move changes to other slots, and add edges between them. */
 export type OrderRule = {
-  place?: (changes: readonly Change[], slots: Slots) => [Key, Slot][];
-  edges?: (changes: readonly Change[], slots: Slots) => Edge[];
+  place?: (changes: readonly Change[], slots: Slots, context: OrderContext) => [Key, Slot][];
+  edges?: (changes: readonly Change[], slots: Slots, context: OrderContext) => Edge[];
 };
 
 export function slotIn(stage: (typeof STAGES)[number], weight = 0): Slot {
@@ -41,12 +48,17 @@ export function stageSlot(change: Change): Slot {
   return isEarly && isAwaitedWithMain(object) ? { ...slot, awaitWithMain: true } : slot;
 }
 
+/** Negative when `a` comes first, and 0 when they are one slot. */
+export function compareSlots(a: Slot, b: Slot): number {
+  return a.position - b.position || (a.weight === b.weight ? (a.wave ?? 0) - (b.wave ?? 0) : a.weight - b.weight);
+}
+
 /** The ids of each slot's occupants, in order. */
 export function wavesOf(slots: Slots): string[][] {
-  const waves = groupBy(slots, ([, { position, weight }]) => `${position} ${weight}`);
+  const waves = groupBy(slots, ([, { position, weight, wave = 0 }]) => `${position} ${weight} ${wave}`);
   return [...waves.values()]
     .map((wave) => ({ slot: wave[0]?.[1] ?? MAIN, ids: wave.map(([id]) => id) }))
-    .toSorted((a, b) => a.slot.position - b.slot.position || a.slot.weight - b.slot.weight)
+    .toSorted((a, b) => compareSlots(a.slot, b.slot))
     .map(({ ids }) => ids);
 }
 
@@ -83,6 +95,7 @@ export const accountsFirst: OrderRule = {
         from: wave.filter((id) => accounts.has(id)),
         to: wave.filter((id) => users.has(id)),
         ready: [],
+        yields: true,
       }))
       .filter(({ from }) => from.length > 0);
   },

@@ -41,11 +41,15 @@ const SECRET_SOURCES = [
   "VaultDynamicSecret.secrets.hashicorp.com",
 ];
 
+export function isSecretSource(object: KubeObject): boolean {
+  return isCustom(object) && isKind(object, ...SECRET_SOURCES);
+}
+
 export function stageOf({ object, stage }: RecordedManifest): Stage | "definitions" {
   const chosen = settingsOf(object).stage ?? stage;
   if (chosen) return chosen;
   if (isKind(object, "Namespace", CRD)) return "definitions";
-  if (isKind(object, ...CONFIG) || (isCustom(object) && isKind(object, ...SECRET_SOURCES))) return "config";
+  if (isKind(object, ...CONFIG) || isSecretSource(object)) return "config";
   return isKind(object, "Pod") && isTask(object) ? "before" : "main";
 }
 

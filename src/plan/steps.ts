@@ -2,6 +2,7 @@
 
 import type { ProblemCode } from "../model/codes.ts";
 import type { Key, KubeObject, ObjectId } from "../model/object.ts";
+import type { ResourceType } from "../model/resource-type.ts";
 import type { WorkloadPatch } from "../model/workload-patch.ts";
 
 /** One version's share of the traffic, out of 100. */
@@ -9,6 +10,16 @@ export type Weight = { deployment: ObjectId; weight: number };
 
 /** Where traffic should go. `services` are the Services that carry it, as they should be apart from the version. */
 export type Route = { router: "service-selector"; services: KubeObject[]; weights: Weight[] };
+
+/** An object that must be ready before another is written. `type` is absent while the cluster does not serve its kind. */
+export type Dependency = {
+  id: ObjectId;
+  type?: ResourceType;
+  /** What will do, short of being ready: that it `exists`, or that it `serves` with at least one ready pod. */
+  enough?: "exists" | "serves";
+  /** If it is a Service, it is ready only with a ready endpoint. */
+  needsEndpoint?: boolean;
+};
 
 export type Work =
   /** Writes these changes side by side. */
@@ -19,6 +30,8 @@ export type Work =
   | { type: "replace-pods"; key: Key }
   /** Waits until these pass. What passed earlier is still watched for failure. */
   | { type: "await"; keys: Key[] }
+  /** Waits for objects that this run does not judge, before `keys` are written. */
+  | { type: "await-dependencies"; keys: Key[]; dependencies: Dependency[] }
   /** Waits until none of these tasks is running, since a later step deletes them. */
   | { type: "await-tasks"; keys: Key[] }
   /** Moves traffic, writing `keys` as it does. A failure moves it to `fallback`. With `keepsTraffic` it only holds traffic where it is. */

@@ -8,7 +8,7 @@ import type { Problem } from "../model/problem.ts";
 import type { Entry, RecordedManifest, UndoEntry } from "../model/record.ts";
 import type { ResourceType } from "../model/resource-type.ts";
 import type { Action } from "../model/result.ts";
-import type { Step } from "./steps.ts";
+import type { Dependency, Step } from "./steps.ts";
 import type { TakeoverOptions } from "./takeover.ts";
 
 /** A manifest, and what the command that gives it to the pipeline wants done with it. */
@@ -109,6 +109,10 @@ export type Change = Desired & {
   blockedBy?: Key;
   /** The removals that must be gone before it can be written. */
   predecessors?: Key[];
+  /** What its annotations say must be ready before it is written. */
+  dependencies?: Dependency[];
+  /** For a task: something in its own stage waits for it to finish. */
+  isPrerequisite?: boolean;
   /** It is a new version that gets no traffic until a later step, so there is no rollout to pause. */
   standby?: boolean;
   /**

@@ -11,7 +11,7 @@ import { MAIN, type OrderRule, type Slot } from "./slots.ts";
 import { isApiHook, stageOf } from "./stages.ts";
 import { type Change, keysOf, type Removal } from "./types.ts";
 
-function serviceKeysOf(object: KubeObject): Key[] {
+export function serviceKeysOf(object: KubeObject): Key[] {
   const references = isApiHook(object)
     ? [at(object, "spec", "service"), ...itemsAt(object, "webhooks").map((hook) => at(hook, "clientConfig", "service"))]
     : [at(object, "spec", "conversion", "webhook", "clientConfig", "service")];
@@ -21,7 +21,7 @@ function serviceKeysOf(object: KubeObject): Key[] {
   });
 }
 
-function groupsHandledBy(object: KubeObject): unknown[] {
+export function groupsHandledBy(object: KubeObject): unknown[] {
   const rules = itemsAt(object, "webhooks").flatMap((hook) => itemsAt(hook, "rules"));
   return [at(object, "spec", "group"), ...rules.flatMap(({ apiGroups }) => apiGroups)];
 }
@@ -72,8 +72,13 @@ export const serversBeforeWebhooks: OrderRule = {
     const late = new Set([...hooks, ...handled]);
     if (late.size === 0) return [];
     return [
-      { from: inMain(changes).filter((key) => !late.has(key)), to: [...late], ready: inMain(parties.servers) },
-      { from: hooks, to: handled, ready: hooks },
+      {
+        from: inMain(changes).filter((key) => !late.has(key)),
+        to: [...late],
+        ready: inMain(parties.servers),
+        yields: true,
+      },
+      { from: hooks, to: handled, ready: hooks, yields: true },
     ];
   },
 };

@@ -1,7 +1,7 @@
 // Builds the work that changes call for, and gives steps their deadlines.
 
 import { isJudged } from "./changes.ts";
-import type { StagedWork, Step } from "./steps.ts";
+import type { Dependency, StagedWork, Step } from "./steps.ts";
 import { type Change, keysOf } from "./types.ts";
 
 /** Writes these, after deleting what they cannot stand beside. */
@@ -12,6 +12,14 @@ export function writeWork(stage: string, changes: readonly Change[]): StagedWork
     ...(predecessors.length > 0 ? [{ type: "delete" as const, keys: predecessors }] : []),
     ...(writes.length > 0 ? [{ type: "apply" as const, stage, keys: keysOf(writes) }] : []),
   ];
+}
+
+export function dependencyWork(
+  stage: string,
+  dependents: readonly Change[],
+  dependencies: Dependency[] = [],
+): StagedWork[] {
+  return dependencies.length > 0 ? [{ type: "await-dependencies", stage, keys: keysOf(dependents), dependencies }] : [];
 }
 
 export function awaitWork(changes: readonly Change[]): StagedWork[] {
@@ -30,7 +38,7 @@ export function withStepDeadlines(steps: readonly Step[], timeout: number | unde
     const before = Math.max(0, ...step.after.map((id) => observed.get(id) ?? 0));
     const total = before + (step.type === "observe" ? step.for : 0);
     observed.set(step.id, total);
-    return ["await", "await-tasks", "observe", "replace-pods"].includes(step.type)
+    return ["await", "await-tasks", "await-dependencies", "observe", "replace-pods"].includes(step.type)
       ? { ...step, deadline: timeout + total }
       : step;
   });

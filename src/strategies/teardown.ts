@@ -1,4 +1,4 @@
-import { deletionWaves } from "../plan/removals.ts";
+import { deletionWaves } from "../plan/deletion-order.ts";
 import type { Strategy } from "../plan/strategy.ts";
 import { keysOf } from "../plan/types.ts";
 

@@ -32,6 +32,9 @@ const ADVANCING = 60_000;
 /** Only this many failures get logs and events. */
 const DIAGNOSED = 10;
 
+/** The failures of containers that did start. */
+const RAN_BADLY = new Set<Problem["code"]>(["task-failed", "crash-loop", "progress-deadline", "timeout"]);
+
 export function isPassing({ health }: WatchState): boolean {
   return health?.state === "ready" || health?.state === "unverified";
 }
@@ -74,10 +77,11 @@ export async function conclude(
   // Waits that run side by side see the same failure, which is diagnosed and reported once.
   const report = async (state: WatchState, index: number): Promise<Problem> => {
     const cause = state.health?.cause ?? { code: "resource-failed", message: "it failed" };
-    const [problem] = await Promise.all([
+    const [found] = await Promise.all([
       index < DIAGNOSED ? diagnose(state, cause, runtime) : problemOf(state, cause),
       logs.drain(),
     ]);
+    const problem = state.failureHint && RAN_BADLY.has(cause.code) ? { ...found, hint: state.failureHint } : found;
     runtime.emit({ type: "problem", problem });
     return problem;
   };

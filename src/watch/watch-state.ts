@@ -49,6 +49,8 @@ export type WatchSpec = Subject &
     isServing?: boolean;
     /** A Service selects it, so others may crash until it has a ready pod. */
     isBackend?: boolean;
+    /** What to advise if its containers run and it fails all the same. */
+    failureHint?: string;
     /** In place of the watcher's own. */
     healthOptions?: HealthOptions;
   };

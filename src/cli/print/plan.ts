@@ -47,8 +47,9 @@ export function nameIn({ namespace }: PlanResult, change: PlannedChange): string
   return nameOf(change) + (change.namespace && change.namespace !== namespace ? ` in ${change.namespace}` : "");
 }
 
-export function remarksOn({ rolls, reason }: PlannedChange): string {
-  return [rolls ? "rolls its pods" : "", reason].filter(Boolean).join("; ");
+export function remarksOn({ rolls, reason, dependsOn, wave }: PlannedChange): string {
+  const order = [wave !== undefined && `wave ${wave}`, dependsOn && `after ${dependsOn.join(", ")}`];
+  return [...order, rolls ? "rolls its pods" : "", reason].filter(Boolean).join("; ");
 }
 
 export function planTotals({ changes, resources, restored }: PlanResult): string {

@@ -1,6 +1,7 @@
 // One pass over the folder: the pipeline, with a component for each add-on.
 
 import { alreadyBrokenCheck } from "../../engine/checks/already-broken.ts";
+import { dependenciesCheck } from "../../engine/checks/dependencies.ts";
 import { missedFilesCheck } from "../../engine/checks/missed-files.ts";
 import { leftNamespaceCheck } from "../../engine/checks/namespaces.ts";
 import { overlapCheck } from "../../engine/checks/overlaps.ts";
@@ -91,6 +92,7 @@ export function addonsProfile(
       wrongFolderCheck,
       missedFilesCheck,
       leftNamespaceCheck,
+      dependenciesCheck,
     ],
     split: (planned, { inventory }) =>
       splitByAddon(planned, inventory).filter(({ name, changes }) => !skips?.(name, digestOfAll(changes))),

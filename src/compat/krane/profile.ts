@@ -3,6 +3,7 @@
 import { randomBytes } from "node:crypto";
 import type { Allowances } from "../../commands/options.ts";
 import { deployProfile, transformsWithout } from "../../commands/profile.ts";
+import { dependenciesCheck } from "../../engine/checks/dependencies.ts";
 import { overlapCheck } from "../../engine/checks/overlaps.ts";
 import { routingCheck } from "../../engine/checks/routing.ts";
 import { claimOwnersAmong } from "../../engine/claim-owners.ts";
@@ -95,7 +96,7 @@ export function kraneProfile(session: Session, facts: KraneFacts, options: Krane
     keep: (live) => keptByKrane(live, facts, profile.policy),
     revisers: [kraneMethods(facts, options)],
     strategies: [kranePhases(definitions, options.onMilestone)],
-    checks: [overlapCheck(), routingCheck("warn")],
+    checks: [overlapCheck(), routingCheck("warn"), dependenciesCheck],
     order: [...(definitions ? [priorityKindsFirst(definitions)] : []), ...STANDARD_ORDER],
     recovery: { onFailure, onInterrupt: "keep" },
     undoWith: { strategies: [], order: STANDARD_ORDER },

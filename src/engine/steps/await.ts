@@ -7,6 +7,7 @@ import { isCustom, isTask } from "../../model/kinds.ts";
 import type { Key } from "../../model/object.ts";
 import { TYPES } from "../../model/resource-type.ts";
 import { isJudged } from "../../plan/changes.ts";
+import { dependencyHint } from "../../plan/dependency-hint.ts";
 import { stageOf } from "../../plan/stages.ts";
 import type { StepOf } from "../../plan/steps.ts";
 import { type Change, keysOf } from "../../plan/types.ts";
@@ -15,9 +16,9 @@ import type { Verdict } from "../../watch/verdict.ts";
 import type { WatchSpec } from "../../watch/watch-state.ts";
 import { boundsOf, pickAll, type Run } from "../run.ts";
 
-async function definitionOf(
+export async function definitionOf(
   { runtime, definitions }: Run,
-  { type, object }: Change,
+  { type, object }: Pick<Change, "type" | "object">,
 ): Promise<HealthContext["definition"]> {
   if (!isCustom(object)) return undefined;
   const name = `${type.plural}.${type.group}`;
@@ -35,7 +36,7 @@ async function watchSpecOf(run: Run, change: Change): Promise<WatchSpec[]> {
   const timeout = change.settings.timeout ?? (definition?.crd && settingsOf(definition.crd).instanceTimeout);
   const at = action === "unchanged" || rollout === "same" ? undefined : run.sentAt.get(key);
   const write = at === undefined ? undefined : { at, before: action === "updated" ? live : undefined };
-  const isOwnStage = stageOf(change) !== "main";
+  const isOwnStage = stageOf(change) !== "main" || change.isPrerequisite === true;
   return [
     {
       manifest: toApply,
@@ -48,6 +49,9 @@ async function watchSpecOf(run: Run, change: Change): Promise<WatchSpec[]> {
       backends,
       isBackend,
       definition,
+      failureHint: isTask(toApply)
+        ? dependencyHint(toApply, run.changes, (other) => !run.journal.attempted.has(other.key))
+        : undefined,
       // What follows a task's stage depends on its having finished.
       healthOptions: isOwnStage ? { ...run.waits.health, jobPassesAfter: undefined } : undefined,
       streamLogs:
@@ -63,13 +67,29 @@ export async function watchSpecsOf(run: Run, keys: readonly Key[]): Promise<Watc
   return (await Promise.all(pickAll(run.changes, keys).map((change) => watchSpecOf(run, change)))).flat();
 }
 
+/**
+ * Hands these to the watcher, once, though several steps may wait for one at the same time. The backends that have been
+ * written go too, since a workload's crashes are excused while one of them starts.
+ */
+async function track(run: Run, keys: readonly Key[]): Promise<void> {
+  const { changes, journal, tracked, watcher } = run;
+  const backends = pickAll(changes, [...journal.stored.keys()]).filter(({ isBackend }) => isBackend);
+  const fresh = keysOf(
+    [...new Set([...pickAll(changes, keys), ...backends])].filter(
+      (change) => isJudged(change) && !tracked.has(change.key) && !watcher.healthOf(change.key),
+    ),
+  );
+  const tracking = watchSpecsOf(run, fresh).then(watcher.track);
+  for (const key of fresh) tracked.set(key, tracking);
+  await Promise.all([tracking, ...pickAll(tracked, keys)]);
+}
+
 export async function runAwait(run: Run, step: StepOf<"await">): Promise<Verdict> {
   const { journal, watcher, changes } = run;
   const known = journal.ran.size;
   let verdict: Verdict;
   try {
-    const unwatched = pickAll(changes, step.keys).filter((change) => isJudged(change) && !watcher.healthOf(change.key));
-    await watcher.track(await watchSpecsOf(run, keysOf(unwatched)));
+    await track(run, step.keys);
     verdict = await watcher.wait(step.keys, boundsOf(run, step));
   } finally {
     for (const { key, taskRunId } of pickAll(changes, step.keys))

@@ -3,7 +3,7 @@
 import { type Runtime, warnOf } from "../../kube/runtime.ts";
 import { isCustom, isWorkload } from "../../model/kinds.ts";
 import { isJudged } from "../../plan/changes.ts";
-import { deletionWaves } from "../../plan/removals.ts";
+import { deletionWaves } from "../../plan/deletion-order.ts";
 import { keptAfterRefusals } from "../../plan/rollback-rules.ts";
 import type { StepOf } from "../../plan/steps.ts";
 import type { Change, Removal } from "../../plan/types.ts";
