@@ -44,6 +44,8 @@ export type Client = {
    */
   call: <T>(call: Call, read: (reply: Reply) => Promise<T>) => Promise<T>;
   json: (call: Call) => Promise<Fields>;
+  /** Sends a call once. Whatever comes back, or does not, says nothing about our contact with the API server. */
+  sendOnce: (call: Call, signal: AbortSignal) => Promise<Reply>;
   hasPings: () => boolean;
   closed: AbortSignal;
 };
@@ -211,7 +213,11 @@ export function openClient(parts: ClientParts): Client {
     });
   }
 
-  return { call: perform, json: (call) => perform(call, readObject), hasPings: transport.hasPings, closed };
+  async function sendOnce(call: Call, signal: AbortSignal): Promise<Reply> {
+    return send(call, await untilAborted(credentials.current(), signal), MAX_IDLE_TIMEOUT, signal);
+  }
+
+  return { call: perform, json: (call) => perform(call, readObject), sendOnce, hasPings: transport.hasPings, closed };
 }
 
 function isGatewayError({ code }: ApiError, call: Call): boolean {

@@ -6,6 +6,7 @@ import { discoveryOf } from "./discovery.ts";
 import { follow } from "./follow.ts";
 import { followLog, tailLog } from "./logs.ts";
 import { processEnvironment, resolveContext } from "./resolve-context.ts";
+import { proxy } from "./proxied.ts";
 import { get, list } from "./reads.ts";
 import { openTransport } from "./transport.ts";
 import type { Cluster, ConnectOptions } from "./types.ts";
@@ -37,6 +38,7 @@ export async function connect(options: ConnectOptions, environment = processEnvi
       ...accessOf(client, resolved.userName),
       tailLog: async (log) => tailLog(client, log),
       followLog: (log, onLine) => followLog(client, log, onLine),
+      proxy: (request) => proxy(client, request),
       close,
     };
   } catch (error) {

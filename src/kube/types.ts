@@ -83,6 +83,23 @@ export type FollowHandlers = {
 
 export type LogOptions = CallOptions & { namespace: string; pod: string; container: string };
 
+export type ProxyRequest = {
+  kind: "Pod" | "Service";
+  namespace: string;
+  name: string;
+  port: number | string;
+  scheme?: "http" | "https";
+  /** It may have a query string. */
+  path: string;
+  /** How much of the body is wanted. By default none is. */
+  maxBytes?: number;
+  signal: AbortSignal;
+};
+
+/** An answer from `api-server` means that the request did not reach its target, or that nothing came back. */
+export type ProxyReply =
+  { from: "target"; status: number; body: string } | { from: "api-server"; status: number; message: string };
+
 /**
  * A connection to one API server. Calls retry what is safe to repeat. They reject with `ApiError` for the server's
  * answer, with `Unreachable` when contact is lost for good, and with the signal's reason when it aborts.
@@ -121,6 +138,8 @@ export type Cluster = {
   tailLog: (options: LogOptions & { lines: number; previous?: boolean }) => Promise<string[]>;
   /** Passes on each line of a started container's log once, across reconnections, until its run ends. */
   followLog: (options: LogOptions, onLine: (line: string) => void) => Promise<void>;
+  /** One GET to a pod or a Service through the API server. It is not retried, and never counts as lost contact. */
+  proxy: (request: ProxyRequest) => Promise<ProxyReply>;
   /** Ends every request and leaves no handle open. */
   close: () => void;
 };

@@ -1,4 +1,4 @@
-import type { CheckReading } from "../model/check-reading.ts";
+import type { CheckReading, Judgement } from "../model/check-reading.ts";
 import type { TrafficCheck } from "../model/judging.ts";
 import type { KubeObject } from "../model/object.ts";
 
@@ -17,6 +17,9 @@ export type CheckSubject = {
   /** The new version's ready pods. */
   pods: () => readonly KubeObject[];
 };
+
+/** One check, while its rollout goes on. */
+export type RunningCheck = { beginStep: () => void; look: () => Promise<Judgement> };
 
 /** Judges checks over the steps of one rollout. */
 export type Monitor = {

@@ -18,3 +18,6 @@ export type CheckReading = {
   /** Each version's recent error rates or values, oldest first, with null where there was none. */
   recent?: { new: (number | null)[]; stable?: (number | null)[] };
 };
+
+/** What a rule makes of a check: a reading, less the names. */
+export type Judgement = Omit<CheckReading, "name" | "object" | "namespace">;

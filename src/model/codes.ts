@@ -96,6 +96,12 @@ export const PROBLEM_CODES = {
   interrupted: "The command was stopped by a signal.",
   "internal-error": "tiderun itself went wrong, so the state of the cluster is not known.",
 
+  // Checks of traffic
+  "invalid-check": "A check's query has a syntax error or an answer of the wrong shape, or its path cannot be used.",
+  "prometheus-unreachable": "The Prometheus that the checks need is not named, or does not answer.",
+  "check-failed": "A check of traffic shows that the new version is worse, or outside its bounds.",
+  "no-evidence": "A check of traffic had nothing to judge by, as with no requests, no data or a failing Prometheus.",
+
   // Commands on one workload
   "workload-not-found": "A target names or selects no Deployment, StatefulSet or DaemonSet.",
 

@@ -1,8 +1,8 @@
 // Requests to a registry and to the hosts that it sends us to.
 import http, { type IncomingHttpHeaders, type IncomingMessage } from "node:http";
 import https from "node:https";
-import { getProxyForUrl } from "proxy-from-env";
 import { withTimeLimit } from "../../kube/abort.ts";
+import { agentFor, isLoopback } from "../../kube/agent.ts";
 import { systemClock } from "../../kube/runtime.ts";
 import { Refusal } from "../../model/problem.ts";
 import { textAt } from "../../util/data.ts";
@@ -16,10 +16,6 @@ const MAX_REDIRECTS = 5;
 const MAX_BYTES = 8 * 1024 * 1024;
 const TIMEOUT = 20_000;
 
-export function isLoopback({ hostname }: URL): boolean {
-  return hostname === "localhost" || hostname === "[::1]" || /^127(\.\d+){3}$/.test(hostname);
-}
-
 /** Whether a URL may be requested. Only a registry on this machine may use plain HTTP, and only to this machine. */
 export function isAllowed(url: URL, registry: URL): boolean {
   return url.protocol === "https:" || (url.protocol === "http:" && isLoopback(url) && isLoopback(registry));
@@ -27,13 +23,6 @@ export function isAllowed(url: URL, registry: URL): boolean {
 
 export function badAnswer(message: string): Refusal {
   return new Refusal({ code: "registry-error", message });
-}
-
-async function agentFor(url: URL): Promise<http.Agent | false> {
-  const proxy = isLoopback(url) ? "" : getProxyForUrl(url.href);
-  if (!proxy) return false;
-  if (proxy.startsWith("socks")) return new (await import("socks-proxy-agent")).SocksProxyAgent(proxy);
-  return new (await import("https-proxy-agent")).HttpsProxyAgent(proxy);
 }
 
 async function exchange(

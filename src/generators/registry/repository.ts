@@ -1,9 +1,10 @@
 // Reads from one repository of a registry, and logs in when the registry asks for it.
+import { isLoopback } from "../../kube/agent.ts";
 import { DOCKER_HUB, type ImageName } from "../../model/image.ts";
 import { type Problem, Refusal } from "../../model/problem.ts";
 import { itemsAt, textAt } from "../../util/data.ts";
 import type { Login } from "./docker-config.ts";
-import { badAnswer, isLoopback, jsonIn, NotTls, type RegistryResponse, type RegistryRequest, send } from "./http.ts";
+import { badAnswer, jsonIn, NotTls, type RegistryResponse, type RegistryRequest, send } from "./http.ts";
 
 export type Access = { loginFor: (registry: string) => Promise<Login | undefined>; signal?: AbortSignal | undefined };
 
