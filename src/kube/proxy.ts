@@ -14,10 +14,13 @@ export function proxyFor(server: URL, proxyUrl: string, env: NodeJS.ProcessEnv):
   if (proxyUrl) return parseProxy(proxyUrl, "proxy-url");
   const variable = server.protocol === "https:" ? "HTTPS_PROXY" : "HTTP_PROXY";
   const address = env[variable] || env[variable.toLowerCase()];
-  if (!address) return undefined;
+  return !address || bypassesProxy(server, env) ? undefined : parseProxy(address, variable);
+}
+
+/** Whether a URL is on loopback, or covered by `NO_PROXY`. */
+export function bypassesProxy(url: URL, env: NodeJS.ProcessEnv): boolean {
   const exceptions = (env.NO_PROXY || env.no_proxy || "").toLowerCase().split(",");
-  const direct = ["localhost", "127.0.0.0/8", "::1", ...exceptions].some((entry) => covers(entry.trim(), server));
-  return direct ? undefined : parseProxy(address, variable);
+  return ["localhost", "127.0.0.0/8", "::1", ...exceptions].some((entry) => covers(entry.trim(), url));
 }
 
 function parseProxy(text: string, origin: string): URL {
