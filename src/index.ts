@@ -1,4 +1,5 @@
 export { type Assessment, assessHealth } from "./health/assess.ts";
+export { createCredentialCache, type CredentialCache } from "./kube/credential-cache.ts";
 export type { Progress, TiderunEvent } from "./model/events.ts";
 export type { ProblemCode } from "./model/codes.ts";
 export type * from "./model/judging.ts";

@@ -74,6 +74,7 @@ export function commandsPage(): string {
   });
   return page("Commands", "src/cli/commands/", [
     "`tiderun COMMAND --help` has examples. A duration is like `90s`, `5m`, `1h30m` or `PT5M`.",
+    "A command that takes `--context` also takes [kubectl's connection flags](../connecting.md#connection-flags).",
     table(
       ["Command", "Does"],
       commands.map(({ name, command }) => [`[${code(name)}](${anchor(name)})`, plain(command.summary())]),

@@ -34,6 +34,15 @@ describe("flags parse to the operation's options", () => {
     ["deploy shop -n=prod -o=json -f=a", { namespace: "prod", output: "json", files: ["a"] }],
     ["deploy shop -m -n=x", { message: "-n=x" }],
     ["--context=a -n dev deploy shop", { context: "a", namespace: "dev" }],
+    ["--context a deploy shop --context=a", { context: "a" }],
+    [
+      "-s https://a --token=t deploy shop --user u --cluster c",
+      { server: "https://a", token: "t", user: "u", cluster: "c" },
+    ],
+    ["--insecure-skip-tls-verify deploy shop", { insecureSkipTlsVerify: true }],
+    ["--insecure-skip-tls-verify=false deploy shop", { insecureSkipTlsVerify: false }],
+    ["deploy shop --request-timeout 30", { requestTimeout: 30_000 }],
+    ["deploy shop --request-timeout=1m500ms", { requestTimeout: 60_500 }],
     ["-n dev deploy shop -n prod", { namespace: "prod" }],
     ["rollback shop --to-revision 3", { toRevision: 3 }],
   ])("%s", (line, flags) => {
@@ -58,6 +67,9 @@ test.each([
   ["deploy shop --concurrency 0", "1 or more"],
   ["rollback shop --to-revision 1.5", "whole number"],
   ["deploy shop -o markdown", "text, json, ndjson"],
+  ["--context a deploy shop --context b", "already given as 'a'"],
+  ["deploy shop --request-timeout soon", "a duration such as"],
+  ["deploy shop --token=", "must not be empty"],
   ["deploy shop --context=", "must not be empty"],
   [["deploy", "shop", "-n", ""], "must not be empty"],
 ])("%s is refused", (line, said) => {
@@ -65,12 +77,17 @@ test.each([
   expect(`${problem?.message} ${problem?.hint}`).toContain(said);
 });
 
-test.each(["deploy shop --tokn=hunter2", "deploy shop -p hunter2"])(
-  "the refusal of %s does not quote what may be a credential",
-  (line) => {
-    expect(parse(line).problem?.message).not.toContain("hunter2");
-  },
-);
+test.each([
+  "deploy shop --tokn=hunter2",
+  "render --token hunter2",
+  "--token hunter2 deplyo",
+  "deploy --server --token hunter2",
+  "deploy shop -n --token=hunter2",
+  "deploy shop -p hunter2",
+])("the refusal of %s does not quote what may be a credential", (line) => {
+  expect(parse(line).problem?.message).toEqual(expect.not.stringContaining("hunter2"));
+  expect(parse(line).problem?.code).toBe("usage");
+});
 
 test.each([
   ["-o json", "json"],
@@ -90,3 +107,11 @@ test.each(buildProgram().commands.map((command) => [command.name(), command] as 
     expect(help).toMatch(/Examples:\n {2}# .+\n.*tiderun /);
   },
 );
+
+test("the help names the connection flags, and gives them no rows", () => {
+  let help = "";
+  const { command } = commandIn(buildProgram(), ["history"]);
+  command.configureOutput({ writeOut: (text) => (help += text) }).outputHelp();
+  expect(help).toMatch(/Connection:\n {2}As in kubectl: --server, --token, .*\n.*\n.*--request-timeout\.\n/);
+  expect(help).not.toContain("<token>");
+});

@@ -1,5 +1,6 @@
 import { Command, type Option } from "commander";
 import { programName } from "./argv.ts";
+import { overridesHelp } from "./connection-flags.ts";
 
 export type CommandText = {
   /** One line, for the list of commands. */
@@ -19,7 +20,12 @@ export function defineCommand(name: string, { summary, details, flags = [], exam
   const command = new Command(name)
     .summary(summary)
     .description(details ? `${summary}. ${details}` : `${summary}.`)
-    .addHelpText("after", () => examplesText(examples));
+    .addHelpText(
+      "after",
+      () =>
+        (flags.some(({ long }) => long === "--server") ? `\nConnection:\n${overridesHelp()}\n` : "") +
+        examplesText(examples),
+    );
   for (const option of flags) command.addOption(option);
   return command;
 }

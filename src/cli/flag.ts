@@ -44,3 +44,9 @@ export function nonEmpty(text: string): string {
   if (text === "") throw new InvalidArgumentError("It must not be empty.");
   return text;
 }
+
+/** Also rejects a flag in the place of the value. An unset, unquoted variable would turn `--token`'s value into an argument. */
+export function notAFlag(text: string): string {
+  if (text.startsWith("--")) throw new InvalidArgumentError("That is a flag, so the value is missing.");
+  return nonEmpty(text);
+}

@@ -3,7 +3,7 @@ import type { Option } from "commander";
 import type { ClusterOptions } from "../commands/options.ts";
 import type { InputOptions } from "../sources/load.ts";
 import { connectionFlags } from "./connection-flags.ts";
-import { flag, group, nonEmpty, pairs, repeated, wholeNumber } from "./flag.ts";
+import { flag, group, notAFlag, pairs, repeated, wholeNumber } from "./flag.ts";
 
 export type Format = "text" | "json" | "ndjson" | "yaml" | "markdown";
 export type OutputFlags = { output?: Format; verbose?: boolean };
@@ -19,7 +19,7 @@ export function outputFlags(...more: readonly Format[]): Option[] {
 export type ClusterFlags = Omit<ClusterOptions, "signal" | "onEvent">;
 
 export function namespaceFlag(description = "the namespace (default: the context's)"): Option {
-  return flag("-n, --namespace <namespace>", description).argParser(nonEmpty);
+  return flag("-n, --namespace <namespace>", description).argParser(notAFlag);
 }
 
 export function clusterFlags(): Option[] {

@@ -30,10 +30,20 @@ test.each([
   "--param=A=hunter2",
   "--bindings a=hunter2",
   "--bindings=a=hunter2",
+  "--token hunter2",
+  "--token=hunter2",
+  "--server https://me:hunter2@host",
 ])("the value in %s is not repeated", (flag) => {
   const { purpose, commandLine } = suggest("again", `deploy shop -f - ${flag}`.split(" "));
   expect(commandLine).not.toContain("hunter2");
   expect(purpose).toBe("Go, with your values in place of ... and the same stdin");
+});
+
+test("another command keeps the server, and hides a token that looks like a flag", () => {
+  expect(suggest(["history"], "--token -shunter2 run -s https://a --context=eu -- --user x".split(" "))).toEqual({
+    purpose: "Go, with your values in place of ...",
+    commandLine: "tiderun history --token ... -s https://a -n prod --context eu",
+  });
 });
 
 test.skipIf(process.platform === "win32")("a shell reads the words back as they were", () => {

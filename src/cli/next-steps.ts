@@ -1,10 +1,10 @@
 // Commands to paste. Each names the context and the namespace, since the current ones may change before it is run.
 import { delimiter } from "node:path";
 import { programName, valueIn } from "./argv.ts";
-import { connectionFlags, lengthOfFlag } from "./connection-flags.ts";
+import { connectionWordsIn } from "./connection-flags.ts";
 import type { NextStep } from "./task.ts";
 
-export type Place = { context: string; namespace: string };
+export type Place = { context: string; server?: string; namespace: string };
 export type Suggestion = { purpose: string; commandLine: string };
 
 type Invocation = {
@@ -46,9 +46,12 @@ function withPlace(words: readonly string[], { place, env }: Invocation): string
 
 /** The connection flags that were typed. The context is left to `withPlace`. */
 function identityIn(typed: readonly string[]): string[] {
-  const flags = connectionFlags().filter(({ long }) => long !== "--context");
-  const own = typed.includes("--") ? typed.slice(0, typed.indexOf("--")) : typed;
-  return own.flatMap((word, index) => own.slice(index, index + lengthOfFlag(flags, word)));
+  return connectionWordsIn(typed).flatMap((words) => (/^--context(=|$)/.test(words[0] ?? "") ? [] : words));
+}
+
+/** The connection flags that were typed, ready to paste after a kubectl command. */
+export function connectionText(typed: readonly string[]): string[] {
+  return withoutValues(connectionWordsIn(typed).flat()).map((word) => quoted(word, process.platform));
 }
 
 const HIDDEN = "...";
@@ -58,6 +61,7 @@ function withoutValues(typed: readonly string[]): string[] {
   return typed.map((word, index) => {
     const before = typed[index - 1] ?? "";
     if (before === "--token") return HIDDEN;
+    if (/^(-s|--server)$/.test(before) || /^(-s|--server=)/.test(word)) return word.replace(/(?<=\/\/).*@/s, "");
     if (before === "--bindings") return word.startsWith("@") ? word : HIDDEN;
     if (/^(-[Rvy]*p|--param)$/.test(before)) return word.replace(/=.*/s, `=${HIDDEN}`);
     return word.replace(/^(--token=|--bindings=(?!@)|(?:-[Rvy]*p=?|--param=)[^=]+=).*/s, `$1${HIDDEN}`);

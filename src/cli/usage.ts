@@ -34,6 +34,8 @@ function complaintOf(error: CommanderError, command: Command): string {
   // The value of `--param` is cut from the message, because it may be a password.
   if (error.message.startsWith("error: option '-p, --param "))
     return error.message.replace(/ argument '.*' is /s, " is ");
+  // So is a token that another flag took for its value.
+  if (error.message.includes(" argument '--token=")) return error.message.replace(/'--token=.*' is /s, "'--token' is ");
   const name = /^error: unknown option '(--[^=']+)=/.exec(error.message)?.[1];
   if (name === undefined) return error.message;
 

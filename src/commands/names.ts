@@ -8,9 +8,11 @@ import type { KubeObject } from "../model/object.ts";
 import { TYPES } from "../model/resource-type.ts";
 import type { ClusterOptions } from "./options.ts";
 
-export async function contextNames({ kubeconfig }: ClusterOptions): Promise<string[]> {
-  const { contexts } = await readKubeconfig(kubeconfig, process.env);
-  return [...contexts.keys()].toSorted();
+export async function kubeconfigNames(
+  list: "contexts" | "clusters" | "users",
+  { kubeconfig }: ClusterOptions,
+): Promise<string[]> {
+  return [...(await readKubeconfig(kubeconfig, process.env))[list].keys()].toSorted();
 }
 
 export async function namespaceNames(options: ClusterOptions): Promise<string[]> {

@@ -48,7 +48,8 @@ export async function operate<Extra extends object>(
     if (namespace !== undefined) checkName("namespace", namespace);
     cluster = await connect({ ...options, emit });
     namespace ??= cluster.defaultNamespace;
-    emit({ type: "started", context: cluster.context, namespace, release });
+    const chosen = options.server || options.cluster ? { server: cluster.server } : {};
+    emit({ type: "started", context: cluster.context, ...chosen, namespace, release });
     outcome = await body({
       cluster,
       clock: systemClock,

@@ -81,7 +81,7 @@ export function controller(options: ControllerOptions): Promise<Result> {
   const log: Log = (level, message, details) =>
     options.onLog?.({ time: new Date().toISOString(), level, message, ...details });
   const onEvent: ClusterOptions["onEvent"] = (event) => {
-    if (event.type === "started") log("info", "started", { context: event.context });
+    if (event.type === "started") log("info", "started", { context: event.context, server: event.server });
     if (event.type === "note") log("warn", event.message);
     options.onEvent?.(event);
   };

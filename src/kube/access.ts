@@ -26,23 +26,28 @@ export function accessOf(client: Client, configuredName: string): Pick<Cluster, 
     return itemsAt(reply, "status", "resourceRules");
   }
 
-  async function decide({ verb, group, resource, subresource, namespace }: Permission): Promise<boolean> {
-    const resourceAttributes = { verb, group, resource, subresource, namespace };
+  async function decide(resourceAttributes: Permission): Promise<boolean> {
     const reply = await review(AUTHORIZATION, "SelfSubjectAccessReview", { resourceAttributes });
     // No answer counts as allowed, and leaves it to the real request to be refused.
     return !reply || at(reply, "status", "allowed") === true;
   }
 
-  async function isAllowed(permission: Permission): Promise<boolean> {
-    const { verb, group, resource, subresource, namespace } = permission;
-    const granted = namespace ? await remember(rules, namespace, () => rulesIn(namespace)) : [];
-    if (granted.some((rule) => allows(rule, permission))) return true;
-    // A permission that the rules lack gets an access review, because they leave out what a webhook authorizer grants.
-    const key = [verb, group, resource, subresource, namespace].join("/");
+  async function passesReview(permission: Permission): Promise<boolean> {
+    const { verb, group, resource, subresource, namespace, name } = permission;
+    const key = [verb, group, resource, subresource, namespace, name].join("/");
     const allowed = await remember(decisions, key, () => decide(permission));
     // A denial is not cached, because a later stage of the same deploy may grant the permission.
     if (!allowed) decisions.delete(key);
     return allowed;
+  }
+
+  async function isAllowed(permission: Permission): Promise<boolean> {
+    const { namespace, name } = permission;
+    const granted = namespace ? await remember(rules, namespace, () => rulesIn(namespace)) : [];
+    if (granted.some((rule) => allows(rule, permission))) return true;
+    // A permission that the rules lack gets an access review, because they leave out what a webhook authorizer grants.
+    // The review for any name comes first, since all objects of a kind share it.
+    return (await passesReview({ ...permission, name: undefined })) || (name !== undefined && passesReview(permission));
   }
 
   async function ownName(): Promise<string> {
@@ -59,13 +64,12 @@ export function accessOf(client: Client, configuredName: string): Pick<Cluster, 
   };
 }
 
-/** Whether a rule grants the permission for objects of any name. */
-export function allows(rule: ResourceRule, { verb, group, resource, subresource }: Permission): boolean {
+export function allows(rule: ResourceRule, { verb, group, resource, subresource, name }: Permission): boolean {
   const has = (list: readonly string[] | undefined, ...wanted: string[]): boolean =>
     list?.some((item) => item === "*" || wanted.includes(item)) ?? false;
   const resources = subresource ? [`${resource}/${subresource}`, `*/${subresource}`] : [resource];
   return (
-    !rule.resourceNames?.length &&
+    (!rule.resourceNames?.length || (name !== undefined && rule.resourceNames.includes(name))) &&
     has(rule.verbs, verb) &&
     has(rule.apiGroups, group) &&
     has(rule.resources, ...resources)

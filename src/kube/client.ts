@@ -11,7 +11,8 @@ import type { Credential, Credentials } from "./credentials.ts";
 import { createLimiter, type Permit } from "./limiter.ts";
 import { ConnectionError, type Reply, IDLE_LIMIT } from "./connection.ts";
 import type { ResolvedContext } from "./resolve-context.ts";
-import { readObject, readApiError, warningsOf } from "./reply.ts";
+import { withRequestTimeout } from "./request-timeout.ts";
+import { readObject, readApiError, warningsOf, withoutCredential } from "./reply.ts";
 import { retryBudgetFor, backoff, GATEWAY_CODES } from "./retry.ts";
 import type { Transport } from "./transport.ts";
 
@@ -31,6 +32,8 @@ export type Call = {
   bestEffort?: boolean;
   /** How long the reply may be quiet, in milliseconds. */
   idleTimeout?: number;
+  /** The reply is a watch or a followed log, which the request timeout must not end. */
+  stream?: boolean;
   /** The object's `Kind/name`, for a warning. */
   about?: string;
   signal?: AbortSignal;
@@ -56,6 +59,8 @@ export type ClientParts = {
   transport: Transport;
   concurrency: number;
   contactTimeout: number;
+  /** The limit on one try of a call. 0 is none. */
+  requestTimeout: number;
   emit: Emit;
   closed: AbortSignal;
 };
@@ -105,7 +110,8 @@ export function openClient(parts: ClientParts): Client {
     } finally {
       const milliseconds = Math.round(performance.now() - started);
       emit({ type: "request", method, path, ...(reply ? { status: reply.status } : {}), milliseconds });
-      for (const message of reply ? warningsOf(reply) : []) warnOnce(message, call.about);
+      for (const message of reply ? warningsOf(reply) : [])
+        warnOnce(withoutCredential(message, credential.authorization), call.about);
     }
   }
 
@@ -130,7 +136,7 @@ export function openClient(parts: ClientParts): Client {
     if (rejections < (everAccepted ? 6 : 2) || reachability.isWarmingUp()) return;
     throw new Unreachable({
       code: "credentials",
-      message: `the API server at ${resolved.server.origin} did not accept the credentials of context "${resolved.context}"`,
+      message: `the API server at ${resolved.server.origin} did not accept the credentials of ${resolved.credentialSource}`,
       hint: "They may have expired. Log in again, or fetch a new kubeconfig.",
     });
   }
@@ -170,16 +176,18 @@ export function openClient(parts: ClientParts): Client {
       const started = performance.now();
       let retryAfter: string | undefined;
       try {
-        const reply = await send(call, credential, idleTimeoutFor(call, history), signal);
-        retryAfter = reply.headers["retry-after"];
-        const apiError = reply.status < 300 ? undefined : await readApiError(reply);
-        // A first success counts only after its body is read, because until then this could be any web server.
-        if (apiError ? !isGatewayError(apiError, call) : everAccepted) reachability.answered();
-        if (apiError) throw apiError;
-        const result = await read(reply);
-        if (!everAccepted) reachability.answered();
-        everAccepted = true;
-        return result;
+        return await withRequestTimeout(call.stream ? 0 : parts.requestTimeout, signal, async (limit) => {
+          const reply = await send(call, credential, idleTimeoutFor(call, history), limit);
+          retryAfter = reply.headers["retry-after"];
+          const apiError = reply.status < 300 ? undefined : await readApiError(reply, credential.authorization);
+          // A first success counts only after its body is read, because until then this could be any web server.
+          if (apiError ? !isGatewayError(apiError, call) : everAccepted) reachability.answered();
+          if (apiError) throw apiError;
+          const result = await read(reply);
+          if (!everAccepted) reachability.answered();
+          everAccepted = true;
+          return result;
+        });
       } catch (error) {
         if (signal.aborted || !(error instanceof ApiError || error instanceof ConnectionError)) throw error;
         const now = performance.now();

@@ -7,8 +7,9 @@ import { follow } from "./follow.ts";
 import { followLog, tailLog } from "./logs.ts";
 import { processEnvironment, resolveContext } from "./resolve-context.ts";
 import { proxy } from "./proxied.ts";
+import { requestTimeoutOf } from "./request-timeout.ts";
 import { get, list } from "./reads.ts";
-import { openTransport } from "./transport.ts";
+import { openRedirectingTransport } from "./redirects.ts";
 import type { Cluster, ConnectOptions } from "./types.ts";
 import { writesOf } from "./writes.ts";
 
@@ -18,14 +19,16 @@ export async function connect(options: ConnectOptions, environment = processEnvi
   if (!Number.isInteger(concurrency) || concurrency < 1) {
     throw new Refusal({ code: "usage", message: `concurrency must be a whole number from 1 up, not ${concurrency}` });
   }
+  const requestTimeout = requestTimeoutOf(options);
   const resolved = await resolveContext(options, environment);
   const closing = new AbortController();
   const closed = closing.signal;
   const close = (): void => closing.abort(new Error("the connection to the cluster was closed"));
   try {
-    const credentials = await openCredentials(resolved, environment.env, closed);
-    const transport = await openTransport(resolved, closed);
-    const client = openClient({ resolved, credentials, transport, concurrency, contactTimeout, emit, closed });
+    const credentials = await openCredentials(resolved, environment.env, closed, options.credentialCache);
+    const transport = await openRedirectingTransport(resolved, environment.env, closed);
+    const limits = { concurrency, contactTimeout, requestTimeout };
+    const client = openClient({ resolved, credentials, transport, ...limits, emit, closed });
     return {
       context: resolved.context,
       server: resolved.server.origin + resolved.server.pathname.replace(/\/+$/, ""),

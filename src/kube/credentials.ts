@@ -1,6 +1,7 @@
 import { readFile } from "node:fs/promises";
 import { Unreachable } from "../model/problem.ts";
 import { textAt } from "../util/data.ts";
+import { createCredentialCache, type CredentialCache, type Issued } from "./credential-cache.ts";
 import { execPlugin } from "./exec-plugin.ts";
 import { badKubeconfig } from "./kubeconfig.ts";
 import type { ClientCertificate, ResolvedContext } from "./resolve-context.ts";
@@ -23,14 +24,18 @@ export async function openCredentials(
   resolved: ResolvedContext,
   env: NodeJS.ProcessEnv,
   closed: AbortSignal,
+  cache: CredentialCache = createCredentialCache(),
 ): Promise<Credentials> {
   const { user, certificate } = resolved;
   // As with kubectl, a credential that is written down wins over a plugin.
   const exec = user.token || user.tokenFile || user.username || certificate ? undefined : user.exec;
   const plugin = exec && execPlugin(exec, resolved, env);
+  let issued: Issued | undefined;
+  let lastRejected: Issued | undefined;
   const obtain = async (): Promise<Credential> => {
     if (!plugin) return writtenCredential(resolved);
-    const { token, ...rest } = await plugin(closed);
+    issued = await cache.obtain(plugin, { signal: closed, rejected: lastRejected });
+    const { token, ...rest } = issued;
     return { ...rest, authorization: bearer(token) };
   };
 
@@ -56,7 +61,9 @@ export async function openCredentials(
   return {
     current,
     discard: (rejected) => {
-      if (cached === rejected) cached = undefined;
+      if (cached !== rejected) return;
+      cached = undefined;
+      lastRejected = issued;
     },
     fromPlugin: Boolean(plugin),
   };

@@ -1,25 +1,21 @@
 // The client.authentication.k8s.io protocol. What a plugin prints on stdout is secret, and is never quoted.
 import { spawn } from "node:child_process";
 import { isatty } from "node:tty";
+import { CORE_SCHEMA, load } from "js-yaml";
 import { Unreachable } from "../model/problem.ts";
-import { textAt } from "../util/data.ts";
+import { isFields, textAt } from "../util/data.ts";
 import { onAbort } from "./abort.ts";
+import type { Issued, PluginInvocation } from "./credential-cache.ts";
 import { badKubeconfig, type ExecEntry } from "./kubeconfig.ts";
-import type { ClientCertificate, ResolvedContext } from "./resolve-context.ts";
-
-type Issued = { token?: string; certificate?: ClientCertificate; expiresAt?: number };
+import type { ResolvedContext } from "./resolve-context.ts";
 
 const VERSIONS = ["client.authentication.k8s.io/v1", "client.authentication.k8s.io/v1beta1"];
 const MAX_OUTPUT = 2 ** 20;
 /** How long to use a credential that arrives expired, so that a wrong clock does not cost a run for each request. */
 const EXPIRED_LIFE = 10_000;
 
-/** Checks a plugin's kubeconfig entry, and returns a function that runs it. */
-export function execPlugin(
-  exec: ExecEntry,
-  resolved: ResolvedContext,
-  outerEnv: NodeJS.ProcessEnv,
-): (signal: AbortSignal) => Promise<Issued> {
+/** Checks a plugin's kubeconfig entry, and says how to run it. */
+export function execPlugin(exec: ExecEntry, resolved: ResolvedContext, outerEnv: NodeJS.ProcessEnv): PluginInvocation {
   if (!exec.command) throw badKubeconfig("the user's exec plugin has no command");
   if (!VERSIONS.includes(exec.apiVersion)) {
     throw badKubeconfig(
@@ -37,7 +33,11 @@ export function execPlugin(
     ...Object.fromEntries(exec.env.map(({ name, value }) => [name, value])),
     KUBERNETES_EXEC_INFO: JSON.stringify({ apiVersion: exec.apiVersion, kind: "ExecCredential", spec }),
   };
-  return async (signal) => parseOutput(exec, await run(exec, { env, interactive, signal }));
+  return {
+    key: JSON.stringify([exec.command, exec.args, Object.entries(env).toSorted(([a], [b]) => (a < b ? -1 : 1))]),
+    mayPrompt: interactive,
+    run: async (signal) => parseOutput(exec, await run(exec, { env, interactive, signal })),
+  };
 }
 
 function clusterInfo({ cluster, ca }: ResolvedContext): object {
@@ -89,13 +89,18 @@ function run(
   });
 }
 
-function parseOutput(exec: ExecEntry, output: string): Issued {
-  let reply: unknown;
+/** Parses YAML, of which JSON is a part. The parser's error is dropped, because it quotes the text. */
+function documentIn(output: string): unknown {
   try {
-    reply = JSON.parse(output.trim());
+    return load(output.trim(), { schema: CORE_SCHEMA, json: true });
   } catch {
-    throw failure(exec, "did not print JSON");
+    return undefined;
   }
+}
+
+function parseOutput(exec: ExecEntry, output: string): Issued {
+  const reply = documentIn(output);
+  if (!isFields(reply)) throw failure(exec, "did not print an object in JSON or YAML");
   if (textAt(reply, "apiVersion") !== exec.apiVersion) {
     throw failure(
       exec,

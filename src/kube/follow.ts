@@ -105,7 +105,7 @@ async function keepCurrent(
     };
     const slowToOpen = setTimeout(() => setCurrent(false), LONG_GAP);
     try {
-      return await client.call({ ...call, queue: "none" }, (reply) => {
+      return await client.call({ ...call, queue: "none", stream: true }, (reply) => {
         clearTimeout(slowToOpen);
         return readEvents(reply);
       });

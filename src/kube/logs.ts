@@ -68,7 +68,7 @@ async function followRun(client: Client, options: LogOptions, onLine: (line: str
   function read(query: { follow?: boolean; previous?: boolean }): Promise<string[] | undefined> {
     const call = logCall(options, { ...query, timestamps: true, sinceTime: cursor.rewind() });
     const idleTimeout = client.hasPings() ? QUIET_LOG : IDLE_LIMIT;
-    return client.call({ ...call, queue: "none", idleTimeout }, async ({ body }) => {
+    return client.call({ ...call, queue: "none", stream: true, idleTimeout }, async ({ body }) => {
       const splitter = splitLines(MAX_FOLLOWED_LINE + ROOM_FOR_TIMESTAMP);
       try {
         for await (const chunk of body) passOn(splitter.push(chunk));

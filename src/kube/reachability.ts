@@ -3,6 +3,7 @@ import type { Emit } from "../model/events.ts";
 import { Unreachable } from "../model/problem.ts";
 import { formatDuration } from "../util/duration.ts";
 import { ConnectionError } from "./connection.ts";
+import { REQUEST_TIMEOUT } from "./request-timeout.ts";
 import type { ResolvedContext } from "./resolve-context.ts";
 
 export type Reachability = {
@@ -20,6 +21,7 @@ const WARM_UP = 5000;
 /** Failures further apart than this are not known to be one outage. */
 const SAME_OUTAGE = 30_000;
 
+const TOO_SLOW = "Check the network and the control plane, or raise --request-timeout.";
 const CERTIFICATE_ERROR = /CERT|SELF_SIGNED|UNABLE_TO_(VERIFY|GET)|^ERR_(SSL|TLS)_/;
 
 export function trackReachability(resolved: ResolvedContext, timeout: number, emit: Emit): Reachability {
@@ -40,7 +42,10 @@ export function trackReachability(resolved: ResolvedContext, timeout: number, em
     const now = performance.now();
     const down = error instanceof ConnectionError && error.progress === "no-connection";
     if (!everAnswered && error instanceof ConnectionError) {
-      const hopeless = CERTIFICATE_ERROR.test(error.code) || (down && failingFor >= FIRST_CONTACT_LIMIT);
+      const hopeless =
+        CERTIFICATE_ERROR.test(error.code) ||
+        error.code === REQUEST_TIMEOUT ||
+        (down && failingFor >= FIRST_CONTACT_LIMIT);
       if (!hopeless && failures < MIN_TRIES) return;
       const message = `cannot reach the API server at ${server}: ${error.message}`;
       throw new Unreachable({ code: "unreachable", message, hint: firstContactHint(error, resolved) });
@@ -54,7 +59,10 @@ export function trackReachability(resolved: ResolvedContext, timeout: number, em
       throw new Unreachable({
         code: "unreachable",
         message: `no answer from the API server at ${server} for ${formatDuration(lostFor)}: ${error.message}`,
-        hint: "Check the network and the control plane, then run the command again.",
+        hint:
+          error instanceof ConnectionError && error.code === REQUEST_TIMEOUT
+            ? TOO_SLOW
+            : "Check the network and the control plane, then run the command again.",
       });
     }
     if (outage.noted || now - outage.since < NOTE_AFTER) return;
@@ -66,12 +74,15 @@ export function trackReachability(resolved: ResolvedContext, timeout: number, em
   return { answered, failed, isWarmingUp: () => performance.now() - backSince < WARM_UP };
 }
 
-function firstContactHint({ code }: ConnectionError, { context, proxy }: ResolvedContext): string {
+function firstContactHint({ code }: ConnectionError, { context, proxy, isServerGiven }: ResolvedContext): string {
+  if (code === REQUEST_TIMEOUT) return TOO_SLOW;
   if (code === "ERR_TLS_CERT_ALTNAME_INVALID") return "Use a name that the certificate has, or set tls-server-name.";
   if (code === "ERR_SSL_WRONG_VERSION_NUMBER") return "The server does not speak TLS on this port. Check its URL.";
   if (CERTIFICATE_ERROR.test(code)) {
+    if (isServerGiven) return "Check --certificate-authority, and any client certificate.";
     return `Check the certificates of context "${context}". If the cluster was re-created, fetch its kubeconfig again.`;
   }
   if (proxy) return "Check the proxy (proxy-url or HTTPS_PROXY) and its login, or add the server to NO_PROXY.";
-  return `Check that "${context}" is the context you meant, that its cluster is running, and that any VPN is up.`;
+  const meant = isServerGiven ? "this is the server" : `"${context}" is the context`;
+  return `Check that ${meant} you meant, that its cluster is running, and that any VPN is up.`;
 }

@@ -2,10 +2,14 @@
 import { promisify } from "node:util";
 import { gunzip } from "node:zlib";
 import type { Status } from "kubernetes-types/meta/v1.js";
+import { MASK } from "../model/redact.ts";
 import { type Fields, isFields } from "../util/data.ts";
 import { fromJson } from "../util/json.ts";
 import { ApiError } from "./api-error.ts";
 import { ConnectionError, type Reply } from "./connection.ts";
+
+/** A shorter credential is a placeholder such as `unused`, and masking it would garble the server's own words. */
+const SHORTEST_CREDENTIAL = 12;
 
 async function readText({ headers, body }: Reply): Promise<string> {
   const chunks: Buffer[] = [];
@@ -39,9 +43,15 @@ export async function readObject(reply: Reply): Promise<Fields> {
   return parseObject(await readText(reply));
 }
 
-export async function readApiError(reply: Reply): Promise<ApiError> {
+/** Masks the credential of an Authorization header. A front end may quote the one that it turns down. */
+export function withoutCredential(text: string, authorization: string | undefined): string {
+  const credential = authorization?.replace(/^\S+ /, "") ?? "";
+  return credential.length < SHORTEST_CREDENTIAL ? text : text.replaceAll(credential, MASK);
+}
+
+export async function readApiError(reply: Reply, authorization?: string): Promise<ApiError> {
   const { status } = reply;
-  const text = (await readText(reply)).trim();
+  const text = withoutCredential((await readText(reply)).trim(), authorization);
   const fields = parseFields(text);
   if (fields?.kind === "Status") return new ApiError(status, fields as Status);
   // node:http is imported only on this rare path, because it takes about 30 ms to load on Node 22.

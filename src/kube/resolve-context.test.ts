@@ -79,3 +79,18 @@ test("flags replace the kubeconfig's impersonation, field by field", async () =>
   await expect(resolveContext({ kubeconfig, as: "bob\r\nx: y" }, environment)).rejects.toThrow("control character");
   await expect(resolveContext({ kubeconfig: saved(config()), asGroups: ["a"] }, environment)).rejects.toThrow("a user");
 });
+
+test("in a pod, its token goes to its own cluster only", async () => {
+  writeFileSync(join(folder, "token"), SECRET);
+  writeFileSync(join(folder, "ca.crt"), atob(PEM));
+  const env = { HOME: folder, KUBERNETES_SERVICE_HOST: "127.0.0.1", KUBERNETES_SERVICE_PORT: "1" };
+  const userWith = async (options) => (await resolveContext(options, { ...environment, env })).user;
+  expect(await userWith({})).toMatchObject({ tokenFile: join(folder, "token") });
+  expect(await userWith({ token: "given" })).toMatchObject({ token: "given", tokenFile: "" });
+  expect(await userWith({ server: "https://127.0.0.1:2" })).toMatchObject({ token: "", tokenFile: "" });
+});
+
+test.each([-1, Number.NaN, "soon"])("a request timeout of %s is refused", async (requestTimeout) => {
+  const options = { kubeconfig: saved(config()), requestTimeout, emit() {} };
+  await expect(connect(options, environment)).rejects.toMatchObject({ problems: [{ code: "usage" }] });
+});

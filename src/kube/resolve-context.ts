@@ -28,6 +28,10 @@ export type ClientCertificate = { cert: string; key: string };
 /** All that is needed to reach one server as one user. */
 export type ResolvedContext = Selection & {
   server: URL;
+  /** Whether the options chose the server, so that the context's name does not say where requests go. */
+  isServerGiven: boolean;
+  /** Where the credentials come from, for a message. */
+  credentialSource: string;
   proxy?: URL;
   ca?: string;
   certificate?: ClientCertificate;
@@ -68,6 +72,8 @@ export async function resolveContext(
     user,
     userName: user.as || (options.token || options.clientCertificate ? "" : selection.userName) || "an unnamed user",
     server,
+    isServerGiven: Boolean(options.server || options.cluster),
+    credentialSource: credentialSourceOf(selection, options),
     proxy: proxyFor(server, cluster["proxy-url"], environment.env),
     ca,
     certificate: await certificateOf(user),
@@ -92,6 +98,12 @@ function select(config: Kubeconfig, name: string, options: ConnectionOptions): S
   if (!user && isNeeded) throw undefinedEntry("user", userName);
   const namespace = context.namespace || "default";
   return { context: name, namespace, userName, cluster: cluster ?? EMPTY_CLUSTER, user: user ?? EMPTY_USER };
+}
+
+function credentialSourceOf({ context }: Selection, { token, clientCertificate, user }: ConnectionOptions): string {
+  if (token || clientCertificate) return token ? "--token" : "--client-certificate";
+  if (user) return `user "${user}"`;
+  return context ? `context "${context}"` : "this command, which has no --token, --client-certificate or --user";
 }
 
 function contextsHint({ contexts, searched }: Kubeconfig): string {
@@ -158,7 +170,11 @@ async function certificateOf(user: UserEntry): Promise<ClientCertificate | undef
   const cert = await readPem(user, "client-certificate");
   if (!cert) return undefined;
   const key = await readPem(user, "client-key");
-  if (!key) throw badKubeconfig("the user has a client certificate but no key", "Add client-key or client-key-data.");
+  if (!key)
+    throw badKubeconfig(
+      "the user has a client certificate but no key",
+      "Add --client-key, or client-key in the kubeconfig.",
+    );
   return { cert, key };
 }
 

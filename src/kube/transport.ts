@@ -40,13 +40,17 @@ export async function openTransport(resolved: ResolvedContext, closed: AbortSign
   }
 
   function open(): Promise<void> {
-    return (opening ??= addConnection().finally(() => (opening = undefined)));
+    if (opening) return opening;
+    const started: Promise<void> = addConnection().finally(() => opening === started && (opening = undefined));
+    return (opening = started);
   }
 
   async function send(request: HttpRequest, certificate: ClientCertificate | undefined): Promise<Reply> {
     if (certificate?.cert !== presented?.cert) {
       prepared = secureContextFor(resolved, certificate);
       presented = certificate;
+      // A handshake that is under way is not waited for. It lacks this certificate, and may be refused for that.
+      opening = undefined;
       for (const connection of connections) connection.retire();
     }
     for (;;) {
@@ -67,7 +71,8 @@ export async function openTransport(resolved: ResolvedContext, closed: AbortSign
 
 function secureContextFor({ ca }: ResolvedContext, certificate: ClientCertificate | undefined): SecureContext {
   try {
-    return createSecureContext({ ca, ...certificate });
+    // As with Go, every certificate of the authority is trusted by itself, be it an intermediate or the server's own.
+    return createSecureContext({ ca, allowPartialTrustChain: ca !== undefined, ...certificate });
   } catch (error) {
     const message = `the client certificate and key cannot be used (${textAt(error, "reason") ?? textAt(error, "code")})`;
     throw badKubeconfig(message, "They must be a matching pair in PEM, and the key must have no passphrase.");

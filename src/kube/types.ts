@@ -1,6 +1,7 @@
 import type { Emit } from "../model/events.ts";
 import type { KubeObject } from "../model/object.ts";
 import type { Discovery, Permission, ResourceType } from "../model/resource-type.ts";
+import type { CredentialCache } from "./credential-cache.ts";
 
 export type ConnectionOptions = {
   kubeconfig?: string;
@@ -18,8 +19,10 @@ export type ConnectionOptions = {
   clientKey?: string;
   insecureSkipTlsVerify?: boolean;
   tlsServerName?: string;
-  /** How long, in milliseconds, one request may take. It does not end a watch or a followed log, and 0 is no limit. */
-  requestTimeout?: number;
+  /** A limit on each request, as milliseconds or text such as `30s`. It ends no watch or followed log. 0 is none. */
+  requestTimeout?: number | string;
+  /** From `createCredentialCache`. Connections that are given the same one share the answers of credential plugins. */
+  credentialCache?: CredentialCache;
   as?: string;
   asGroups?: readonly string[];
   /** The most writes in flight at once. The bound falls while the server answers 429. */

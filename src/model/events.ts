@@ -7,7 +7,8 @@ import type { StatusReport } from "./status-report.ts";
 export type Progress = { ready: number; updated: number; old: number; required: number; desired: number };
 
 export type TiderunEvent =
-  | { type: "started"; context: string; namespace: string; release?: string }
+  /** `server` is there when the options chose it, in place of the context's. */
+  | { type: "started"; context: string; server?: string; namespace: string; release?: string }
   | { type: "lock-waiting"; holder: string }
   | { type: "planned"; revision?: number; writes: number; unchanged: number }
   | { type: "stage"; name: string }

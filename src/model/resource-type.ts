@@ -16,7 +16,15 @@ export type ResourceType = {
 /** What a cluster serves. `types` has each group's preferred version first, and `brokenGroups` did not answer. */
 export type Discovery = { types: readonly ResourceType[]; brokenGroups: readonly string[] };
 
-export type Permission = { verb: string; group: string; resource: string; subresource?: string; namespace?: string };
+export type Permission = {
+  verb: string;
+  group: string;
+  resource: string;
+  subresource?: string;
+  namespace?: string;
+  /** The one object that it is needed for. Without it, a rule with `resourceNames` is not enough. */
+  name?: string;
+};
 
 export function apiVersionOf({ group, version }: Pick<ResourceType, "group" | "version">): string {
   return group ? `${group}/${version}` : version;

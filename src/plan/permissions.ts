@@ -22,11 +22,21 @@ export function needs(
   }));
 }
 
+/** What is needed for one object alone, so that a rule with `resourceNames` is enough. */
+export function needsFor(
+  verbs: readonly string[],
+  type: ResourceType,
+  { namespace, name }: { namespace?: string; name: string },
+): Permission[] {
+  return needs(verbs, type, namespace).map((permission) => ({ ...permission, name: name || undefined }));
+}
+
 export function watchPermissions({ object, type }: Pick<Change, "object" | "type">): Permission[] {
   if (!needsWatching(object)) return [];
   const { namespace } = object.metadata;
-  const types = [type, ...childTypesOf(object), ...(needsEvents(object) ? [TYPES.Event] : [])];
+  const types = [...childTypesOf(object), ...(needsEvents(object) ? [TYPES.Event] : [])];
   return [
+    ...needsFor(["list", "watch"], type, object.metadata),
     ...types.flatMap((watched) => needs(["list", "watch"], watched, namespace)),
     ...(isTask(object) ? needs(["get"], TYPES.Pod, namespace) : []),
     ...(hasPods(object) ? needs(["get"], TYPES.Pod, namespace, "log") : []),
@@ -41,29 +51,37 @@ export function permissionsFor(
   const all = [
     ...changes.flatMap((change) => [
       ...(change.write
-        ? needs(change.live ? ["patch"] : ["create", "patch"], change.type, change.object.metadata.namespace)
+        ? needsFor(change.live ? ["patch"] : ["create", "patch"], change.type, change.object.metadata)
         : []),
-      ...(change.action === "replaced"
-        ? needs(["delete", "create"], change.type, change.object.metadata.namespace)
-        : []),
+      ...(change.action === "replaced" ? needsFor(["delete", "create"], change.type, change.object.metadata) : []),
       ...(isJudged(change) && policy.wait !== false ? watchPermissions(change) : []),
     ]),
-    ...removals.flatMap(({ keep, type, id }) => (keep ? [] : needs(["delete"], type, id.namespace))),
+    ...removals.flatMap(({ keep, type, id }) => (keep ? [] : needsFor(["delete"], type, id))),
   ];
-  return uniqueBy(all, ({ verb, group, resource, subresource, namespace }) =>
-    [verb, group, resource, subresource, namespace].join(),
+  return uniqueBy(all, ({ verb, group, resource, subresource, namespace, name }) =>
+    [verb, group, resource, subresource, namespace, name].join(),
   );
+}
+
+const NAMES_SHOWN = 5;
+
+function grantHint(denied: readonly Permission[]): string {
+  if (denied.some(({ name }) => name === undefined)) return "Add that to its role, in a rule with no resourceNames.";
+  const names = [...new Set(denied.map(({ name }) => name))];
+  const more = names.length > NAMES_SHOWN ? ` and ${names.length - NAMES_SHOWN} more` : "";
+  return `Add that to its role, at least for ${names.slice(0, NAMES_SHOWN).join(", ")}${more}.`;
 }
 
 export function forbiddenProblems(denied: readonly Permission[]): Problem[] {
   const subject = ({ group, resource, subresource, namespace }: Permission): string =>
     `${resource}${group ? `.${group}` : ""}${subresource ? `/${subresource}` : ""} ${namespace ? `in the namespace ${namespace}` : "in the cluster"}`;
   return uniqueBy(denied, subject).map((first) => {
-    const verbs = new Set(denied.filter((other) => subject(other) === subject(first)).map(({ verb }) => verb));
+    const alike = denied.filter((other) => subject(other) === subject(first));
+    const verbs = new Set(alike.map(({ verb }) => verb));
     return {
       code: "forbidden",
       message: `this account may not ${[...verbs].join(", ")} ${subject(first)}`,
-      hint: "Add that to its role.",
+      hint: grantHint(alike),
     };
   });
 }

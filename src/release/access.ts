@@ -5,7 +5,7 @@ import { headNameOf, type ReleaseId } from "../model/marks.ts";
 import { Refusal } from "../model/problem.ts";
 import { type Permission, TYPES } from "../model/resource-type.ts";
 import { missingNamespaceIn, namespaceProblem } from "../plan/parse-api-error.ts";
-import { needs } from "../plan/permissions.ts";
+import { needs, needsFor } from "../plan/permissions.ts";
 import { acquireLock } from "./lock.ts";
 import { openStore, type Store } from "./store.ts";
 
@@ -73,9 +73,18 @@ export async function existingStoreOf(session: ReleaseSession, purpose?: "releas
   });
 }
 
-export function recordPermissions({ namespace }: ReleaseId): Permission[] {
+/** A Lease is created with a POST, which no rule can limit by name. */
+export function lockPermissions({ name, namespace }: ReleaseId): Permission[] {
   return [
-    ...needs(["get", "create", "update", "patch", "delete"], TYPES.Secret, namespace),
-    ...needs(["get", "create", "update", "delete"], TYPES.Lease, namespace),
+    ...needs(["create"], TYPES.Lease, namespace),
+    ...needsFor(["get", "update", "delete"], TYPES.Lease, { namespace, name: headNameOf(name) }),
+  ];
+}
+
+/** The rights to Secrets are for any name, because each revision's Secrets have new ones. */
+export function recordPermissions(release: ReleaseId): Permission[] {
+  return [
+    ...needs(["get", "create", "update", "patch", "delete"], TYPES.Secret, release.namespace),
+    ...lockPermissions(release),
   ];
 }

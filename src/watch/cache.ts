@@ -38,7 +38,7 @@ const revisionOf = ({ metadata }: KubeObject): number => Number(metadata.annotat
 export function createWatchCache(runtime: ReadOnlyRuntime, handlers: WatchCacheHandlers): WatchCache {
   const { clock, emit } = runtime;
   const informers = new Map<string, Informer>();
-  const watched = new Map<string, { own: Informer; children: Informer[] }>();
+  const watched = new Map<string, { own: Informer; children: Informer[]; byName: Collection }>();
   const gone = new Map<string, KubeObject[]>();
   const history = createPodHistory();
   /** The pods that were seen to fail whole, by their owner's UID. StatefulSets and DaemonSets delete theirs at once. */
@@ -54,6 +54,17 @@ export function createWatchCache(runtime: ReadOnlyRuntime, handlers: WatchCacheH
       (other) => revisionOf(other) <= revisionOf(set),
     );
     emit({ type: "scaled", object, replicaSet: set.metadata.name, current, from, to });
+  }
+
+  /**
+   * Gives each subject of a forbidden informer one of its own, which a rule with `resourceNames` allows. Returns false
+   * when the informer is needed for children, whose names are not known.
+   */
+  function splitByName(forbidden: Informer): boolean {
+    const entries = [...watched.values()];
+    if (entries.some(({ children }) => children.includes(forbidden))) return false;
+    for (const entry of entries) if (entry.own === forbidden) entry.own = informerOf(entry.byName);
+    return true;
   }
 
   function informerOf(collection: Collection, optional = false): Informer {
@@ -90,6 +101,7 @@ export function createWatchCache(runtime: ReadOnlyRuntime, handlers: WatchCacheH
         onTrust: handlers.onChange,
         onError(error) {
           if (optional && hasCode(error, 403, 404)) informer.trustedFrom = 0;
+          else if (hasCode(error, 403) && !collection.fieldSelector && splitByName(informer)) informers.delete(name);
           else handlers.onError(error);
         },
       });
@@ -103,16 +115,15 @@ export function createWatchCache(runtime: ReadOnlyRuntime, handlers: WatchCacheH
     for (const { manifest, type } of subjects) {
       const { namespace, name, labels } = manifest.metadata;
       const set = labels?.[PART_OF];
-      const filter =
-        ofKind.get(groupKindOf(type))?.length === 1
-          ? { fieldSelector: `metadata.name=${name}` }
-          : { labelSelector: set && `${PART_OF}=${set}` };
-      const own = informerOf({ type, namespace, ...filter });
+      const byName = { type, namespace, fieldSelector: `metadata.name=${name}` };
+      const isAlone = ofKind.get(groupKindOf(type))?.length === 1;
+      const own = informerOf(isAlone ? byName : { type, namespace, labelSelector: set && `${PART_OF}=${set}` });
       const children = childTypesOf(manifest).map((child) =>
         informerOf({ type: child, namespace, labelSelector: scopes.get(manifest) }),
       );
       watched.set(keyOf(manifest), {
         own,
+        byName,
         children: isKind(manifest, "DaemonSet.apps") ? [...children, informerOf({ type: TYPES.Node }, true)] : children,
       });
     }
@@ -123,10 +134,12 @@ export function createWatchCache(runtime: ReadOnlyRuntime, handlers: WatchCacheH
       const fresh = subjects.filter(({ manifest }) => needsWatching(manifest) && !watched.has(keyOf(manifest)));
       for (const inNamespace of groupBy(fresh, ({ manifest }) => manifest.metadata.namespace).values())
         open(inNamespace);
-      const needed = subjects
-        .flatMap(({ manifest }) => watched.get(keyOf(manifest)) ?? [])
-        .flatMap(({ own, children }) => [own, ...children]);
-      await Promise.all([...new Set(needed)].map(({ listed }) => listed));
+      const entries = subjects.flatMap(({ manifest }) => watched.get(keyOf(manifest)) ?? []);
+      await Promise.all(
+        new Set(entries.flatMap(({ own, children }) => [own, ...children].map(({ listed }) => listed))),
+      );
+      // An informer that was forbidden has been replaced meanwhile.
+      await Promise.all(entries.map(({ own }) => own.listed));
     },
     find(key, uid) {
       const present = watched.get(key)?.own.objects.get(uid);

@@ -190,7 +190,9 @@ test("a server that cannot be used is named, with a hint", async ({ kit }) => {
   const exec = { apiVersion: "client.authentication.k8s.io/v1", command: "./absent", installHint: "Get it." };
   expect(await attempt({ user: { exec } })).toMatchObject({ code: "credentials", hint: "Get it." });
   const printing = { ...exec, command: process.execPath, args: ["-p", "'hunter2'"] };
-  expect(await attempt({ user: { exec: printing } })).toEqual(failure("credentials", /did not print JSON$/));
+  expect(await attempt({ user: { exec: printing } })).toEqual(
+    failure("credentials", /did not print an object in JSON or YAML$/),
+  );
   proxy.outage(true);
   expect(await attempt({})).toEqual(failure("unreachable", /^cannot reach the API server at https:\/\/127/));
 });

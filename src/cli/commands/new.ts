@@ -12,6 +12,7 @@ import {
   type OutputFlags,
   verdictFlags,
 } from "../flags.ts";
+import { connectionText } from "../next-steps.ts";
 import { runOperation } from "../run.ts";
 import type { Data } from "../task.ts";
 import { stepsAfterDeploy } from "./deploy.ts";
@@ -67,7 +68,7 @@ export function newCommand(): Command {
             secrets: Object.fromEntries(secrets.map((text) => pairIn(text, "--secret"))),
           });
         },
-        data: (result) => (flags.deploy ? addressTable(result, flags) : manifestsOf(result)),
+        data: (result) => (flags.deploy ? addressTable(result) : manifestsOf(result)),
         // "Run it again" is not suggested, because printing this command line would print its secrets.
         nextSteps: (result) =>
           result.release ? stepsAfterDeploy(result.release, result).filter((step) => step.words !== "again") : [],
@@ -82,14 +83,14 @@ const ADDRESS_LABELS: Record<AppAddress["via"], string> = {
   cluster: "Inside the cluster",
 };
 
-function addressTable({ addresses = [], namespace }: NewResult, { context }: Flags): Data {
+function addressTable({ addresses = [], namespace }: NewResult): Data {
   const table = addresses.flatMap(({ object, via, address, protocol }) => {
     const row = [ADDRESS_LABELS[via], protocol === "TCP" ? address : `${address}/${protocol.toLowerCase()}`];
     if (via !== "cluster" || protocol !== "TCP") return [row];
     const port = Number(address.split(":")[1]);
     // A low port is forwarded from a high one, because only root may listen below 1024.
     const ports = port < 1024 ? `${8000 + port}:${port}` : String(port);
-    const where = `-n ${namespace}${context && /^[\w@:./-]+$/.test(context) ? ` --context ${context}` : ""}`;
+    const where = [`-n ${namespace}`, ...connectionText(process.argv.slice(2))].join(" ");
     return [row, ["From this machine", `kubectl port-forward ${object.toLowerCase()} ${ports} ${where}`]];
   });
   return { table };

@@ -2,6 +2,7 @@
 // its description after a tab, and then `:0` to offer files or `:4` not to.
 import type { Command } from "commander";
 import { valueIn } from "../argv.ts";
+import { connectionIn } from "../connection-flags.ts";
 import { printable } from "../print/text.ts";
 import { complete } from "./complete.ts";
 
@@ -19,19 +20,18 @@ export async function printCompletions(program: Command, words: readonly string[
 }
 
 async function namesFor(placeholder: string, words: readonly string[]): Promise<string[]> {
-  const { contextNames, namespaceNames, releaseNames, workloadNames } = await import("../../commands/names.ts");
+  const { kubeconfigNames, namespaceNames, releaseNames, workloadNames } = await import("../../commands/names.ts");
   const { withTimeLimit } = await import("../../kube/abort.ts");
   const { systemClock } = await import("../../kube/runtime.ts");
   const earlier = words.slice(0, -1);
   const options = {
-    kubeconfig: valueIn(earlier, "--kubeconfig"),
-    context: valueIn(earlier, "--context"),
+    ...connectionIn(earlier),
     namespace: valueIn(earlier, "--namespace", "-n"),
-    as: valueIn(earlier, "--as"),
     contactTimeout: LOOKUP_TIMEOUT,
   };
   return withTimeLimit({ clock: systemClock }, LOOKUP_TIMEOUT, async (signal) => {
-    if (placeholder === "context") return contextNames({ ...options, signal });
+    if (placeholder === "context" || placeholder === "cluster" || placeholder === "kubeconfig-user")
+      return kubeconfigNames(placeholder === "kubeconfig-user" ? "users" : `${placeholder}s`, options);
     if (placeholder === "namespace") return namespaceNames({ ...options, signal });
     if (placeholder === "release") return releaseNames({ ...options, signal });
     return /^(workloads?|type\/name)$/.test(placeholder) ? workloadNames({ ...options, signal }) : [];

@@ -23,6 +23,8 @@ test.each([
   ["deploy shop --dry", ["--dry-run", "--dry-run=client"]],
   ["deploy shop --on-failure ", ["rollback", "pause", "keep"]],
   ["deploy shop --context ", ["eu", "us"]],
+  ["deploy shop --client", ["--client-certificate", "--client-key"]],
+  ["--server https://a --token t deploy sh", ["shop"]],
   ["--context ", ["eu", "us"]],
   ["deploy shop --context=u", ["--context=us"]],
   ["deploy shop -f ", "files"],

@@ -1,6 +1,7 @@
 // Finds what can follow on a command line. It reads the tree of commands, so a new command needs nothing here.
 import type { Command, Option } from "commander";
 import { commandIn, flagNamed, normalised } from "../argv.ts";
+import { overrideFlagNames } from "../connection-flags.ts";
 
 export type Candidate = { value: string; description?: string };
 export type Completions = Candidate[] | "files";
@@ -32,7 +33,8 @@ async function candidates(program: Command, words: string[], current: string, lo
     return values === "files" ? values : values.map(({ value }) => ({ value: `${name}=${value}` }));
   }
   if (current.startsWith("-")) {
-    const flags = command.createHelp().visibleOptions(command);
+    const overrides = overrideFlagNames().flatMap((long) => flagNamed(command, long) ?? []);
+    const flags = [...command.createHelp().visibleOptions(command), ...overrides];
     return flags.flatMap(({ long, description }) => (long ? [{ value: long, description }] : []));
   }
   if (variadic) return valuesOf(variadic, lookUp);

@@ -1,4 +1,5 @@
 // krane's commands and their flags, as data for the parser and the help.
+import { CONNECTION } from "./connection.ts";
 
 export type FlagSpec = {
   type: "list" | "boolean" | "text";
@@ -10,6 +11,8 @@ export type FlagSpec = {
   adds?: boolean;
   /** Whether the flag is tiderun's own, which krane does not have. */
   ours?: boolean;
+  /** Whether the help only names the flag. */
+  hidden?: boolean;
 };
 
 export type CommandSpec = { about: string; positionals: readonly string[]; flags: Readonly<Record<string, FlagSpec>> };
@@ -28,6 +31,7 @@ const FILES = {
 };
 
 const WATCHING = {
+  ...CONNECTION,
   "global-timeout": text("DURATION", "a limit on the whole wait (default: 300s, or an object's own longer limit)"),
   "verify-result": boolean("wait for the verdict (default: true)"),
   "max-restarts": ours(text("COUNT", "how often a container may restart (default: 2)")),

@@ -1,3 +1,4 @@
+import { overridesHelp } from "../connection-flags.ts";
 import { aligned, type Line } from "../print/text.ts";
 import { type CommandName, KRANE_COMMANDS, type CommandSpec, type FlagSpec } from "./commands.ts";
 
@@ -16,7 +17,7 @@ export function helpLines(program: string, command?: CommandName): Line[] {
   }
   const { positionals, about, flags }: CommandSpec = KRANE_COMMANDS[command];
   const section = (heading: string, ours: boolean): Line[] => {
-    const entries = Object.entries(flags).filter(([, spec]) => (spec.ours ?? false) === ours);
+    const entries = Object.entries(flags).filter(([, spec]) => !spec.hidden && (spec.ours ?? false) === ours);
     return entries.length > 0 ? ["", heading, ...aligned(entries.map(rowOf))] : [];
   };
   return [
@@ -25,5 +26,6 @@ export function helpLines(program: string, command?: CommandName): Line[] {
     `${about}.`,
     ...section("Options:", false),
     ...section("Options that krane itself does not have:", true),
+    ...(flags.server ? overridesHelp().split("\n") : []),
   ];
 }

@@ -8,6 +8,7 @@ import { SIGNAL_EXIT } from "../exit-codes.ts";
 import { stderr, stdout } from "../print/output.ts";
 import { resultOfError } from "../run-task.ts";
 import { catchSignals } from "../signals.ts";
+import { withoutNeedlessContext } from "./connection.ts";
 import { kubeconfigIn, levelIn, logLinesIn } from "./environment.ts";
 import { commandNamed, parse, type Parsed } from "./grammar.ts";
 import { helpLines } from "./help.ts";
@@ -24,10 +25,13 @@ const KRANE_VERSION = "3.9.1";
 type KraneCallbacks = Required<Pick<KraneOptions, "signal" | "onEvent" | "onMilestone">>;
 type Operation = (hooks: KraneCallbacks) => Promise<Result>;
 
-function onCluster<Options>(options: Options, load: () => Promise<(all: Options) => Promise<Result>>): Operation {
+function onCluster<Options extends KraneOptions>(
+  options: Options,
+  load: () => Promise<(all: Options) => Promise<Result>>,
+): Operation {
   return async (hooks) => {
     process.env.KUBECONFIG = kubeconfigIn(process.env);
-    return (await load())({ ...options, ...hooks, logLines: logLinesIn(process.env) });
+    return (await load())({ ...(await withoutNeedlessContext(options)), ...hooks, logLines: logLinesIn(process.env) });
   };
 }
 

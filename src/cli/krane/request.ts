@@ -7,6 +7,7 @@ import type { KraneRunOptions } from "../../compat/krane/run.ts";
 import { misuse } from "../../model/problem.ts";
 import type { ErbOptions } from "../../sources/erb/render.ts";
 import { PROTECTED_NAMESPACES } from "./commands.ts";
+import { connectionOf } from "./connection.ts";
 import type { Parsed } from "./grammar.ts";
 import { labelsOf, namespacesOf, secondsOf, variablesOf } from "./values.ts";
 
@@ -17,7 +18,8 @@ function filesOf({ lists, booleans }: Parsed): FileOptions {
   return { files, recursive: booleans.recursive };
 }
 
-function watchingOf({ command, positionals, texts, booleans }: Parsed): KraneOptions {
+function watchingOf(parsed: Parsed): KraneOptions {
+  const { command, positionals, texts, booleans } = parsed;
   const [namespace, context] = command === "global-deploy" ? [undefined, ...positionals] : positionals;
   const { "global-timeout": timeout, "max-restarts": restarts, grace, settle } = texts;
   if (restarts !== undefined && !/^\d{1,9}$/.test(restarts)) throw misuse("--max-restarts must be a whole number");
@@ -25,6 +27,7 @@ function watchingOf({ command, positionals, texts, booleans }: Parsed): KraneOpt
     text === undefined ? undefined : secondsOf(flag, text) * 1000;
   const limit = millisecondsOf("--global-timeout", timeout);
   return {
+    ...connectionOf(parsed),
     namespace,
     context,
     wait: booleans["verify-result"] ?? true,

@@ -23,7 +23,8 @@ export function stateCounts(items: readonly { state?: State | undefined }[]): st
     .join(", ");
 }
 
-export function placeText({ namespace, context }: Place): string {
+export function placeText({ namespace, context, server }: Place): string {
+  if (server) return `namespace ${namespace}, server ${server}`;
   return context ? `namespace ${namespace}, context ${context}` : `namespace ${namespace}`;
 }
 

@@ -10,7 +10,7 @@ import { idOf, keyOf, type KubeObject, nameOf } from "../../model/object.ts";
 import { Refusal } from "../../model/problem.ts";
 import { type ResourceType, TYPES } from "../../model/resource-type.ts";
 import { deniedProblem } from "../../plan/parse-api-error.ts";
-import { needs } from "../../plan/permissions.ts";
+import { needsFor } from "../../plan/permissions.ts";
 import { isKeptAsData, reasonToKeep, RECREATED } from "../../plan/removals.ts";
 import { claimTemplatesOf, isClaimOf } from "../../plan/stateful-sets.ts";
 import { type ApplyPolicy, keysOf, type Removal } from "../../plan/types.ts";
@@ -72,7 +72,7 @@ export function withCreatedNamespace(namespace: KubeObject | undefined): Reviser
     const removal = removalOf(namespace, TYPES.Namespace, policy);
     const denied = removal.keep
       ? []
-      : await session.cluster.denied(needs(["delete"], removal.type, undefined), session);
+      : await session.cluster.denied(needsFor(["delete"], removal.type, namespace.metadata), session);
     const keep = denied.length > 0 ? "this account may not delete namespaces" : removal.keep;
     return { changes, removals: [...removals, { ...removal, keep }] };
   };

@@ -15,7 +15,7 @@ import { about, type Problem } from "../../model/problem.ts";
 import type { Permission } from "../../model/resource-type.ts";
 import type { RollbackResult } from "../../model/result.ts";
 import { planPatches, type WorkloadEdit } from "../../plan/patches.ts";
-import { needs, watchPermissions } from "../../plan/permissions.ts";
+import { needsFor, watchPermissions } from "../../plan/permissions.ts";
 import { UNRECORDED } from "../../release/ledger.ts";
 import type { WorkloadSnapshot } from "../../watch/snapshot.ts";
 import type { WaitOptions } from "../../watch/watcher.ts";
@@ -105,7 +105,7 @@ function releaseWarning({ live, patch }: Patching): Problem[] {
 function permissionsOf({ live, needs: more = [] }: Patching, wait: boolean): Permission[] {
   const { type } = subjectOf(live);
   return [
-    ...needs(["patch"], type, live.metadata.namespace),
+    ...needsFor(["patch"], type, live.metadata),
     ...more,
     ...(wait ? watchPermissions({ object: live, type }) : []),
   ];

@@ -10,8 +10,7 @@ import type { TiderunEvent } from "../../model/events.ts";
 import { Refusal } from "../../model/problem.ts";
 import { TYPES } from "../../model/resource-type.ts";
 import type { Result } from "../../model/result.ts";
-import { needs } from "../../plan/permissions.ts";
-import { inRelease, withLock } from "../../release/access.ts";
+import { inRelease, lockPermissions, withLock } from "../../release/access.ts";
 import { digestOf } from "../../util/json.ts";
 import { isEjson } from "./files.ts";
 import { filesToDeploy, type InputRequest, loadKraneInput } from "./input.ts";
@@ -48,14 +47,13 @@ async function inTurn(
   { global, selector = {}, timeout }: KraneDeployOptions,
   body: (locked: Session) => Promise<PartialResult>,
 ): Promise<PartialResult> {
-  const rights = needs(["get", "create", "update", "delete"], TYPES.Lease, session.namespace);
-  if ((await session.cluster.denied(rights, session)).length > 0) {
+  // No release has a dot in its name.
+  const scope = inRelease(session, `krane.${digestOf([global === true, selector])}`);
+  if ((await session.cluster.denied(lockPermissions(scope.release), session)).length > 0) {
     const message = `this account may not use Leases in ${session.namespace}, so another deploy could run at the same time`;
     warnOf(session, [{ code: "not-locked", message }]);
     return body(session);
   }
-  // No release has a dot in its name.
-  const scope = inRelease(session, `krane.${digestOf([global === true, selector])}`);
   return withLock(scope, "krane deploy", millisecondsOf("--global-timeout", timeout), body);
 }
 

@@ -10,7 +10,7 @@ import { CHANGE_CAUSE } from "../../model/pod-template.ts";
 import { about, Refusal, Unreachable } from "../../model/problem.ts";
 import { type Permission, type ResourceType, TYPES, versionsOf } from "../../model/resource-type.ts";
 import { scaleTargetOf, targetPathOf } from "../../plan/autoscalers.ts";
-import { needs } from "../../plan/permissions.ts";
+import { needs, needsFor } from "../../plan/permissions.ts";
 import { type Clock, poll } from "../../util/clock.ts";
 import { fieldsAt, withValue } from "../../util/data.ts";
 import { listRevisions } from "../../workloads/revisions.ts";
@@ -88,7 +88,7 @@ export function migrationPermissions({ deployment, controller, autoscalers }: Rc
   const { namespace, uid } = deployment.metadata;
   return [
     ...needs(uid ? [] : ["create"], TYPES.Deployment, namespace),
-    ...needs(controller ? ["delete"] : [], TYPES.ReplicationController, namespace),
+    ...(controller ? needsFor(["delete"], TYPES.ReplicationController, controller.metadata) : []),
     ...needs(["get", "create"], TYPES.ReplicaSet, namespace),
     ...autoscalers.flatMap(({ type }) => needs(["patch"], type, namespace)),
   ];

@@ -12,7 +12,7 @@ import { idOf, type KubeObject, type Manifest, nameOf } from "../../model/object
 import { about, Refusal } from "../../model/problem.ts";
 import { TYPES } from "../../model/resource-type.ts";
 import type { PlannedChange } from "../../model/result.ts";
-import { needs, watchPermissions } from "../../plan/permissions.ts";
+import { needsFor, watchPermissions } from "../../plan/permissions.ts";
 import { fieldsAt, numberAt, withValue } from "../../util/data.ts";
 import { takeSnapshot } from "../../watch/snapshot.ts";
 import type { WaitOptions } from "../../watch/watcher.ts";
@@ -105,7 +105,7 @@ async function migrateAndRoll(
   const id = idOf(deployment);
   const watching =
     context.options.wait === false ? [] : watchPermissions({ object: deployment, type: TYPES.Deployment });
-  const patching = needs(["patch"], TYPES.Deployment, id.namespace);
+  const patching = needsFor(["patch"], TYPES.Deployment, id);
   await requirePermissions(session, [...migrationPermissions(migration), ...patching, ...watching]);
   await dryRunMigration(session, migration);
   const stored = await storeDeployment(session, migration);
