@@ -23,7 +23,7 @@ const LAYERS = [
 const PURE = LAYERS.slice(LAYERS.indexOf("strategies"));
 /** All that the pure folders may import from outside. Add only what does no I/O. */
 const PURE_BUILT_INS = ["crypto", "util"];
-const PURE_PACKAGES = ["diff", "js-yaml", "json-p3", "kubernetes-types", "valibot"];
+const PURE_PACKAGES = ["@marcbachmann/cel-js", "diff", "js-yaml", "json-p3", "kubernetes-types", "valibot"];
 
 const within = (folders) => `^src/(${folders.join("|")})/`;
 const forbid = (name, from, to) => ({ name, severity: "error", from, to });

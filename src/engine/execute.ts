@@ -86,7 +86,7 @@ function startWatching({ steps, changes, watcher }: Run): Promise<void> {
   const watchable = pickAll(changes, keys).filter(
     ({ deferred, object, rollout }) => !(deferred && isCustom(object)) && rollout !== "again",
   );
-  return watcher.startWatching(watchable.map(({ toApply, type }) => ({ manifest: toApply, type })));
+  return watcher.startWatching(watchable.map(({ toApply, type, settings }) => ({ manifest: toApply, type, settings })));
 }
 
 type Runner = { start: (step: Step, after: Promise<unknown>) => Promise<void>; finish: () => Promise<Execution> };

@@ -1,5 +1,6 @@
 // Reads everything that the planner needs to know of the cluster.
 
+import { healthRuleFor, prepareRules } from "../health/rules.ts";
 import type { Session } from "../kube/runtime.ts";
 import { isCustom, isWorkload } from "../model/kinds.ts";
 import { applySetIdOf } from "../model/marks.ts";
@@ -21,9 +22,10 @@ export async function readLiveState(
   session: Session,
   desired: readonly Desired[],
   ledger: Pick<Ledger, "release" | "open" | "observe">,
-  namespaceIs?: Input["namespaceIs"],
+  { namespaceIs, judging }: Pick<Input, "namespaceIs" | "judging"> = {},
 ): Promise<LiveState> {
   const { release } = ledger;
+  const healthRules = judging?.health;
   const setId = release && applySetIdOf(release);
   const reads = emptyReads();
   const namespaces = desired.filter(isScalable).map(({ object }) => object.metadata.namespace);
@@ -32,6 +34,7 @@ export async function readLiveState(
     session.cluster.discover(session),
     listIn(session, [TYPES.HorizontalPodAutoscaler], namespaces),
     lookUp(session, reads, desired.map(toLookUp), { setId }),
+    prepareRules(healthRules),
   ]);
 
   const keys = new Set(keysOf(desired));
@@ -39,15 +42,18 @@ export async function readLiveState(
     const [type] = keys.has(key) ? [] : versionsOf(discovery, id);
     return type ? [{ id, type }] : [];
   });
-  const compared = desired.filter((one) => needsComparing(one, inventory.get(one.key), reads.live.get(one.key)));
+  const neededWhole = desired.filter(
+    (one) =>
+      needsComparing(one, inventory.get(one.key), reads.live.get(one.key)) || healthRuleFor(one.object, healthRules),
+  );
   await Promise.all([
     lookUp(session, reads, leftovers, { setId, whole: true }),
-    fillIn(session, reads, compared.map(toLookUp)),
+    fillIn(session, reads, neededWhole.map(toLookUp)),
   ]);
 
   const { live } = reads;
   session.redactor.learn([...live.values()].flatMap(secretValuesOf));
   // It was created only to hold the lock and the record, so it counts as this deploy's.
   if (namespaceIs === "new") live.delete(keyOf({ group: "", kind: "Namespace", name: session.namespace }));
-  return { release, salt, live, inventory: ledger.observe?.(inventory, live) ?? inventory, autoscalers };
+  return { release, salt, live, inventory: ledger.observe?.(inventory, live) ?? inventory, autoscalers, healthRules };
 }

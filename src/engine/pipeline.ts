@@ -25,7 +25,7 @@ export async function runPipeline(
   const { ledger, policy, waits } = profile;
 
   const resolved = await resolveInput(session, input, profile);
-  const state = await readLiveState(session, resolved.desired, ledger, input.namespaceIs);
+  const state = await readLiveState(session, resolved.desired, ledger, input);
   const wanted = await transform(session, resolved, state, profile);
 
   const drafted = await draftChanges(session, wanted, state, profile);

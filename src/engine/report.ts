@@ -18,7 +18,7 @@ function isBystander(change: Change): boolean {
 function bystanderHealth({ live, settings, reason }: Change): Health {
   if (!live) return { state: "ready", detail: reason ?? "in place" };
   if (settings.wait === false) return { state: "unverified", detail: "it is marked not to be waited for" };
-  if (!hasHealthRule(live)) return healthAlone(live, settings);
+  if (!hasHealthRule(live, settings)) return healthAlone(live, settings);
   // Nobody has read the Secrets of a Pod that is not watched.
   const health = healthAlone(secretNamesOf(live).length > 0 ? withoutOutput(live) : live, settings);
   return health.state === "waiting" && isKind(live, "PersistentVolumeClaim")
@@ -28,7 +28,7 @@ function bystanderHealth({ live, settings, reason }: Change): Health {
 
 export function bystanderWarnings(changes: readonly Change[]): Problem[] {
   return changes
-    .filter((change) => isBystander(change) && !change.untouched && hasHealthRule(change.object))
+    .filter((change) => isBystander(change) && !change.untouched && hasHealthRule(change.object, change.settings))
     .flatMap((change) => {
       const { state, detail, cause } = bystanderHealth(change);
       if (state === "ready" || state === "unverified")

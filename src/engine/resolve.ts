@@ -1,6 +1,7 @@
 // Gives the input's manifests their place in this cluster, and runs the profile's transforms on them.
 
 import { randomInt } from "node:crypto";
+import { healthRuleFor } from "../health/rules.ts";
 import { type Session, warnOf } from "../kube/runtime.ts";
 import { resolveManifests } from "../plan/resolve.ts";
 import type { Desired, LiveState } from "../plan/types.ts";
@@ -48,11 +49,18 @@ export async function resolveInput(
   );
 }
 
-export function transform(
+/** It comes after the transforms, which work out the settings of what they rewrite anew. */
+function withHealthRule(one: Desired, { healthRules }: LiveState): Desired {
+  const healthRule = healthRuleFor(one.object, healthRules);
+  return healthRule ? { ...one, settings: { ...one.settings, healthRule } } : one;
+}
+
+export async function transform(
   session: Session,
   wanted: DesiredState,
   state: LiveState,
   { transforms }: Profile,
 ): Promise<DesiredState> {
-  return through(wanted, transforms, (one, desired) => one.afterRead?.(desired, state, session));
+  const result = await through(wanted, transforms, (one, desired) => one.afterRead?.(desired, state, session));
+  return { ...result, desired: result.desired.map((one) => withHealthRule(one, state)) };
 }

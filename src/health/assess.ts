@@ -1,10 +1,12 @@
-import { settingsOf } from "../model/annotations.ts";
+import { type ObjectSettings, settingsOf } from "../model/annotations.ts";
+import type { HealthRule, Judging } from "../model/judging.ts";
 import { CRD, isCustom, isKind, isTask } from "../model/kinds.ts";
 import type { KubeObject } from "../model/object.ts";
 import type { Problem } from "../model/problem.ts";
-import { numberAt } from "../util/data.ts";
+import { isFields, numberAt } from "../util/data.ts";
 import { apiServiceHealth, definitionHealth } from "./api-extensions.ts";
 import { autoscalerHealth } from "./autoscaler.ts";
+import { judgingOf } from "./checked-judging.ts";
 import { claimHealth } from "./claim.ts";
 import { failed } from "./conditions.ts";
 import { customHealth } from "./custom.ts";
@@ -15,14 +17,16 @@ import { cronJobHealth, jobHealth } from "./job.ts";
 import { podHealth } from "./pod.ts";
 import { budgetHealth, quotaHealth } from "./policy-objects.ts";
 import { replicaSetHealth } from "./replica-set.ts";
+import { healthRuleFor } from "./rules.ts";
 import { ingressHealth, serviceHealth } from "./service.ts";
 import { statefulSetHealth } from "./stateful-set.ts";
 import { deletedTokenCause, isTokenSecret, tokenSecretHealth } from "./token-secret.ts";
-import type { Cause, HealthContext, Health } from "./types.ts";
+import type { Cause, Health, HealthContext } from "./types.ts";
 
-type HealthRule = (context: HealthContext) => Health;
+type Judge = (context: HealthContext) => Health;
 
-function ruleFor(object: KubeObject): HealthRule | undefined {
+function ruleFor(object: KubeObject, settings?: ObjectSettings): Judge | undefined {
+  if (settings?.healthRule) return (context) => customHealth(object, context);
   if (isKind(object, "Deployment.apps")) return (context) => deploymentHealth(object, context);
   if (isKind(object, "StatefulSet.apps")) return (context) => statefulSetHealth(object, context);
   if (isKind(object, "DaemonSet.apps")) return (context) => daemonSetHealth(object, context);
@@ -43,12 +47,12 @@ function ruleFor(object: KubeObject): HealthRule | undefined {
 }
 
 /** Whether the kind has a health rule. Other kinds, such as ConfigMaps and Roles, are ready once they are stored. */
-export function hasHealthRule(object: KubeObject): boolean {
-  return ruleFor(object) !== undefined;
+export function hasHealthRule(object: KubeObject, settings?: ObjectSettings): boolean {
+  return ruleFor(object, settings) !== undefined;
 }
 
 export function healthOf(object: KubeObject, context: HealthContext): Health {
-  const health = ruleFor(object)?.(context) ?? { state: "ready", detail: "in place" };
+  const health = ruleFor(object, context.settings)?.(context) ?? { state: "ready", detail: "in place" };
   // Deletion fails an object, unless it is a finished task. That may be cleaned up at any moment, and its result
   // stands.
   if (!object.metadata.deletionTimestamp || (isTask(object) && health.state !== "waiting")) return health;
@@ -61,6 +65,11 @@ export function goneCause(object: KubeObject): Cause {
   return { code: "deleted", message: "it was deleted, or moved to another release, while it was being watched" };
 }
 
+/** An object's settings, with the one of its release's rules that it falls under. */
+export function settingsUnder(rules: readonly HealthRule[] | undefined, object: KubeObject): ObjectSettings {
+  return { ...settingsOf(object), healthRule: healthRuleFor(object, rules) };
+}
+
 /** Judges an object by its own status, with no pods, events or history. */
 export function healthAlone(object: KubeObject, settings = settingsOf(object)): Health {
   const health = healthOf(object, { now: 0, policy: DEFAULT_HEALTH_OPTIONS, settings });
@@ -68,8 +77,8 @@ export function healthAlone(object: KubeObject, settings = settingsOf(object)): 
 }
 
 /** Whether a rollout has reached every pod, whatever smaller count was required of it. */
-export function isComplete(object: KubeObject): boolean {
-  const { state, partial } = healthAlone(object);
+export function isComplete(object: KubeObject, rules?: readonly HealthRule[]): boolean {
+  const { state, partial } = healthAlone(object, settingsUnder(rules, object));
   return !partial && (state === "ready" || state === "unverified");
 }
 
@@ -87,19 +96,14 @@ export type Assessment = Pick<Health, "state" | "detail" | "progress"> & {
   cause?: Pick<Problem, "code" | "message" | "hint">;
 };
 
-/** The state of one object as the API server returned it. It needs no cluster, and so sees no pods or events. */
-export function assessHealth(object: object): Assessment {
+function assess(object: object, rules?: readonly HealthRule[]): Assessment {
   const { apiVersion, kind, metadata } = object as Partial<KubeObject>;
   if (typeof apiVersion !== "string" || typeof kind !== "string") {
     return { state: "unverified", detail: "it has no apiVersion and kind, so it is not an API object" };
   }
   try {
-    const { state, detail, progress, cause } = healthAlone({
-      ...object,
-      apiVersion,
-      kind,
-      metadata: { name: "", ...metadata },
-    });
+    const whole = { ...object, apiVersion, kind, metadata: { name: "", ...metadata } };
+    const { state, detail, progress, cause } = healthAlone(whole, settingsUnder(rules, whole));
     return {
       state,
       detail,
@@ -112,4 +116,14 @@ export function assessHealth(object: object): Assessment {
     if (!(error instanceof TypeError)) throw error;
     return { state: "unverified", detail: `its fields do not have the types of a ${kind}` };
   }
+}
+
+/** With a team's own rules the answer is a promise, since their library has to be loaded. A bad rule rejects it. */
+export function assessHealth(object: object, options: Pick<Judging, "health">): Promise<Assessment>;
+/** The state of one object as the API server returned it. It needs no cluster, and so sees no pods or events. */
+export function assessHealth(object: object): Assessment;
+export function assessHealth(object: object, options?: Pick<Judging, "health">): Assessment | Promise<Assessment> {
+  // In `objects.map(assessHealth)` the second argument is an index.
+  if (!isFields(options)) return assess(object);
+  return judgingOf({ health: options.health }).then((judging) => assess(object, judging?.health));
 }

@@ -10,7 +10,7 @@ export const SIGNAL_SEVERITIES = ["failed", "faulty", "held", "unready", "busy",
 
 export type Severity = (typeof SIGNAL_SEVERITIES)[number];
 
-export type StatusSignal = { severity: Severity; text: string };
+export type StatusSignal = { severity: Severity; text: string; hint?: string };
 
 const MAX_TEXT_LENGTH = 600;
 

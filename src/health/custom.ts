@@ -1,5 +1,7 @@
-// The verdict on a custom resource: by its CRD's krane conditions, or else by the conventions that operators share.
+// The verdict from an object's status: by its release's rule, its CRD's krane conditions, or operators' conventions.
 import { isDeepStrictEqual } from "node:util";
+import type { HealthRule } from "../model/judging.ts";
+import { isWorkload } from "../model/kinds.ts";
 import type { KubeObject } from "../model/object.ts";
 import {
   evaluateRolloutConditions,
@@ -7,19 +9,20 @@ import {
   ROLLOUT_CONDITIONS,
   type RolloutConditions,
 } from "../model/rollout-conditions.ts";
-import { at, fieldsAt, numberAt, textAt } from "../util/data.ts";
-import { failed, stalled, UNOBSERVED } from "./conditions.ts";
+import { at, fieldsAt, isFields, numberAt, textAt } from "../util/data.ts";
+import { failed, isObserved, stalled, UNOBSERVED } from "./conditions.ts";
 import { conditionSignals, conditionsOf, readyConditions } from "./custom-conditions.ts";
 import { countSignals, flagSignals, isPausedForAWhile, phaseSignals } from "./custom-fields.ts";
-import { freshnessOf, SIGNAL_SEVERITIES, signal, type StatusSignal } from "./custom-signal.ts";
-import type { Cause, HealthContext, Health } from "./types.ts";
+import { freshnessOf, signal, SIGNAL_SEVERITIES, type StatusSignal } from "./custom-signal.ts";
+import { ruleSignal } from "./rules.ts";
+import type { Cause, Health, HealthContext } from "./types.ts";
 
 /** What a status says. `freshness` is absent when it does not say which generation it describes. */
 type Reading = { signals: StatusSignal[]; freshness: ReturnType<typeof freshnessOf> };
 
 const HINT = "This is its operator's own report. The operator's log may say more.";
 
-const causeOf = ({ text }: StatusSignal): Cause => ({ code: "resource-failed", message: text, hint: HINT });
+const causeOf = ({ text, hint = HINT }: StatusSignal): Cause => ({ code: "resource-failed", message: text, hint });
 
 const asBusy = (one: StatusSignal): StatusSignal => (one.severity === "held" ? { ...one, severity: "busy" } : one);
 
@@ -69,6 +72,32 @@ function byRolloutConditions(object: KubeObject, generation: number | undefined,
   return { signals: [outcome], freshness };
 }
 
+/** A status without the conditions, at any depth, that describe an earlier generation. */
+function withoutStale(status: unknown, generation: number | undefined): unknown {
+  const isStale = (item: unknown): boolean => freshnessOf(at(item, "observedGeneration"), generation) === "stale";
+  const within = (value: unknown): unknown => withoutStale(value, generation);
+  if (Array.isArray(status)) return status.filter((item) => !isStale(item)).map(within);
+  return isFields(status)
+    ? Object.fromEntries(Object.entries(status).map(([key, item]) => [key, within(item)]))
+    : status;
+}
+
+function byHealthRule(object: KubeObject, generation: number | undefined, rule: HealthRule): Reading {
+  // A workload's controller always reports its generation, and until then its status is only empty.
+  if (isWorkload(object) && !isObserved(object)) return { signals: [], freshness: "stale" };
+  const overall = freshnessOf(at(object, "status", "observedGeneration"), generation);
+  if (overall === "current") return { signals: [ruleSignal(rule, object)], freshness: overall };
+
+  const conditions = conditionsOf(object, generation);
+  const isSeen = conditions.some(({ freshness }) => freshness === "current");
+  if (!isSeen && (overall === "stale" || readyConditions(conditions).some(({ freshness }) => freshness === "stale")))
+    return { signals: [], freshness: "stale" };
+  const said = ruleSignal(rule, { ...object, status: withoutStale(object.status, generation) });
+  // Some operators move `status.observedGeneration` only on success, so their failures count once a condition is current.
+  if (overall === "stale") return { signals: said.severity === "failed" ? [said] : [], freshness: overall };
+  return { signals: [said], freshness: isSeen ? "current" : undefined };
+}
+
 function healthFrom(signals: readonly StatusSignal[]): Health | undefined {
   const rank = ({ severity }: StatusSignal): number => SIGNAL_SEVERITIES.indexOf(severity);
   const [worst] = signals.toSorted((a, b) => rank(a) - rank(b));
@@ -102,8 +131,12 @@ function afterSettling({ policy }: HealthContext, detail: string, cause?: Cause)
 }
 
 export function customHealth(object: KubeObject, context: HealthContext): Health {
-  const { definition, written } = context;
-  const annotation = textAt(definition?.crd, "metadata", "annotations", ROLLOUT_CONDITIONS);
+  const {
+    definition,
+    written,
+    settings: { healthRule },
+  } = context;
+  const annotation = healthRule ? undefined : textAt(definition?.crd, "metadata", "annotations", ROLLOUT_CONDITIONS);
   const rules = annotation === undefined ? undefined : parseRolloutConditions(annotation);
   if (rules && "error" in rules) {
     const message = `its CRD's ${ROLLOUT_CONDITIONS} cannot be used: ${rules.error}`;
@@ -111,13 +144,15 @@ export function customHealth(object: KubeObject, context: HealthContext): Health
     return { ...health, warnings: [...(health.warnings ?? []), { code: "invalid-annotation", message }] };
   }
   const pausedBy = ["suspend", "paused"].find((field) => at(object, "spec", field) === true);
-  if (pausedBy && !rules) return held(`spec.${pausedBy} is true, so it was not waited for`);
+  if (pausedBy && !rules && !healthRule) return held(`spec.${pausedBy} is true, so it was not waited for`);
 
   // The generation is ignored with no status subresource. Each write of status then raises it, so status never catches
   // up.
   const generation = definition?.hasStatus === false ? undefined : numberAt(object, "metadata", "generation");
-  const read = (subject: KubeObject): Reading =>
-    rules ? byRolloutConditions(subject, generation, rules) : byConventions(subject, generation);
+  const read = (subject: KubeObject): Reading => {
+    if (healthRule) return byHealthRule(subject, generation, healthRule);
+    return rules ? byRolloutConditions(subject, generation, rules) : byConventions(subject, generation);
+  };
   const { signals, freshness } = read(object);
   if (freshness === "stale") return healthFrom(signals) ?? UNOBSERVED;
 
@@ -127,7 +162,8 @@ export function customHealth(object: KubeObject, context: HealthContext): Health
     const cause = signals[0] && causeOf(signals[0]);
     return definition?.hasStatus ? afterSettling(context, detail, cause) : { state: "unverified", detail, cause };
   }
-  if (freshness === "current" || !written) return health;
+  // What a rule waits for is worth showing, however old the status is.
+  if (freshness === "current" || !written || (healthRule && health.state === "waiting")) return health;
 
   if (isDeepStrictEqual(object.status, written.status)) {
     const cause = health.cause && { ...health.cause, message: `before this change, ${health.cause.message}` };

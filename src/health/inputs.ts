@@ -1,3 +1,4 @@
+import type { ObjectSettings } from "../model/annotations.ts";
 import { isKind, isTask, isWorkload } from "../model/kinds.ts";
 import type { KubeObject } from "../model/object.ts";
 import { type ResourceType, TYPES } from "../model/resource-type.ts";
@@ -17,7 +18,8 @@ export function childTypesOf(object: KubeObject): ResourceType[] {
 }
 
 /** Whether an object's health can change after its write. For the others, the server's reply is all there is to know. */
-export function needsWatching(object: KubeObject): boolean {
+export function needsWatching(object: KubeObject, settings?: ObjectSettings): boolean {
+  if (settings?.healthRule) return true;
   if (isKind(object, "Service")) return textAt(object, "spec", "type") === "LoadBalancer";
   return hasHealthRule(object) && !isKind(object, "CronJob.batch");
 }

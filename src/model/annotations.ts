@@ -4,6 +4,7 @@ import { DURATION_FORMS, parseDuration } from "../util/duration.ts";
 import type { AnnotationRule } from "./annotation-rule.ts";
 import { badItemIn, DEPENDS_ON, unreadableOrder } from "./dependencies.ts";
 import { EXPOSE_RULES, type ExposeSettings } from "./expose-annotations.ts";
+import type { HealthRule } from "./judging.ts";
 import { CRD, isKind, isRolling, isWorkload } from "./kinds.ts";
 import { OWN_ANNOTATIONS } from "./marks.ts";
 import type { KubeObject, Manifest } from "./object.ts";
@@ -32,6 +33,8 @@ export type ObjectSettings = ExposeSettings & {
   /** Set on a CRD for its instances, as is `instanceTimeout`. */
   predeployed?: boolean;
   instanceTimeout?: number;
+  /** The release's own rule for the kind. No annotation sets it. */
+  healthRule?: HealthRule;
 };
 
 const OURS = "tiderun.dev/";

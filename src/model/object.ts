@@ -56,6 +56,13 @@ export function groupKindOf(subject: KubeObject | Pick<ObjectId, "group" | "kind
   return group ? `${subject.kind}.${group}` : subject.kind;
 }
 
+/** Some of an identity's fields, as `kind "Db" and name "main"`. */
+export function matchText(match: Partial<ObjectId>): string {
+  return Object.entries(match)
+    .map(([key, value]) => `${key} ${JSON.stringify(value)}`)
+    .join(" and ");
+}
+
 export function controllerUidOf({ metadata }: KubeObject): string | undefined {
   return metadata.ownerReferences?.find((owner) => owner.controller)?.uid;
 }

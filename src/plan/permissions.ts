@@ -31,8 +31,12 @@ export function needsFor(
   return needs(verbs, type, namespace).map((permission) => ({ ...permission, name: name || undefined }));
 }
 
-export function watchPermissions({ object, type }: Pick<Change, "object" | "type">): Permission[] {
-  if (!needsWatching(object)) return [];
+export function watchPermissions({
+  object,
+  type,
+  settings,
+}: Pick<Change, "object" | "type"> & Partial<Pick<Change, "settings">>): Permission[] {
+  if (!needsWatching(object, settings)) return [];
   const { namespace } = object.metadata;
   const types = [...childTypesOf(object), ...(needsEvents(object) ? [TYPES.Event] : [])];
   return [

@@ -1,6 +1,6 @@
 // What an attempt wrote is normally no state to return to. These are the exceptions.
 
-import { healthAlone, isComplete } from "../health/assess.ts";
+import { healthAlone, isComplete, settingsUnder } from "../health/assess.ts";
 import { isCustom, isWorkload } from "../model/kinds.ts";
 import { EDIT_MANAGER } from "../model/marks.ts";
 import { type Key, keyOf, type KubeObject } from "../model/object.ts";
@@ -31,18 +31,20 @@ function isHotfixed(live: KubeObject): boolean {
 }
 
 /** Whether it may have changed its data on this version. Any custom resource that is up may have. */
-function hasRunOnData(live: KubeObject): boolean {
-  return isCustom(live) ? healthAlone(live).state === "ready" : runsOnData(live, new Map()) && isComplete(live);
+function hasRunOnData(live: KubeObject, rules: LiveState["healthRules"]): boolean {
+  return isCustom(live)
+    ? healthAlone(live, settingsUnder(rules, live)).state === "ready"
+    : runsOnData(live, new Map()) && isComplete(live, rules);
 }
 
 /**
  * The objects on trial that have become what runs: those fixed by hand, the holders of data whose rollout completed,
  * and what those need. To undo the config under a working hotfix would make a combination that has never run.
  */
-export function settledKeys({ live, inventory }: LiveState): Set<Key> {
+export function settledKeys({ live, inventory, healthRules }: LiveState): Set<Key> {
   const onTrial = [...live].filter(([key]) => isOnTrial(inventory.get(key)));
   const settled = onTrial
-    .filter(([, object]) => isHotfixed(object) || hasRunOnData(object))
+    .filter(([, object]) => isHotfixed(object) || hasRunOnData(object, healthRules))
     .map(([, object]) => object);
   const workloads = settled.filter(isWorkload);
   const serving = onTrial.filter(([, object]) => workloads.some((workload) => serves(object, workload)));

@@ -1,6 +1,6 @@
 // Decides whether a task, which is a Job or a Pod that runs to completion, runs in this deploy.
 
-import { healthAlone } from "../health/assess.ts";
+import { healthAlone, settingsUnder } from "../health/assess.ts";
 import { isHook } from "../model/helm-hooks.ts";
 import { isKind } from "../model/kinds.ts";
 import { RUN_MARK } from "../model/marks.ts";
@@ -20,7 +20,7 @@ export function runsEveryDeploy(manifest: RecordedManifest): boolean {
 }
 
 /** Gives a task the id of its run. A task runs again when that changes: with its template, its config or the deploy. */
-export function planTaskRun(change: Change, { salt, inventory }: LiveState, deployId: DeployId): Change {
+export function planTaskRun(change: Change, { salt, inventory, healthRules }: LiveState, deployId: DeployId): Change {
   const { object, live, key } = change;
   const isPerDeploy = runsEveryDeploy(change);
   const taskRunId = keyedMark(salt, [
@@ -41,7 +41,7 @@ export function planTaskRun(change: Change, { salt, inventory }: LiveState, depl
   }
   const liveRunId = live.metadata.annotations?.[RUN_MARK];
   const again = (reason: string): Change => ({ ...marked, action: "replaced", write: true, reason });
-  if (healthAlone(live).state === "failed") return again("its last run failed");
+  if (healthAlone(live, settingsUnder(healthRules, live)).state === "failed") return again("its last run failed");
   // A task that is being cleaned up is not applied, since that could bring it back.
   if (live.metadata.deletionTimestamp && liveRunId === taskRunId)
     return { ...marked, action: "unchanged", write: false };

@@ -2,6 +2,7 @@
 
 import type { HealthContext } from "../health/types.ts";
 import type { ObjectSettings } from "../model/annotations.ts";
+import type { HealthRule } from "../model/judging.ts";
 import type { ReleaseId } from "../model/marks.ts";
 import type { Key, KubeObject, ObjectId } from "../model/object.ts";
 import type { Problem } from "../model/problem.ts";
@@ -45,6 +46,8 @@ export type LiveState = {
   inventory: Inventory;
   /** The namespaces' autoscalers. Absent when they may not be read. */
   autoscalers?: readonly KubeObject[];
+  /** The release's own health rules, ready to be evaluated. */
+  healthRules?: readonly HealthRule[];
 };
 
 /** What a command is allowed to do. Most of it comes from the user's flags. */

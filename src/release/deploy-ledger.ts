@@ -50,7 +50,7 @@ function asFound(live: KubeObject): KubeObject {
 /** The revision that stands for what a first deploy found in the cluster. */
 function baselineOf(found: readonly Change[], time: string, judging: Judging | undefined): NewRevision {
   const manifests = found.flatMap(({ live, type }) => (live ? [toDesired({ object: asFound(live) }, type)] : []));
-  const good = found.every(({ live }) => !live || !isWorkload(live) || isComplete(live));
+  const good = found.every(({ live }) => !live || !isWorkload(live) || isComplete(live, judging?.health));
   const message = "what was in the cluster before the first deploy";
   const digest = digestOfAll(manifests);
   return {

@@ -138,6 +138,7 @@ function isHead(value: unknown): value is Head {
       "rollback?": "object",
       "judging?": "object",
     }) &&
+    isListOf(at(item, "judging", "health") ?? [], (rule) => has(rule, { match: "object", ready: "string" })) &&
     isPartCount(at(item, "parts")) &&
     isListOf(at(item, "changes"), (line) => typeof line === "string");
   return (

@@ -1,6 +1,8 @@
 // The list of what a release owns: widened before the first write, and reconciled after the last.
 
-import { healthAlone, isComplete } from "../health/assess.ts";
+import { healthAlone, isComplete, settingsUnder } from "../health/assess.ts";
+import { healthRuleFor } from "../health/rules.ts";
+import type { HealthRule } from "../model/judging.ts";
 import { isKind, isRolling, isTask, isWorkload } from "../model/kinds.ts";
 import { idOf, type Key, keyOf, type KubeObject } from "../model/object.ts";
 import { RESTARTED_AT, templateOf } from "../model/pod-template.ts";
@@ -142,7 +144,7 @@ export function amended(
 }
 
 /** Whether everything that was applied since the last good revision has finished rolling out, as it was applied. */
-export function hasCompleted(inventory: Inventory, live: Live): boolean {
+export function hasCompleted(inventory: Inventory, live: Live, rules?: readonly HealthRule[]): boolean {
   return [...inventory].every(([key, entry]) => {
     if (entry.good === entry.digest) return true;
     const object = live.get(key);
@@ -151,17 +153,17 @@ export function hasCompleted(inventory: Inventory, live: Live): boolean {
     return (
       object.metadata.uid === entry.uid &&
       (isTask(object) || templateDigestOf(object) === entry.template) &&
-      isComplete(object)
+      isComplete(object, rules)
     );
   });
 }
 
-/** Whether every workload on trial would pass, going by its own status. */
-export function wouldPass(inventory: Inventory, live: Live): boolean {
+/** Whether every workload on trial, and all that a rule is for, would pass, going by its own status. */
+export function wouldPass(inventory: Inventory, live: Live, rules?: readonly HealthRule[]): boolean {
   return [...live].every(
     ([key, object]) =>
       !isOnTrial(inventory.get(key)) ||
-      !isWorkload(object) ||
-      ["ready", "unverified"].includes(healthAlone(object).state),
+      !(isWorkload(object) || healthRuleFor(object, rules)) ||
+      ["ready", "unverified"].includes(healthAlone(object, settingsUnder(rules, object)).state),
   );
 }

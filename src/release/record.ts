@@ -1,5 +1,6 @@
 // A release's record as one command sees it: read once, and then saved in order.
 
+import { prepareRules } from "../health/rules.ts";
 import type { Head } from "../model/record.ts";
 import type { Live } from "../plan/types.ts";
 import { recordPermissions, type ReleaseSession } from "./access.ts";
@@ -40,8 +41,9 @@ export function withObserved(head: Head, live: Live): Head {
   const latest = head.revisions.at(-1);
   if (latest?.outcome !== "succeeded" || latest.good) return head;
   const inventory = inventoryOf(head.inventory);
-  const good = hasCompleted(inventory, live);
-  if (!good && !(latest.unjudged && wouldPass(inventory, live))) return head;
+  const rules = latest.judging?.health;
+  const good = hasCompleted(inventory, live, rules);
+  if (!good && !(latest.unjudged && wouldPass(inventory, live, rules))) return head;
   return {
     ...head,
     revisions: head.revisions.with(-1, { ...latest, good, unjudged: undefined }),
@@ -66,6 +68,7 @@ export function ledgerBasics(
       record = await opening;
       const { salt, inventory, generated = {} } = record.head;
       session.redactor.learn(Object.values(generated));
+      await prepareRules(record.head.revisions.at(-1)?.judging?.health);
       return { salt, inventory: inventoryOf(inventory) };
     },
     observe(inventory, live) {

@@ -1,7 +1,7 @@
 // Sets our annotations on objects whose manifests are not the user's to edit.
 import { ANNOTATIONS } from "../model/annotations.ts";
 import { KIND_SHAPES } from "../model/judging-shape.ts";
-import { idOf, type Manifest } from "../model/object.ts";
+import { idOf, type Manifest, matchText } from "../model/object.ts";
 import { type Problem, refuseMistakes } from "../model/problem.ts";
 import { mappingShape, type Mistake, mistakeAt, mistakesIn, type Shape, textShape } from "../util/shape.ts";
 import type { Override } from "./options.ts";
@@ -79,8 +79,7 @@ export function unmatchedOverrides(
   return overrides.flatMap((override, index): Problem | [] => {
     if (manifests.some((manifest) => matches(override, manifest, namespace))) return [];
     const { match, source = `overrides[${index}]` } = override;
-    const wanted = Object.entries(match).map(([key, value]) => `${key} ${JSON.stringify(value)}`);
-    const message = `the override has no effect, because no object has ${wanted.join(" and ")}`;
+    const message = `the override has no effect, because no object has ${matchText(match)}`;
     return { code: "unmatched-override", source, message, hint: "See the objects with tiderun render." };
   });
 }

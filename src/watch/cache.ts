@@ -1,10 +1,11 @@
 // The watcher's cache: the informers that some objects' verdicts need, shared between them.
-import { childTypesOf, needsWatching } from "../health/inputs.ts";
 import { hasFailedWhole } from "../health/failed-pods.ts";
+import { childTypesOf, needsWatching } from "../health/inputs.ts";
 import type { RelatedObjects } from "../health/types.ts";
 import { hasCode } from "../kube/api-error.ts";
 import type { ReadOnlyRuntime } from "../kube/runtime.ts";
 import type { Collection } from "../kube/types.ts";
+import type { ObjectSettings } from "../model/annotations.ts";
 import { isKind, type Node, onlyKind, type Pod } from "../model/kinds.ts";
 import { PART_OF } from "../model/marks.ts";
 import { groupKindOf, keyOf, type KubeObject } from "../model/object.ts";
@@ -15,7 +16,7 @@ import { type Informer, parentOf, startInformer } from "./informer.ts";
 import { createPodHistory } from "./pod-history.ts";
 import { scopesFor } from "./scope.ts";
 
-export type Subject = { manifest: KubeObject; type: ResourceType };
+export type Subject = { manifest: KubeObject; type: ResourceType; settings?: ObjectSettings };
 
 export type WatchCache = {
   /** Opens the informers that these need, and resolves once each has its first list. */
@@ -131,7 +132,9 @@ export function createWatchCache(runtime: ReadOnlyRuntime, handlers: WatchCacheH
 
   return {
     async startWatching(subjects) {
-      const fresh = subjects.filter(({ manifest }) => needsWatching(manifest) && !watched.has(keyOf(manifest)));
+      const fresh = subjects.filter(
+        ({ manifest, settings }) => needsWatching(manifest, settings) && !watched.has(keyOf(manifest)),
+      );
       for (const inNamespace of groupBy(fresh, ({ manifest }) => manifest.metadata.namespace).values())
         open(inNamespace);
       const entries = subjects.flatMap(({ manifest }) => watched.get(keyOf(manifest)) ?? []);

@@ -130,7 +130,7 @@ function refresh(state: WatchState, context: WatchContext): number {
   const seen = cache.find(state.key, uid);
   if (seen && !isOlder(seen.object, state.object)) state.object = seen.object;
   if (state.finalCondition) state.object = { ...state.object, status: { conditions: [state.finalCondition] } };
-  if (!needsWatching(state.manifest) || state.isGone || (seen && !seen.deleted)) return Infinity;
+  if (!needsWatching(state.manifest, state.settings) || state.isGone || (seen && !seen.deleted)) return Infinity;
   if (seen && state.askedAt.get("itself") !== Infinity) state.askedAt.delete("itself");
   return ask(state, context, "itself", async () => {
     const object = await runtime.cluster.get(addressOf(state.type, idOf(state.stored)), runtime);

@@ -53,7 +53,7 @@ export function createWatchStates({ clock, emit }: ReadOnlyRuntime): WatchStates
       previous?.state !== state || previous.detail !== detail || !isDeepStrictEqual(previous.progress, progress);
     if (!isNews) return;
     version++;
-    if (previous || state !== "ready" || needsWatching(watched.manifest))
+    if (previous || state !== "ready" || needsWatching(watched.manifest, watched.settings))
       emit({ type: "health", object: idOf(watched.stored), state, detail, progress });
   }
 

@@ -129,7 +129,7 @@ export function createWatcher(
 
   /** Makes one round trip on the connection that carries the watches. If it has died, the informers will have said so. */
   async function confirmContact(): Promise<void> {
-    const witness = states.all().find(({ manifest }) => needsWatching(manifest));
+    const witness = states.all().find(({ manifest, settings }) => needsWatching(manifest, settings));
     if (witness) await runtime.cluster.get(addressOf(witness.type, idOf(witness.stored)), runtime);
     lastNewsAt = clock.now();
   }

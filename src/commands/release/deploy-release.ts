@@ -6,6 +6,8 @@ import { type Mode, runPipeline } from "../../engine/pipeline.ts";
 import type { Input } from "../../engine/profile.ts";
 import { resolveInCluster } from "../../engine/resolve.ts";
 import { type PipelineResult, resultOf } from "../../engine/result.ts";
+import { judgingOf } from "../../health/checked-judging.ts";
+import { unmatchedRules } from "../../health/rules.ts";
 import { hasCode } from "../../kube/api-error.ts";
 import { beforeWrite, type Session, warnOf } from "../../kube/runtime.ts";
 import { isKind } from "../../model/kinds.ts";
@@ -24,7 +26,6 @@ import type { PartialResult } from "../session.ts";
 import { onFailureOf, waitOptionsOf } from "../validate.ts";
 import type { Approval } from "./approval.ts";
 import { type LoadedInput, loadInput, withGivenFiles } from "./input.ts";
-import { judgingOf } from "./judging.ts";
 
 /** A deploy's manifests, and the check of the plan that was approved for them. */
 export type ReleaseInput = LoadedInput & { approval?: Approval };
@@ -43,6 +44,7 @@ export async function loadRelease(session: ReleaseSession, options: PlanOptions)
     const message = `${subject} the namespace ${namespace}, which wins over -n ${options.namespace}`;
     if (first) warnOf(session, [{ code: "other-namespace", ...locationOf(first), message }]);
   }
+  if (input.problems.length === 0) warnOf(session, unmatchedRules(judging?.health ?? [], input.manifests));
   const loaded = await withGivenFiles({ ...input, judging }, options.files);
   if (options.plan === undefined) return loaded;
   const { approvalOf } = await import("./approval.ts");

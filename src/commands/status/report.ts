@@ -1,11 +1,11 @@
 // Builds the status report from a snapshot. It does no I/O.
-import { hasHealthRule } from "../../health/assess.ts";
+import { hasHealthRule, settingsUnder } from "../../health/assess.ts";
 import { findingsOf, type Relations } from "../../health/findings/examine.ts";
-import { runsPods, type SnapshotIndex, indexSnapshot } from "../../health/findings/snapshot-index.ts";
+import { indexSnapshot, runsPods, type SnapshotIndex } from "../../health/findings/snapshot-index.ts";
 import type { KubeObject } from "../../model/object.ts";
 import { secretNamesOf, withoutOutputOf } from "../../model/pod-output.ts";
 import { referencesOf } from "../../model/pod-template.ts";
-import { type Redactor } from "../../model/redact.ts";
+import type { Redactor } from "../../model/redact.ts";
 import { type SecretValue, secretValuesOf } from "../../model/secret-values.ts";
 import type { StatusNode, StatusReport } from "../../model/status-report.ts";
 import { scaleTargetOf } from "../../plan/autoscalers.ts";
@@ -56,7 +56,9 @@ export function reportOf(
     (object) => release === undefined || releaseMarkOf(object) === markFor({ namespace, name: release }),
   );
   const podOwners = new Set(snapshot.podOwners);
-  const shown = members.filter((object) => (runsPods(object) ? podOwners.has(object) : hasHealthRule(object)));
+  const shown = members.filter((object) =>
+    runsPods(object) ? podOwners.has(object) : hasHealthRule(object, settingsUnder(live.rulesOf?.(object), object)),
+  );
   const found = new Map(shown.map((object) => [object, findingsOf(object, snapshot, relations)]));
   const tree = treeOf(
     shown,

@@ -1,6 +1,7 @@
 // Reads all that a status needs, with one list for each kind.
 import { hasHealthRule } from "../../health/assess.ts";
 import type { ClusterSnapshot } from "../../health/findings/snapshot-index.ts";
+import { healthRuleFor, prepareRules } from "../../health/rules.ts";
 import type { HealthContext } from "../../health/types.ts";
 import type { Session } from "../../kube/runtime.ts";
 import type { Collection } from "../../kube/types.ts";
@@ -8,9 +9,10 @@ import { isCustom, isKind } from "../../model/kinds.ts";
 import { PART_OF, RECORD_LABEL } from "../../model/marks.ts";
 import { groupKindOf, keyOf, type KubeObject } from "../../model/object.ts";
 import { apiVersionOf, type ResourceType, TYPES, versionsOf } from "../../model/resource-type.ts";
+import { currentJudging } from "../../release/revisions.ts";
 import { uniqueBy } from "../../util/data.ts";
 import type { Reader } from "./readers.ts";
-import { type FoundRelease, recordsIn } from "./releases.ts";
+import { type FoundRelease, markFor, recordsIn, releaseMarkOf } from "./releases.ts";
 
 /** What a status covers. With no `namespace`, that is the whole cluster. */
 export type StatusScope = { namespace?: string; release?: string };
@@ -88,6 +90,9 @@ export async function readStatusSnapshot(session: Session, read: Reader, scope: 
 
   // A second round reads the other namespaces and kinds that the releases' records name.
   const records = recordsIn(objects.flat()).filter(({ id }) => (scope.release ?? id.name) === id.name);
+  const rules = new Map(records.map(({ id, head }) => [markFor(id), currentJudging(head?.revisions ?? [])?.health]));
+  const allRules = [...rules.values()].flatMap((own) => own ?? []);
+  await prepareRules(allRules);
   const entries = records.flatMap(({ head }) => head?.inventory ?? []);
   const elsewhere = new Set(
     entries.flatMap(({ namespace }) =>
@@ -100,7 +105,7 @@ export async function readStatusSnapshot(session: Session, read: Reader, scope: 
     (entry) =>
       versionsOf(discovery, entry)
         .slice(0, 1)
-        .filter((type) => hasHealthRule(blankOf(type)))
+        .filter((type) => hasHealthRule(blankOf(type)) || healthRuleFor(blankOf(type), allRules))
         .map((type) => ({ type, namespace: scope.namespace && entry.namespace, labelSelector: PART_OF })),
   );
 
@@ -129,6 +134,7 @@ export async function readStatusSnapshot(session: Session, read: Reader, scope: 
     objects: sorted.map(({ object }) => object),
     isListed: (kind, namespace = "") => listed.has(`${kind}/${namespace}`) || listed.has(`${kind}/`),
     definitionOf: (custom) => definitions.get(groupKindOf(custom)),
+    rulesOf: (object) => rules.get(releaseMarkOf(object) ?? ""),
     records,
     unlisted: [...unlisted].toSorted(),
   };

@@ -1,4 +1,5 @@
 // Live objects at one moment, indexed for the questions that findings ask.
+import type { HealthRule } from "../../model/judging.ts";
 import { isKind, isWorkload, onlyKind, type Pod } from "../../model/kinds.ts";
 import { controllerUidOf, keyOf, type KubeObject, type ObjectId } from "../../model/object.ts";
 import { indexByPodLabels } from "../../model/selector.ts";
@@ -16,6 +17,8 @@ export type ClusterSnapshot = {
   /** Whether every object of this kind in the namespace is among them. Nothing else can be called missing. */
   isListed: (kind: string, namespace: string | undefined) => boolean;
   definitionOf?: (custom: KubeObject) => HealthContext["definition"];
+  /** The health rules of the release that an object belongs to. */
+  rulesOf?: (object: KubeObject) => readonly HealthRule[] | undefined;
 };
 
 export type SnapshotIndex = ClusterSnapshot & {

@@ -3,12 +3,12 @@ import { settingsOf } from "../../model/annotations.ts";
 import { isKind, isTask, isWorkload, onlyKind, type Pod } from "../../model/kinds.ts";
 import type { KubeObject } from "../../model/object.ts";
 import { formatDuration } from "../../util/duration.ts";
-import { healthOf, progressDeadlineOf } from "../assess.ts";
-import { containersIn, terminationText, crashCountOf, terminationHint } from "../container.ts";
+import { healthOf, progressDeadlineOf, settingsUnder } from "../assess.ts";
+import { containersIn, crashCountOf, terminationHint, terminationText } from "../container.ts";
 import { lengthOf, RECENT } from "../crashes.ts";
 import { DEFAULT_HEALTH_OPTIONS } from "../defaults.ts";
-import { isLeaving, isReady, assessPod, worstOf } from "../pod.ts";
-import type { Cause, ContainerHistory, HealthContext, Health } from "../types.ts";
+import { assessPod, isLeaving, isReady, worstOf } from "../pod.ts";
+import type { Cause, ContainerHistory, Health, HealthContext } from "../types.ts";
 import { isPresent } from "./references.ts";
 import type { Diagnosis, SnapshotIndex } from "./snapshot-index.ts";
 
@@ -53,7 +53,7 @@ function contextFor(object: KubeObject, snapshot: SnapshotIndex): HealthContext 
     now,
     policy: { ...DEFAULT_HEALTH_OPTIONS, settle: 0 },
     // `required-rollout` is ignored. It lets a deploy end early, but does not make the other pods healthy.
-    settings: { ...settingsOf(object), requiredRollout: undefined },
+    settings: { ...settingsUnder(snapshot.rulesOf?.(object), object), requiredRollout: undefined },
     related: seesAll ? related : undefined,
     definition: snapshot.definitionOf?.(object),
   };

@@ -1,4 +1,5 @@
 // From the text of tiderun.yaml to its checked contents.
+import { expressionMistakes } from "../../health/rules.ts";
 import { judgingMistakes } from "../../model/judging-shape.ts";
 import { type Problem, Refusal, refuseIfAny } from "../../model/problem.ts";
 import { at, uniqueBy } from "../../util/data.ts";
@@ -38,7 +39,11 @@ function onlyDocument(text: string, name: string): unknown {
 }
 
 async function sectionMistakes(section: Section): Promise<Mistake[]> {
-  return [...overrideMistakes(section.overrides ?? []), ...judgingMistakes(section)];
+  return [
+    ...overrideMistakes(section.overrides ?? []),
+    ...judgingMistakes(section),
+    ...(await expressionMistakes(section.health)),
+  ];
 }
 
 /** With environments, the common keys are judged only as each one inherits them: a check may get its Prometheus there. */

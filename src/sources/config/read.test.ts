@@ -145,6 +145,7 @@ test.each([
   ["sources: []\nrelease: a\nsources: []", 3, 'The key "sources" is repeated from tiderun.yaml:1'],
   ["release: a\n---\nrelease: b", 3, "A second document"],
   ["release: a\n\tnamespace: b", 2, "Not valid YAML"],
+  ["health:\n- match: {kind: A}\n  ready: status.up\n  failed: >\n    status.a &&", 4, "failed is not valid CEL"],
   [map("a"), 1, "This is a manifest"],
   ["health:\n- match: {kind: A}\n  ready: !has(status.error) && true", 3, "is a YAML tag"],
   ["overrides:\n- match: {kind: A}\n  annotations:\n    tiderun.dev/prune: always", 4, "Valid values: never."],
