@@ -18,7 +18,7 @@ const PROVIDERS = {
 };
 /** What comes from conda-forge, beside Kubernetes itself. */
 const PROGRAMS = ["etcd", "openssl", "kubernetes-helm=4", "kustomize", "go-sops", "age", "traefik", "prometheus"];
-const EXACT_PACKAGES = ["busybox-static", "containernetworking-plugins"];
+const EXACT_PACKAGES = ["busybox-static", "containernetworking-plugins", "ruby-activesupport"];
 
 function toolsFolder(kubernetes: string): string {
   return join(process.env.XDG_CACHE_HOME ?? join(homedir(), ".cache"), "tiderun-rig", kubernetes);

@@ -1,10 +1,10 @@
-import { HELPERS } from "./helpers.ts";
+import { LIBRARIES } from "./libraries.ts";
 
 /**
  * The Ruby program that renders every template of a request. It is a string so that it survives bundling. The request
  * follows it as base64 JSON, and the reply is JSON on stdout: `{ bindings: [error], templates: [{ text } or error] }`.
  */
-export const DRIVER = String.raw`${HELPERS}
+export const DRIVER = String.raw`${LIBRARIES}
 module Tiderun
   # Its message is ours, and safe to show.
   class Fault < StandardError; end
@@ -107,13 +107,20 @@ module Tiderun
     secrets.sort_by { |text| -text.size }.reduce(message.b) { |text, secret| text.gsub(secret.b, "***") }.force_encoding("UTF-8").scrub
   end
 
+  # Whether the error is one that ActiveSupport, which is missing, may cure.
+  def self.lacks_active_support?(error)
+    return false if HAS_ACTIVE_SUPPORT
+    return error.message.include?("active_support") if error.is_a?(LoadError)
+    error.is_a?(NoMethodError) || (error.is_a?(NameError) && error.name.to_s.match?(/ActiveSupport|IndifferentAccess/))
+  end
+
   def self.render(template, variables)
     renderer = Renderer.new(template["variables"].merge(variables), template["partials"])
     text = renderer.render(template["text"], template["name"]).to_s.dup.force_encoding("UTF-8")
     raise Fault, "The template's output is not UTF-8 text" unless text.valid_encoding?
     { text: text }
   rescue Exception => error
-    { message: describe(error, variables), trail: renderer.trail(error) }
+    { message: describe(error, variables), trail: renderer.trail(error), lacksActiveSupport: lacks_active_support?(error) }
   end
 
   def self.run(request)

@@ -47,18 +47,44 @@ test("with no Ruby, the message says what to install, and plain files still load
 });
 
 describe.skipIf(spawnSync("ruby", ["-v"]).error)("in Ruby", () => {
-  test("tags, trimming, the standard library and the helpers", async () => {
+  test("tags, trimming and the standard library", async () => {
     const cases = {
       "a\n  <%- 2.times do |i| -%>\n<%= i %>\n  <%- end -%>\n<%# no %><%% b": "a\n0\n1\n<% b",
       "<% if true -%>\r\nGrüß\r\n<% end -%>\r\n": "Grüß\n",
       '<%= nil %><%= ["a", 1] %><% puts "noise" %>': '["a", 1]',
       '<%= Base64.strict_encode64("a") %> <%= { a: 1 }.to_json %> <%= [1].to_yaml %>': 'YQ== {"a":1} ---\n- 1\n',
-      '<%= [" ".blank?, nil.present?, [].presence, 5.minutes, 1.hour.to_i] %>': "[true, false, nil, 300, 3600]",
+      '<%= ["a b".shellescape, URI("a://b/c").host, Pathname("a/b").basename, Zlib.crc32("a")].join(" ") %>':
+        "a\\ b b b 3904355907",
+      '<%= OpenSSL::HMAC.hexdigest("SHA256", "k", "v").size %>': "64",
+      "<%= local_variables.grep_v(/erbout/).sort %> <%= current_sha.inspect %>": "[:current_sha, :deployment_id] nil",
+    };
+    expect(await outputsOf(Object.keys(cases))).toEqual(Object.values(cases));
+  });
+
+  test("with no ActiveSupport, only a template that needs it fails, and says what to install", async () => {
+    const broken = folderWith({ "active_support.rb": "raise LoadError, 'cannot load such file -- active_support'" });
+    vi.stubEnv("RUBYLIB", broken);
+    const hint = expect.stringContaining("apt install ruby-activesupport");
+    expect(await outputsOf(["<%= 1 %>", "<%= nil.present? %>", "<%= ActiveSupport %>", "<%= typo %>"])).toEqual([
+      "1",
+      expect.objectContaining({ message: expect.stringContaining("no method present?"), hint }),
+      expect.objectContaining({ hint }),
+      expect.not.objectContaining({ hint }),
+    ]);
+  });
+
+  test.skipIf(spawnSync("ruby", ["-e", 'require "active_support"']).status !== 0)("ActiveSupport", async () => {
+    const cases = {
+      '<%= { "a" => { "b" => 1 } }.deep_merge("a" => { "c" => "<&>" }).reverse_merge("a" => 0).to_json %>':
+        '{"a":{"b":1,"c":"<&>"}}',
+      '<%= { "a" => { "b" => 1 } }.deep_symbolize_keys[:a].stringify_keys["b"] %><%= nil.try(:size) %>': "1",
+      '<%= "a long name".truncate(6) %> <%= "  a\n   b".strip_heredoc %>': "a l... a\n b",
+      '<%= [" ".blank?, nil.present?, [].presence, 1.hour.to_i] %> <%= 5.minutes %>': "[true, false, nil, 3600] 300",
       '<%= ["my_app".camelize, "HTTPServer".underscore, "a_b".dasherize, "my_app".titleize].join(" ") %>':
         "MyApp http_server a-b My App",
       '<%= ["Café Feature/x".parameterize, "policy".pluralize, "boxes".singularize].join(" ") %>':
         "cafe-feature-x policies box",
-      "<%= local_variables.grep_v(/erbout/).sort %> <%= current_sha.inspect %>": "[:current_sha, :deployment_id] nil",
+      "<%= 2.days.ago < 1.week.from_now %>": "true",
     };
     expect(await outputsOf(Object.keys(cases))).toEqual(Object.values(cases));
   });

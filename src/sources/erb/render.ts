@@ -16,6 +16,9 @@ export type ErbOptions = Pick<InputOptions, "bindings" | "currentSha" | "partial
 export type Rendered = { name: string; text: string } | { name: string; problem: Problem };
 
 const MAX_TRAIL = 10;
+const NO_ACTIVE_SUPPORT =
+  "This Ruby has no ActiveSupport, which gives templates methods such as present? and deep_merge. " +
+  "Install it with `apt install ruby-activesupport` or `gem install activesupport`.";
 
 async function readBindings({ bindings = [], signal }: ErbOptions): Promise<Binding[]> {
   const report = emptyReport();
@@ -48,7 +51,8 @@ function problemOf(code: ProblemCode, error: unknown, name: string): Problem {
   const trail = at(error, "trail");
   const [source = name, ...callers] = Array.isArray(trail) ? trail.slice(0, MAX_TRAIL).map(String) : [];
   const through = callers.map((caller) => `, from ${caller}`).join("");
-  return { code, source, message: `${textAt(error, "message") ?? "Ruby gave no result"}${through}` };
+  const message = `${textAt(error, "message") ?? "Ruby gave no result"}${through}`;
+  return { code, source, message, ...(at(error, "lacksActiveSupport") === true && { hint: NO_ACTIVE_SUPPORT }) };
 }
 
 function replyIn(stdout: Buffer): unknown {
@@ -69,7 +73,7 @@ export async function renderErb(templates: readonly ErbTemplate[], options: ErbO
   const input = DRIVER + Buffer.from(request).toString("base64");
   const finished = await execProgram(["ruby", "-E", "UTF-8", "-"], { name: source, input, signal: options.signal });
   if (!finished) {
-    const hint = "Install Ruby 2.6 or later, as with `apt install ruby` or `brew install ruby`. No gems are needed.";
+    const hint = "Install Ruby 2.6 or later, as with `apt install ruby ruby-activesupport` or `brew install ruby`.";
     throw new Refusal({
       code: "missing-program",
       source,
