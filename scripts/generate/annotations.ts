@@ -25,7 +25,8 @@ const MEANINGS: Record<string, string> = {
 
   "krane.shopify.io/required-rollout": "As `tiderun.dev/required-rollout`, which wins",
   "krane.shopify.io/timeout-override": "As `tiderun.dev/timeout`, which wins",
-  "krane.shopify.io/deploy-method-override": "`replace-force` lets it be re-created. See [writes](../krane.md#writes)",
+  "krane.shopify.io/deploy-method-override":
+    "`replace-force` lets it be re-created. See [krane](../krane.md#what-differs)",
   "krane.shopify.io/skip-endpoint-validation": "Do not check that it selects any pods",
   "krane.shopify.io/predeployed": "Whether its instances go before the workloads",
   "krane.shopify.io/instance-timeout": "The deadline of its instances",

@@ -136,7 +136,7 @@ async function dryRun(runtime: Runtime, change: Change, policy: ApplyPolicy): Pr
   let tried: Tried;
   try {
     const toApply = withoutFilledPlaceholders(change.toApply, live);
-    const takeover = policy.forceConflicts ? { fromAppliers: true } : undefined;
+    const takeover = policy.forceConflicts ? { ...change.takeover, fromAppliers: true } : change.takeover;
     tried = await tryUpdate(runtime, { ...change, toApply, takeover }, live, policy);
   } catch (error) {
     const fields = error instanceof ApiError ? immutableFieldsIn(error) : [];
@@ -156,6 +156,11 @@ async function dryRun(runtime: Runtime, change: Change, policy: ApplyPolicy): Pr
     }
   }
   const shortfall = restoredProblem(change, names);
+  // kubectl passes here, and leaves the value.
+  if (change.takeover?.like && !goesOn) {
+    warnOf(runtime, [shortfall]);
+    return asTried(runtime, tried, live);
+  }
   if (!goesOn) throw new Refusal(shortfall);
   return { ...asTried(runtime, tried, live), shortfall, reason: shortfall.message };
 }

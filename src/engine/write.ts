@@ -7,10 +7,11 @@ import { idOf, type KubeObject } from "../model/object.ts";
 import { locationOf, Refusal } from "../model/problem.ts";
 import { isPredecessor } from "../plan/managers.ts";
 import { type Conflict, conflictsIn } from "../plan/parse-api-error.ts";
-import { withDistinctPortKeys } from "../plan/repeated-items.ts";
+import { repeatsEnv, withDistinctPortKeys } from "../plan/repeated-items.ts";
 import { takeoverFor } from "../plan/takeover.ts";
 import type { ApplyPolicy, Change } from "../plan/types.ts";
 import { at, withValue } from "../util/data.ts";
+import { writeWhole } from "./write-whole.ts";
 
 const TAKEOVER_TRIES = 10;
 
@@ -22,6 +23,7 @@ export async function applyChange(
   options: WriteOptions,
   onOverride?: (conflicts: Conflict[]) => void,
 ): Promise<KubeObject> {
+  if (repeatsEnv(change.toApply)) return writeWhole(cluster, change, options);
   const { type } = change;
   const toApply = withDistinctPortKeys(change.toApply);
   try {

@@ -2,6 +2,7 @@ import { expect, test } from "vitest";
 import { deployment, job, service, statefulSet } from "../../test/support/manifests.ts";
 import { contextOf, named, observed, pod } from "../../test/support/recorded.ts";
 import { healthOf } from "./assess.ts";
+import { DEFAULT_HEALTH_OPTIONS } from "./defaults.ts";
 import { hasReadyEndpoint } from "./service-selection.ts";
 
 const POD_NAME = "statefulset.kubernetes.io/pod-name";
@@ -66,4 +67,24 @@ test.each([
   const metadata = { namespace: "shop", labels: { "kubernetes.io/service-name": owner } };
   const slice = named("discovery.k8s.io/v1", "EndpointSlice", "", { metadata, endpoints: [{ conditions }] });
   expect(hasReadyEndpoint(observed(service()), [slice])).toBe(expected);
+});
+
+const stale = { ports: [{ port: 80, targetPort: "stale" }] };
+const balancer = { type: "LoadBalancer" };
+const addressed = { loadBalancer: { ingress: [{ ip: "192.0.2.1" }] } };
+
+test.each([
+  ["a port name that no pod has", stale, {}, { candidates: [deployment()] }, "failed", "unverified"],
+  ["no pod", {}, {}, {}, "failed", "failed"],
+  ["only pods on their way out", {}, {}, { hasReadyEndpoint: true, workedBefore: true }, "failed", "unverified"],
+  ["no pod, and no address yet", balancer, {}, {}, "failed", "waiting"],
+  ["no pod, and an address", balancer, addressed, {}, "failed", "unverified"],
+])("a Service with %s, to us and to krane", (_, spec, status, known, ...states) => {
+  const backends = { candidates: [], mayAppear: false, ...known };
+  const stateWith = (servicesAsKrane) =>
+    healthOf(
+      { ...service({ spec }), status },
+      { now: 0, settings: {}, backends, policy: { ...DEFAULT_HEALTH_OPTIONS, servicesAsKrane } },
+    ).state;
+  expect([false, true].map(stateWith)).toEqual(states);
 });

@@ -79,7 +79,7 @@ function externalAddressOf(object: KubeObject): string | undefined {
   return typeof address === "string" ? address : undefined;
 }
 
-function addressHealth(service: Service, { settings }: HealthContext): Health {
+function addressHealth(service: Service, { settings, policy }: HealthContext): Health {
   if (service.spec?.type !== "LoadBalancer") return { state: "ready", detail: "in place" };
 
   const address = externalAddressOf(service);
@@ -89,19 +89,25 @@ function addressHealth(service: Service, { settings }: HealthContext): Health {
     message: "its load balancer has no address yet",
     hint: "Check the Service's events, and that the cluster has a load balancer controller.",
   };
+  const detail = "waiting for its load balancer's address";
+  if (policy.servicesAsKrane) return { state: "waiting", detail, cause };
   const health: Health = { state: "unverified", detail: cause.message, cause };
-  return {
-    state: "waiting",
-    detail: "waiting for its load balancer's address",
-    fallback: { after: settings.timeout ?? ADDRESS_WAIT, health },
-  };
+  return { state: "waiting", detail, fallback: { after: settings.timeout ?? ADDRESS_WAIT, health } };
 }
 
 export function serviceHealth(service: Service, context: HealthContext): Health {
-  const { backends, settings } = context;
+  const { backends, settings, policy } = context;
   const fault = backends && !settings.skipEndpointValidation ? routingOf(service, backends) : undefined;
   if (!fault) return addressHealth(service, context);
-  return fault.certain ? failed(fault) : { state: "unverified", detail: fault.message, cause: fault };
+  if (policy.servicesAsKrane && service.spec?.type === "LoadBalancer") {
+    const health = addressHealth(service, context);
+    if (health.state === "waiting") return health;
+  }
+  const failsKrane =
+    fault.code === "selects-nothing" && !backends?.hasReadyEndpoint && service.spec?.type !== "LoadBalancer";
+  return fault.certain && (failsKrane || !policy.servicesAsKrane)
+    ? failed(fault)
+    : { state: "unverified", detail: fault.message, cause: fault };
 }
 
 export function ingressHealth(ingress: KubeObject): Health {

@@ -47,6 +47,11 @@ export type HealthOptions = {
   settle: number;
   /** A Job passes once it has been running for this many milliseconds, unless it is awaited as a stage of its own. */
   jobPassesAfter?: number;
+  /**
+   * krane's rule for Services: a LoadBalancer must get an address, and any other must select a pod. Every other fault
+   * is a warning.
+   */
+  servicesAsKrane?: boolean;
 };
 
 /** What the watcher remembers of a container: how often it had ended before our write, and when this run was first seen. */

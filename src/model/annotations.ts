@@ -1,6 +1,6 @@
 // The annotations that users write: what each means, where it may stand, and how its value is read.
 import { fieldsAt, textAt } from "../util/data.ts";
-import { DURATION_FORMS, parseDuration } from "../util/duration.ts";
+import { DURATION_FORMS, formatDuration, parseDuration } from "../util/duration.ts";
 import type { AnnotationRule } from "./annotation-rule.ts";
 import { badItemIn, DEPENDS_ON, unreadableOrder } from "./dependencies.ts";
 import { EXPOSE_RULES, type ExposeSettings } from "./expose-annotations.ts";
@@ -65,7 +65,7 @@ function flag(setting: keyof ObjectSettings): AnnotationRule<ObjectSettings> {
 
 function duration(setting: keyof ObjectSettings, least = 1000): AnnotationRule<ObjectSettings> {
   return {
-    valid: `${DURATION_FORMS}, from ${least === 0 ? "0s" : "1 second"} to 24 hours`,
+    valid: `${DURATION_FORMS}, from ${formatDuration(least)} to 24 hours`,
     read: (value) => {
       const milliseconds = parseDuration(value) ?? -1;
       return milliseconds >= least && milliseconds <= 24 * 3_600_000 ? { [setting]: milliseconds } : undefined;
@@ -87,14 +87,14 @@ const requiredRollout: AnnotationRule<ObjectSettings> = {
 /** The rule for each annotation. Where two keys give one setting, the later wins. */
 export const ANNOTATIONS: Readonly<Record<string, AnnotationRule<ObjectSettings>>> = {
   [`${OLD_KRANE}required-rollout`]: requiredRollout,
-  [`${OLD_KRANE}timeout-override`]: duration("timeout"),
+  [`${OLD_KRANE}timeout-override`]: duration("timeout", 1),
 
   [`${KRANE}required-rollout`]: requiredRollout,
-  [`${KRANE}timeout-override`]: duration("timeout"),
+  [`${KRANE}timeout-override`]: duration("timeout", 1),
   [`${KRANE}deploy-method-override`]: oneOf("deployMethod", "create", "replace", "replace-force"),
   [`${KRANE}skip-endpoint-validation`]: { ...flag("skipEndpointValidation"), on: SERVICE },
   [`${KRANE}predeployed`]: { ...flag("predeployed"), on: DEFINITION },
-  [`${KRANE}instance-timeout`]: { ...duration("instanceTimeout"), on: DEFINITION },
+  [`${KRANE}instance-timeout`]: { ...duration("instanceTimeout", 1), on: DEFINITION },
   [`${KRANE}instance-rollout-conditions`]: {
     on: DEFINITION,
     valid: '"true", or a JSON object with success_conditions and, optionally, failure_conditions',

@@ -8,6 +8,15 @@ export type Requirement = { key: string; operator: string; values: readonly stri
 /** A label selector. All of its requirements must hold. */
 export type Selector = readonly Requirement[];
 
+const NAME = String.raw`[a-z\d](?:[\w.-]{0,61}[a-z\d])?`;
+const LABEL = new RegExp(String.raw`^((?:[a-z\d.-]{1,253}/)?${NAME})=(${NAME}|)$`, "i");
+
+/** Reads `key=value`. Undefined unless both are valid in a label. */
+export function parseLabel(text: string): [string, string] | undefined {
+  const [, key, value] = LABEL.exec(text.trim()) ?? [];
+  return key === undefined || value === undefined ? undefined : [key, value];
+}
+
 export function selectorFromLabels(labels: Fields): Selector {
   return Object.entries(labels).map(([key, value]) => ({ key, operator: "In", values: [String(value)] }));
 }

@@ -70,7 +70,7 @@ export function projectionPatch(live: KubeObject, body: KubeObject, { managedFie
     ...fields.flatMap((key) =>
       operation(`/${key.replaceAll("~", "~0").replaceAll("/", "~1")}`, live[key], at(result, key)),
     ),
-    ...["labels", "annotations"].flatMap((key) =>
+    ...["labels", "annotations", "finalizers", "ownerReferences"].flatMap((key) =>
       operation(`/metadata/${key}`, at(live.metadata, key), at(metadata, key)),
     ),
   ];

@@ -39,15 +39,12 @@ function withoutRedundantPorts(ports: readonly Fields[]): Fields[] {
   );
 }
 
-/**
- * Drops each variable that a later one overrides, unless a `$(NAME)` may mean it. Files have lost these when they were
- * loaded, but a rollback may return to an object that kubectl made.
- */
-function withoutOverriddenEnv(env: readonly Fields[]): Fields[] {
-  const last = new Map(env.map(({ name }, index) => [name, index]));
-  const isUsed = (name: unknown, from: number, to: number): boolean =>
-    env.slice(from + 1, to + 1).some(({ value }) => String(value).includes(`$(${String(name)})`));
-  return env.filter(({ name }, index) => last.get(name) === index || isUsed(name, index, last.get(name) ?? index));
+/** Whether a container lists one variable twice. Only `krane deploy`, and a rollback to what kubectl made, write that. */
+export function repeatsEnv(object: KubeObject): boolean {
+  return containersOf(object).some((container) => {
+    const env = itemsAt(container, "env");
+    return new Set(env.map(({ name }) => name)).size < env.length;
+  });
 }
 
 function joinedAliases(aliases: readonly Fields[]): Fields[] {
@@ -66,7 +63,7 @@ export function withRepeatsJoined(object: KubeObject): KubeObject {
   if (!template) return object;
   const aliased = withItems(object, [...template, "spec", "hostAliases"], joinedAliases);
   const pulling = withItems(aliased, [...template, "spec", "imagePullSecrets"], byName);
-  return withContainerItems(withContainerItems(pulling, "env", withoutOverriddenEnv), "ports", withoutRedundantPorts);
+  return withContainerItems(pulling, "ports", withoutRedundantPorts);
 }
 
 /** The object as it is sent in an apply: each repeat of a TCP port spells its protocol in another way. */

@@ -1,12 +1,13 @@
 // An apply removes only the fields that it owns. So before one, we take over the fields that the manifest should decide.
 import type { ManagedFieldsEntry } from "kubernetes-types/meta/v1.js";
 import { isKind, isTask } from "../model/kinds.ts";
-import { EDIT_MANAGER, HANDOVER_MANAGER, MANAGER } from "../model/marks.ts";
+import { EDIT_MANAGER, HANDOVER_MANAGER, LAST_APPLIED, MANAGER } from "../model/marks.ts";
 import type { KubeObject } from "../model/object.ts";
 import { RESTARTED_AT, templatePathOf } from "../model/pod-template.ts";
 import { at, fieldsAt, isFields, textAt, withValue } from "../util/data.ts";
 import {
   absentFrom,
+  alsoIn,
   childIn,
   type FieldSet,
   intersection,
@@ -110,19 +111,46 @@ export type TakeoverOptions = {
   fromAppliers?: boolean;
   /** Record every manager's fields under the manifest's API version. */
   movesVersion?: boolean;
+  /**
+   * Stands in for a kubectl command. With `apply`, what others have set stays, unless the last applied manifest had it
+   * and this one drops it. With `replace` it all goes.
+   */
+  like?: "apply" | "replace";
 };
 
 type Applying = TakeoverOptions & { live: KubeObject; body: KubeObject; dropped: FieldSet };
 
-function claimableOf(entry: ManagedFieldsEntry, { live, body, dropped, fromAppliers }: Applying): FieldSet {
+/** Whether the cluster fills in parts of the object that cannot be taken out again. */
+function isFixed(live: KubeObject): boolean {
+  return isTask(live) || isKind(live, "Pod", "PersistentVolumeClaim", "PersistentVolume");
+}
+
+function lastAppliedIn({ metadata }: KubeObject): unknown {
+  try {
+    return JSON.parse(metadata.annotations?.[LAST_APPLIED] ?? "{}");
+  } catch {
+    return {};
+  }
+}
+
+function claimableLikeKubectl(set: FieldSet, manager: string, { live, body, like }: Applying): FieldSet {
+  if ([MANAGER, EDIT_MANAGER, "kubectl-client-side-apply", "kubectl-last-applied"].includes(manager)) return set;
+  if (isFixed(live)) return {};
+  const content = without(set, [...UNDECLARED, REPLICAS]);
+  return like === "replace" ? content : absentFrom(alsoIn(content, lastAppliedIn(live)), body);
+}
+
+function claimableOf(entry: ManagedFieldsEntry, applying: Applying): FieldSet {
+  const { live, body, dropped, fromAppliers, like } = applying;
   const { manager = "", operation } = entry;
   const isApply = operation === "Apply";
   // The restart stamp stays with its owner, or dropping it would restart the pods again.
   const set = without(setOf(entry), [RESTART]);
+  if (like) return claimableLikeKubectl(set, manager, applying);
   if (isDeployTool(manager))
     return !isApply || (fromAppliers && isDeployingApplier(entry, live, body)) ? without(set, UNDECLARED) : {};
   if (manager === EDIT_MANAGER || isPredecessor(manager, isApply)) return set;
-  if (isApply || isTask(live) || isKind(live, "Pod", "PersistentVolumeClaim", "PersistentVolume")) return {};
+  if (isApply || isFixed(live)) return {};
   const spec = under(set, pathOf("spec"));
   if (!isByHand(manager)) return rekeyedItems(spec, body, live);
   // Labels, annotations and keys of data that were added by hand are kept, unless the manifest had them and drops them.

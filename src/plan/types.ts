@@ -94,7 +94,7 @@ export type Change = Desired & {
   /** Tells this run of a task from its others. */
   taskRunId?: string;
   dryRunResult?: KubeObject;
-  /** What its dry run found that the takeover of its fields has to do. */
+  /** How its fields are taken over, as its profile asks and as its dry run has found. */
   takeover?: TakeoverOptions;
   /** The part of it that cannot be made, under `onRefusal: "skip"`. The rest is written. */
   shortfall?: Problem;

@@ -44,7 +44,6 @@ function toManifest(document: Document, paths: ReadonlySet<string>, report: Repo
   upgradeVersion(manifest, report);
   dropServerFields(object);
   for (const problem of [...checkStrings(manifest), ...checkRollbackRequests(manifest)]) report.problems.push(problem);
-  dropRepeatedEnv(manifest, report);
   return manifest;
 }
 
@@ -58,9 +57,10 @@ function toManifests(documents: readonly Document[], { options, context, report,
     const earlier = report.problems.length;
     const manifest = toManifest(document, paths, report);
     if (!manifest) continue;
+    if (!context.asKrane) dropRepeatedEnv(manifest, report);
     const key = keyOf({ namespace: context.namespace, ...idOf(manifest.object) });
     // A Helm hook that is left out of a deploy is no duplicate, since it may share its name with an ordinary object.
-    const isCounted = manifest.object.metadata.name !== "" && !isIdleHook(manifest);
+    const isCounted = !context.asKrane && manifest.object.metadata.name !== "" && !isIdleHook(manifest);
     const first = isCounted ? firstSources.get(key) : undefined;
     if (first !== undefined) {
       const message = `The same object is at both ${first} and ${document.source}`;

@@ -46,6 +46,8 @@ export type InputOptions = {
   parameters?: Readonly<Record<string, string>>;
   /** Files of `NAME=VALUE` lines. The last wins. */
   parameterFiles?: readonly string[];
+  /** Allows values for parameters that no Template declares. */
+  ignoreUnknownParameters?: boolean;
   /** Variables for ERB templates. Each is `@file`, a JSON object, or `key=value,key=value`. */
   bindings?: readonly string[];
   /** `current_sha` in ERB templates. */
@@ -58,6 +60,8 @@ export type LoadContext = {
   /** The namespace for objects that have none. It is used only to spot one object given twice. */
   namespace?: string;
   signal?: AbortSignal;
+  /** Reads unquoted values as Ruby does, and leaves repeated objects and `env` names in. */
+  asKrane?: boolean;
   /** The Template parameters that earlier deploys generated. Called only when one is needed. */
   generated?: () => Promise<Record<string, string>>;
   /** The base64 `data` of the Secret ejson-keys, if it exists. Without this function secrets.ejson is left out. */

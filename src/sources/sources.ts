@@ -11,6 +11,7 @@ import type { InputOptions, LoadContext, ReadFile } from "./options.ts";
 import { noteRefusal, type Report } from "./report.ts";
 import { readStream, readText } from "./text.ts";
 import { freshTree } from "./tree.ts";
+import { RUBY_SCHEMA } from "./yaml-schema.ts";
 import { type Document, documentsIn } from "./yaml.ts";
 
 /** One load in progress. */
@@ -31,7 +32,8 @@ const MAX_STRETCH_MS = 5;
  */
 async function readDocuments(text: string, name: string, loading: Loading): Promise<Document[]> {
   const documents: Document[] = [];
-  for (const document of documentsIn(text, name, loading.usage, loading.report)) {
+  const schema = loading.context.asKrane && !name.endsWith(".json") ? RUBY_SCHEMA : undefined;
+  for (const document of documentsIn(text, name, loading.usage, loading.report, schema)) {
     documents.push(document);
     if (performance.now() - loading.pausedAt < MAX_STRETCH_MS) continue;
     await setImmediate();

@@ -1,5 +1,5 @@
 // Parses YAML or JSON as kubectl does, and keeps each document's line.
-import { load, YAMLException } from "js-yaml";
+import { load, type Schema, YAMLException } from "js-yaml";
 import { Refusal } from "../model/problem.ts";
 import { itemsAt } from "../util/data.ts";
 import { checkLines, LIMITS, noUsage, pastLimit, spend, type InputUsage } from "./limits.ts";
@@ -37,11 +37,17 @@ function respelt(text: string, { reason, mark: { position } }: YAMLException): s
   return undefined;
 }
 
-function parseValue(piece: Piece, name: string, usage: InputUsage, report: Report): Listener & { parsed: unknown } {
+function parseValue(
+  piece: Piece,
+  name: string,
+  usage: InputUsage,
+  report: Report,
+  schema: Schema,
+): Listener & { parsed: unknown } {
   const sourceAt = (line: number): string => `${name}:${piece.line + line}`;
   const [usageBefore, warningsBefore] = [{ ...usage }, report.warnings.length];
   // The depth gets two more, because the parser counts a scalar as a level, and a flow collection inside a block twice.
-  const options = { schema: KUBECTL_SCHEMA, json: true, maxDepth: LIMITS.depth + 2, maxTotalMergeKeys: -1 };
+  const options = { schema, json: true, maxDepth: LIMITS.depth + 2, maxTotalMergeKeys: -1 };
   for (let text = piece.text, reparsed = 0; ; reparsed += text.length) {
     const listener = createListener(sourceAt, usage, report);
     try {
@@ -58,9 +64,9 @@ function parseValue(piece: Piece, name: string, usage: InputUsage, report: Repor
   }
 }
 
-function parsePiece(piece: Piece, name: string, usage: InputUsage, report: Report): Document {
+function parsePiece(piece: Piece, name: string, usage: InputUsage, report: Report, schema: Schema): Document {
   const sourceAt = (line: number): string => `${name}:${piece.line + line}`;
-  const { parsed, lines, sawAlias } = parseValue(piece, name, usage, report);
+  const { parsed, lines, sawAlias } = parseValue(piece, name, usage, report, schema);
   const source = sourceAt(lines.get(parsed) ?? piece.commentLines);
   const value = sawAlias() ? freshTree(parsed, source) : parsed;
   const innerSources = new Map<unknown, string>();
@@ -79,13 +85,19 @@ function parsePiece(piece: Piece, name: string, usage: InputUsage, report: Repor
 }
 
 /** Parses each document. A mistake goes into `report`, and only a passed limit throws a Refusal. */
-export function* documentsIn(text: string, name: string, usage: InputUsage, report: Report): Generator<Document> {
+export function* documentsIn(
+  text: string,
+  name: string,
+  usage: InputUsage,
+  report: Report,
+  schema = KUBECTL_SCHEMA,
+): Generator<Document> {
   checkLines(text, name);
   const earlier = report.problems.length;
   for (const piece of splitDocuments(text)) {
     spend(usage, "objects", 1, name);
     try {
-      const document = parsePiece(piece, name, usage, report);
+      const document = parsePiece(piece, name, usage, report, schema);
       if (document.value !== null && document.value !== undefined) yield document;
     } catch (error) {
       noteRefusal(report, error);

@@ -227,5 +227,5 @@ test("a rollback returns to an object in which kubectl repeated a variable", asy
   await applyAs(sandbox, "kubectl-client-side-apply", idle({ container: { env } }));
   const { rollback } = await exits(1, deploy([idle(), failing]));
   expect(rollback.outcome).toBe("succeeded");
-  expect(containerOf(await get("Deployment/web")).env).toEqual([{ name: "VERSION", value: "last" }]);
+  expect(containerOf(await get("Deployment/web")).env).toEqual(env);
 });

@@ -47,7 +47,6 @@ test("krane's checks refuse a deploy before any write", async ({ sandbox }) => {
       krane.deploy([team("a", good), secret()], "--selector", "team=a"),
       /Secret\/credentials: FAILED\n.*do not include team=a/,
     ],
-    [krane.deploy(good, "--selector", "team=a", "--selector-as-filter"), "No object has the labels"],
     [
       krane.deploy([
         good,

@@ -24,7 +24,7 @@ function watchingOf(parsed: Parsed): KraneOptions {
   const { "global-timeout": timeout, "max-restarts": restarts, grace, settle } = texts;
   if (restarts !== undefined && !/^\d{1,9}$/.test(restarts)) throw misuse("--max-restarts must be a whole number");
   const millisecondsOf = (flag: string, text?: string): number | undefined =>
-    text === undefined ? undefined : secondsOf(flag, text) * 1000;
+    text === undefined ? undefined : Math.round(secondsOf(flag, text) * 1000);
   const limit = millisecondsOf("--global-timeout", timeout);
   return {
     ...connectionOf(parsed),

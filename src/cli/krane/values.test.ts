@@ -9,14 +9,15 @@ test.each([
   ["0.25h", 900],
   ["4.1m", 246],
   ["1,5m", 90],
-  ["1.9s", 1],
+  ["1.9s", 1.9],
+  ["0.1s", 0.1],
   ["0s", 0],
   ["PT5M", 300],
   ["p1d", 86_400],
   ["P1W", 604_800],
   ["P1M", 2_629_746],
   ["P1DT1S", 86_401],
-])("%j is %i seconds", (text, seconds) => {
+])("%j is %d seconds", (text, seconds) => {
   expect(secondsOf("--x", text)).toBe(seconds);
 });
 
@@ -58,7 +59,7 @@ test("quoted variables come back as they were", () => {
 });
 
 test.each([
-  ["a duration", (text) => Number.isSafeInteger(secondsOf("--x", text))],
+  ["a duration", (text) => Number.isFinite(secondsOf("--x", text))],
   ["a selector", (text) => Object.entries(labelsOf(text)).every((pair) => /^[\w./-]+$/.test(pair.join("")))],
   ["variables", (text) => Object.keys(variablesOf(text)).every((name) => text.includes(`${name}=`))],
 ])("any text is %s or is refused", (_, isSound) => {

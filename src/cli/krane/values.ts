@@ -1,12 +1,13 @@
 // Parses the values of krane's flags.
 import { misuse } from "../../model/problem.ts";
+import { parseLabel } from "../../model/selector.ts";
 
 const part = (unit: string): string => String.raw`(?:(\d{1,10}(?:[.,]\d{1,10})?)${unit})?`;
 const ISO = new RegExp(`^P${["Y", "M", "W", "D"].map(part).join("")}(?:T(?!$)${["H", "M", "S"].map(part).join("")})?$`);
 /** The seconds in each unit of a duration. A year and a month have their average lengths. */
 const SECONDS = [31_556_952, 2_629_746, 604_800, 86_400, 3600, 60, 1];
 
-/** Whole seconds, from ISO 8601 with or without its leading `PT`. */
+/** Seconds, to the millisecond, from ISO 8601 with or without its leading `PT`. */
 export function secondsOf(flag: string, text: string): number {
   const upper = text.trim().toUpperCase();
   const amounts: (string | undefined)[] = (ISO.exec(`PT${upper}`) ?? ISO.exec(upper))?.slice(1) ?? [];
@@ -14,18 +15,14 @@ export function secondsOf(flag: string, text: string): number {
   if (given.length === 0 || given.slice(0, -1).some((amount) => /[.,]/.test(amount)))
     throw misuse(`${flag} is ${JSON.stringify(text)}, and must be a duration such as 45s, 1h30m, PT5M or P1D`);
   const exact = SECONDS.reduce((sum, unit, i) => sum + unit * Number(amounts[i]?.replace(",", ".") ?? 0), 0);
-  // Rounding first keeps 4.1m, which is 245.999… to a computer, at 246.
-  return Math.floor(Math.round(exact * 1000) / 1000);
+  return Math.round(exact * 1000) / 1000;
 }
-
-const NAME = String.raw`[a-z\d](?:[\w.-]{0,61}[a-z\d])?`;
-const LABEL = new RegExp(String.raw`^((?:[a-z\d.-]{1,253}/)?${NAME})=(${NAME}|)$`, "i");
 
 /** Parses `--selector`. It is strict, because the selector decides what is pruned. */
 export function labelsOf(selector: string): Record<string, string> {
   const pairs = selector.split(",").map((pair): [string, string] => {
-    const [, key, value] = LABEL.exec(pair.trim()) ?? [];
-    if (key !== undefined && value !== undefined) return [key, value];
+    const label = parseLabel(pair);
+    if (label) return label;
     const hint = "Write key=value,key=value, with valid labels. There is no != or ==.";
     throw misuse(`--selector has ${JSON.stringify(pair)}, which is not a label and its value`, hint);
   });

@@ -5,7 +5,7 @@ import { TYPES } from "../../model/resource-type.ts";
 import { secretValuesOf } from "../../model/secret-values.ts";
 import { withoutIdleHooks } from "../../plan/helm-hooks.ts";
 import { givenFilesOf, withPortableFiles } from "../../sources/given-files.ts";
-import { type InputOptions, type Loaded, loadManifests } from "../../sources/load.ts";
+import { type InputOptions, type LoadContext, type Loaded, loadManifests } from "../../sources/load.ts";
 import { fieldsAt } from "../../util/data.ts";
 
 export type LoadedInput = Input & Pick<Loaded, "problems" | "generated" | "files">;
@@ -15,6 +15,7 @@ export async function loadInput(
   session: Session,
   options: InputOptions,
   generated?: () => Promise<Record<string, string>>,
+  { asKrane }: Pick<LoadContext, "asKrane"> = {},
 ): Promise<LoadedInput> {
   const { cluster, namespace, signal, redactor } = session;
   // Whoever needs the answer will meet the error too.
@@ -25,7 +26,7 @@ export async function loadInput(
       secret && Object.fromEntries(Object.entries(fieldsAt(secret, "data")).map(([key, value]) => [key, String(value)]))
     );
   };
-  const loaded = await loadManifests(options, { namespace, signal, generated, ejsonKeys });
+  const loaded = await loadManifests(options, { namespace, signal, generated, ejsonKeys, asKrane });
   redactor.learn([
     ...loaded.manifests.flatMap(({ object }) => secretValuesOf(object)),
     ...Object.values(loaded.generated),

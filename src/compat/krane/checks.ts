@@ -1,6 +1,6 @@
 // What krane refuses before it writes, beyond what every deploy does.
-import { isKind, isTask } from "../../model/kinds.ts";
-import type { KubeObject, Manifest } from "../../model/object.ts";
+import { isCustom, isKind, isTask } from "../../model/kinds.ts";
+import { idOf, keyOf, type KubeObject, type Manifest } from "../../model/object.ts";
 import { locationOf, type Problem } from "../../model/problem.ts";
 import { checkRolloutConditions, ROLLOUT_CONDITIONS } from "../../model/rollout-conditions.ts";
 import { formatSelector, matches, selectorFromLabels } from "../../model/selector.ts";
@@ -35,7 +35,8 @@ export function selectorProblems(manifests: readonly Manifest[], selector: Label
 export function scopeProblems(desired: readonly Desired[], namespace: string | undefined): Problem[] {
   return desired.flatMap((one): Problem[] => {
     const own = one.object.metadata.namespace;
-    if (own === namespace) return [];
+    // krane takes every custom resource for a namespaced one, and so deploys it.
+    if (own === namespace || (own === undefined && isCustom(one.object))) return [];
     const wrong = (message: string, hint: string): Problem[] => [
       { code: "wrong-scope", ...locationOf(one), message, hint },
     ];
@@ -43,6 +44,30 @@ export function scopeProblems(desired: readonly Desired[], namespace: string | u
     if (namespace === undefined) return wrong("it is namespaced", "Deploy it with deploy.");
     return wrong(`its namespace is ${own}, and this deploy is to ${namespace}`, "Remove metadata.namespace.");
   });
+}
+
+/** Keeps the last description of each object, which is the one that krane leaves in force. */
+export function withoutDuplicates<T extends Manifest>(
+  manifests: readonly T[],
+  namespace: string,
+): { manifests: T[]; warnings: Problem[] } {
+  const keyFor = ({ object }: T): unknown => (object.metadata.name ? keyOf({ namespace, ...idOf(object) }) : object);
+  const last = new Map(manifests.map((manifest) => [keyFor(manifest), manifest]));
+  const warnings = manifests.flatMap((manifest): Problem[] => {
+    const used = last.get(keyFor(manifest));
+    const message = `it is described again at ${used?.source}, and only that is deployed`;
+    return used === manifest ? [] : [{ code: "duplicate-object", ...locationOf(manifest), message }];
+  });
+  return { manifests: [...last.values()], warnings };
+}
+
+const UNVALIDATED =
+  /^(kubernetes-deploy\.shopify\.io\/|krane\.shopify\.io\/(skip-endpoint-validation|predeployed|instance-timeout):)/;
+
+/** Whether the problem is a bad annotation value that krane reads as absent. */
+export function isIgnoredByKrane({ code, object = "", message }: Problem): boolean {
+  const isOtherRollout = message.startsWith("krane.shopify.io/required-rollout:") && !object.startsWith("Deployment/");
+  return code === "invalid-annotation" && (isOtherRollout || UNVALIDATED.test(message));
 }
 
 export function releaseOnlyProblems(desired: readonly Desired[]): Problem[] {

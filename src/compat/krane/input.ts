@@ -9,11 +9,13 @@ import type { RecordedManifest } from "../../model/record.ts";
 import {
   generatedProblems,
   hasLabels,
+  isIgnoredByKrane,
   type Labels,
   releaseOnlyProblems,
   scopeProblems,
   selectorProblems,
   selectorText,
+  withoutDuplicates,
 } from "./checks.ts";
 import { type FileOptions, isEjson, isErb, listFiles } from "./files.ts";
 
@@ -52,7 +54,7 @@ export async function loadKraneInput(
   files: readonly string[],
   { stdin, global, selector = {}, selectorAsFilter }: InputRequest,
 ): Promise<DesiredState> {
-  const loaded = await loadInput(session, { files, stdin });
+  const loaded = await loadInput(session, { files, stdin }, undefined, { asKrane: true });
   if (loaded.manifests.length === 0) {
     if (global && loaded.problems.every(({ code }) => code === "no-objects")) return { desired: [], problems: [] };
     throw new Refusal(
@@ -63,16 +65,19 @@ export async function loadKraneInput(
   const chosen = selectorAsFilter ? all.filter((manifest) => hasLabels(manifest, selector)) : all;
   if (chosen.length === 0) {
     const message = `No object has the labels ${selectorText(selector)}`;
-    throw new Refusal(loaded.problems, { code: "selector-mismatch", message });
+    warnOf(session, [{ code: "selector-mismatch", message }]);
+    return { desired: [], problems: loaded.problems };
   }
-  const { desired, problems } = await resolveInCluster(session, { manifests: chosen });
+  const { manifests, warnings } = withoutDuplicates(chosen, session.namespace);
+  const { desired, problems } = await resolveInCluster(session, { manifests });
+  warnOf(session, [...warnings, ...problems.filter(isIgnoredByKrane)]);
   const own = [
     ...scopeProblems(desired, global ? undefined : session.namespace),
     ...selectorProblems(desired, selector),
     ...releaseOnlyProblems(desired),
     ...generatedProblems(loaded.generated),
   ];
-  const found = [...loaded.problems, ...problems, ...own];
+  const found = [...loaded.problems, ...problems.filter((problem) => !isIgnoredByKrane(problem)), ...own];
   // Objects in the wrong place are not even dry-run.
   if (own.length > 0) throw new Refusal(found);
   return { desired, problems: found };

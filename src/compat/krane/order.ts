@@ -73,7 +73,7 @@ export function withMethod(change: Change, claimOwners: ClaimOwners): Change {
 /** With no `--global-timeout`, its default is the limit of each object that has no longer one of its own. */
 export function withDefaultTimeout(change: Change, definitions: Definitions): Change {
   const { object, key, settings } = change;
-  if (isKind(object, "Deployment.apps", "StatefulSet.apps", "Job.batch", "Pod", "Service")) return change;
+  if (isKind(object, "Deployment.apps", "StatefulSet.apps", "Job.batch", "Pod")) return change;
   const crd = definitions.get(key);
   const timeout = settings.timeout ?? (crd && settingsOf(crd).instanceTimeout) ?? DEFAULT_TIMEOUT;
   return { ...change, settings: { ...settings, timeout } };

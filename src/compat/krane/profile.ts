@@ -7,12 +7,14 @@ import { dependenciesCheck } from "../../engine/checks/dependencies.ts";
 import { overlapCheck } from "../../engine/checks/overlaps.ts";
 import { routingCheck } from "../../engine/checks/routing.ts";
 import { claimOwnersAmong } from "../../engine/claim-owners.ts";
-import type { OnFailure, Profile, Reviser, Transform } from "../../engine/profile.ts";
+import { stopPredecessors } from "../../engine/predecessors.ts";
+import type { Check, OnFailure, Profile, Reviser, Transform } from "../../engine/profile.ts";
 import { healthAlone } from "../../health/assess.ts";
 import type { Session } from "../../kube/runtime.ts";
 import { nameOf } from "../../model/object.ts";
 import { STANDARD_ORDER } from "../../plan/order.ts";
-import type { Desired } from "../../plan/types.ts";
+import type { TakeoverOptions } from "../../plan/takeover.ts";
+import type { Change, Desired } from "../../plan/types.ts";
 import { type Definitions, type Labels, liveProblems } from "./checks.ts";
 import { kraneLedger } from "./ledger.ts";
 import { withConfigStamps, withLastApplied } from "./marks.ts";
@@ -79,6 +81,26 @@ function kraneMethods({ definitions }: KraneFacts, { timeout }: KraneProfileOpti
   };
 }
 
+function kubectlCommandFor({ settings: { deployMethod } }: Change): TakeoverOptions["like"] {
+  return deployMethod === "replace" || deployMethod === "replace-force" ? "replace" : "apply";
+}
+
+/** Has each change keep or remove other writers' fields as a kubectl command would. */
+function writingLike(commandFor: typeof kubectlCommandFor): Reviser {
+  return async (_session, { changes, removals }) => ({
+    changes: changes.map((change) => ({ ...change, takeover: { like: commandFor(change) } })),
+    removals,
+  });
+}
+
+/** The same check, with its problems as warnings. krane has no such check, so pipelines that it passes may fail it. */
+function onlyWarning(check: Check): Check {
+  return async (...args) => {
+    const { problems = [], warnings = [], ...rest } = await check(...args);
+    return { ...rest, warnings: [...problems, ...warnings] };
+  };
+}
+
 export function kraneProfile(session: Session, facts: KraneFacts, options: KraneProfileOptions): Profile {
   const { global, selector, prune, onFailure = "keep" } = options;
   const ledger = kraneLedger(session, { global, selector, prunes: prune !== false && facts.isWhole });
@@ -89,16 +111,16 @@ export function kraneProfile(session: Session, facts: KraneFacts, options: Krane
     ...profile,
     waits: {
       ...waits,
-      health: { ...waits.health, jobPassesAfter: JOB_PASSES_AFTER },
+      health: { ...waits.health, jobPassesAfter: JOB_PASSES_AFTER, servicesAsKrane: true },
       waitForAll: onFailure === "keep",
     },
     transforms: [...transformsWithout("blue-green", "config-marks", "predeployed"), kraneMarks(facts, options)],
     keep: (live) => keptByKrane(live, facts, profile.policy),
-    revisers: [kraneMethods(facts, options)],
+    revisers: [kraneMethods(facts, options), writingLike(kubectlCommandFor)],
     strategies: [kranePhases(definitions, options.onMilestone)],
-    checks: [overlapCheck(), routingCheck("warn"), dependenciesCheck],
+    checks: [onlyWarning(overlapCheck()), routingCheck("warn"), dependenciesCheck],
     order: [...(definitions ? [priorityKindsFirst(definitions)] : []), ...STANDARD_ORDER],
     recovery: { onFailure, onInterrupt: "keep" },
-    undoWith: { strategies: [], order: STANDARD_ORDER },
+    undoWith: { strategies: [], order: STANDARD_ORDER, revisers: [stopPredecessors, writingLike(() => "apply")] },
   };
 }

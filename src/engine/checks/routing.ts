@@ -10,7 +10,7 @@ import type { Check } from "../profile.ts";
 import { checkBackends } from "./backends.ts";
 import { checkServices } from "./services.ts";
 
-/** Gives the check. With `warn`, nothing is refused, and a Service that is cut off fails once the deploy has run. */
+/** Gives the check. With `warn`, nothing is refused, and the verdict on each Service decides. */
 export function routingCheck(onBreak: "refuse" | "warn"): Check {
   return async (session, planned, { outsiders, state }) => {
     const mayAppear = planned.changes.some(({ object }) => mayCreatePods(object));
