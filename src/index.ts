@@ -26,9 +26,10 @@ export {
 } from "./commands/rollout/history.ts";
 export type * from "./commands/rollout/options.ts";
 export { rolloutPause, rolloutResume } from "./commands/rollout/pause.ts";
-export { rolloutRestart } from "./commands/rollout/restart.ts";
+export { rolloutRestart, type RolloutRestartOptions } from "./commands/rollout/restart.ts";
 export { rolloutRetry } from "./commands/rollout/retry.ts";
 export { setImage, type SetImageOptions } from "./commands/rollout/set-image.ts";
+export { setImageLocally } from "./commands/rollout/set-image-locally.ts";
 export { rolloutStatus, type RolloutStatusOptions } from "./commands/rollout/status.ts";
 export { rolloutUndo, type RolloutUndoOptions } from "./commands/rollout/undo.ts";
 export type { AddonResult } from "./commands/addons/pass.ts";

@@ -55,11 +55,35 @@ describe("flags parse to the operation's options", () => {
 });
 
 test.each([
+  ...["-w=false", "--watch=0", "-w --watch=False"].map((flags) => [
+    `rollout status ${flags}`,
+    "rollout status --watch=false",
+  ]),
+  ["rollout status --watch=false -w=t", "rollout status --watch"],
+  ...["-v=2", "-v2", "-v 2", "--v=2", "--v 2", "-v=9 -v=0"].map((flags) => [`history a ${flags}`, "history a"]),
+  ["history -v=6 a", "history --verbose a"],
+  ["history -v a", "history --verbose a"],
+  ["deploy a --wait=false --prune=true --yes=true -R=false", "deploy a --no-wait --yes"],
+  ["deploy a --no-wait --wait --no-prune=false", "deploy a"],
+  ["deploy a --dry-run --dry-run=none", "deploy a"],
+  ["deploy a --dry-run=false", "deploy a"],
+  ["deploy a --dry-run=true", "deploy a --dry-run=client"],
+  ["delete a --dry-run=true", "delete a --dry-run"],
+  ["deploy -f x y --wait=true a", "deploy --filename=x --filename=y a"],
+  ["deploy a -m --wait=false", "deploy a -m --wait=false"],
+  ["run a -- -v=2 --wait=false", "run a -- -v=2 --wait=false"],
+  ["-v 2 -nprod rollout --context c undo -oname a/b", "rollout undo -nprod --context c -oname a/b"],
+])("kubectl's %s means %s", (typed, meant) => {
+  expect(normalised(buildProgram(), typed.split(" ")).join(" ")).toBe(meant);
+  expect(parse(typed).problem).toBeUndefined();
+});
+
+test.each([
   ["deplyo shop", "Did you mean deploy?"],
   ["deploy shop --namspace prod", "Did you mean --namespace?"],
   ["deploy shop --namspace=prod", "Did you mean --namespace?"],
-  ["deploy shop --yes=false", "takes no value"],
-  ["deploy shop --dry-run=none", "--dry-run=client"],
+  ["deploy shop --yes=no", "true, false or no value"],
+  ["deploy shop --dry-run=all", "--dry-run=client"],
   ["deploy shop --dry-run client", "too many arguments"],
   ["delete shop --dry-run=client", "--dry-run=server"],
   ["deploy -f k8s shop", "put arguments before it"],

@@ -1,8 +1,7 @@
 // Reads the raw command line, and accepts the habits of kubectl's users that commander does not know.
 import { basename } from "node:path";
 import type { Command, Option } from "commander";
-import { connectionFlags, lengthOfFlag } from "./connection-flags.ts";
-import { namespaceFlag } from "./flags.ts";
+import { flagNamed, respelt } from "./kubectl-spellings.ts";
 
 /** What the user types to run us. kubectl runs a plugin through a link named `kubectl-NAME`. */
 export function programName(): string {
@@ -16,28 +15,34 @@ export function commandIn(parent: Command, words: readonly string[], depth = 0):
   return child ? commandIn(child, words, depth + 1) : { command: parent, depth };
 }
 
-export function flagNamed(command: Command, word: string): Option | undefined {
-  return command.options.find(({ short, long }) => word === short || word === long);
+function flagAnywhere(command: Command, word: string): Option | undefined {
+  return command.commands.reduce<Option | undefined>(
+    (found, child) => found ?? flagNamed(child, word) ?? flagAnywhere(child, word),
+    undefined,
+  );
 }
 
-/** Moves connection flags that come before the command to just after it, and reads `-o=json` as `-o json`. */
-export function normalised(program: Command, words: readonly string[]): string[] {
-  let start = 0;
-  const leading = [namespaceFlag(), ...connectionFlags()];
-  for (let length; (length = lengthOfFlag(leading, words[start] ?? ""));) start += length;
-  const { command, depth } = commandIn(program, words.slice(start));
-  if (depth === 0) return words.slice(start <= words.length ? start : 0);
+/** How many of the words make up a flag of one of the subcommands. It is 0 when they start with none. */
+function flagLength(parent: Command, [word = "", next = ""]: readonly string[]): number {
+  if (/^--?v$/.test(word) && /^\d{1,2}$/.test(next)) return 2;
+  const spelling = /^(--[^=]+|-[^-])/.exec(word)?.[0];
+  const option = spelling && flagAnywhere(parent, spelling === "--v" ? "-v" : spelling);
+  if (!option) return 0;
+  return option.required && word === spelling ? 2 : 1;
+}
 
-  const result = words.slice(start, start + depth);
-  const rest = [...words.slice(0, start), ...words.slice(start + depth)];
-  for (let word; (word = rest.shift()) !== undefined;) {
-    if (word === "--") return [...result, word, ...rest];
-    if (flagNamed(command, word)?.required) result.push(word, ...rest.splice(0, 1));
-    else if (word[2] === "=" && flagNamed(command, word.slice(0, 2))?.required)
-      result.push(word.slice(0, 2), word.slice(3));
-    else result.push(word);
+/** Moves the flags that come before the command's name, or inside it, to just after it, and respells kubectl's. */
+export function normalised(program: Command, words: readonly string[]): string[] {
+  const [names, early, rest] = [[] as string[], [] as string[], [...words]];
+  let command = program;
+  while (command.commands.length > 0) {
+    const length = flagLength(command, rest);
+    const { command: child, depth } = commandIn(command, rest.slice(0, 1));
+    if (depth === 0 && (length === 0 || length > rest.length)) return [...names, ...rest];
+    (depth > 0 ? names : early).push(...rest.splice(0, depth || length));
+    command = child;
   }
-  return result;
+  return [...names, ...respelt(command, [...early, ...rest])];
 }
 
 /** A flag's last value, from a command line that may not parse. */

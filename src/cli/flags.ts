@@ -5,7 +5,7 @@ import type { InputOptions } from "../sources/load.ts";
 import { connectionFlags } from "./connection-flags.ts";
 import { flag, group, notAFlag, pairs, repeated, wholeNumber } from "./flag.ts";
 
-export type Format = "text" | "json" | "ndjson" | "yaml" | "markdown";
+export type Format = "text" | "json" | "ndjson" | "yaml" | "name" | "markdown";
 export type OutputFlags = { output?: Format; verbose?: boolean };
 
 /** `-o` and `-v`. Every command prints text, JSON and NDJSON, and `more` adds formats. */
@@ -41,6 +41,7 @@ export function inputFlags(): Option[] {
     flag("--image <container=image>", "set a container's image; repeatable", "images").argParser(pairs),
     flag("-p, --param <name=value>", "set a Template's parameter; repeatable", "parameters").argParser(pairs),
     flag("--param-file <path>", "read parameters from a file; repeatable", "parameterFiles").argParser(repeated),
+    flag("--ignore-unknown-parameters", "allow values for parameters that no Template declares"),
     flag("--bindings <bindings>", "variables for ERB: a=1,b=2, JSON or @file; repeatable").argParser(repeated),
     flag("--current-sha <sha>", "the value of current_sha in ERB"),
     flag("--partials-dir <path>", "where ERB finds partials"),

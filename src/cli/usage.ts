@@ -1,7 +1,8 @@
 // Reports a command line that does not parse as any other bad input is reported, in the format that it asked for.
 import { Command, CommanderError } from "commander";
 import { type Problem, Refusal } from "../model/problem.ts";
-import { flagNamed, valueIn } from "./argv.ts";
+import { valueIn } from "./argv.ts";
+import { flagNamed } from "./kubectl-spellings.ts";
 import { runOperation } from "./run.ts";
 
 export async function reportError(error: unknown, command: Command, args: readonly string[]): Promise<void> {
@@ -43,7 +44,7 @@ function complaintOf(error: CommanderError, command: Command): string {
   // that may be a credential.
   if (flagNamed(command, name)) {
     const forms = command.options.flatMap(({ long }) => (long?.startsWith(`${name}=`) ? [long] : []));
-    return forms.length > 0 ? `use ${[name, ...forms].join(" or ")}` : `option '${name}' takes no value`;
+    return forms.length > 0 ? `use ${[name, ...forms].join(" or ")}` : `option '${name}' takes true, false or no value`;
   }
   const probe = new Command().exitOverride().configureOutput({ outputError: () => {} });
   for (const option of command.options) probe.addOption(option);

@@ -11,6 +11,7 @@ import { resolveTargets } from "../workloads/targets.ts";
 import { notFound } from "../workloads/workload.ts";
 import { exposureOf, type ExposureOptions } from "./generators/options.ts";
 import type { GeneratorOutput, GeneratorResult } from "./generators/result.ts";
+import { type ServiceOptions, serviceOptionsOf } from "./generators/service-options.ts";
 import {
   generateFrom,
   isInNamespace,
@@ -22,7 +23,7 @@ import {
 } from "./generators/source.ts";
 import { badOption } from "./validate.ts";
 
-export type ExposeOptions = SourceOptions & ExposureOptions & { targetPort?: number | string };
+export type ExposeOptions = SourceOptions & ExposureOptions & ServiceOptions & { targetPort?: number | string };
 
 function withTargetPort(exposure: Exposure, targetPort: ExposeOptions["targetPort"]): Exposure {
   if (targetPort === undefined) return exposure;
@@ -38,7 +39,15 @@ function exposeChecked(object: KubeObject, exposure: Exposure, { targetPort }: E
   if (isKind(object, "Service")) {
     const { host, type, allPorts, ports = [] } = exposure;
     if (host === undefined) throw misuse("For a Service there is only an Ingress to print, and that needs --host");
-    if (type || allPorts || targetPort !== undefined || ports.length > 1 || (ports[0]?.port && ports[0].target))
+    const shapesService = [type, exposure.selector, ...Object.values(exposure.spec ?? {})].some(Boolean);
+    if (
+      shapesService ||
+      (exposure.protocol ?? "TCP") !== "TCP" ||
+      allPorts ||
+      targetPort !== undefined ||
+      ports.length > 1 ||
+      (ports[0]?.port && ports[0].target)
+    )
       throw misuse(
         "An Ingress leads to one port of the Service as it is",
         "Give only --port, with its number or name.",
@@ -69,7 +78,7 @@ async function findLive(session: Session, { type, name }: TypeAndName): Promise<
 /** The Service, and with a host the Ingress, for a workload, a Pod or a Service. It writes nothing. */
 export function expose(options: ExposeOptions): Promise<GeneratorResult> {
   return generateFrom(options, SOURCE_TYPES, () => {
-    const exposure = withTargetPort(exposureOf(options), options.targetPort);
+    const exposure = withTargetPort({ ...exposureOf(options), ...serviceOptionsOf(options) }, options.targetPort);
     return {
       fromFiles: (objects, target) => exposeChecked(findInFiles(objects, target, options.namespace), exposure, options),
       fromCluster: async (session, target) => exposeChecked(await findLive(session, target), exposure, options),

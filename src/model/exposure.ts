@@ -12,7 +12,7 @@ export const SERVICE_TYPES = ["ClusterIP", "NodePort", "LoadBalancer"] as const;
 
 export type ServiceType = (typeof SERVICE_TYPES)[number];
 
-const PROTOCOLS: readonly Protocol[] = ["TCP", "UDP", "SCTP"];
+export const PROTOCOLS: readonly Protocol[] = ["TCP", "UDP", "SCTP"];
 
 /** A port's number or its name. */
 export function parsePortReference(text: string): number | string | undefined {

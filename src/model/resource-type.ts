@@ -83,12 +83,13 @@ export const SHORT_NAMES: ReadonlyMap<ResourceType, string> = new Map([
   [TYPES.DaemonSet, "ds"],
   [TYPES.ReplicaSet, "rs"],
   [TYPES.ReplicationController, "rc"],
+  [TYPES.CronJob, "cj"],
   [TYPES.Pod, "po"],
   [TYPES.Service, "svc"],
 ]);
 
 /** The one of `types` that a word on a command line means, in any of kubectl's spellings. */
 export function typeSpelled(word: string, types: readonly ResourceType[]): ResourceType | undefined {
-  const spelling = word.toLowerCase().replace(/(\.v1)?\.apps$/, "");
+  const spelling = word.toLowerCase().replace(/(\.v1)?\.(apps|batch)$/, "");
   return types.find((type) => [type.kind.toLowerCase(), type.plural, SHORT_NAMES.get(type)].includes(spelling));
 }

@@ -17,8 +17,8 @@ export type Retry = { by: "pods"; pods: Pod[] } | { by: "replica-set" | "wake"; 
 
 export type WorkloadPatch =
   /** The image for each container of a given name. `*` stands for all the others. */
-  | { type: "images"; images: Record<string, string>; changeCause: string }
-  | { type: "restart"; stamp: string }
+  | { type: "images"; images: Record<string, string>; changeCause?: string; manager?: string }
+  | { type: "restart"; stamp: string; manager?: string }
   /**
    * Replaces the template that was seen when the patch was planned, and is refused if someone has written another.
    * `fields` are set in the same write, or removed where they have no value. `resume` also ends a pause.

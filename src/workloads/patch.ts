@@ -6,7 +6,7 @@ import { containersOf, sameTemplate, templateOf } from "../model/pod-template.ts
 import { about, type Problem, Refusal } from "../model/problem.ts";
 import type { TemplateChange, WorkloadPatch } from "../model/workload-patch.ts";
 import { setImages } from "../sources/images.ts";
-import { fieldsAt, textAt, withValue } from "../util/data.ts";
+import { textAt, withValue } from "../util/data.ts";
 import { digestOf } from "../util/json.ts";
 import { isPaused, paused, pauseWorkload, resumed, resumeWorkload } from "./pause.ts";
 import { retryWorkload } from "./retry.ts";
@@ -32,7 +32,7 @@ function templateChangeOf(workload: KubeObject, patch: PatchOf<"images" | "resta
   if (patch.type === "restart") return restarting(workload, patch.stamp);
   const copy = structuredClone(workload);
   putImages([copy], patch.images);
-  return { template: fieldsAt(copy, "spec", "template"), changeCause: patch.changeCause };
+  return { template: templateOf(copy) ?? {}, changeCause: patch.changeCause };
 }
 
 /** The workload with a template and the fields that go with it. An equal template is left as it is. */
@@ -83,7 +83,7 @@ export async function writePatch(
   switch (patch.type) {
     case "images":
     case "restart":
-      return changeTemplate(cluster, idOf(seen), (live) => templateChangeOf(live, patch), options);
+      return changeTemplate(cluster, idOf(seen), (live) => templateChangeOf(live, patch), options, patch.manager);
     case "template":
       return replaceTemplate(cluster, seen, patch, options);
     case "pause":

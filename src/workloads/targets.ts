@@ -1,11 +1,11 @@
 // Which workloads a command line means.
 import { ifAllowed } from "../kube/api-error.ts";
 import type { CallOptions, Cluster } from "../kube/types.ts";
-import { isRolling } from "../model/kinds.ts";
+import { isKind } from "../model/kinds.ts";
 import { ACTIVE, VERSION, VERSION_OF } from "../model/marks.ts";
-import { idOf, keyOf, type KubeObject, type Manifest, type ObjectId } from "../model/object.ts";
+import { groupKindOf, idOf, keyOf, type KubeObject, type Manifest, type ObjectId } from "../model/object.ts";
 import { locationOf, misuse, type Problem, Refusal, refuseIfAny } from "../model/problem.ts";
-import { type ResourceType, typeSpelled } from "../model/resource-type.ts";
+import { type ResourceType, SHORT_NAMES, typeSpelled } from "../model/resource-type.ts";
 import { uniqueBy } from "../util/data.ts";
 import { notFound, WORKLOAD_TYPES, workloadAddressOf } from "./workload.ts";
 
@@ -16,6 +16,8 @@ export type Targets = {
   all?: boolean;
   /** Their workloads are the targets, and their other objects are ignored. */
   manifests?: readonly Manifest[];
+  /** The types that may be named, or found in the manifests. The default is those that roll out. */
+  types?: readonly ResourceType[];
 };
 
 /** `explicit` says that the user named the namespace, so a manifest may not name another. */
@@ -29,10 +31,15 @@ function badTarget(message: string, hint = FORMS): Refusal {
   return misuse(message, hint);
 }
 
-function typeNamed(word: string): ResourceType {
-  const type = typeSpelled(word, WORKLOAD_TYPES);
+function oneOf(names: readonly string[]): string {
+  return `${names.slice(0, -1).join(", ")} or ${names.at(-1)}`;
+}
+
+function typeAmong(types: readonly ResourceType[], word: string): ResourceType {
+  const type = typeSpelled(word, types);
   if (type) return type;
-  throw badTarget(`${JSON.stringify(word)} is not deployment (deploy), statefulset (sts) or daemonset (ds)`);
+  const spellings = types.map((known) => `${known.kind.toLowerCase()} (${SHORT_NAMES.get(known)})`);
+  throw badTarget(`${JSON.stringify(word)} is not ${oneOf(spellings)}`);
 }
 
 function idFor({ group, kind }: ResourceType, name: string, { namespace }: Scope): ObjectId {
@@ -40,12 +47,16 @@ function idFor({ group, kind }: ResourceType, name: string, { namespace }: Scope
   throw badTarget(`${JSON.stringify(name)} is not a valid name for a ${kind}`);
 }
 
-function idsIn(manifests: readonly Manifest[], { namespace, explicit }: Scope): ObjectId[] {
-  const workloads = manifests.filter(({ object }) => isRolling(object));
+function idsIn(
+  manifests: readonly Manifest[],
+  types: readonly ResourceType[],
+  { namespace, explicit }: Scope,
+): ObjectId[] {
+  const workloads = manifests.filter(({ object }) => isKind(object, ...types.map(groupKindOf)));
   if (workloads.length === 0) {
     throw new Refusal({
       code: "workload-not-found",
-      message: "The files hold no Deployment, StatefulSet or DaemonSet",
+      message: `The files hold no ${oneOf(types.map(({ kind }) => kind))}`,
     });
   }
   const elsewhere = workloads.filter(
@@ -61,13 +72,15 @@ function idsIn(manifests: readonly Manifest[], { namespace, explicit }: Scope): 
   return workloads.map(({ object }) => ({ namespace, ...idOf(object) }));
 }
 
-export function parseTargets({ words = [], selector, all, manifests }: Targets, scope: Scope): Wanted {
+export function parseTargets(targets: Targets, scope: Scope): Wanted {
+  const { words = [], selector, all, manifests, types: known = WORKLOAD_TYPES } = targets;
+  const typeNamed = (word: string): ResourceType => typeAmong(known, word);
   // An unset variable in `-l "$LABELS"` must not mean every workload.
   if (selector?.trim() === "") throw badTarget("The selector is empty", "To mean every workload, give --all.");
   const selects = selector !== undefined || all === true;
   if (manifests) {
     if (words.length > 0 || selects) throw badTarget("Files cannot be combined with other targets");
-    return { ids: idsIn(manifests, scope) };
+    return { ids: idsIn(manifests, known, scope) };
   }
   const [first, ...names] = words;
   if (selects) {

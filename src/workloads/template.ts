@@ -1,14 +1,14 @@
 // Giving a workload a new pod template, which starts a rollout.
 import type { Cluster, WriteOptions } from "../kube/types.ts";
 import type { KubeObject, ObjectId } from "../model/object.ts";
-import { CHANGE_CAUSE, RESTARTED_AT, sameTemplate, templateOf } from "../model/pod-template.ts";
+import { CHANGE_CAUSE, RESTARTED_AT, sameTemplate, templateOf, templatePathOf } from "../model/pod-template.ts";
 import type { TemplateChange } from "../model/workload-patch.ts";
 import { fieldsAt, textAt, withValue } from "../util/data.ts";
 import { heldEntirely } from "./pause.ts";
 import { becoming, type Edit, editWorkload, type PatchBody } from "./workload.ts";
 
 export function withTemplate(workload: KubeObject, { template, changeCause }: TemplateChange): KubeObject {
-  const changed = withValue(workload, ["spec", "template"], template);
+  const changed = withValue(workload, templatePathOf(workload) ?? [], template);
   return heldEntirely(withValue(changed, ["metadata", "annotations", CHANGE_CAUSE], changeCause));
 }
 
@@ -18,6 +18,7 @@ export async function changeTemplate(
   id: ObjectId,
   decide: (live: KubeObject) => TemplateChange,
   options?: WriteOptions,
+  manager?: string,
 ): Promise<Edit> {
   let before: KubeObject | undefined;
   const patchFor = (live: KubeObject): PatchBody | undefined => {
@@ -26,7 +27,7 @@ export async function changeTemplate(
     if (sameTemplate(change.template, templateOf(live))) return undefined;
     return becoming(withTemplate(live, change));
   };
-  const { object } = await editWorkload(cluster, id, patchFor, options);
+  const { object } = await editWorkload(cluster, id, patchFor, options, manager);
   // A write whose reply was lost is found in place on the next attempt, and was a change all the same.
   return { object, changed: !sameTemplate(before && templateOf(before), templateOf(object)) };
 }

@@ -10,12 +10,14 @@ import { formatSelector, selectorOf } from "../model/selector.ts";
 import { type Fields, withValue } from "../util/data.ts";
 
 export const WORKLOAD_TYPES: readonly ResourceType[] = [TYPES.Deployment, TYPES.StatefulSet, TYPES.DaemonSet];
+/** The types whose images can be set. A CronJob has no rollout, so its new image is for its later Jobs. */
+export const IMAGE_TYPES: readonly ResourceType[] = [...WORKLOAD_TYPES, TYPES.CronJob];
 
 /** `object` is the server's reply, or what was read when there was nothing to change. */
 export type Edit = { object: KubeObject; changed: boolean };
 
 export function workloadTypeOf(id: ObjectId): ResourceType {
-  const type = WORKLOAD_TYPES.find((known) => groupKindOf(known) === groupKindOf(id));
+  const type = IMAGE_TYPES.find((known) => groupKindOf(known) === groupKindOf(id));
   if (type) return type;
   throw new Refusal({ code: "usage", ...about(id), message: "it is not a Deployment, StatefulSet or DaemonSet" });
 }

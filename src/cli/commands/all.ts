@@ -20,6 +20,7 @@ import { runCommand } from "./run.ts";
 import { setCommand } from "./set-image.ts";
 import { shardCommand } from "./shard.ts";
 import { statusCommand } from "./status.ts";
+import { versionCommand } from "./version.ts";
 
 /**
  * The commands, in the order of the help. Each file loads at start-up, so it imports its operation inside its action.
@@ -46,4 +47,5 @@ export const COMMANDS: readonly (() => Command)[] = [
   runCommand,
   kraneCommand,
   completionCommand,
+  versionCommand,
 ];

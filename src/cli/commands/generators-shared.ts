@@ -20,7 +20,7 @@ export function exposureFlags(portDescription: string, ...more: readonly Option[
 }
 
 export function sourceFlags(): Option[] {
-  const wanted = ["--filename", "--recursive", "--kustomize", "--param", "--param-file"];
+  const wanted = ["--filename", "--recursive", "--kustomize", "--param", "--param-file", "--ignore-unknown-parameters"];
   return inputFlags().filter(({ long = "" }) => wanted.includes(long));
 }
 

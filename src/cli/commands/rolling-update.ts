@@ -5,7 +5,7 @@ import { flag, group, repeated } from "../flag.ts";
 import { clusterFlags, dryRunFlags, onFailureFlag, outputFlags, type OutputFlags, verdictFlags } from "../flags.ts";
 import { runOperation } from "../run.ts";
 import type { NextStep } from "../task.ts";
-import { stepsAfter } from "./rollout-shared.ts";
+import { dataOfChange, stepsAfter } from "./rollout-shared.ts";
 
 type Flags = Omit<RollingUpdateOptions, "name" | "newName" | "stdin"> & OutputFlags;
 
@@ -35,7 +35,7 @@ export function rollingUpdateCommand(): Command {
         flag("--deployment-label-key <key>", "no effect"),
       ]),
       ...clusterFlags(),
-      ...outputFlags("yaml"),
+      ...outputFlags("yaml", "name"),
     ],
     examples: {
       "Update a ReplicationController's image": "rolling-update web --image shop:1.4.2",
@@ -60,10 +60,7 @@ export function rollingUpdateCommand(): Command {
           const { rollingUpdate } = await import("../../compat/rolling-update/rolling-update.ts");
           return rollingUpdate({ ...options, name, newName, stdin: process.stdin });
         },
-        data: flags.dryRun
-          ? ({ manifests = [], changes = [], ...result }) =>
-              flags.output === "yaml" ? { manifests } : { plan: { ...result, changes } }
-          : undefined,
+        data: dataOfChange(flags),
         nextSteps: (result) =>
           result.paused?.length || result.outcome === "unknown" ? [goOn, ...rollBack] : stepsAfter(result),
       });

@@ -1,6 +1,8 @@
 import type { Command } from "commander";
 import type { RolloutRevision } from "../../commands/rollout/history.ts";
+import { idOf } from "../../model/object.ts";
 import { flag, wholeNumber } from "../flag.ts";
+import { namesOf } from "../names.ts";
 import { diffSpan, type Line, type Span } from "../print/text.ts";
 import { runOperation } from "../run.ts";
 import type { Data } from "../task.ts";
@@ -74,12 +76,15 @@ export function rolloutHistoryCommand(): Command {
         readOnly: true,
         operation: async (options) => {
           const { rolloutHistory } = await import("../../commands/rollout/history.ts");
-          return rolloutHistory({ ...options, targets, stdin: process.stdin });
+          const withManifests = flags.output === "yaml" || flags.output === "name";
+          return rolloutHistory({ ...options, targets, withManifests, stdin: process.stdin });
         },
-        data: ({ revisions, revisions: [first] }): Data =>
-          first?.template
+        data: ({ revisions, revisions: [first], manifests }): Data => {
+          if (manifests) return flags.output === "name" ? namesOf(manifests.map(idOf)) : { manifests };
+          return first?.template
             ? { lines: detailOf(first, toYaml(first.template), Date.now()) }
-            : { table: tableOf(revisions, Date.now()) },
+            : { table: tableOf(revisions, Date.now()) };
+        },
         json: ({ revisions }) => revisions,
       });
     });

@@ -3,10 +3,11 @@ import type { Command, Option } from "commander";
 import type { RolloutOptions, RolloutResult } from "../../commands/rollout/options.ts";
 import { nameOf, type ObjectId } from "../../model/object.ts";
 import { type CommandText, defineCommand } from "../command.ts";
-import { flag, group } from "../flag.ts";
-import { clusterFlags, dryRunFlags, inputFlags, outputFlags, type OutputFlags } from "../flags.ts";
+import { flag, group, nonEmpty } from "../flag.ts";
+import { clusterFlags, dryRunFlags, type Format, inputFlags, outputFlags, type OutputFlags } from "../flags.ts";
+import { namesOf } from "../names.ts";
 import { runOperation } from "../run.ts";
-import type { NextStep } from "../task.ts";
+import type { NextStep, Task } from "../task.ts";
 
 export type WorkloadFlags = Omit<RolloutOptions, "targets" | "stdin"> & OutputFlags;
 
@@ -19,10 +20,10 @@ function targetFlags(): Option[] {
   ]);
 }
 
-/** Defines a command on live workloads. `writes` adds `--dry-run` and `-o yaml`. */
+/** Defines a command on live workloads. `writes` adds `--dry-run`, and `formats` are those of `-o` beyond the usual. */
 export function workloadCommand(
   name: string,
-  { writes, flags = [], ...text }: CommandText & { writes: boolean },
+  { writes, formats = ["yaml", "name"], flags = [], ...text }: CommandText & { writes: boolean; formats?: Format[] },
 ): Command {
   const dryRun = writes
     ? dryRunFlags(
@@ -30,7 +31,7 @@ export function workloadCommand(
         "the same, without the server's check",
       )
     : [];
-  const output = writes ? outputFlags("yaml") : outputFlags();
+  const output = outputFlags(...formats);
   return defineCommand(name, { ...text, flags: [...dryRun, ...flags, ...targetFlags(), ...clusterFlags(), ...output] });
 }
 
@@ -67,6 +68,26 @@ export function stepsAfter(result: RolloutResult): NextStep[] {
   return suggest("To choose a revision to go back to", "history", unfinished, result);
 }
 
+/** What a command that changes workloads prints on stdout. Like kubectl, `-o name` leaves out those that stay the same. */
+export function dataOfChange({
+  output,
+  dryRun,
+}: Pick<WorkloadFlags, "output" | "dryRun">): Task<OutputFlags, RolloutResult>["data"] {
+  if (output === "name") return ({ resources }) => namesOf(resources.filter(({ action }) => action !== "unchanged"));
+  if (!dryRun) return undefined;
+  return ({ manifests = [], changes = [], ...result }) =>
+    output === "yaml" ? { manifests } : { plan: { ...result, changes } };
+}
+
+export function fieldManagerFlag(): Option {
+  return flag("--field-manager <name>", "who the change is written as (default: tiderun-edit)").argParser(nonEmpty);
+}
+
+/** kubectl's flag, for a command that writes nothing, or whose manager has a meaning of its own. */
+export function ignoredFieldManagerFlag(): Option {
+  return flag("--field-manager <name>", "no effect").hideHelp();
+}
+
 export type WorkloadCommandRun = {
   /** The first word of the closing line, as in "Restart of deployment/web failed". */
   subject: string;
@@ -89,10 +110,7 @@ export async function runWorkloadCommand({
     subject: `${flags.dryRun ? `Dry run: ${subject.toLowerCase()}` : subject} of ${targetsText(targets, flags)}`,
     readOnly: Boolean(flags.dryRun),
     operation: (options) => operation({ ...options, targets, stdin: process.stdin }),
-    data: flags.dryRun
-      ? ({ manifests = [], changes = [], ...result }) =>
-          flags.output === "yaml" ? { manifests } : { plan: { ...result, changes } }
-      : undefined,
+    data: dataOfChange(flags),
     nextSteps: stepsAfter,
   });
 }

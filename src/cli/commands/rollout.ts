@@ -6,6 +6,8 @@ import { verdictFlags } from "../flags.ts";
 import { runOperation } from "../run.ts";
 import { rolloutHistoryCommand } from "./rollout-history.ts";
 import {
+  fieldManagerFlag,
+  ignoredFieldManagerFlag,
   type WorkloadCommandRun,
   runWorkloadCommand,
   stepsAfter,
@@ -20,6 +22,7 @@ function statusCommand(): Command {
     summary: "Wait for a rollout's verdict, and say why if it fails",
     details: "It changes nothing.",
     writes: false,
+    formats: [],
     flags: [
       flag("--revision <number>", "fail unless this revision is, and stays, the current one").argParser(wholeNumber(0)),
       flag("--watch=false", "look once; exits 70 if the rollout is still under way", "once"),
@@ -73,7 +76,7 @@ function pauseCommand(): Command {
   const text = {
     summary: "Stop a rollout where it is, and hold back later ones",
     details: "No running pod is touched.",
-    flags: [],
+    flags: [ignoredFieldManagerFlag()],
     examples: { "Hold a StatefulSet's update": "rollout pause sts/db -n prod" },
   };
   return verb("pause", "Pause", text, async (options) =>
@@ -84,6 +87,7 @@ function pauseCommand(): Command {
 function resumeCommand(): Command {
   const text = {
     summary: "End a pause, and verify the rollout",
+    flags: [ignoredFieldManagerFlag(), ...verdictFlags()],
     examples: { "Go on": "rollout resume sts/db -n prod" },
   };
   return verb("resume", "Resume", text, async (options) =>
@@ -95,6 +99,7 @@ function restartCommand(): Command {
   const text = {
     summary: "Replace every pod by a rolling update, and verify it",
     details: "The pods of an OnDelete workload are deleted one at a time.",
+    flags: [fieldManagerFlag(), ...verdictFlags()],
     examples: {
       "Restart one workload": "rollout restart deployment/web -n prod",
       "Restart an app's DaemonSets": "rollout restart ds -l app=logs",

@@ -1,7 +1,8 @@
 // Finds what can follow on a command line. It reads the tree of commands, so a new command needs nothing here.
 import type { Command, Option } from "commander";
-import { commandIn, flagNamed, normalised } from "../argv.ts";
+import { commandIn, normalised } from "../argv.ts";
 import { overrideFlagNames } from "../connection-flags.ts";
+import { flagNamed } from "../kubectl-spellings.ts";
 
 export type Candidate = { value: string; description?: string };
 export type Completions = Candidate[] | "files";

@@ -14,7 +14,7 @@ type Outputs = { stdout: Output; stderr: Output };
 export async function printReport(report: Report, format: Format, outputs: Outputs): Promise<void> {
   if (format === "markdown") {
     outputs.stdout.write(markdownOf(report));
-  } else if (format === "text" || format === "yaml") {
+  } else if (format === "text" || format === "yaml" || format === "name") {
     printData(report, outputs);
   }
   outputs.stderr.print(summaryLines(report));

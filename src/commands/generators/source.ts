@@ -12,7 +12,17 @@ import { operate } from "../session.ts";
 import { type GeneratorOutput, type GeneratorResult, offline } from "./result.ts";
 
 export type SourceOptions = ClusterOptions &
-  Pick<InputOptions, "files" | "recursive" | "kustomize" | "objects" | "stdin" | "parameters" | "parameterFiles"> & {
+  Pick<
+    InputOptions,
+    | "files"
+    | "recursive"
+    | "kustomize"
+    | "objects"
+    | "stdin"
+    | "parameters"
+    | "parameterFiles"
+    | "ignoreUnknownParameters"
+  > & {
     /** `TYPE/NAME`. With manifests that hold only one candidate, it may be left out. */
     target?: string;
   };
@@ -69,7 +79,17 @@ export async function generateFrom(
   types: readonly ResourceType[],
   configure: () => Generators,
 ): Promise<GeneratorResult> {
-  const { files, recursive, kustomize, objects, stdin, parameters, parameterFiles, namespace } = options;
+  const {
+    files,
+    recursive,
+    kustomize,
+    objects,
+    stdin,
+    parameters,
+    parameterFiles,
+    ignoreUnknownParameters,
+    namespace,
+  } = options;
   let live: ((session: Session) => Promise<GeneratorOutput>) | undefined;
   const local = await offline(options, async (signal) => {
     const target = options.target === undefined ? undefined : parseTarget(options.target, types);
@@ -79,7 +99,7 @@ export async function generateFrom(
       live = (session) => fromCluster(session, target);
       return { objects: [], notes: [] };
     }
-    const input = { files, recursive, kustomize, objects, stdin, parameters, parameterFiles };
+    const input = { files, recursive, kustomize, objects, stdin, parameters, parameterFiles, ignoreUnknownParameters };
     const { manifests, problems, warnings } = await loadManifests(input, { namespace, signal });
     refuseIfAny([...problems, ...manifests.flatMap((manifest) => checkAnnotations(manifest).problems)]);
     const made = fromFiles(

@@ -8,6 +8,7 @@ import { resultOf } from "../../engine/result.ts";
 import { isIncomplete } from "../../engine/run.ts";
 import { orRejected } from "../../kube/outcome.ts";
 import { type Session, warnOf } from "../../kube/runtime.ts";
+import { isRolling } from "../../model/kinds.ts";
 import { RELEASE_MARK } from "../../model/marks.ts";
 import type { KubeObject } from "../../model/object.ts";
 import { sameTemplate, templateOf } from "../../model/pod-template.ts";
@@ -31,8 +32,10 @@ import type { RolloutOptions, RolloutResult } from "./options.ts";
 /** One workload's patch. `needs` are the rights that it needs beyond patching and watching the workload. */
 export type Patching = Omit<WorkloadEdit, "type"> & { needs?: Permission[] };
 
+export type RollbackTarget = Pick<WorkloadRevision, "template" | "changeCause"> & { number?: number };
+
 /** What follows a failure, and the revision that each workload returns to in a rollback. */
-export type WorkloadRecovery = { onFailure: OnFailure; targetOf: (live: KubeObject) => WorkloadRevision | undefined };
+export type WorkloadRecovery = { onFailure: OnFailure; targetOf: (live: KubeObject) => RollbackTarget | undefined };
 
 export function rollbackTargetOf({ live, revisions, failing }: WorkloadSnapshot): WorkloadRevision | undefined {
   return lastGoodRevision(live, revisions, failing !== undefined);
@@ -56,7 +59,8 @@ async function runPatches(
   if (!execution) throw new Error("a plan of patches has one component");
   for (const [key, workload] of execution.journal.stored) {
     const health = execution.health.get(key);
-    if (health?.state === "ready" && !health.partial) await markRollout(session, workload, undefined);
+    if (isRolling(workload) && health?.state === "ready" && !health.partial)
+      await markRollout(session, workload, undefined);
   }
   return execution;
 }
@@ -77,13 +81,14 @@ async function rollBack(
     warnOf(session, [{ code: "not-rolled-back", ...about(written), message }]);
     return [];
   });
-  const toRevision = undos[0]?.target.number;
-  if (toRevision === undefined) return undefined;
+  if (undos.length === 0) return undefined;
+  // A CronJob has no revisions, and 0 stands for the previous state.
+  const toRevision = undos.find(({ target }) => target.number !== undefined)?.target.number ?? 0;
   session.emit({ type: "rolling-back", toRevision });
   const patches = undos.map(({ key, written, target: { template, changeCause, number } }): Patching => ({
     live: written,
     patch: { type: "template", template, changeCause },
-    reason: `back to revision ${number}`,
+    reason: number === undefined ? "back to its earlier template" : `back to revision ${number}`,
     // One that had no verdict yet is given up for the same cause.
     leaves: isIncomplete(health.get(key)) ? { failing: problems[0]?.code } : undefined,
   }));

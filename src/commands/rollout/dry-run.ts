@@ -1,3 +1,4 @@
+import { isRolling } from "../../model/kinds.ts";
 import { idOf, type KubeObject } from "../../model/object.ts";
 import { sameTemplate, templateOf } from "../../model/pod-template.ts";
 import type { PlannedChange } from "../../model/result.ts";
@@ -24,7 +25,7 @@ export function dryRunOutcome(previews: readonly Preview[]): PartialResult<Rollo
     ...idOf(live),
     action: "updated",
     stage: "main",
-    rolls: !sameTemplate(templateOf(live), templateOf(object)),
+    rolls: isRolling(live) && !sameTemplate(templateOf(live), templateOf(object)),
     reason: detail,
     diff: textDiff(toYaml(asManifest(live)), toYaml(asManifest(object))),
   });

@@ -1,7 +1,7 @@
 import type { Session } from "../../kube/runtime.ts";
 import { idOf, type KubeObject, type Manifest, nameOf } from "../../model/object.ts";
 import { misuse, Refusal, refuseIfAny } from "../../model/problem.ts";
-import type { Permission } from "../../model/resource-type.ts";
+import type { Permission, ResourceType } from "../../model/resource-type.ts";
 import { forbiddenProblems } from "../../plan/permissions.ts";
 import { uniqueBy } from "../../util/data.ts";
 import type { Subject } from "../../watch/cache.ts";
@@ -18,9 +18,13 @@ async function manifestsIn(session: Session, options: WorkloadOptions): Promise<
   return manifests;
 }
 
-export async function findWorkloads(session: Session, options: WorkloadOptions): Promise<KubeObject[]> {
+export async function findWorkloads(
+  session: Session,
+  options: WorkloadOptions,
+  types?: readonly ResourceType[],
+): Promise<KubeObject[]> {
   const { targets: words, selector, all } = options;
-  const targets = { words, selector, all, manifests: await manifestsIn(session, options) };
+  const targets = { words, selector, all, types, manifests: await manifestsIn(session, options) };
   const scope = { namespace: session.namespace, explicit: options.namespace !== undefined };
   return resolveTargets(session.cluster, targets, scope, session);
 }

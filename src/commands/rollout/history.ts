@@ -1,8 +1,9 @@
 import { isReady } from "../../health/pod.ts";
+import { isKind } from "../../model/kinds.ts";
 import { type KubeObject, nameOf } from "../../model/object.ts";
 import type { Result } from "../../model/result.ts";
 import { textDiff } from "../../plan/diff.ts";
-import { type Fields, itemsAt } from "../../util/data.ts";
+import { type Fields, itemsAt, withValue } from "../../util/data.ts";
 import { toYaml } from "../../util/yaml-text.ts";
 import { listRevisions, revisionNumbered, type WorkloadRevision } from "../../workloads/revisions.ts";
 import { operate } from "../session.ts";
@@ -12,6 +13,8 @@ import type { WorkloadOptions } from "./options.ts";
 export type RolloutHistoryOptions = WorkloadOptions & {
   /** Give only this one, with its template. */
   revision?: number;
+  /** Also give the object of each revision, in `manifests`. */
+  withManifests?: boolean;
 };
 
 export type RolloutRevision = {
@@ -37,7 +40,11 @@ export type RolloutRevision = {
 };
 
 /** Each workload's revisions are oldest first. */
-export type RolloutHistoryResult = Result & { revisions: RolloutRevision[] };
+export type RolloutHistoryResult = Result & {
+  revisions: RolloutRevision[];
+  /** As kubectl gives them: a Deployment's ReplicaSets, or else the workload as it would be with each template. */
+  manifests?: KubeObject[];
+};
 
 function entryOf(workload: KubeObject, revision: WorkloadRevision): RolloutRevision {
   const { number, record, template, current, failure, changeCause, pods } = revision;
@@ -57,8 +64,11 @@ function entryOf(workload: KubeObject, revision: WorkloadRevision): RolloutRevis
   };
 }
 
-function inDetail(workload: KubeObject, revisions: readonly WorkloadRevision[], number: number): RolloutRevision {
-  const revision = revisionNumbered(workload, revisions, number);
+function inDetail(
+  workload: KubeObject,
+  revisions: readonly WorkloadRevision[],
+  revision: WorkloadRevision,
+): RolloutRevision {
   const { template } = revision;
   const before = revisions[revisions.indexOf(revision) - 1];
   const since = before && {
@@ -68,16 +78,29 @@ function inDetail(workload: KubeObject, revisions: readonly WorkloadRevision[], 
   return { ...entryOf(workload, revision), template, since };
 }
 
+function manifestOf(workload: KubeObject, { record, template }: WorkloadRevision): KubeObject {
+  const object = isKind(record, "ReplicaSet.apps") ? record : withValue(workload, ["spec", "template"], template);
+  return withValue(object, ["metadata", "managedFields"], undefined);
+}
+
 /** Reads each workload's history from its own ReplicaSets or ControllerRevisions. */
 export function rolloutHistory(options: RolloutHistoryOptions): Promise<RolloutHistoryResult> {
-  return operate<{ revisions: RolloutRevision[] }>(options, { revisions: [] }, async (session) => {
+  return operate<Pick<RolloutHistoryResult, "revisions" | "manifests">>(options, { revisions: [] }, async (session) => {
     const workloads = await findWorkloads(session, options);
     checkRevision("--revision", options.revision, workloads);
-    const entriesOf = async (workload: KubeObject): Promise<RolloutRevision[]> => {
+    const { revision: wanted, withManifests } = options;
+    const historyOf = async (workload: KubeObject): Promise<{ entry: RolloutRevision; manifest: KubeObject }[]> => {
       const revisions = await listRevisions(session.cluster, workload, session);
-      if (options.revision) return [inDetail(workload, revisions, options.revision)];
-      return revisions.map((revision) => entryOf(workload, revision));
+      return (wanted ? [revisionNumbered(workload, revisions, wanted)] : revisions).map((revision) => ({
+        entry: wanted ? inDetail(workload, revisions, revision) : entryOf(workload, revision),
+        manifest: manifestOf(workload, revision),
+      }));
     };
-    return { outcome: "succeeded", revisions: (await Promise.all(workloads.map(entriesOf))).flat() };
+    const all = (await Promise.all(workloads.map(historyOf))).flat();
+    return {
+      outcome: "succeeded",
+      revisions: all.map(({ entry }) => entry),
+      ...(withManifests && { manifests: all.map(({ manifest }) => manifest) }),
+    };
   });
 }

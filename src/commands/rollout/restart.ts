@@ -12,6 +12,11 @@ import { findWorkloads } from "./find.ts";
 import type { RolloutOptions, RolloutResult } from "./options.ts";
 import { refusePaused } from "./pause.ts";
 
+export type RolloutRestartOptions = RolloutOptions & {
+  /** The field manager to write as, in place of `tiderun-edit`. */
+  fieldManager?: string;
+};
+
 const isOnDelete = (workload: KubeObject): boolean => textAt(workload, "spec", "updateStrategy", "type") === "OnDelete";
 
 function notRestarted(workload: KubeObject): Problem {
@@ -22,7 +27,7 @@ function notRestarted(workload: KubeObject): Problem {
 export function restartAll(
   session: Session,
   workloads: readonly KubeObject[],
-  options: RolloutOptions,
+  options: RolloutRestartOptions,
 ): Promise<PartialResult<RolloutResult>> {
   const waits = { ...waitOptionsOf(options), waitForAll: true };
   const isWaitedFor = options.wait !== false;
@@ -32,7 +37,7 @@ export function restartAll(
     const replacesPods = isWaitedFor && isOnDelete(live);
     return {
       live,
-      patch: { type: "restart", stamp: restartStampFor(live, session.clock.now()) },
+      patch: { type: "restart", stamp: restartStampFor(live, session.clock.now()), manager: options.fieldManager },
       reason: "restarted",
       replacesPods,
       needs: replacesPods ? needs(["delete"], TYPES.Pod, live.metadata.namespace) : [],
@@ -42,7 +47,7 @@ export function restartAll(
 }
 
 /** Replaces each workload's pods by a rolling update, and waits for the verdict. */
-export function rolloutRestart(options: RolloutOptions): Promise<RolloutResult> {
+export function rolloutRestart(options: RolloutRestartOptions): Promise<RolloutResult> {
   return operate<Partial<RolloutResult>>(options, {}, async (session) =>
     restartAll(session, await findWorkloads(session, options), options),
   );

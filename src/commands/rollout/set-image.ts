@@ -1,11 +1,14 @@
-import { keyOf } from "../../model/object.ts";
+import { isRolling } from "../../model/kinds.ts";
+import { type Key, keyOf, type KubeObject } from "../../model/object.ts";
+import { CHANGE_CAUSE, templateOf } from "../../model/pod-template.ts";
 import { Refusal, refuseIfAny } from "../../model/problem.ts";
-import { takeSnapshot, type WorkloadSnapshot } from "../../watch/snapshot.ts";
+import { takeSnapshot } from "../../watch/snapshot.ts";
 import { putImages } from "../../workloads/patch.ts";
+import { IMAGE_TYPES } from "../../workloads/workload.ts";
 import type { OnFailure } from "../options.ts";
 import { operate } from "../session.ts";
 import { onFailureOf, waitOptionsOf } from "../validate.ts";
-import { leaving, type Patching, patchWorkloads, rollbackTargetOf } from "./change.ts";
+import { leaving, type Patching, patchWorkloads, type RollbackTarget, rollbackTargetOf } from "./change.ts";
 import { findWorkloads } from "./find.ts";
 import type { RolloutOptions, RolloutResult } from "./options.ts";
 
@@ -17,19 +20,25 @@ export type SetImageOptions = RolloutOptions & {
   onFailure?: OnFailure;
   /** The change cause. It defaults to the command. */
   message?: string;
+  /** False leaves no change cause. */
+  record?: boolean;
+  /** The field manager to write as, in place of `tiderun-edit`. */
+  fieldManager?: string;
 };
 
-function settingImages(snapshot: WorkloadSnapshot, { images, message }: SetImageOptions): Patching {
-  const pairs = Object.entries(images)
+export function requireImages(images: Images): void {
+  if (Object.keys(images).length > 0) return;
+  throw new Refusal({ code: "usage", message: "No image is given", hint: "Write CONTAINER=IMAGE, or '*=IMAGE'." });
+}
+
+function pairsOf(images: Images): string {
+  return Object.entries(images)
     .map(([name, image]) => `${name}=${image}`)
     .join(" ");
-  const changeCause = message ?? `tiderun set image ${pairs}`;
-  return {
-    live: snapshot.live,
-    patch: { type: "images", images, changeCause },
-    reason: pairs,
-    leaves: leaving(snapshot),
-  };
+}
+
+export function changeCauseOf({ images, message, record }: SetImageOptions): string | undefined {
+  return message ?? (record === false ? undefined : `tiderun set image ${pairsOf(images)}`);
 }
 
 /** Sets images, waits for the verdict, and on failure goes back to the last good revision. An abort pauses. */
@@ -37,16 +46,20 @@ export function setImage(options: SetImageOptions): Promise<RolloutResult> {
   return operate<Partial<RolloutResult>>(options, {}, async (session) => {
     const waits = waitOptionsOf(options);
     const onFailure = onFailureOf(options.onFailure);
-    if (Object.keys(options.images).length === 0) {
-      throw new Refusal({ code: "usage", message: "No image is given", hint: "Write CONTAINER=IMAGE, or '*=IMAGE'." });
-    }
-    const workloads = await findWorkloads(session, options);
-    refuseIfAny(putImages(structuredClone(workloads), options.images));
-    const snapshots = await Promise.all(workloads.map((live) => takeSnapshot(session, live, waits.health)));
+    const { images, fieldManager: manager } = options;
+    requireImages(images);
+    const workloads = await findWorkloads(session, options, IMAGE_TYPES);
+    refuseIfAny(putImages(structuredClone(workloads), images));
 
-    const targets = new Map(snapshots.map((snapshot) => [keyOf(snapshot.live), rollbackTargetOf(snapshot)]));
-    const patches = snapshots.map((snapshot) => settingImages(snapshot, options));
-    return patchWorkloads(session, options, patches, waits, {
+    const patch = { type: "images", images, changeCause: changeCauseOf(options), manager } as const;
+    const targets = new Map<Key, RollbackTarget | undefined>();
+    const patchingOf = async (live: KubeObject): Promise<Patching> => {
+      const snapshot = isRolling(live) ? await takeSnapshot(session, live, waits.health) : undefined;
+      const found = { template: templateOf(live) ?? {}, changeCause: live.metadata.annotations?.[CHANGE_CAUSE] };
+      targets.set(keyOf(live), snapshot ? rollbackTargetOf(snapshot) : found);
+      return { live: snapshot?.live ?? live, patch, reason: pairsOf(images), leaves: snapshot && leaving(snapshot) };
+    };
+    return patchWorkloads(session, options, await Promise.all(workloads.map(patchingOf)), waits, {
       onFailure,
       targetOf: (live) => targets.get(keyOf(live)),
     });

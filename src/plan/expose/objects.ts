@@ -1,5 +1,5 @@
 // The Service and the Ingress in front of a workload.
-import type { PortRequest, ServiceType } from "../../model/exposure.ts";
+import type { PortRequest, Protocol, ServiceType } from "../../model/exposure.ts";
 import { isKind } from "../../model/kinds.ts";
 import { FAILED_MARK, PART_OF, VERSION, VERSION_OF } from "../../model/marks.ts";
 import { type KubeObject, nameOf } from "../../model/object.ts";
@@ -14,7 +14,15 @@ export type Exposure = {
   name?: string;
   ports?: readonly PortRequest[];
   allPorts?: boolean;
+  /** For the ports that name none of their own. */
+  protocol?: Protocol;
   type?: ServiceType;
+  /** The labels of the new objects. */
+  labels?: Fields;
+  /** In place of the one that is worked out from the workload. */
+  selector?: Fields;
+  /** Further fields of the Service's `spec`. */
+  spec?: Fields;
   host?: string;
   tlsSecret?: string;
   ingressClass?: string;
@@ -80,14 +88,14 @@ function serviceNameFor(workload: KubeObject): string {
 function ingressFor(
   service: KubeObject,
   number: number,
-  { name, host, tlsSecret, ingressClass }: Exposure,
+  { name, labels, host, tlsSecret, ingressClass }: Exposure,
 ): KubeObject {
   const { namespace } = service.metadata;
   const backend = { service: { name: service.metadata.name, port: { number } } };
   return {
     apiVersion: "networking.k8s.io/v1",
     kind: "Ingress",
-    metadata: { name: name ?? service.metadata.name, ...filled({ namespace }) },
+    metadata: { name: name ?? service.metadata.name, ...filled({ namespace, labels }) },
     spec: filled({
       ingressClassName: ingressClass,
       tls: tlsSecret && [{ hosts: [host], secretName: tlsSecret }],
@@ -118,16 +126,16 @@ function exposeService(service: KubeObject, exposure: Exposure): Generated {
 
 function exposeWorkload(workload: KubeObject, exposure: Exposure): Generated {
   const { ports: requests = [], allPorts = false, type } = exposure;
-  const selector = serviceSelectorFor(workload);
-  const { ports, others } = servicePortsFor(workload, requests, allPorts);
+  const selector = exposure.selector ?? serviceSelectorFor(workload);
+  const { ports, others } = servicePortsFor(workload, requests, allPorts, exposure.protocol);
   const service = {
     apiVersion: "v1",
     kind: "Service",
     metadata: {
       name: exposure.name ?? serviceNameFor(workload),
-      ...filled({ namespace: workload.metadata.namespace }),
+      ...filled({ namespace: workload.metadata.namespace, labels: exposure.labels }),
     },
-    spec: filled({ type: type === "ClusterIP" ? undefined : type, selector, ports }),
+    spec: filled({ type: type === "ClusterIP" ? undefined : type, selector, ports, ...exposure.spec }),
   };
   const exposed = ports[0]?.port;
   const note = `${nameOf(service)} exposes port ${String(exposed)}, and not ${listPorts(others)}. Choose with --port, or take all with --all-ports.`;

@@ -1,5 +1,5 @@
 // Works out a Service's ports from those that containers declare and those that were asked for.
-import type { PortRequest } from "../../model/exposure.ts";
+import type { PortRequest, Protocol } from "../../model/exposure.ts";
 import type { KubeObject } from "../../model/object.ts";
 import { templateOf } from "../../model/pod-template.ts";
 import { about, Refusal } from "../../model/problem.ts";
@@ -70,16 +70,25 @@ function mappingFor(workload: KubeObject, { port, target, protocol }: PortReques
   throw noPort(workload, `port ${wanted} is one of several, and no container declares it`, hint);
 }
 
+/** The ports of that protocol. If none is declared with it, the declared numbers are used with it, as kubectl does. */
+function withProtocol(ports: readonly Port[], protocol: Protocol | undefined): Port[] {
+  const own = ports.filter((port) => (protocol ?? port.protocol) === port.protocol);
+  return own.length > 0 || !protocol ? own : ports.map(({ number }) => ({ number, protocol }));
+}
+
 /** The Service's ports. `others` are the declared ports that were left out because none was asked for. */
 export function servicePortsFor(
   workload: KubeObject,
   requests: readonly PortRequest[],
   allPorts: boolean,
+  protocol?: Protocol,
 ): { ports: Fields[]; others: Port[] } {
-  const declared = declaredPortsOf(workload);
+  const declared = withProtocol(declaredPortsOf(workload), protocol);
   const mappings =
     requests.length > 0
-      ? requests.map((request) => mappingFor(workload, request, requests.length === 1))
+      ? requests.map((request) =>
+          mappingFor(workload, { ...request, protocol: request.protocol ?? protocol }, requests.length === 1),
+        )
       : declared.slice(0, allPorts ? undefined : 1).map((to) => ({ port: to.number, to }));
   if (mappings.length === 0) {
     const hint = "Give the port that it listens on, or add it to the container's ports.";

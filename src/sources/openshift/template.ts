@@ -108,7 +108,7 @@ export async function processTemplates(
     declared.size > 0
       ? `The parameters are: ${[...declared].join(", ")}.`
       : "Only an OpenShift Template takes parameters.";
-  for (const name of sawAll ? supply.given.keys() : []) {
+  for (const name of sawAll && !loading.options.ignoreUnknownParameters ? supply.given.keys() : []) {
     if (!declared.has(name))
       report.problems.push({ code: "invalid-parameter", message: `No Template has a parameter ${name}`, hint });
   }
