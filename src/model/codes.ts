@@ -13,6 +13,7 @@ export const PROBLEM_CODES = {
   "invalid-config": "tiderun.yaml has a mistake, on the line given.",
   "unmatched-override": "An override fits no object, so it has no effect.",
   "unmatched-rule": "A health rule fits no object, so it has no effect.",
+  "judging-dropped": "The release had health rules or checks, and this deploy has none.",
   "ignored-input": "A file, or a part of one, is left out, for the reason given.",
   "missing-program": "The input needs ruby, kustomize or kubectl, which is not on PATH.",
   "template-error": "An ERB template or a kustomization could not be rendered.",

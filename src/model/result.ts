@@ -55,7 +55,11 @@ export type PlannedChange = ObjectId & {
 };
 
 /** The result of `plan` and of any dry run. `changes` is in the order of execution, and omits what is unchanged. */
-export type PlanResult = Result & { changes: PlannedChange[] };
+export type PlanResult = Result & {
+  changes: PlannedChange[];
+  /** What a deploy would change in how the release is judged, as `updated the checks`. */
+  judging?: string[];
+};
 
 export type Revision = {
   revision: number;

@@ -1,9 +1,11 @@
 // The ledger of a deploy: which revision it is, and what it would return to.
 
 import { isComplete } from "../health/assess.ts";
+import { warnOf } from "../kube/runtime.ts";
 import type { Judging } from "../model/judging.ts";
 import { isKind, isRolling, isTask, isWorkload } from "../model/kinds.ts";
 import { keyOf, type KubeObject } from "../model/object.ts";
+import type { Problem } from "../model/problem.ts";
 import type { Head, StoredRevision, UndoEntry } from "../model/record.ts";
 import { isChanging } from "../plan/changes.ts";
 import { manifestOf } from "../plan/live-to-manifest.ts";
@@ -40,6 +42,12 @@ export type DeployLedgerOptions = {
   role?: Head["role"];
   /** It is recorded with the revision, and a change to it alone makes a new one. */
   judging?: Judging;
+};
+
+const JUDGING_DROPPED: Problem = {
+  code: "judging-dropped",
+  message: "the release has been judged by health rules or checks of its own, and this deploy has none",
+  hint: "A command that names its release reads tiderun.yaml only with --config.",
 };
 
 /** A live object as a manifest to go back to. It has no pause, since a rollback ends one. */
@@ -142,6 +150,8 @@ export function deployLedger(
     const found = changes.filter(({ adopted, key, object }) => adopted && !state.inventory.has(key) && !isTask(object));
     const hasBaseline = !role && revisions.length === 0 && found.some(({ object }) => !isKind(object, "Namespace"));
     const revision = hasBaseline ? 2 : nextNumber(revisions);
+    const rejudged = judgingChanges(currentJudging(revisions), judging);
+    if (!judging && rejudged.length > 0) warnOf(session, [JUDGING_DROPPED]);
     const own: NewRevision = {
       revision: {
         revision,
@@ -150,7 +160,7 @@ export function deployLedger(
         good: false,
         user: "",
         ...who,
-        changes: [...judgingChanges(currentJudging(revisions), judging), ...summarise(changes, removals)],
+        changes: [...rejudged, ...summarise(changes, removals)],
         digest: digestOfAll(desired),
         hasUndo: true,
         judging,
@@ -161,7 +171,8 @@ export function deployLedger(
         undo,
       },
     };
-    return attemptAt(revision, hasBaseline ? [baselineOf(found, time, judging), own] : [own]);
+    const added = hasBaseline ? [baselineOf(found, time, judging), own] : [own];
+    return { ...attemptAt(revision, added), judgingChanges: rejudged };
   }
 
   return {

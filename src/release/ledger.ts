@@ -30,6 +30,8 @@ export type Attempt = {
   deployId?: DeployId;
   /** What each object returns to if the attempt fails. Absent when it cannot be undone, as for a rollback. */
   undo?: UndoEntry[];
+  /** What it changes in the health rules, the checks and the Prometheus address. */
+  judgingChanges?: string[];
   rollbackTarget?: (component: Part) => RollbackTarget;
   /** Records the attempt, before its first write. */
   begin: (inventory: Inventory) => Promise<void>;

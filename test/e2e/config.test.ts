@@ -1,5 +1,5 @@
 // tiderun.yaml and its health rules, from the command line. The test plays the operator, by writing status.
-import { history, readConfig, deploy as deployWith } from "../../src/index.ts";
+import { history, plan, readConfig, deploy as deployWith } from "../../src/index.ts";
 import { shop } from "../support/blue-green.ts";
 import { configMap, containerOf, deployment, expect, type Json, OTHER_IMAGE, test, until } from "../support/index.ts";
 
@@ -168,11 +168,15 @@ test("a change to the judging alone is a revision, and promote and abort go by t
 
   await deployWith({ ...release, objects: objects("v1", "old") });
   const judged = { ...release, objects: objects("v1", "old"), prometheus, health: ruleFor("data.state == 'old'") };
+  const added = ["added the health rules", "added the Prometheus address"];
+  expect(await plan(judged)).toMatchObject({ changes: [], judging: added });
   expect(await deployWith(judged)).toMatchObject({ outcome: "succeeded", revision: 2, warnings: [] });
   expect(await deployWith(judged)).toMatchObject({ revision: 2, reused: true });
   const { revisions } = await history(release);
-  expect(revisions[1]?.changes).toEqual(["added the health rules", "added the Prometheus address"]);
+  expect(revisions[1]?.changes).toEqual(added);
   expect(revisions[1]).not.toHaveProperty("judging");
+  const dropping = await plan({ ...release, objects: judged.objects });
+  expect(dropping.warnings).toMatchObject([{ code: "judging-dropped" }]);
 
   const health = [...ruleFor("data.state == 'new' && !has(data.veto)"), { match: { kind: "Dbb" }, ready: "true" }];
   const hold = () => deployWith({ ...release, objects: objects("v2", "new"), health, promote: false });

@@ -43,6 +43,7 @@ export function deployCommand(): Command {
     ],
     examples: {
       "Deploy a folder": "deploy shop -n prod -f k8s/",
+      "Deploy what tiderun.yaml describes": "deploy",
       "Set an image, and say why": 'deploy shop -f k8s/ --image web=shop:1.4.2 -m "Fix the cart"',
       "Deploy a Helm chart": "helm template shop ./chart | $0 deploy shop -f -",
       "Deploy only what was approved": "deploy shop -n prod -f k8s/ --plan plan.json",

@@ -52,15 +52,16 @@ export function remarksOn({ rolls, reason, dependsOn, wave }: PlannedChange): st
   return [...order, rolls ? "rolls its pods" : "", reason].filter(Boolean).join("; ");
 }
 
-export function planTotals({ changes, resources, restored }: PlanResult): string {
+export function planTotals({ changes, resources, restored, judging }: PlanResult): string {
   const counts = Object.entries(VERBS).flatMap(([action, { verb }]) => {
     const count = changes.filter((change) => change.action === action).length;
     return count > 0 ? [`${count} to ${verb}`] : [];
   });
   const unchanged = resources.filter(({ action }) => action === "unchanged").length;
   const parts = [
-    ...(counts.length > 0 ? counts : ["No changes"]),
+    ...(counts.length > 0 ? counts : [judging ? "No changes to objects" : "No changes"]),
     ...(unchanged > 0 ? [`${unchanged} unchanged`] : []),
   ];
-  return `${restored === undefined ? "" : `Back to revision ${restored}. `}${parts.join(", ")}.`;
+  const recorded = judging ? ` For the history: ${judging.join(", ")}.` : "";
+  return `${restored === undefined ? "" : `Back to revision ${restored}. `}${parts.join(", ")}.${recorded}`;
 }
