@@ -59,6 +59,27 @@ test("a Role that names its objects is enough to deploy, roll back, edit and del
   expect([await get("ConfigMap/b"), await get("Deployment/one")]).toEqual([undefined, undefined]);
 });
 
+test("get and patch on one Deployment are enough to change it with no verdict", async ({ sandbox }) => {
+  await sandbox.apply(deployment());
+  const kubeconfig = await sandbox.kubeconfigFor({ rules: [rule("apps", "deployments", "get patch", "web")] });
+  const run = (line: string) => sandbox.tiderun([...line.split(" "), "--kubeconfig", kubeconfig]);
+  for (const line of [
+    "rollout pause deploy/web",
+    "rollout resume deploy/web --no-wait",
+    "rollout restart deploy/web --no-wait",
+    "set image deploy/web *=busybox:1.37 --no-wait",
+  ])
+    expect({ line, ...(await run(line)) }).toMatchObject({ line, code: 0 });
+  for (const line of ["set image deploy/web *=busybox:1.36", "rollout resume deploy/web"])
+    expect({ line, ...(await run(line)) }).toMatchObject({
+      line,
+      code: 2,
+      stderr: expect.stringContaining("forbidden"),
+    });
+  const { spec } = await sandbox.get("Deployment/web");
+  expect([spec.paused, spec.template.spec.containers[0].image]).toEqual([undefined, "busybox:1.37"]);
+});
+
 test("a token and a server are enough with no kubeconfig, and the token is never shown or stored", async ({
   sandbox,
 }) => {

@@ -1,3 +1,4 @@
+import { ifAllowed } from "../../kube/api-error.ts";
 import type { Session } from "../../kube/runtime.ts";
 import { type KubeObject, nameOf } from "../../model/object.ts";
 import { about, refuseIfAny } from "../../model/problem.ts";
@@ -40,7 +41,8 @@ export function rolloutPause(options: WorkloadOptions & Pick<RolloutOptions, "dr
 }
 
 async function resuming(session: Session, live: KubeObject): Promise<Patching> {
-  const latest = (await listRevisions(session.cluster, live, session)).at(-1);
+  // Only the verdict needs the revisions, and the rights to give one are checked later.
+  const latest = (await ifAllowed(listRevisions(session.cluster, live, session)))?.at(-1);
   return {
     live,
     patch: { type: "resume" },

@@ -1,3 +1,4 @@
+import { ifAllowed } from "../../kube/api-error.ts";
 import { isRolling } from "../../model/kinds.ts";
 import { type Key, keyOf, type KubeObject } from "../../model/object.ts";
 import { CHANGE_CAUSE, templateOf } from "../../model/pod-template.ts";
@@ -54,7 +55,9 @@ export function setImage(options: SetImageOptions): Promise<RolloutResult> {
     const patch = { type: "images", images, changeCause: changeCauseOf(options), manager } as const;
     const targets = new Map<Key, RollbackTarget | undefined>();
     const patchingOf = async (live: KubeObject): Promise<Patching> => {
-      const snapshot = isRolling(live) ? await takeSnapshot(session, live, waits.health) : undefined;
+      const reading = isRolling(live) ? takeSnapshot(session, live, waits.health) : Promise.resolve(undefined);
+      // With no verdict to give, an account that may touch nothing but the workload can do without its revisions.
+      const snapshot = await (options.wait === false ? ifAllowed(reading) : reading);
       const found = { template: templateOf(live) ?? {}, changeCause: live.metadata.annotations?.[CHANGE_CAUSE] };
       targets.set(keyOf(live), snapshot ? rollbackTargetOf(snapshot) : found);
       return { live: snapshot?.live ?? live, patch, reason: pairsOf(images), leaves: snapshot && leaving(snapshot) };
