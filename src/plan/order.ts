@@ -65,8 +65,10 @@ function pruneWork({ changes, removals }: Changes, works: readonly StagedWork[])
 }
 
 /** With `--no-wait`, later stages still depend on earlier ones. So only the steps that no write follows are left out. */
-function withoutLastWaits(steps: readonly Step[]): Step[] {
-  return withAncestors(steps, ({ type }) => type === "apply" || type === "route");
+function withoutLastWaits(steps: readonly Step[], slots: Slots): Step[] {
+  const isKept = (step: Step): boolean =>
+    step.type === "await" && step.keys.some((key) => slots.get(key)?.alwaysAwaited);
+  return withAncestors(steps, (step) => step.type === "apply" || step.type === "route" || isKept(step));
 }
 
 /** Where the work goes that must precede any new pods of a Deployment: before `main`, or before the one that moved furthest ahead. */
@@ -149,7 +151,7 @@ function orderPart(part: Part, all: ReadonlyMap<Key, Change>, { order, strategie
   }
   const steps = stepsOf(part.name, nodes, [...barrierEdges(slots), ...edges]);
   return {
-    steps: withTaskWaits(part.name, policy.wait === false ? withoutLastWaits(steps) : steps, part),
+    steps: withTaskWaits(part.name, policy.wait === false ? withoutLastWaits(steps, slots) : steps, part),
     stages,
     prerequisites,
   };

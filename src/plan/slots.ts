@@ -18,6 +18,8 @@ export type Slot = {
   movedAhead?: boolean;
   /** It is written in its turn, but awaited with the main stage, which it may need before it can be ready. */
   awaitWithMain?: boolean;
+  /** It is awaited even with `--no-wait`, whether or not a write follows. */
+  alwaysAwaited?: boolean;
 };
 
 export type Slots = ReadonlyMap<Key, Slot>;

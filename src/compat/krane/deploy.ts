@@ -16,6 +16,7 @@ import { isEjson } from "./files.ts";
 import { filesToDeploy, type InputRequest, loadKraneInput } from "./input.ts";
 import { EJSON_KEYS } from "./marks.ts";
 import { requireNamespace } from "./options.ts";
+import { phasesOf } from "./phases.ts";
 import { kraneProfile, type KraneProfileOptions } from "./profile.ts";
 import { isPrunable } from "./removals.ts";
 
@@ -96,13 +97,17 @@ export function kraneDeploy(options: KraneDeployOptions): Promise<Result> {
         lacksEjson,
         isWhole: problems.length === 0,
       };
-      return resultOf(
+      const phases = phasesOf(locked, global ? undefined : facts.definitions, options);
+      const profile = kraneProfile(locked, facts, options);
+      const result = resultOf(
         await runPipeline(
-          locked,
+          { ...locked, emit: phases.emit },
           { manifests: desired, resolved: Promise.resolve(input) },
-          kraneProfile(locked, facts, options),
+          { ...profile, revisers: [...profile.revisers, phases.count] },
         ),
       );
+      if (result.outcome === "succeeded") phases.beginMain();
+      return result;
     });
   });
 }

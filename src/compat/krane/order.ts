@@ -6,12 +6,9 @@ import { ROLLOUT_CONDITIONS } from "../../model/rollout-conditions.ts";
 import { type ClaimOwners, holdsData } from "../../plan/data-owners.ts";
 import { type OrderRule, type Slot, slotIn } from "../../plan/slots.ts";
 import { stageOf } from "../../plan/stages.ts";
-import type { StagedWork } from "../../plan/steps.ts";
-import type { Strategy } from "../../plan/strategy.ts";
 import type { Change } from "../../plan/types.ts";
 import { groupBy } from "../../util/data.ts";
 import type { Definitions } from "./checks.ts";
-import type { KraneOptions } from "./options.ts";
 
 export const PREDEPLOY = "predeploy";
 
@@ -50,7 +47,7 @@ function priorityOf(change: Change, definitions: Definitions): string | undefine
 }
 
 /** Custom kinds go in the order of their CRDs' names, and Helm hooks by their weights. */
-function priorityWaves(changes: readonly Change[], definitions: Definitions): Change[][] {
+export function priorityWaves(changes: readonly Change[], definitions: Definitions): Change[][] {
   const byPriority = groupBy(changes, (change) => priorityOf(change, definitions));
   return ORDER.flatMap((priority) => {
     const wave = byPriority.get(priority) ?? [];
@@ -88,23 +85,13 @@ export function priorityKindsFirst(definitions: Definitions): OrderRule {
       priorityWaves(changes, definitions).flatMap((wave, weight) =>
         wave.map((change): [Key, Slot] => [
           change.key,
-          { ...slotIn("config", weight), stage: PREDEPLOY, awaitWithMain: isJudgedLater(change) },
+          {
+            ...slotIn("config", weight),
+            stage: PREDEPLOY,
+            awaitWithMain: isJudgedLater(change),
+            alwaysAwaited: !isJudgedLater(change),
+          },
         ]),
       ),
-  };
-}
-
-/**
- * Begins each of krane's phases even when it has nothing to write, so that its number and its metrics do not come and
- * go. Without `definitions` nothing is predeployed, as in global-deploy.
- */
-export function kranePhases(definitions: Definitions | undefined, onMilestone: KraneOptions["onMilestone"]): Strategy {
-  const begin = (stage: string): StagedWork[] => [{ type: "apply", stage, keys: [] }];
-  return {
-    work({ changes }) {
-      const count = definitions ? priorityWaves(changes, definitions).flat().length : 0;
-      onMilestone?.({ type: "counted", what: "priority_resources", count });
-      return { first: count > 0 ? begin(PREDEPLOY) : [], beforeMain: begin("main") };
-    },
   };
 }

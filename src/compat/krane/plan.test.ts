@@ -4,7 +4,7 @@ import { CONFIG_MARK, LAST_APPLIED } from "../../model/marks.ts";
 import { idOf } from "../../model/object.ts";
 import { lastAppliedOf, withConfigStamps, withLastApplied } from "./marks.ts";
 import { keptByKrane, prunableTypes } from "./removals.ts";
-import { kranePhases, priorityKindsFirst, withDefaultTimeout, withMethod } from "./order.ts";
+import { priorityKindsFirst, withDefaultTimeout, withMethod } from "./order.ts";
 import { reasonToKeep } from "../../plan/removals.ts";
 import { toDesired } from "../../plan/resolve.ts";
 
@@ -16,8 +16,8 @@ function one(kind, apiVersion = "v1", { annotations, labels, name = "x", ...rest
 
 const crdWith = (annotations) => ({ metadata: { annotations } });
 function printed(changes, removals, policy, definitions) {
-  const ordering = { order: [priorityKindsFirst(definitions)], strategies: [kranePhases(definitions, undefined)] };
-  return stepLines(planOf(changes, removals, policy, ordering)).filter((line) => line !== "apply");
+  const ordering = { order: [priorityKindsFirst(definitions)] };
+  return stepLines(planOf(changes, removals, policy, ordering));
 }
 
 test("priority kinds go one at a time, and only krane's conditions hold up the rest", () => {

@@ -19,7 +19,7 @@ import { type Definitions, type Labels, liveProblems } from "./checks.ts";
 import { kraneLedger } from "./ledger.ts";
 import { withConfigStamps, withLastApplied } from "./marks.ts";
 import type { KraneOptions } from "./options.ts";
-import { kranePhases, priorityKindsFirst, withDefaultTimeout, withMethod } from "./order.ts";
+import { priorityKindsFirst, withDefaultTimeout, withMethod } from "./order.ts";
 import { keptByKrane } from "./removals.ts";
 
 export type KraneFacts = {
@@ -117,10 +117,10 @@ export function kraneProfile(session: Session, facts: KraneFacts, options: Krane
     transforms: [...transformsWithout("blue-green", "config-marks", "predeployed"), kraneMarks(facts, options)],
     keep: (live) => keptByKrane(live, facts, profile.policy),
     revisers: [kraneMethods(facts, options), writingLike(kubectlCommandFor)],
-    strategies: [kranePhases(definitions, options.onMilestone)],
+    strategies: [],
     checks: [onlyWarning(overlapCheck()), routingCheck("warn"), dependenciesCheck],
     order: [...(definitions ? [priorityKindsFirst(definitions)] : []), ...STANDARD_ORDER],
     recovery: { onFailure, onInterrupt: "keep" },
-    undoWith: { strategies: [], order: STANDARD_ORDER, revisers: [stopPredecessors, writingLike(() => "apply")] },
+    undoWith: { order: STANDARD_ORDER, revisers: [stopPredecessors, writingLike(() => "apply")] },
   };
 }
