@@ -44,7 +44,7 @@ export function processEnvironment(): ProcessEnvironment {
 
 export async function resolveContext(
   options: ConnectionOptions,
-  environment = processEnvironment(),
+  environment: ProcessEnvironment,
 ): Promise<ResolvedContext> {
   const config = await readKubeconfig(options.kubeconfig, environment.env);
   const context = options.context || config.currentContext;

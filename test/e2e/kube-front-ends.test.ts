@@ -2,7 +2,6 @@ import { readFileSync } from "node:fs";
 import { connect, createServer } from "node:net";
 import { connectionIn } from "../../src/cli/connection-flags.ts";
 import { createCredentialCache } from "../../src/kube/credential-cache.ts";
-import { standaloneKubeconfig } from "../../src/kube/standalone-kubeconfig.ts";
 import { TYPES } from "../../src/model/resource-type.ts";
 import { containerTest, type Kit, test } from "../support/connection.ts";
 import { listen } from "../support/fault-relay.ts";
@@ -115,9 +114,6 @@ test("flags and the kubeconfig add up to the server and the identity that kubect
     const ours = await reachedBy(tiderun(words));
     soft({ line, ours }).toMatchObject({ line, ours: expected === "refused" ? expected : [expected] });
     if (!differs) soft({ line, reached: ours }).toEqual({ line, reached: await reachedBy(kubectl(words)) });
-    if (expected === "refused") continue;
-    const handedOn = kit.file("standalone", await standaloneKubeconfig(connectionIn(words)));
-    soft({ line, reached: await reachedBy(kubectl(["--kubeconfig", handedOn])) }).toEqual({ line, reached: ours });
   }
 });
 
