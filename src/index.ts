@@ -3,6 +3,7 @@ export { createCredentialCache, type CredentialCache } from "./kube/credential-c
 export type { Progress, TiderunEvent } from "./model/events.ts";
 export type { ProblemCode } from "./model/codes.ts";
 export type * from "./model/judging.ts";
+export type { Freeze } from "./model/freeze.ts";
 export type { KubeObject, ObjectId } from "./model/object.ts";
 export type { Problem } from "./model/problem.ts";
 export type * from "./model/result.ts";
@@ -10,6 +11,7 @@ export { type Config, type ConfigOptions, type Environment, readConfig } from ".
 export type { Override } from "./sources/options.ts";
 export { deleteRelease, planDelete } from "./commands/delete.ts";
 export { deploy } from "./commands/deploy.ts";
+export { freeze, type FreezeOptions, unfreeze } from "./commands/freeze.ts";
 export { history, type HistoryOptions, type HistoryResult } from "./commands/history.ts";
 export type * from "./commands/options.ts";
 export { type DeployPlanResult, plan } from "./commands/plan.ts";

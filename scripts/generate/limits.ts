@@ -4,7 +4,7 @@ import { FINALISING } from "../../src/engine/steps/prune.ts";
 import { MAX_FOLLOWED_LINE, MAX_TAIL_LINE } from "../../src/kube/logs.ts";
 import { LOCK_PATIENCE } from "../../src/release/access.ts";
 import { PART_BYTES } from "../../src/release/format.ts";
-import { LAPSE_SECONDS } from "../../src/release/lock.ts";
+import { LAPSE_SECONDS } from "../../src/release/lease.ts";
 import { KEPT_REVISIONS, LISTED_CHANGES } from "../../src/release/revisions.ts";
 import { LIMITS } from "../../src/sources/limits.ts";
 import { ENDPOINTS_LIMIT } from "../../src/traffic/service-selector.ts";
@@ -28,7 +28,7 @@ export function limitsPage(): string {
     depth: ["Levels of nesting", count(LIMITS.depth)],
   };
   const kept = [
-    ["Revisions of a release, besides the last good one", count(KEPT_REVISIONS)],
+    ["Revisions of a release, by default, besides those that a rollback needs", count(KEPT_REVISIONS)],
     ["Changes that a revision lists", count(LISTED_CHANGES)],
     ["One Secret of a revision. A larger revision takes several", size(PART_BYTES)],
     ["Log lines in a problem", count(LOG_LINES)],

@@ -86,6 +86,10 @@ export function messageFlag(): Option {
   return flag("-m, --message <text>", "a note for the release's history");
 }
 
+export function ignoreFreezeFlag(): Option {
+  return flag("--ignore-freeze", "go on though the release is frozen; the history records it");
+}
+
 export type DryRunFlags = { dryRun?: "server" | "client" };
 
 /**

@@ -14,6 +14,7 @@ import { holdsData, mayOwnData } from "../plan/data-owners.ts";
 import { isKeptAsData } from "../plan/removals.ts";
 import { type Inventory, keysOf, type Plan, type Removal, valuesAt } from "../plan/types.ts";
 import { existingStoreOf, inRelease, type ReleaseSession, storeOf, withLock } from "../release/access.ts";
+import { heedFreeze } from "../release/freeze.ts";
 import { type Ledger, type RevisionUpdate, UNRECORDED } from "../release/ledger.ts";
 import { recordOf, type ReleaseRecord } from "../release/record.ts";
 import { teardown } from "../strategies/teardown.ts";
@@ -73,15 +74,16 @@ function deletionLedger(session: ReleaseSession, record: ReleaseRecord): Ledger 
 }
 
 /** The profile that deletes the release. A namespace that was made for it can be deleted after its record has been. */
-async function releaseProfile(session: ReleaseSession, options: DeleteOptions): Promise<Profile> {
+async function releaseProfile(session: ReleaseSession, options: DeleteOptions, isPlan = false): Promise<Profile> {
   const created = await createdNamespaceOf(session);
   const record = recordOf(await (created && options.pruneData ? storeOf(session) : existingStoreOf(session)));
+  heedFreeze(session, record.store, { isPlan });
   const revisers = [withSetClaims(record), withCreatedNamespace(created)];
   return deleteProfile(deletionLedger(session, record), revisers, options);
 }
 
-async function previewDeletion(session: ReleaseSession, options: DeleteOptions): Promise<Plan> {
-  return (await runPipeline(session, NOTHING, await releaseProfile(session, options), "preview")).plan;
+async function previewDeletion(session: ReleaseSession, options: DeleteOptions, isPlan: boolean): Promise<Plan> {
+  return (await runPipeline(session, NOTHING, await releaseProfile(session, options, isPlan), "preview")).plan;
 }
 
 /** Removes a release's objects, in reverse order, and waits until they are gone. Data stays unless `pruneData` is set. */
@@ -90,7 +92,7 @@ export function deleteRelease(options: DeleteOptions): Promise<Result> {
     const session = inRelease(plain, options.release);
     const { timeout } = waitOptionsOf(options);
     if (!options.yes) {
-      const count = Object.values((await previewDeletion(session, options)).removals).filter(
+      const count = Object.values((await previewDeletion(session, options, false)).removals).filter(
         ({ keep }) => !keep,
       ).length;
       const message = `this would delete the release and ${count} of its objects`;
@@ -129,7 +131,7 @@ export function deleteRelease(options: DeleteOptions): Promise<Result> {
 export function planDelete(options: DeleteOptions): Promise<PlanResult> {
   return operate<Pick<PlanResult, "changes">>(options, { changes: [] }, async (plain) => {
     const session = inRelease(plain, options.release);
-    const plan = await previewDeletion(session, options);
+    const plan = await previewDeletion(session, options, true);
     const { changes } = await previewOf(session, plan);
     const removals = valuesAt(plan.removals, changes.map(keyOf));
     return { outcome: "succeeded", resources: removals.map(removalResult), changes };

@@ -3,7 +3,9 @@ import { Refusal } from "../model/problem.ts";
 import type { StoredRevision } from "../model/record.ts";
 import type { Result, Revision } from "../model/result.ts";
 import { inRelease } from "../release/access.ts";
-import { publicRevision } from "../release/revisions.ts";
+import { contentsIfWhole } from "../release/pending-undo.ts";
+import { imagesOf, publicRevision } from "../release/revisions.ts";
+import type { Store } from "../release/store.ts";
 import type { ReleaseOptions } from "./options.ts";
 import { presentRecord } from "./release/recorded.ts";
 import { withoutSecrets } from "./release/without-secrets.ts";
@@ -24,12 +26,18 @@ export function findRevision(revisions: readonly StoredRevision[], number: numbe
   throw new Refusal({ code: "revision-not-found", message: `there is no revision ${number}`, hint });
 }
 
+/** Version 0.1.0 did not list a revision's images, so they are read from its manifests. */
+async function withImages(store: Store, revision: StoredRevision): Promise<StoredRevision> {
+  const contents = revision.images ? undefined : await contentsIfWhole(store, revision);
+  return contents ? { ...revision, images: imagesOf(contents.manifests.map(({ object }) => object)) } : revision;
+}
+
 /** A release's revisions, oldest first. */
 export function history(options: HistoryOptions): Promise<HistoryResult> {
   return operate<Omit<HistoryResult, keyof Result>>(options, { revisions: [] }, async (plain) => {
     const session = inRelease(plain, options.release);
     const { store, head } = await presentRecord(session);
-    const revisions = head.revisions.map(publicRevision);
+    const revisions = (await Promise.all(head.revisions.map((one) => withImages(store, one)))).map(publicRevision);
     if (options.revision === undefined) return { outcome: "succeeded", revisions };
     const { manifests } = await store.contentsOf(findRevision(head.revisions, options.revision));
     return {

@@ -64,14 +64,25 @@ export type DeployOptions = PlanOptions &
   VerdictOptions & {
     onFailure?: OnFailure;
     message?: string;
+    /** Deploys a frozen release, which stays frozen. The history records it. */
+    ignoreFreeze?: boolean;
+    /** How many revisions to keep, from now on (10). Those that a rollback needs are kept besides. */
+    historyMax?: number;
   };
 
-export type PromoteOptions = ReleaseOptions & VerdictOptions & Allowances & { onFailure?: OnFailure };
+export type PromoteOptions = ReleaseOptions &
+  VerdictOptions &
+  Allowances & { onFailure?: OnFailure; ignoreFreeze?: boolean };
 
-export type AbortOptions = ReleaseOptions & VerdictOptions;
+export type AbortOptions = ReleaseOptions & VerdictOptions & { message?: string };
 
 export type RollbackOptions = ReleaseOptions &
   VerdictOptions &
-  Omit<Allowances, "resume"> & { toRevision?: number; message?: string };
+  Omit<Allowances, "resume"> & {
+    toRevision?: number;
+    message?: string;
+    /** Also freezes the release, with `message` as the reason. */
+    freeze?: boolean;
+  };
 
 export type DeleteOptions = ReleaseOptions & Pick<Allowances, "pruneData" | "yes"> & Pick<VerdictOptions, "timeout">;

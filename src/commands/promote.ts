@@ -8,6 +8,7 @@ import { deployLedger } from "../release/deploy-ledger.ts";
 import { recordOf } from "../release/record.ts";
 import type { PromoteOptions } from "./options.ts";
 import { deployProfile } from "./profile.ts";
+import { announced } from "./release/announce.ts";
 import { heldIn } from "./release/held.ts";
 import { recordedInput } from "./release/recorded.ts";
 import { operate } from "./session.ts";
@@ -21,10 +22,11 @@ export function promote(options: PromoteOptions): Promise<Result> {
       const record = recordOf(await existingStoreOf(session));
       const resumes = await heldIn(record, "promote");
       const input = recordedInput(session, (await record.store.contentsOf(resumes)).manifests, resumes.judging);
-      const ledger = deployLedger(session, Promise.resolve(record), { resumes });
+      const onFreeze = { ignoreFreeze: options.ignoreFreeze, mayIgnore: true };
+      const ledger = deployLedger(session, Promise.resolve(record), { resumes, onFreeze });
       // The held deploy has already been transformed, and has passed the guard against a wrong -f.
       const profile = { ...deployProfile(ledger, { ...options, promote: true, yes: true }), transforms: [] };
-      return resultOf(await runPipeline(session, input, profile));
+      return resultOf(announced(session, { command: "promote" }, await runPipeline(session, input, profile)));
     });
   });
 }

@@ -2,7 +2,9 @@ import { type Mode, runPipeline } from "../engine/pipeline.ts";
 import { previewOf } from "../engine/preview.ts";
 import { type PipelineResult, resultOf } from "../engine/result.ts";
 import { asRollback } from "../engine/undo.ts";
+import { outcomeOfError } from "../kube/outcome.ts";
 import { warnOf } from "../kube/runtime.ts";
+import type { Freeze } from "../model/freeze.ts";
 import type { KubeObject } from "../model/object.ts";
 import { Refusal } from "../model/problem.ts";
 import type { Head, StoredRevision } from "../model/record.ts";
@@ -10,9 +12,10 @@ import type { PlanResult, Result } from "../model/result.ts";
 import type { KeepRule } from "../plan/removals.ts";
 import { keptByRollback } from "../plan/rollback-rules.ts";
 import { undoManifests } from "../plan/undo-input.ts";
-import { inRelease, type ReleaseSession, withLock } from "../release/access.ts";
+import { inRelease, type ReleaseSession } from "../release/access.ts";
 import { authorOf } from "../release/author.ts";
-import { recording } from "../release/record.ts";
+import { writeFreeze } from "../release/freeze.ts";
+import { recording, type ReleaseRecord } from "../release/record.ts";
 import {
   currentJudging,
   hasPassed,
@@ -22,12 +25,23 @@ import {
   rollbackTarget,
   summarise,
 } from "../release/revisions.ts";
+import type { Store } from "../release/store.ts";
+import { setFreeze } from "./freeze.ts";
 import { findRevision } from "./history.ts";
 import type { RollbackOptions } from "./options.ts";
 import { deployProfile } from "./profile.ts";
+import { announced } from "./release/announce.ts";
+import {
+  aheadOfDeploys,
+  type Intervention,
+  noteStop,
+  refuseIfFutile,
+  restoredMeanwhile,
+  silenced,
+} from "./release/precedence.ts";
 import { ledgerOver, manifestsOfRevision, presentRecord, readUndo, recordedInput } from "./release/recorded.ts";
 import { withoutSecrets } from "./release/without-secrets.ts";
-import { operate } from "./session.ts";
+import { operate, type PartialResult } from "./session.ts";
 import { policyOf, waitOptionsOf } from "./validate.ts";
 
 /** `manifests` are what would be applied, and `omitted` names the Secrets that are left out of them. */
@@ -64,11 +78,13 @@ function chooseTarget(
   throw new Refusal({ code: "revision-not-found", message: "there is no earlier good revision to go back to", hint });
 }
 
-async function runRollback(session: ReleaseSession, options: RollbackOptions, mode: Mode): Promise<RolledBack> {
-  const [record, author] = await Promise.all([
-    presentRecord(session, "release"),
-    mode === "run" ? authorOf(session, options.message) : { user: "" },
-  ]);
+async function runRollback(
+  session: ReleaseSession,
+  record: ReleaseRecord,
+  options: RollbackOptions,
+  mode: Mode,
+): Promise<RolledBack> {
+  const author = mode === "run" ? await authorOf(session, options.message) : { user: "" };
   const { target, isUndo } = chooseTarget(record.head, options.toRevision);
   const pending = isUndo ? await readUndo(session, record) : undefined;
   const manifests = pending
@@ -93,6 +109,7 @@ async function runRollback(session: ReleaseSession, options: RollbackOptions, mo
       ...author,
       changes,
       restores: target.revision,
+      images: target.images,
       digest: target.digest,
       judging: target.judging,
       ...(isUndo && { isUndo }),
@@ -110,14 +127,65 @@ async function runRollback(session: ReleaseSession, options: RollbackOptions, mo
   };
 }
 
-/** Returns a release to the latest earlier revision that passed, or to `toRevision`, as a new revision. */
+/** Adds to the refusal of `rollback --freeze` that no freeze was set either. */
+function withFreezeHint(release: string): (error: unknown) => never {
+  const advice = `No freeze was set. To set one, run: tiderun freeze ${release}`;
+  return (error) => {
+    if (!(error instanceof Refusal)) throw error;
+    throw new Refusal(error.problems.map((one) => ({ ...one, hint: [one.hint, advice].filter(Boolean).join(" ") })));
+  };
+}
+
+/** Checks a rollback as the record now stands, with no lock. */
+async function rehearse(session: ReleaseSession, options: RollbackOptions): Promise<{ store: Store; target: number }> {
+  const record = await presentRecord(session, "release");
+  const rehearsed = await runRollback(session, record, options, "check");
+  refuseIfFutile(rehearsed);
+  return { store: record.store, target: rehearsed.target.revision };
+}
+
+function rollBackLocked(session: ReleaseSession, options: RollbackOptions, freeze?: Freeze): Promise<PartialResult> {
+  const { message, toRevision } = options;
+  const { timeout } = waitOptionsOf(options);
+  const intervention = {
+    command: "rollback",
+    message,
+    timeout,
+    rehearse: (own) => rehearse(own, options),
+  } satisfies Intervention;
+  return aheadOfDeploys(session, intervention, async (locked, before) => {
+    const [record] = await Promise.all([presentRecord(locked, "release"), authorOf(locked, message)]);
+    // A deploy of version 0.1.0 erases the freeze whenever it writes the record.
+    if (freeze && locked.takeover && !record.store.freeze) await writeFreeze(locked, freeze);
+    const restored = toRevision ? undefined : restoredMeanwhile(locked, before, record);
+    // A rollback that nobody waited for is still to be verified.
+    if (restored !== undefined && !record.head.revisions.at(-1)?.unjudged) return { outcome: "succeeded", restored };
+    noteStop(locked, record);
+    const rolledBack = await runRollback(locked, record, { ...options, toRevision: toRevision ?? restored }, "run");
+    const restores = rolledBack.target.revision;
+    return {
+      ...resultOf(announced(locked, { command: "rollback", message, restores }, rolledBack)),
+      restored: restores,
+    };
+  });
+}
+
+/**
+ * Returns a release to the latest earlier revision that passed, or to `toRevision`, as a new revision. A deploy that is
+ * running is stopped first.
+ */
 export function rollback(options: RollbackOptions): Promise<Result> {
-  return operate(options, {}, (plain) =>
-    withLock(inRelease(plain, options.release), "rollback", waitOptionsOf(options).timeout, async (session) => {
-      const rolledBack = await runRollback(session, options, "run");
-      return { ...resultOf(rolledBack), restored: rolledBack.target.revision };
-    }),
-  );
+  return operate(options, {}, async (plain) => {
+    const session = inRelease(plain, options.release);
+    if (!options.freeze) return rollBackLocked(session, options);
+    // The freeze comes first, so that it holds however the rollback ends.
+    const { store, target } = await rehearse(silenced(session), options).catch(withFreezeHint(options.release));
+    const freeze = await setFreeze(session, store, options.message || `it was rolled back to revision ${target}`);
+    const ending = await rollBackLocked(session, options, freeze).catch((error: unknown) =>
+      outcomeOfError(error, session.signal, error instanceof Refusal),
+    );
+    return { ...ending, freeze };
+  });
 }
 
 /** What `rollback` would do. It writes nothing and takes no lock. */
@@ -127,7 +195,8 @@ export function planRollback(options: RollbackOptions): Promise<RollbackPlan> {
     { changes: [], manifests: [], omitted: [] },
     async (plain) => {
       const session = inRelease(plain, options.release);
-      const { plan, target, head } = await runRollback(session, options, "preview");
+      const record = await presentRecord(session, "release");
+      const { plan, target, head } = await runRollback(session, record, options, "preview");
       warnOf(session, plan.skipped);
       const applied = Object.values(plan.changes).filter(
         ({ action, untouched, skipReason, dormant }) => action !== "kept" && !(untouched ?? skipReason ?? dormant),

@@ -16,6 +16,15 @@ export type PartialResult<Extra = unknown> = Pick<Result, "outcome"> &
   Partial<Extra>;
 
 /**
+ * A deploy that was stopped has failed, though it saw no verdict. Its outcome must not be `unknown`, which invites CI
+ * to try again, and it names no revision to go back to, since whoever stopped it is doing that.
+ */
+function settledIfStopped<R extends PartialResult>(result: R): R {
+  const isStopped = result.outcome === "unknown" && result.problems?.some(({ code }) => code === "stopped");
+  return isStopped ? { ...result, outcome: "failed", previous: undefined } : result;
+}
+
+/**
  * Runs `body` with a connection, and resolves to its result, whose `warnings` are the warning events. A `Refusal`,
  * an `Unreachable`, an `ApiError` or an abort becomes a result too, with `blank` for the operation's own fields.
  */
@@ -64,7 +73,7 @@ export async function operate<Extra extends object>(
   } finally {
     cluster?.close();
   }
-  const { outcome: word, revision, ...rest } = outcome;
+  const { outcome: word, revision, ...rest } = settledIfStopped(outcome);
   const whole = {
     outcome: word,
     release,

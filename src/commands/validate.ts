@@ -3,6 +3,7 @@ import { DEFAULT_HEALTH_OPTIONS } from "../health/defaults.ts";
 import { DNS_LABEL } from "../model/object.ts";
 import { Refusal } from "../model/problem.ts";
 import type { ApplyPolicy } from "../plan/types.ts";
+import { MOST_KEPT_REVISIONS } from "../model/record.ts";
 import { DURATION_FORMS, parseDuration } from "../util/duration.ts";
 import type { WaitOptions } from "../watch/watcher.ts";
 import type { Duration, OnFailure, VerdictOptions } from "./options.ts";
@@ -49,6 +50,11 @@ export function waitOptionsOf({
     // As with kubectl, zero is no limit.
     timeout: millisecondsOf("--timeout", timeout) || undefined,
   };
+}
+
+export function checkHistoryMax(count: number | undefined): void {
+  if (count !== undefined && !(Number.isInteger(count) && count >= 1 && count <= MOST_KEPT_REVISIONS))
+    throw badOption("--history-max", count, `a whole number from 1 to ${MOST_KEPT_REVISIONS}`);
 }
 
 export function onFailureOf(onFailure: OnFailure = "rollback"): OnFailure {

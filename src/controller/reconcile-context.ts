@@ -6,7 +6,7 @@ import { CONTROLLER_MANAGER, CONTROLLER_STATE, headNameOf, RELEASE_MARK } from "
 import { idOf, type KubeObject } from "../model/object.ts";
 import { TYPES } from "../model/resource-type.ts";
 import { currentDigest, templateDigest } from "../model/template-digest.ts";
-import { holderOf } from "../release/lock.ts";
+import { holderOf } from "../release/lease.ts";
 import { sleep } from "../util/clock.ts";
 import { numberAt, withValue } from "../util/data.ts";
 import type { WaitOptions } from "../watch/watcher.ts";

@@ -71,6 +71,7 @@ export async function recover(
   const hasFailed = hasFailedRun(execution);
   const isOursToMend = hasFailed && noRollbackReason === undefined;
   try {
+    if (isOursToMend && onFailure === "rollback") await runtime.keepLock?.();
     if (isOursToMend) await markFailures(runtime, execution);
     if (outcome === "interrupted" ? onInterrupt === "pause" : isOursToMend && onFailure === "pause")
       return { paused: await pauseAll(runtime, pausableIn(execution)) };

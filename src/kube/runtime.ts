@@ -19,10 +19,12 @@ export type Runtime = {
   logLines?: number;
   /** Throws once the lock is lost, and first renews one that is older than `maxAge`. Absent when no lock is held. */
   assertLockHeld?: (maxAge?: number) => Promise<void>;
+  /** Called before an automatic rollback. From then on no `rollback` or `abort` takes the lock. Throws if one has. */
+  keepLock?: () => Promise<void>;
 };
 
 /** A runtime that cannot write. The watcher is given this one. */
-export type ReadOnlyRuntime = Omit<Runtime, "cluster" | "assertLockHeld"> & {
+export type ReadOnlyRuntime = Omit<Runtime, "cluster" | "assertLockHeld" | "keepLock"> & {
   cluster: Pick<Cluster, "get" | "list" | "follow" | "tailLog" | "followLog">;
 };
 

@@ -9,7 +9,16 @@ export type Progress = { ready: number; updated: number; old: number; required: 
 export type TiderunEvent =
   /** `server` is there when the options chose it, in place of the context's. */
   | { type: "started"; context: string; server?: string; namespace: string; release?: string }
-  | { type: "lock-waiting"; holder: string }
+  | {
+      type: "lock-waiting";
+      holder: string;
+      user?: string;
+      actor?: string;
+      commit?: string;
+      pipeline?: string;
+      /** The holder is a deploy in its automatic rollback. */
+      rollingBack?: boolean;
+    }
   | { type: "planned"; revision?: number; writes: number; unchanged: number }
   | { type: "stage"; name: string }
   | { type: "applied"; object: ObjectId; action: Action; detail?: string }

@@ -1,5 +1,6 @@
 // A freeze stops a release's deploys until someone ends it.
 import { textAt } from "../util/data.ts";
+import { whoText } from "./author.ts";
 import { jsonAnnotation } from "./json-annotation.ts";
 import { FREEZE } from "./marks.ts";
 import type { KubeObject } from "./object.ts";
@@ -29,4 +30,10 @@ export function freezeOf(head: KubeObject | undefined): Freeze | undefined {
     time: textAt(fields, "time") ?? "",
     message: textAt(fields, "message") ?? text,
   };
+}
+
+/** Who, when and why, as in `by ana at 2026-01-02T03:04:05Z: checkout is down`. */
+export function freezeText(freeze: Freeze): string {
+  const { time, message } = freeze;
+  return `by ${whoText(freeze) || "someone"}${time && ` at ${time.replace(/\.\d+Z$/, "Z")}`}: ${message}`;
 }

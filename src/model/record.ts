@@ -71,9 +71,14 @@ export type StoredRevision = Revision & {
   seenRunning?: boolean;
   /** Nobody waited for its rollouts, and they have not been seen to pass since. */
   unjudged?: boolean;
+  /** The lock's holder that `stoppedBy` stopped. One that was suspended learns from this who did. */
+  stoppedHolder?: string;
   /** Its health rules and checks. They are in the head, so that `status` reads no contents. */
   judging?: Judging;
 };
+
+/** The most that `--history-max` allows, since the head lists every revision and must fit in one Secret. */
+export const MOST_KEPT_REVISIONS = 200;
 
 export type Head = {
   /** Set in the record of `addons sync`, whose revisions no other command can return to. */
@@ -89,6 +94,8 @@ export type Head = {
   uid?: string;
   /** The claims of StatefulSets that `delete` has found. They are not in the inventory, so no deploy prunes them. */
   claims?: Entry[];
+  /** How many revisions are kept, where `--history-max` has said. */
+  historyMax?: number;
 };
 
 /** A manifest as it was deployed. `stage` and `weight` order it, where something other than its annotation did. */

@@ -1,3 +1,4 @@
+import type { Freeze } from "./freeze.ts";
 import type { ObjectId } from "./object.ts";
 import type { Problem } from "./problem.ts";
 
@@ -36,6 +37,8 @@ export type Result = {
   reused?: boolean;
   /** The rollouts that an interruption or `--on-failure pause` made inert. */
   paused?: ObjectId[];
+  /** The freeze that this command set. */
+  freeze?: Freeze;
 };
 
 /** One thing that a deploy would do. */
@@ -69,12 +72,20 @@ export type Revision = {
   /** Its rollouts were seen complete, so a rollback may return to it. */
   good: boolean;
   user: string;
+  /** Who started the CI run that made it. */
+  actor?: string;
   message?: string;
   /** Where GitHub Actions or GitLab CI made it: the commit, and the URL of the run. */
   commit?: string;
   pipeline?: string;
   /** What it changed, as `updated Deployment/web`. A long list ends with a count of the rest. */
   changes: string[];
+  /** The images of its workloads and tasks, those that it brought first. */
+  images?: string[];
+  /** The freeze that `--ignore-freeze` went past. */
+  ignoredFreeze?: Freeze;
+  /** The `rollback` or `abort` that took the lock from its deploy, and who ran that. */
+  stoppedBy?: string;
   /** The revision that this one, made by the `rollback` command, went back to. */
   restores?: number;
   /** The automatic rollback that followed its failure. */

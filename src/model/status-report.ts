@@ -1,3 +1,4 @@
+import type { Freeze } from "./freeze.ts";
 import type { Problem } from "./problem.ts";
 import type { Revision, State } from "./result.ts";
 
@@ -41,6 +42,7 @@ export type ReleaseStatus = {
   /** The latest revision. Absent when the record cannot be read. */
   latest?: Pick<Revision, "revision" | "outcome" | "time" | "rollback">;
   held: boolean;
+  freeze?: Freeze;
   /** The release's paused workloads, as `Kind/name`. */
   paused: string[];
   /** The release's lock. `stale` says that the holder has stopped renewing it, by this machine's clock. */

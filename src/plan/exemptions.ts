@@ -5,7 +5,7 @@ import { CRD, isCustom, isKind, isTask, isWorkload } from "../model/kinds.ts";
 import { groupKindOf, groupOf, type Key, keyOf, type KubeObject, nameOf } from "../model/object.ts";
 import { podLabelsOf, referencesOf } from "../model/pod-template.ts";
 import { matches, selectorOf } from "../model/selector.ts";
-import { itemsAt, textAt, uniqueBy } from "../util/data.ts";
+import { itemsAt, numberAt, textAt, uniqueBy } from "../util/data.ts";
 import { referencedKeysOf } from "./config-mark.ts";
 import { type ClaimOwners, dataIn, HOLDS_DATA, holdsData } from "./data-owners.ts";
 import { dependenciesAmong } from "./dependencies.ts";
@@ -38,6 +38,13 @@ export function runsOnData(live: KubeObject, claimOwners: ClaimOwners): boolean 
     (itemsAt(live, "spec", "volumeClaimTemplates").length > 0 ||
       referencesOf(live).some(({ kind }) => kind === "PersistentVolumeClaim"))
   );
+}
+
+/** Whether a StatefulSet's rollout has updated no more pods than are unready. It is then stuck, or has barely begun. */
+export function mayHaveNoReadyUpdate(live: KubeObject): boolean {
+  const count = (field: string): number => numberAt(live, "status", field) ?? 0;
+  const wanted = numberAt(live, "spec", "replicas") ?? 1;
+  return isKind(live, "StatefulSet.apps") && count("updatedReplicas") <= wanted - count("readyReplicas");
 }
 
 function ownReason({ key, live, before }: Written, { claimOwners, failed }: ExemptionFacts): string | undefined {

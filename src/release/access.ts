@@ -1,20 +1,54 @@
 // Getting at a release: its lock and its records.
 import { hasCode } from "../kube/api-error.ts";
-import { anyOf, type Session } from "../kube/runtime.ts";
+import { anyOf, type Session, warnOf } from "../kube/runtime.ts";
 import { headNameOf, type ReleaseId } from "../model/marks.ts";
 import { Refusal } from "../model/problem.ts";
 import { type Permission, TYPES } from "../model/resource-type.ts";
 import { missingNamespaceIn, namespaceProblem } from "../plan/parse-api-error.ts";
 import { needs, needsFor } from "../plan/permissions.ts";
-import { acquireLock } from "./lock.ts";
+import { authorOf } from "./author.ts";
+import type { Takeover } from "./lease.ts";
+import type { Precedence } from "./lock-wait.ts";
+import { acquireLock, type Lock } from "./lock.ts";
 import { openStore, type Store } from "./store.ts";
 
 export const LOCK_PATIENCE = 600_000;
 
-export type ReleaseSession = Session & { release: ReleaseId };
+export type ReleaseSession = Session & {
+  release: ReleaseId;
+  /** Set when the lock was taken from a deploy. */
+  takeover?: Takeover;
+  /** Runs work that needs no lock beside the lock's release, unless the lock was lost. Absent when none is held. */
+  whileReleasing?: (work: (unlocked: ReleaseSession) => Promise<void>) => void;
+};
 
 export function inRelease(session: Session, name: string): ReleaseSession {
   return { ...session, release: { name, namespace: session.namespace } };
+}
+
+function lockOf(
+  session: ReleaseSession,
+  purpose: string,
+  timeout: number | undefined,
+  precedence: Precedence | undefined,
+): Promise<Lock> {
+  const { cluster, emit, signal, release } = session;
+  return acquireLock(cluster, {
+    namespace: release.namespace,
+    name: headNameOf(release.name),
+    purpose: `tiderun ${purpose}`,
+    patience: timeout ?? LOCK_PATIENCE,
+    signal,
+    precedence,
+    describe: () => authorOf(session, undefined),
+    onWait: (holder, { rollingBack, ...author } = {}) =>
+      emit({ type: "lock-waiting", holder, ...author, ...(rollingBack && { rollingBack }) }),
+    onTakeover: (from) => emit({ type: "note", message: `took the lock from ${from}; waiting for its last write` }),
+    whoStopped: async (identity) =>
+      (await storeOf(session)).head.revisions.find(({ stoppedHolder }) => stoppedHolder === identity)?.stoppedBy,
+  }).catch((error: unknown) => {
+    throw hasCode(error, 404) && missingNamespaceIn(error) ? new Refusal(namespaceProblem(release.namespace)) : error;
+  });
 }
 
 /** `body` gets a session whose writes are guarded by the lock, and whose signal also aborts when that is lost. */
@@ -23,24 +57,29 @@ export async function withLock<T>(
   purpose: string,
   timeout: number | undefined,
   body: (locked: ReleaseSession) => Promise<T>,
+  precedence?: Precedence,
 ): Promise<T> {
-  const { cluster, emit, signal, release } = session;
-  const lock = await acquireLock(cluster, {
-    namespace: release.namespace,
-    name: headNameOf(release.name),
-    purpose: `tiderun ${purpose}`,
-    patience: timeout ?? LOCK_PATIENCE,
-    onWait: (holder) => emit({ type: "lock-waiting", holder }),
-    signal,
-  }).catch((error: unknown) => {
-    throw hasCode(error, 404) && missingNamespaceIn(error) ? new Refusal(namespaceProblem(release.namespace)) : error;
-  });
+  const lock = await lockOf(session, purpose, timeout, precedence);
+  const lastWork: ((unlocked: ReleaseSession) => Promise<void>)[] = [];
   try {
-    return await body({ ...session, assertLockHeld: lock.assertHeld, signal: anyOf(signal, lock.lost) });
+    return await body({
+      ...session,
+      cluster: lock.cluster,
+      assertLockHeld: lock.assertHeld,
+      keepLock: lock.keep,
+      signal: anyOf(session.signal, lock.lost),
+      takeover: lock.takeover,
+      whileReleasing: (work) => lastWork.push(work),
+    });
   } catch (error) {
     throw lock.lost.aborted ? lock.lost.reason : error;
   } finally {
-    await lock.release();
+    const wasLost = lock.lost.aborted;
+    const working = Promise.allSettled(wasLost ? [] : lastWork.map((work) => work(session)));
+    const stopper = await lock.release();
+    if (stopper !== undefined && !wasLost)
+      warnOf(session, [{ code: "stopped", message: `as it ended, its lock was taken by ${stopper}` }]);
+    await working;
   }
 }
 

@@ -1,21 +1,24 @@
 import type { Session } from "../kube/runtime.ts";
-import type { Revision } from "../model/result.ts";
+import type { Author } from "../model/author.ts";
 
-export type Author = Pick<Revision, "user" | "message" | "commit" | "pipeline">;
+export type { Author };
 
-/** Who is making a revision and, on GitHub Actions or GitLab CI, from which commit and in which run. */
-export async function authorOf(session: Session, message: string | undefined): Promise<Author> {
-  const { GITHUB_SHA, GITHUB_SERVER_URL, GITHUB_REPOSITORY, GITHUB_RUN_ID, CI_COMMIT_SHA, CI_PIPELINE_URL } =
-    process.env;
+/** On GitHub Actions or GitLab CI: who started the run, from which commit, and the run's URL. */
+export function ciRunOf(env: NodeJS.ProcessEnv): Pick<Author, "actor" | "commit" | "pipeline"> {
+  const { GITHUB_SERVER_URL, GITHUB_REPOSITORY, GITHUB_RUN_ID } = env;
   const onGitHub =
     GITHUB_SERVER_URL &&
     GITHUB_REPOSITORY &&
     GITHUB_RUN_ID &&
     `${GITHUB_SERVER_URL}/${GITHUB_REPOSITORY}/actions/runs/${GITHUB_RUN_ID}`;
   return {
-    user: await session.cluster.whoAmI(session),
-    message,
-    commit: GITHUB_SHA || CI_COMMIT_SHA || undefined,
-    pipeline: onGitHub || CI_PIPELINE_URL || undefined,
+    // When a run is repeated, GITHUB_ACTOR is still whoever started the first.
+    actor: env.GITHUB_TRIGGERING_ACTOR || env.GITHUB_ACTOR || env.GITLAB_USER_LOGIN || undefined,
+    commit: env.GITHUB_SHA || env.CI_COMMIT_SHA || undefined,
+    pipeline: onGitHub || env.CI_PIPELINE_URL || undefined,
   };
+}
+
+export async function authorOf(session: Session, message: string | undefined): Promise<Author> {
+  return { user: await session.cluster.whoAmI(session), message, ...ciRunOf(process.env) };
 }

@@ -15,17 +15,20 @@ import type { Change, Desired } from "../plan/types.ts";
 import { planUndo } from "../plan/undo.ts";
 import { digestOf } from "../util/json.ts";
 import { resumed } from "../workloads/pause.ts";
+import { abandonedWarning } from "./abandoned.ts";
 import type { ReleaseSession } from "./access.ts";
 import type { Author } from "./author.ts";
+import { type FreezePolicy, heedFreeze } from "./freeze.ts";
 import { lastManifestsIn } from "./last-manifests.ts";
 import type { Attempt, Ledger, Proposal } from "./ledger.ts";
 import { contentsIfWhole, pendingUndo } from "./pending-undo.ts";
-import { ledgerBasics, recording, type ReleaseRecord } from "./record.ts";
+import { ledgerBasics, noteOnRevision, recording, type ReleaseRecord } from "./record.ts";
 import {
   currentJudging,
   currentOf,
   digestOfAll,
   hasPassed,
+  imagesOf,
   isUnfinished,
   judgingChanges,
   lastPassed,
@@ -42,6 +45,10 @@ export type DeployLedgerOptions = {
   role?: Head["role"];
   /** It is recorded with the revision, and a change to it alone makes a new one. */
   judging?: Judging;
+  /** By default a freeze refuses the deploy. */
+  onFreeze?: FreezePolicy;
+  /** It is stored, and holds for later commands too. */
+  historyMax?: number;
 };
 
 const JUDGING_DROPPED: Problem = {
@@ -51,18 +58,21 @@ const JUDGING_DROPPED: Problem = {
 };
 
 /** A live object as a manifest to go back to. It has no pause, since a rollback ends one. */
-function asFound(live: KubeObject): KubeObject {
+function unpausedManifestOf(live: KubeObject): KubeObject {
   return manifestOf(isRolling(live) ? resumed(live) : live);
 }
 
 /** The revision that stands for what a first deploy found in the cluster. */
 function baselineOf(found: readonly Change[], time: string, judging: Judging | undefined): NewRevision {
-  const manifests = found.flatMap(({ live, type }) => (live ? [toDesired({ object: asFound(live) }, type)] : []));
+  const manifests = found.flatMap(({ live, type }) =>
+    live ? [toDesired({ object: unpausedManifestOf(live) }, type)] : [],
+  );
   const good = found.every(({ live }) => !live || !isWorkload(live) || isComplete(live, judging?.health));
   const message = "what was in the cluster before the first deploy";
   const digest = digestOfAll(manifests);
+  const images = imagesOf(manifests.map(({ object }) => object));
   return {
-    revision: { revision: 1, time, outcome: "found", good, user: "", message, changes: [], digest, judging },
+    revision: { revision: 1, time, outcome: "found", good, user: "", message, changes: [], images, digest, judging },
     contents: { manifests: manifests.map(asRecorded) },
   };
 }
@@ -88,9 +98,12 @@ function covers(stored: readonly UndoEntry[], undo: readonly UndoEntry[]): boole
 export function deployLedger(
   session: ReleaseSession,
   opening: Promise<ReleaseRecord>,
-  { author, resumes, role, judging }: DeployLedgerOptions,
+  { author, resumes, role, judging, onFreeze = {}, historyMax }: DeployLedgerOptions,
 ): Ledger {
-  const pending = opening.then(async (record) => ({ record, earlier: await pendingUndo(record) }));
+  const pending = opening.then(async (record) => {
+    heedFreeze(session, record.store, onFreeze);
+    return { record, earlier: await pendingUndo(record) };
+  });
   const opened = pending.then(({ record }) => record);
   // Whoever awaits these meets their errors.
   for (const promise of [opened, author]) promise?.catch(() => undefined);
@@ -115,8 +128,10 @@ export function deployLedger(
     ]);
     const { revisions } = record.head;
     const undo = undoOf(proposal, earlier);
+    const ignoredFreeze = record.store.freeze;
     const fields = {
       role,
+      ...(historyMax !== undefined && { historyMax }),
       ...(Object.keys(generated).length > 0 && { generated: { ...record.head.generated, ...generated } }),
     };
     const attemptAt = (revision: number, added: NewRevision[] = []): Attempt => {
@@ -138,6 +153,7 @@ export function deployLedger(
       const again = attemptAt(repeated.revision);
       const { good, unjudged } = revisions.find(({ revision }) => revision === repeated.revision) ?? repeated;
       if (good) return { ...again, reused: true, save: (inventory) => again.save(inventory) };
+      if (ignoredFreeze) noteOnRevision(record, repeated.revision, { ignoredFreeze });
       if (!hasPassed(repeated) || unjudged) return again;
       // It once exited 0, and has no undo left. A repeat that fails must not make it look like an attempt.
       return {
@@ -162,15 +178,23 @@ export function deployLedger(
         ...who,
         changes: [...rejudged, ...summarise(changes, removals)],
         digest: digestOfAll(desired),
+        images: imagesOf(
+          desired.flatMap(({ object, dormant }) => (dormant ? [] : [object])),
+          (currentOf(revisions) ?? revisions.at(-1))?.images,
+        ),
+        ignoredFreeze,
         hasUndo: true,
         judging,
       },
       contents: {
         manifests: desired.map(asRecorded),
-        found: hasBaseline ? [] : found.flatMap(({ live }) => (live ? [asFound(live)] : [])),
+        found: hasBaseline ? [] : found.flatMap(({ live }) => (live ? [unpausedManifestOf(live)] : [])),
         undo,
       },
     };
+    // Each add-on is rolled back alone, so an add-ons' revision is never abandoned as a whole.
+    const abandoned = role ? undefined : abandonedWarning(revisions, own.revision);
+    if (abandoned) warnOf(session, [abandoned]);
     const added = hasBaseline ? [baselineOf(found, time, judging), own] : [own];
     return { ...attemptAt(revision, added), judgingChanges: rejudged };
   }

@@ -137,12 +137,16 @@ function isHead(value: unknown): value is Head {
       "contentsIn?": "number",
       "rollback?": "object",
       "judging?": "object",
+      "actor?": "string",
+      "stoppedBy?": "string",
+      "ignoredFreeze?": "object",
     }) &&
     isListOf(at(item, "judging", "health") ?? [], (rule) => has(rule, { match: "object", ready: "string" })) &&
     isPartCount(at(item, "parts")) &&
+    isListOf(at(item, "images") ?? [], (image) => typeof image === "string") &&
     isListOf(at(item, "changes"), (line) => typeof line === "string");
   return (
-    has(value, { salt: "string", "generated?": "object", "uid?": "string" }) &&
+    has(value, { salt: "string", "generated?": "object", "uid?": "string", "historyMax?": "number" }) &&
     isListOf(at(value, "claims") ?? [], isEntry) &&
     isListOf(at(value, "revisions"), isRevision) &&
     isListOf(at(value, "inventory"), isEntry)

@@ -1,7 +1,7 @@
 // A release's record as one command sees it: read once, and then saved in order.
 
 import { prepareRules } from "../health/rules.ts";
-import type { Head } from "../model/record.ts";
+import type { Head, StoredRevision } from "../model/record.ts";
 import type { Live } from "../plan/types.ts";
 import { recordPermissions, type ReleaseSession } from "./access.ts";
 import { hasCompleted, inventoryOf, wouldPass } from "./inventory.ts";
@@ -78,6 +78,12 @@ export function ledgerBasics(
       return inventoryOf(head.inventory);
     },
   };
+}
+
+/** Amends a revision. It is stored with the record's next write. */
+export function noteOnRevision(record: ReleaseRecord, number: number, fields: Partial<StoredRevision>): void {
+  const revisions = record.head.revisions.map((one) => (one.revision === number ? { ...one, ...fields } : one));
+  record.head = { ...record.head, revisions };
 }
 
 /** The writes of an attempt at one revision. `added` has that revision, unless the attempt goes on with an earlier one. */

@@ -1,15 +1,18 @@
 // The list of a release's revisions: which one is live, which to go back to, and which to keep.
 import { isDeepStrictEqual } from "node:util";
 import type { Judging } from "../model/judging.ts";
-import { nameOf } from "../model/object.ts";
-import type { StoredRevision } from "../model/record.ts";
+import { type KubeObject, nameOf } from "../model/object.ts";
+import { containersOf } from "../model/pod-template.ts";
+import type { Head, StoredRevision } from "../model/record.ts";
 import type { Revision } from "../model/result.ts";
 import { isChanging } from "../plan/changes.ts";
 import type { Change, Desired, Removal } from "../plan/types.ts";
+import { textAt } from "../util/data.ts";
 import { digestOf } from "../util/json.ts";
 
 export const KEPT_REVISIONS = 10;
 export const LISTED_CHANGES = 20;
+export const LISTED_IMAGES = 50;
 
 export function digestOfAll(desired: readonly Desired[]): string {
   return digestOf(
@@ -115,11 +118,58 @@ export function superseded(revisions: readonly StoredRevision[]): StoredRevision
   return revisions.map((revision) => ({ ...revision, outcome: ends[revision.outcome] ?? revision.outcome }));
 }
 
-/** The last ten, and always the last good one, the last that passed, and any whose contents a kept one uses. */
-export function retained(revisions: readonly StoredRevision[]): StoredRevision[] {
-  const needed = [lastGood(revisions), lastPassed(revisions, Infinity)];
-  const kept = revisions.filter((one, index) => index >= revisions.length - KEPT_REVISIONS || needed.includes(one));
-  return revisions.filter((one) => kept.some((other) => other === one || other.contentsIn === one.revision));
+/** The revisions that a `rollback` would read, both now and once the attempts after the last that passed are undone. */
+function neededByRollback({ revisions, inventory }: Pick<Head, "revisions" | "inventory">): Set<number | undefined> {
+  const passed = lastPassed(revisions, Infinity);
+  const earlier = rollbackTarget(revisions.filter(({ revision }) => revision <= (passed?.revision ?? 0)));
+  const targets = [passed, earlier, rollbackTarget(revisions)].flatMap((one) => one?.revision ?? []);
+  // A deploy that was killed may not have stored its undo, and then the one before it holds.
+  const undos = revisions.filter(({ hasUndo, revision }) => hasUndo && revision > (passed?.revision ?? 0)).slice(-2);
+  // These hold the objects that they took over, as those were found.
+  const adoptions = inventory.flatMap(({ adoptedIn = 0 }) => (adoptedIn > Math.min(...targets) ? [adoptedIn] : []));
+  const needed = new Set([
+    ...targets,
+    ...adoptions,
+    ...undos.map(({ revision }) => revision),
+    revisions.at(-1)?.revision,
+  ]);
+  // Where a rollback goes depends on where those before it went.
+  for (const { revision, restores } of revisions.toReversed()) if (needed.has(revision)) needed.add(restores);
+  return needed;
+}
+
+/** The last `historyMax`, and always the last good one, what a rollback needs, and any whose contents a kept one uses. */
+export function retained(head: Pick<Head, "revisions" | "inventory" | "historyMax">): StoredRevision[] {
+  const { revisions, historyMax = KEPT_REVISIONS } = head;
+  const needed = neededByRollback(head).add(lastGood(revisions)?.revision);
+  const keptWith = (isKept: (one: StoredRevision) => boolean): StoredRevision[] => {
+    const kept = revisions.filter(
+      (one, index) => index >= revisions.length - historyMax || needed.has(one.revision) || isKept(one),
+    );
+    return revisions.filter((one) => kept.some((other) => other === one || other.contentsIn === one.revision));
+  };
+  const fewest = keptWith(() => false);
+  const target = rollbackTarget(revisions);
+  // Without the rollback that abandoned it, a kept revision could become the next one's target.
+  return rollbackTarget(fewest) === target ? fewest : keptWith(({ revision }) => revision >= (target?.revision ?? 0));
+}
+
+/** The revision that a rollback of any kind has returned to between these two views of the history, if one has. */
+export function restoredSince(before: readonly StoredRevision[], now: readonly StoredRevision[]): number | undefined {
+  const restoredBy = (one: StoredRevision | undefined): number | undefined => {
+    if (one?.rollback?.outcome === "succeeded") return one.rollback.toRevision;
+    return one && hasPassed(one) ? one.restores : undefined;
+  };
+  const latest = now.at(-1);
+  const wasDone = restoredBy(before.find(({ revision }) => revision === latest?.revision)) !== undefined;
+  return wasDone ? undefined : restoredBy(latest);
+}
+
+/** The images that these objects run, with those first that are not among the `earlier` ones. */
+export function imagesOf(objects: readonly KubeObject[], earlier: readonly string[] = []): string[] {
+  const images = [...new Set(objects.flatMap(containersOf).flatMap((container) => textAt(container, "image") ?? []))];
+  const isNew = (image: string): boolean => !earlier.includes(image);
+  return [...images.filter(isNew), ...images.filter((image) => !isNew(image))].slice(0, LISTED_IMAGES);
 }
 
 export function summarise(changes: readonly Change[], removals: readonly Removal[]): string[] {
@@ -142,6 +192,7 @@ export function publicRevision(stored: StoredRevision): Revision {
     isUndo: _isUndo,
     seenRunning: _seen,
     unjudged: _unjudged,
+    stoppedHolder: _holder,
     judging: _judging,
     ...rest
   } = stored;

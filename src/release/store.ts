@@ -2,7 +2,8 @@
 import { randomBytes } from "node:crypto";
 import { hasCode, isRejected } from "../kube/api-error.ts";
 import type { Address, Cluster, WriteOptions } from "../kube/types.ts";
-import { headNameOf, MANAGER, RELEASE_LABEL, type ReleaseId } from "../model/marks.ts";
+import { type Freeze, freezeOf } from "../model/freeze.ts";
+import { FREEZE, headNameOf, MANAGER, RELEASE_LABEL, type ReleaseId } from "../model/marks.ts";
 import type { KubeObject } from "../model/object.ts";
 import { Refusal, Unreachable } from "../model/problem.ts";
 import type { Contents, Head, StoredRevision } from "../model/record.ts";
@@ -29,6 +30,8 @@ export type Store = {
   exists: boolean;
   /** Of the head's Secret, when it was opened. */
   uid?: string;
+  /** As it was when the store was opened. */
+  freeze?: Freeze;
   /** As last read or saved. For a release that does not exist, a new one. */
   head: Head;
   contentsOf: (revision: StoredRevision) => Promise<Contents>;
@@ -40,6 +43,7 @@ export type Store = {
 
 /** What an entry gains, compressed, once its object is written. */
 const ENTRY_GROWTH = 50;
+const HEAD_TRIES = 5;
 
 export async function openStore(
   cluster: Cluster,
@@ -54,21 +58,27 @@ export async function openStore(
   let stored = await cluster.get(address, { signal });
 
   /** The version that we read is a precondition, so a deploy that has lost its lock cannot overwrite its successor's record. */
-  async function writeHead(secret: KubeObject, isRetry = false): Promise<void> {
-    const { resourceVersion } = stored?.metadata ?? {};
+  async function writeHead(secret: KubeObject, tries = 1): Promise<void> {
+    const { resourceVersion, annotations: { [FREEZE]: freeze } = {} } = stored?.metadata ?? {};
+    // A freeze is set and ended without the lock, so it is passed on as it is found.
+    const annotations = { ...secret.metadata.annotations, ...(freeze !== undefined && { [FREEZE]: freeze }) };
     try {
       stored = await (stored
-        ? cluster.update(TYPES.Secret, { ...secret, metadata: { ...secret.metadata, resourceVersion } }, options)
+        ? cluster.update(
+            TYPES.Secret,
+            { ...secret, metadata: { ...secret.metadata, resourceVersion, annotations } },
+            options,
+          )
         : cluster.create(TYPES.Secret, secret, options));
     } catch (error) {
       if (!hasCode(error, 409)) throw error;
       const current = await cluster.get(address);
       const wasStored = bytesOf(current).equals(bytesOf(secret));
-      if (!wasStored && (isRetry || !bytesOf(current).equals(bytesOf(stored)))) {
+      if (!wasStored && (tries === HEAD_TRIES || !bytesOf(current).equals(bytesOf(stored)))) {
         throw new Unreachable({ code: "lock-lost", message: "another command has changed the release's record" });
       }
       stored = current;
-      if (!wasStored) await writeHead(secret, true);
+      if (!wasStored) await writeHead(secret, tries + 1);
     }
   }
 
@@ -106,6 +116,7 @@ export async function openStore(
     release,
     exists: stored !== undefined,
     uid: stored?.metadata.uid,
+    freeze: freezeOf(stored),
     head: stored ? decodeHead(stored) : { salt: randomBytes(16).toString("hex"), revisions: [], inventory: [] },
 
     async contentsOf(wanted) {
@@ -131,7 +142,7 @@ export async function openStore(
         ...next.revisions,
         ...encoded.map(({ revision, parts }) => ({ ...revision, parts: parts.length || partsOf(revision.contentsIn) })),
       ];
-      const kept = retained(all);
+      const kept = retained({ ...next, revisions: all });
       // A revision stays listed until its parts are gone. They go while the deploy runs, and its next save drops it.
       const head = { ...next, revisions: added.length > 0 ? all : kept };
       if (stored && toJson(head) === toJson(store.head)) return;

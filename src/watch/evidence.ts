@@ -4,6 +4,7 @@ import { untilAborted, withTimeLimit } from "../kube/abort.ts";
 import type { ReadOnlyRuntime } from "../kube/runtime.ts";
 import { type ClusterEvent, isKind, onlyKind, type Pod } from "../model/kinds.ts";
 import type { KubeObject } from "../model/object.ts";
+import { isOwnEvent } from "../model/cluster-events.ts";
 import { eventWithoutOutput } from "../model/pod-output.ts";
 import { TYPES } from "../model/resource-type.ts";
 import { poll } from "../util/clock.ts";
@@ -60,7 +61,7 @@ export async function warningEventsOf(
       eventsAbout(runtime, subject, ",type=Warning"),
       learnSecretsOf(runtime, subject),
     ]);
-    const warnings = onlyKind(events, "Event");
+    const warnings = onlyKind(events, "Event").filter((event) => !isOwnEvent(event));
     return isKind(subject, "Pod") && unread.length > 0 ? warnings.map(eventWithoutOutput) : warnings;
   };
   const lists = await Promise.all(

@@ -4,7 +4,7 @@ import { gunzipSync, gzipSync } from "node:zlib";
 import { applySetIdOf } from "../../src/model/marks.ts";
 import { digestOf } from "../../src/util/json.ts";
 import { versionsIn } from "../support/blue-green.ts";
-import { deployment, expect, type Json, type Sandbox, test } from "../support/index.ts";
+import { deployment, expect, IMAGE, type Json, type Sandbox, test } from "../support/index.ts";
 import { ask, exits, historyOf, MISSING_IMAGE, namesOf, passes, versionOf } from "../support/verdicts.ts";
 
 /** Stores a sample in the sandbox. Only what follows from its namespace and from the objects' UIDs is changed. */
@@ -54,6 +54,16 @@ test.for([
     expect((await get("Service/web")).spec.selector).toEqual(serving.spec.selector.matchLabels);
   },
 );
+
+test("a release can be frozen and unfrozen, and its history shows images", async ({ sandbox, deploy, get }) => {
+  await restore(sandbox, "failed");
+  const { data } = await get("Secret/tiderun.app");
+  await passes(ask(sandbox, ["freeze", "app", "-m", "audit"]));
+  expect((await exits(2, deploy(deployment()))).problems).toMatchObject([{ code: "frozen" }]);
+  await passes(ask(sandbox, ["unfreeze", "app"]));
+  expect((await get("Secret/tiderun.app")).data).toEqual(data);
+  expect(await historyOf(sandbox)).toMatchObject([{ images: [IMAGE] }, { images: [MISSING_IMAGE] }]);
+});
 
 test.for(["by hand", "after another failure"])(
   "a failure that was left in place is undone %s",

@@ -7,6 +7,7 @@ import { deleteCommand } from "./delete.ts";
 import { deployCommand } from "./deploy.ts";
 import { exportCommand } from "./export.ts";
 import { exposeCommand } from "./expose.ts";
+import { freezeCommand, unfreezeCommand } from "./freeze.ts";
 import { historyCommand } from "./history.ts";
 import { kraneCommand } from "./krane.ts";
 import { newCommand } from "./new.ts";
@@ -30,6 +31,8 @@ export const COMMANDS: readonly (() => Command)[] = [
   planCommand,
   historyCommand,
   rollbackCommand,
+  freezeCommand,
+  unfreezeCommand,
   deleteCommand,
   renderCommand,
   promoteCommand,

@@ -4,13 +4,14 @@ import { idOf, nameOf, type ObjectId } from "../../model/object.ts";
 import type { Result } from "../../model/result.ts";
 import { defineCommand } from "../command.ts";
 import { ReleaseArgument } from "../config.ts";
-import { flag, nonEmpty } from "../flag.ts";
+import { flag, nonEmpty, wholeNumber } from "../flag.ts";
 import {
   allowanceFlags,
   clusterFlags,
   createNamespaceFlag,
   dryRunFlags,
   type DryRunFlags,
+  ignoreFreezeFlag,
   inputFlags,
   messageFlag,
   onFailureFlag,
@@ -33,6 +34,8 @@ export function deployCommand(): Command {
       onFailureFlag(),
       flag("--no-promote", "hold a blue-green deploy before it switches traffic"),
       messageFlag(),
+      ignoreFreezeFlag(),
+      flag("--history-max <count>", "how many revisions to keep, from now on (default: 10)").argParser(wholeNumber(1)),
       createNamespaceFlag(),
       ...dryRunFlags("show the plan, and write nothing", "only load and check the manifests, with no cluster"),
       ...inputFlags(),

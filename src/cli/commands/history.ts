@@ -1,4 +1,5 @@
 import type { Command } from "commander";
+import { whoText } from "../../model/author.ts";
 import type { Revision } from "../../model/result.ts";
 import { defineCommand } from "../command.ts";
 import { ReleaseArgument } from "../config.ts";
@@ -41,17 +42,35 @@ export function historyCommand(): Command {
 
 function historyTable(revisions: readonly Revision[], verbose = false): Span[][] {
   const rows = revisions.map((entry): Span[] => {
-    const { revision, time, user, commit, pipeline, changes } = entry;
-    const message = [entry.message, commit && `(${commit.slice(0, 8)})`, verbose && pipeline].filter(Boolean).join(" ");
-    const shown = verbose || changes.length <= 3 ? changes : [...changes.slice(0, 3), "…"];
-    return [String(revision), time.replace(/\.\d+Z$/, "Z"), outcomeOf(entry), user, message, shown.join(", ")];
+    const { revision, time, commit, pipeline, changes, images = [], stoppedBy } = entry;
+    const message = [
+      entry.message,
+      commit && `(${commit.slice(0, 8)})`,
+      verbose && pipeline,
+      verbose && stoppedBy && `[stopped by ${stoppedBy}]`,
+    ]
+      .filter(Boolean)
+      .join(" ");
+    const first = (most: number, all: readonly string[]): string =>
+      (verbose || all.length <= most ? all : [...all.slice(0, most), "…"]).join(", ");
+    return [
+      String(revision),
+      time.replace(/\.\d+Z$/, "Z"),
+      outcomeOf(entry),
+      whoText(entry),
+      first(2, images),
+      message,
+      first(3, changes),
+    ];
   });
-  return [["REVISION", "TIME", "OUTCOME", "BY", "MESSAGE", "CHANGES"], ...rows];
+  return [["REVISION", "TIME", "OUTCOME", "BY", "IMAGES", "MESSAGE", "CHANGES"], ...rows];
 }
 
-function outcomeOf({ outcome, good, restores, rollback }: Revision): Span {
+function outcomeOf({ outcome, good, restores, rollback, stoppedBy, ignoredFreeze }: Revision): Span {
   const parts: string[] = [outcome];
   if (outcome === "succeeded" && !good) parts.push("not seen complete");
+  if (stoppedBy) parts.push("stopped");
+  if (ignoredFreeze) parts.push("ignored a freeze");
   if (restores !== undefined) parts.push(`restores ${restores}`);
   if (rollback?.outcome === "succeeded") parts.push(`rolled back to ${rollback.toRevision}`);
   else if (rollback) parts.push(`rollback to ${rollback.toRevision} ${rollback.outcome}`);

@@ -2,7 +2,15 @@ import type { Command } from "commander";
 import type { PromoteOptions } from "../../commands/options.ts";
 import { defineCommand } from "../command.ts";
 import { ReleaseArgument } from "../config.ts";
-import { allowanceFlags, clusterFlags, onFailureFlag, type OutputFlags, outputFlags, verdictFlags } from "../flags.ts";
+import {
+  allowanceFlags,
+  clusterFlags,
+  ignoreFreezeFlag,
+  onFailureFlag,
+  type OutputFlags,
+  outputFlags,
+  verdictFlags,
+} from "../flags.ts";
 import { runOperation } from "../run.ts";
 import { stepsAfterDeploy } from "./deploy.ts";
 
@@ -10,7 +18,14 @@ export function promoteCommand(): Command {
   return defineCommand("promote", {
     summary: "Switch traffic to a held blue-green version",
     details: "It verifies the version again, switches its Services, lets the old pods drain, and removes them.",
-    flags: [onFailureFlag(), ...verdictFlags(), ...allowanceFlags(), ...clusterFlags(), ...outputFlags()],
+    flags: [
+      onFailureFlag(),
+      ignoreFreezeFlag(),
+      ...verdictFlags(),
+      ...allowanceFlags(),
+      ...clusterFlags(),
+      ...outputFlags(),
+    ],
     examples: { "Finish what deploy --no-promote began": "promote shop -n prod" },
   })
     .addArgument(new ReleaseArgument("the release"))

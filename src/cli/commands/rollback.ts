@@ -22,9 +22,10 @@ export function rollbackCommand(): Command {
   return defineCommand("rollback", {
     summary: "Return a whole release to an earlier revision, and verify it",
     details:
-      "It goes to the latest earlier revision that exited 0, or undoes a deploy that did not. Running it twice goes further back.",
+      "It goes to the latest earlier revision that exited 0, or undoes a deploy that did not, which it stops if it is running. Running it twice goes further back.",
     flags: [
       flag("--to-revision <number>", "go to this revision").argParser(wholeNumber(1)),
+      flag("--freeze", "also refuse deploys until unfreeze"),
       messageFlag(),
       ...dryRunFlags("show the plan, or with -o yaml the manifests, and write nothing"),
       ...verdictFlags(),
@@ -34,6 +35,7 @@ export function rollbackCommand(): Command {
     ],
     examples: {
       "Go back to the last good revision": "rollback shop -n prod",
+      "Keep CI from shipping the bad version again": 'rollback shop --freeze -m "Checkout errors"',
       "See what going back to revision 3 would change": "rollback shop --to-revision 3 --dry-run",
     },
   })

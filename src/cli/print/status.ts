@@ -1,4 +1,5 @@
 // A status as text: the releases, then the tree, then the findings.
+import { freezeText } from "../../model/freeze.ts";
 import type { State } from "../../model/result.ts";
 import type { Finding, ReleaseStatus, StatusNode, StatusReport, StatusTree } from "../../model/status-report.ts";
 import { groupBy } from "../../util/data.ts";
@@ -60,7 +61,7 @@ function childLines(children: readonly StatusNode[], indent: string, verbose: bo
   return hidden.size > 0 ? [...lines, [styled("dim", rest)]] : lines;
 }
 
-function releaseLines({ name, latest, held, paused, lock }: ReleaseStatus, verbose: boolean): Line[] {
+function releaseLines({ name, latest, held, freeze, paused, lock }: ReleaseStatus, verbose: boolean): Line[] {
   const { rollback } = latest ?? {};
   const aftermath =
     rollback &&
@@ -70,6 +71,7 @@ function releaseLines({ name, latest, held, paused, lock }: ReleaseStatus, verbo
   const record = latest && `  revision ${latest.revision} ${latest.outcome}${aftermath ?? ""}`;
   const notes = [
     held && `held before its switch: end it with tiderun promote ${name}, or tiderun abort ${name}`,
+    freeze && `frozen ${freezeText(freeze)}`,
     paused.length > 0 && `paused: ${listed(paused, verbose ? Infinity : MAX_FACTS)}`,
     lock && `locked by ${lock.holder}${lock.stale ? ", which has stopped renewing: the next command takes over" : ""}`,
   ];

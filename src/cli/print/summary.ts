@@ -73,12 +73,16 @@ export function summaryLines(report: Report): Line[] {
     readOnly || undone || changedNothing(result) ? [] : resourceLines(result, DEPLOY_WORDS, verbose),
     ...(result.rollback ? rollbackBlocks(result.rollback, verbose) : []),
     ...warnings,
-    [verdictLine(report)],
+    [verdictLine(report), ...freezeLines(result)],
     report.nextSteps.flatMap(({ purpose, commandLine }): Line[] => [
       `${purpose}:`,
       ["  ", styled("cyan", commandLine)],
     ]),
   ]);
+}
+
+function freezeLines({ freeze, release }: Result): Line[] {
+  return freeze ? [[styled("yellow", "Deploys are refused"), ` until you run: tiderun unfreeze ${release}`]] : [];
 }
 
 function changedNothing({ outcome, resources }: Result): boolean {

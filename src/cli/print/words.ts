@@ -1,4 +1,5 @@
 // How objects, states and events read, in every view.
+import { authorText } from "../../model/author.ts";
 import type { TiderunEvent } from "../../model/events.ts";
 import { nameOf } from "../../model/object.ts";
 import type { Problem } from "../../model/problem.ts";
@@ -40,8 +41,11 @@ export function lastingLines(event: TiderunEvent): Line[] {
   switch (event.type) {
     case "note":
       return hanging("", event.message);
-    case "lock-waiting":
-      return [[styled("yellow", "Waiting for the lock"), `, held by ${event.holder}`]];
+    case "lock-waiting": {
+      const holder = `, held by ${event.holder}${event.rollingBack ? ", which is rolling back" : ""}`;
+      const author = authorText(event);
+      return [[styled("yellow", "Waiting for the lock"), holder], ...(author ? [`  run by ${author}`] : [])];
+    }
     case "rolling-back":
       return [[styled("yellow", `Rolling back to revision ${event.toRevision}`)]];
     case "log":

@@ -16,6 +16,7 @@ export function addonsLedger(session: ReleaseSession, willRun: boolean): Ledger 
   const opening = storeOf(session, "addons").then(recordOf);
   const ledger = deployLedger(session, opening, {
     role: "addons",
+    onFreeze: { isPlan: !willRun },
     author: willRun ? authorOf(session, undefined) : undefined,
   });
   return {

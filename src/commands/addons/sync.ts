@@ -7,6 +7,7 @@ import { inRelease, withLock } from "../../release/access.ts";
 import { sleep } from "../../util/clock.ts";
 import { formatDuration } from "../../util/duration.ts";
 import type { Allowances, ClusterOptions, Duration, VerdictOptions } from "../options.ts";
+import { announced } from "../release/announce.ts";
 import { operate } from "../session.ts";
 import { badOption, millisecondsOf, waitOptionsOf } from "../validate.ts";
 import { loadFolder } from "./folder.ts";
@@ -46,9 +47,10 @@ function syncOnce(
     const interval = intervalOf(options);
     onValid?.(interval);
     const input = await loadFolder(session, options.folder);
-    return withLock(session, "addons sync", timeout, async (locked) =>
-      passResult(await runPipeline(locked, input, addonsProfile(locked, options, true, skips))),
-    );
+    return withLock(session, "addons sync", timeout, async (locked) => {
+      const result = await runPipeline(locked, input, addonsProfile(locked, options, true, skips));
+      return passResult(announced(locked, { command: "deploy" }, result));
+    });
   });
 }
 

@@ -23,7 +23,8 @@ import { groupBy } from "../../util/data.ts";
 import type { DeployOptions, PlanOptions } from "../options.ts";
 import { deployProfile } from "../profile.ts";
 import type { PartialResult } from "../session.ts";
-import { onFailureOf, waitOptionsOf } from "../validate.ts";
+import { checkHistoryMax, onFailureOf, waitOptionsOf } from "../validate.ts";
+import { announced } from "./announce.ts";
 import type { Approval } from "./approval.ts";
 import { type LoadedInput, loadInput, withGivenFiles } from "./input.ts";
 
@@ -59,7 +60,12 @@ async function runDeploy(
 ): Promise<DeployRun> {
   const author = mode === "run" ? authorOf(session, options.message) : undefined;
   const store = storeOf(session, "release");
-  const ledger = deployLedger(session, store.then(recordOf), { author, judging: input.judging });
+  const ledger = deployLedger(session, store.then(recordOf), {
+    author,
+    judging: input.judging,
+    historyMax: options.historyMax,
+    onFreeze: { isPlan: mode === "preview", ignoreFreeze: options.ignoreFreeze, mayIgnore: true },
+  });
   const profile = deployProfile(ledger, options);
   const checks = [...profile.checks, ...(options.namespace ? [otherNamespacesCheck] : [])];
   const approve = input.approval?.(store);
@@ -109,6 +115,7 @@ export async function deployRelease(plain: Session, options: DeployOptions): Pro
   const session = inRelease(plain, options.release);
   const { timeout } = waitOptionsOf(options);
   onFailureOf(options.onFailure);
+  checkHistoryMax(options.historyMax);
   const input = await loadRelease(session, options);
   if (input.problems.length > 0) await checkDeploy(session, input, options, "check");
 
@@ -120,7 +127,8 @@ export async function deployRelease(plain: Session, options: DeployOptions): Pro
   const deployLocked = (namespaceIs?: "new"): Promise<PartialResult> =>
     withLock(session, "deploy", timeout, async (locked) => {
       wasLocked = true;
-      return resultOf(await runDeploy(locked, { ...input, resolved, namespaceIs }, options, "run"));
+      const result = await runDeploy(locked, { ...input, resolved, namespaceIs }, options, "run");
+      return resultOf(announced(locked, { command: "deploy", message: options.message }, result));
     });
   try {
     return await deployLocked();

@@ -1,4 +1,4 @@
-// Finds the revision that `promote` and `abort` act on.
+// Finds the revision that `promote` acts on.
 
 import { Refusal } from "../../model/problem.ts";
 import type { StoredRevision } from "../../model/record.ts";
@@ -6,7 +6,7 @@ import type { ReleaseRecord } from "../../release/record.ts";
 import { isUnfinished } from "../../release/revisions.ts";
 import { isVersioned } from "../../strategies/blue-green/switches.ts";
 
-/** A promotion or an abort that failed or was cut short leaves its revision unfinished, and can be run again. */
+/** A promotion that failed or was cut short leaves its revision unfinished, and can be run again. */
 export async function heldIn({ store, head }: ReleaseRecord, action: string): Promise<StoredRevision> {
   const latest = head.revisions.at(-1);
   if (latest?.outcome === "held") return latest;

@@ -1,6 +1,7 @@
 // What releases' records, locks and marks say about them.
 import type { SnapshotIndex } from "../../health/findings/snapshot-index.ts";
 import { isHeldByPause } from "../../health/rollout.ts";
+import { type Freeze, freezeOf } from "../../model/freeze.ts";
 import { isCustom, isKind, isRolling } from "../../model/kinds.ts";
 import { headNameOf, RECORD_LABEL, RELEASE_LABEL, RELEASE_MARK, type ReleaseId } from "../../model/marks.ts";
 import { controllerUidOf, type KubeObject, nameOf } from "../../model/object.ts";
@@ -8,10 +9,10 @@ import { type Problem, Refusal } from "../../model/problem.ts";
 import type { Head } from "../../model/record.ts";
 import type { Finding, ReleaseStatus } from "../../model/status-report.ts";
 import { decodeHead } from "../../release/format.ts";
-import { holderOf } from "../../release/lock.ts";
+import { holderOf } from "../../release/lease.ts";
 import { at, groupBy, textAt } from "../../util/data.ts";
 
-export type FoundRelease = { id: ReleaseId; head?: Head; damage?: Problem };
+export type FoundRelease = { id: ReleaseId; head?: Head; freeze?: Freeze; damage?: Problem };
 
 /** The age at which a lock is shown as stale. It is far past the Lease's expiry, to allow for clocks that differ. */
 const STALE_AFTER = 60_000;
@@ -22,7 +23,7 @@ export function recordsIn(objects: readonly KubeObject[]): FoundRelease[] {
     .map((secret) => {
       const id = { name: secret.metadata.labels?.[RELEASE_LABEL] ?? "", namespace: secret.metadata.namespace ?? "" };
       try {
-        return { id, head: decodeHead(secret) };
+        return { id, head: decodeHead(secret), freeze: freezeOf(secret) };
       } catch (error) {
         if (!(error instanceof Refusal)) throw error;
         return { id, damage: error.problems[0] };
@@ -54,16 +55,17 @@ export function releasesOf(
     shown.filter((object) => !controllerUidOf(object)),
     releaseMarkOf,
   );
-  const heads = new Map(records.map(({ id, head }) => [markFor(id), head]));
+  const heads = new Map(records.map((record) => [markFor(record.id), record]));
   const marks = new Set([...heads.keys(), ...members.keys()].filter((mark) => mark !== undefined));
   return [...marks].toSorted().map((mark) => {
     const [namespace = "", name = ""] = mark.split("/");
-    const last = heads.get(mark)?.revisions.at(-1);
+    const last = heads.get(mark)?.head?.revisions.at(-1);
     return {
       name,
       namespace,
       latest: last && { revision: last.revision, outcome: last.outcome, time: last.time, rollback: last.rollback },
       held: last?.outcome === "held",
+      freeze: heads.get(mark)?.freeze,
       paused: (members.get(mark) ?? [])
         .filter((object) => isRolling(object) && (at(object, "spec", "paused") === true || isHeldByPause(object)))
         .map(nameOf),

@@ -1,0 +1,86 @@
+// How `rollback` and `abort` get the lock: ahead of every deploy, and without undoing twice what another has undone.
+
+import type { PipelineResult } from "../../engine/result.ts";
+import { warnOf } from "../../kube/runtime.ts";
+import { authorText } from "../../model/author.ts";
+import type { KubeObject } from "../../model/object.ts";
+import { Refusal, refuseIfAny } from "../../model/problem.ts";
+import type { StoredRevision } from "../../model/record.ts";
+import { isChanging } from "../../plan/changes.ts";
+import { type ReleaseSession, storeOf, withLock } from "../../release/access.ts";
+import { authorOf } from "../../release/author.ts";
+import { holderNoteOf, isDeploying } from "../../release/lease.ts";
+import { noteOnRevision, type ReleaseRecord } from "../../release/record.ts";
+import { isUnfinished, restoredSince } from "../../release/revisions.ts";
+import type { PartialResult } from "../session.ts";
+
+export type Intervention = {
+  command: "rollback" | "abort";
+  message?: string;
+  timeout: number | undefined;
+  /** Checks the command, and writes nothing. It is run before a deploy is stopped. */
+  rehearse: (session: ReleaseSession) => Promise<unknown>;
+};
+
+/** `before` is the release's history as it was when the command found the lock held, if it did. */
+export type Intervening = (locked: ReleaseSession, before?: readonly StoredRevision[]) => Promise<PartialResult>;
+
+/** A session for a rehearsal. The real run repeats its notes and warnings. */
+export function silenced(session: ReleaseSession): ReleaseSession {
+  return { ...session, emit: () => {} };
+}
+
+/** Refuses a rehearsed rollback of which the server would accept no write, as for an account that may only read. */
+export function refuseIfFutile({ plan }: PipelineResult): void {
+  const isUseful = Object.values(plan.changes).some((change) => isChanging(change) && !change.wasRefused);
+  if (!isUseful) refuseIfAny(plan.skipped.filter(({ code }) => code === "forbidden"));
+}
+
+/** A refusal promises that nothing was changed, so one that follows a change is a failure. */
+function asFailure(error: unknown): PartialResult {
+  if (!(error instanceof Refusal)) throw error;
+  return { outcome: "failed", problems: [...error.problems] };
+}
+
+export function aheadOfDeploys(
+  session: ReleaseSession,
+  { command, message, timeout, rehearse }: Intervention,
+  body: Intervening,
+): Promise<PartialResult> {
+  let before: readonly StoredRevision[] | undefined;
+
+  async function consider(lease: KubeObject): Promise<string | undefined> {
+    const [{ head }, author] = await Promise.all([storeOf(session, "release"), authorOf(session, message)]);
+    before ??= head.revisions;
+    // A holder of version 0.1.0 says only in the record that it is rolling back.
+    const isRollingBack = !holderNoteOf(lease) && head.revisions.at(-1)?.rollback?.outcome === "unknown";
+    if (!isDeploying(lease) || isRollingBack) return undefined;
+    await rehearse(silenced(session));
+    return `tiderun ${command}, run by ${authorText(author)}${message ? `: ${message}` : ""}`;
+  }
+
+  const run = (locked: ReleaseSession): Promise<PartialResult> =>
+    locked.takeover ? body(locked, before).catch(asFailure) : body(locked, before);
+  return withLock(session, command, timeout, run, { consider });
+}
+
+/** The revision that another command went back to while this one waited. To go on would be to go back too far. */
+export function restoredMeanwhile(
+  session: ReleaseSession,
+  before: readonly StoredRevision[] | undefined,
+  { head }: ReleaseRecord,
+): number | undefined {
+  const restored = before && restoredSince(before, head.revisions);
+  if (restored === undefined) return undefined;
+  const message = `another command went back to revision ${restored} while this one waited for the lock`;
+  const hint = "To go further back, run tiderun rollback with --to-revision.";
+  warnOf(session, [{ code: "already-restored", message, hint }]);
+  return restored;
+}
+
+/** Notes who stopped the latest revision's deploy, if this command did. It is stored with the record's next write. */
+export function noteStop({ takeover }: ReleaseSession, record: ReleaseRecord): void {
+  const latest = record.head.revisions.at(-1);
+  if (takeover && latest && isUnfinished(latest) && latest.restores === undefined)
+    noteOnRevision(record, latest.revision, { stoppedBy: takeover.by, stoppedHolder: takeover.from });
+}
