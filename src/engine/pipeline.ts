@@ -36,7 +36,8 @@ export async function runPipeline(
 
   const recorder = createRecorder(session, plan, state, attempt, policy);
   session.emit(plannedEvent(plan, attempt));
-  const executions = execute(session, plan, { ...recorder, policy, waits, emitFor: profile.emitFor });
+  const { healthRules } = state;
+  const executions = execute(session, plan, { ...recorder, policy, waits, healthRules, emitFor: profile.emitFor });
   const components = await Promise.all(
     executions.map(async (running): Promise<ComponentResult> => {
       const execution = await running;

@@ -3,6 +3,7 @@
 import type { Health } from "../health/types.ts";
 import type { Runtime } from "../kube/runtime.ts";
 import type { Emit } from "../model/events.ts";
+import type { HealthRule } from "../model/judging.ts";
 import type { Key, KubeObject } from "../model/object.ts";
 import type { Problem } from "../model/problem.ts";
 import type { Result } from "../model/result.ts";
@@ -18,6 +19,8 @@ export type Ending = Pick<Result, "outcome" | "problems" | "held"> & Pick<Verdic
 export type ExecuteOptions = {
   policy: ApplyPolicy;
   waits: WaitOptions;
+  /** For the objects outside the plan that are waited for. A change has its rule in its settings. */
+  healthRules?: readonly HealthRule[];
   /** Runs while the watches open. The first write waits for it. */
   begin?: () => Promise<void>;
   /** Called when tasks have succeeded and more steps follow, so that a crash does not make them run again. */

@@ -1,4 +1,5 @@
 // A team's own health rules: which one an object falls under, and what that says of it.
+import { declaredBy } from "../model/dependencies.ts";
 import type { HealthRule } from "../model/judging.ts";
 import { groupOf, type KubeObject, type Manifest, matchText } from "../model/object.ts";
 import type { Problem } from "../model/problem.ts";
@@ -30,10 +31,13 @@ export function healthRuleFor(object: KubeObject, rules: readonly HealthRule[] |
   return rules?.filter((rule) => fitsRule(rule, object)).toSorted((a, b) => rank(b) - rank(a))[0];
 }
 
-/** Warns of the rules that fit no manifest. A misspelt kind would otherwise be left to our own rule in silence. */
+/** Warns of the rules that fit no manifest or dependency. A misspelt kind would otherwise be left to our own rule in silence. */
 export function unmatchedRules(rules: readonly HealthRule[], manifests: readonly Manifest[]): Problem[] {
+  const dependencies = rules.length > 0 ? manifests.flatMap(({ object }) => declaredBy(object)) : [];
+  const isAwaited = ({ match }: HealthRule): boolean =>
+    dependencies.some(({ kind }) => kind.toLowerCase() === (match.kind ?? kind).toLowerCase());
   return rules
-    .filter((rule) => !manifests.some(({ object }) => fitsRule(rule, object)))
+    .filter((rule) => !isAwaited(rule) && !manifests.some(({ object }) => fitsRule(rule, object)))
     .map(({ match }) => ({
       code: "unmatched-rule",
       message: `a health rule has no effect, because no object has ${matchText(match)}`,

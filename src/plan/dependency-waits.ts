@@ -22,7 +22,7 @@ export function awaitedBy(change: Change, own: ReadonlySet<Key>, all: ReadonlyMa
     if (own.has(key) && isJudged(planned)) return [];
     // A task that has run may have been cleaned up, and a hook that does not run was never made.
     if (!write && !live) return [];
-    if (settings.wait === false || !hasHealthRule(object))
+    if (settings.wait === false || !hasHealthRule(object, settings))
       return own.has(key) || !write ? [] : { ...dependency, enough: "exists" };
     return isJudged(planned) ? dependency : { ...dependency, enough: "serves" };
   });

@@ -194,3 +194,15 @@ test("a change to the judging alone is a revision, and promote and abort go by t
   await patch("ConfigMap/approval", [{ op: "remove", path: "/data/veto" }]);
   expect((await promoting.event("finished")).result).toMatchObject({ outcome: "succeeded" });
 });
+
+test("a rule judges a dependency outside the release", async ({ file, start, apply, get }) => {
+  await apply(configMap({ name: "schema", data: { version: "1" } }));
+  file("app.yaml", deployment({ annotations: { "tiderun.dev/depends-on": "ConfigMap/schema" } }));
+  const health = [{ match: { group: "", kind: "ConfigMap" }, ready: "int(data.version) >= 2" }];
+  file("tiderun.yaml", { release: "shop", sources: [{ files: ["."] }], health });
+  const running = start(["deploy", "-o", "ndjson"]);
+  await running.event(({ detail }) => detail?.includes("waiting until int(data.version) >= 2"));
+  expect(await get("Deployment/web")).toBeUndefined();
+  await apply(configMap({ name: "schema", data: { version: "2" } }));
+  expect((await running.event("finished")).result).toMatchObject({ outcome: "succeeded", warnings: [] });
+});

@@ -1,10 +1,9 @@
 // The `await-dependencies` step: waits for objects that this run does not judge, by asking the server for them.
 
-import { healthOf } from "../../health/assess.ts";
+import { healthOf, settingsUnder } from "../../health/assess.ts";
 import type { Health } from "../../health/types.ts";
 import { hasCode, ifAllowed } from "../../kube/api-error.ts";
 import { addressOf, anyOf, type Runtime } from "../../kube/runtime.ts";
-import { settingsOf } from "../../model/annotations.ts";
 import { isKind, isWorkload } from "../../model/kinds.ts";
 import { ACTIVE, VERSION, VERSION_OF } from "../../model/marks.ts";
 import { idOf, type KubeObject, nameOf } from "../../model/object.ts";
@@ -73,7 +72,7 @@ async function unmet(
   const judged: Health = healthOf(object, {
     now: runtime.clock.now(),
     policy: { ...waits.health, settle: 0, jobPassesAfter: undefined },
-    settings: settingsOf(object),
+    settings: settingsUnder(run.healthRules, object),
     definition: await definitionOf(run, { type, object }),
   });
   const { state, detail, progress } =
