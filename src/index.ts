@@ -44,6 +44,7 @@ export { shard, type ShardOptions, type TrackOptions } from "./commands/shard.ts
 export { run, type RunOptions, type RunResult } from "./commands/run.ts";
 export { controller, type ControllerOptions, type LogEntry } from "./controller/controller.ts";
 export { rollingUpdate, type RollingUpdateOptions } from "./compat/rolling-update/rolling-update.ts";
+export type { ChartSource } from "./sources/options.ts";
 export type * from "./model/status-report.ts";
 export { exportManifests, type ExportOptions, type ExportResult } from "./commands/export.ts";
 export { status, type StatusOptions, type StatusResult } from "./commands/status.ts";

@@ -12,6 +12,7 @@ const MEANINGS: Record<string, string> = {
   "tiderun.dev/depends-on": "It is written only once [these objects](../order.md) are ready",
   "tiderun.dev/rollback": "No automatic rollback changes or deletes it",
   "tiderun.dev/prune": "Keep it when it leaves the manifests",
+  "tiderun.dev/sops": "Apply its SOPS ciphertext as it is, for something in the cluster to decrypt",
   "tiderun.dev/replace": "An immutable change may delete it and create it again",
   "tiderun.dev/restart-on-config": '`"false"` leaves its pods alone when their ConfigMaps or Secrets change',
   "tiderun.dev/expose": "Generate a Service for it",

@@ -4,6 +4,7 @@ import type { ClusterOptions } from "../commands/options.ts";
 import type { InputOptions } from "../sources/load.ts";
 import { connectionFlags } from "./connection-flags.ts";
 import { flag, group, notAFlag, pairs, repeated, wholeNumber } from "./flag.ts";
+import { chartFlags } from "./chart-flags.ts";
 
 export type Format = "text" | "json" | "ndjson" | "yaml" | "name" | "markdown";
 export type OutputFlags = { output?: Format; verbose?: boolean };
@@ -38,6 +39,7 @@ export function inputFlags(): Option[] {
     flag("-f, --filename <path...>", "a file, a folder, or - for stdin; repeatable", "files"),
     flag("-R, --recursive", "read the folders within folders too"),
     flag("-k, --kustomize <path>", "a folder to build with kustomize; repeatable").argParser(repeated),
+    ...chartFlags(),
     flag("--image <container=image>", "set a container's image; repeatable", "images").argParser(pairs),
     flag("-p, --param <name=value>", "set a Template's parameter; repeatable", "parameters").argParser(pairs),
     flag("--param-file <path>", "read parameters from a file; repeatable", "parameterFiles").argParser(repeated),

@@ -32,6 +32,9 @@ test.each([
   "--bindings=a=hunter2",
   "--token hunter2",
   "--token=hunter2",
+  "--set a=1,b=hunter2",
+  "--set=a=hunter2",
+  "--set-string a=hunter2",
   "--server https://me:hunter2@host",
 ])("the value in %s is not repeated", (flag) => {
   const { purpose, commandLine } = suggest("again", `deploy shop -f - ${flag}`.split(" "));

@@ -21,7 +21,9 @@ export function commandLines(steps: readonly NextStep[], invocation: Invocation)
     const own = words === "again" ? withoutValues(typed) : [...words, ...withoutValues(identityIn(typed))];
     const notes = [
       ...(own.some((word, i) => word !== whole[i]) ? [`your values in place of ${HIDDEN}`] : []),
-      ...(words === "again" && typed.some((word) => /^(-|-f=?-|--filename=-)$/.test(word)) ? ["the same stdin"] : []),
+      ...(words === "again" && typed.some((word) => /^(-|-f=?-|--(filename|values)=-)$/.test(word))
+        ? ["the same stdin"]
+        : []),
     ];
     return {
       purpose: notes.length > 0 ? `${purpose}, with ${notes.join(" and ")}` : purpose,
@@ -56,15 +58,19 @@ export function connectionText(typed: readonly string[]): string[] {
 
 const HIDDEN = "...";
 
-/** Hides the token, and parameters and bindings, which often end up in Secrets. This line often ends up in a CI log. */
+/** Hides the token, and parameters, bindings and a chart's values, which often end up in Secrets. This line often ends up in a CI log. */
 function withoutValues(typed: readonly string[]): string[] {
   return typed.map((word, index) => {
     const before = typed[index - 1] ?? "";
     if (before === "--token") return HIDDEN;
     if (/^(-s|--server)$/.test(before) || /^(-s|--server=)/.test(word)) return word.replace(/(?<=\/\/).*@/s, "");
+    if (/^--set(-string)?$/.test(before)) return HIDDEN;
     if (before === "--bindings") return word.startsWith("@") ? word : HIDDEN;
     if (/^(-[Rvy]*p|--param)$/.test(before)) return word.replace(/=.*/s, `=${HIDDEN}`);
-    return word.replace(/^(--token=|--bindings=(?!@)|(?:-[Rvy]*p=?|--param=)[^=]+=).*/s, `$1${HIDDEN}`);
+    return word.replace(
+      /^(--token=|--set(?:-string)?=|--bindings=(?!@)|(?:-[Rvy]*p=?|--param=)[^=]+=).*/s,
+      `$1${HIDDEN}`,
+    );
   });
 }
 

@@ -7,12 +7,13 @@ import { keyOf, type KubeObject, nameOf } from "../model/object.ts";
 import { about, type Problem, Refusal } from "../model/problem.ts";
 import type { Result } from "../model/result.ts";
 import { manifestOf } from "../plan/live-to-manifest.ts";
+import { learnEncryptedOf, releasesToLearn } from "../release/encrypted.ts";
 import { itemsAt } from "../util/data.ts";
 import { toJson } from "../util/json.ts";
 import { resumed } from "../workloads/pause.ts";
 import { gather, recordsBehind } from "./export-gather.ts";
 import type { ClusterOptions } from "./options.ts";
-import { withoutSecrets } from "./release/without-secrets.ts";
+import { encryptedTest, withoutSecrets } from "./release/without-secrets.ts";
 import { operate } from "./session.ts";
 
 export type ExportOptions = ClusterOptions & {
@@ -111,12 +112,16 @@ export function exportManifests(options: ExportOptions = {}): Promise<ExportResu
     const damage = includeSecrets ? [] : records.flatMap((record) => record.damage ?? []);
     if (damage.length > 0) throw new Refusal(damage);
     const generated = records.flatMap(({ head }) => Object.entries(head?.generated ?? {}));
+    if (!includeSecrets) await learnEncryptedOf(session, releasesToLearn(records, session.redactor));
     if (options.asTemplate) {
-      const template = asTemplate(manifests, { name: release ?? namespace, includeSecrets, generated });
-      return { outcome: "succeeded", manifests: [template] };
+      // A Secret's values become parameters.
+      const hidden = manifests.filter(encryptedTest(session.redactor)).filter((one) => !isKind(one, "Secret"));
+      const shown = manifests.filter((one) => !hidden.includes(one));
+      const template = asTemplate(shown, { name: release ?? namespace, includeSecrets, generated });
+      return { outcome: "succeeded", manifests: [template], omitted: hidden.map(nameOf) };
     }
     if (includeSecrets) return { outcome: "succeeded", manifests };
     const values = Object.fromEntries(generated.map(([, value], index) => [index, value]));
-    return { outcome: "succeeded", ...withoutSecrets(manifests, values) };
+    return { outcome: "succeeded", ...withoutSecrets(manifests, values, session.redactor) };
   });
 }

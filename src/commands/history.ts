@@ -47,6 +47,7 @@ export function history(options: HistoryOptions): Promise<HistoryResult> {
       ...withoutSecrets(
         manifests.map(({ object }) => object),
         head.generated,
+        session.redactor,
       ),
     };
   });

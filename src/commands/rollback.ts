@@ -111,6 +111,8 @@ async function runRollback(
       restores: target.revision,
       images: target.images,
       digest: target.digest,
+      charts: target.charts,
+      encrypted: target.encrypted,
       judging: target.judging,
       ...(isUndo && { isUndo }),
       contentsIn: target.contentsIn ?? target.revision,
@@ -208,6 +210,7 @@ export function planRollback(options: RollbackOptions): Promise<RollbackPlan> {
         ...withoutSecrets(
           applied.map(({ object }) => object),
           head.generated,
+          session.redactor,
         ),
       };
     },

@@ -6,6 +6,7 @@ import { createRedactor } from "../model/redact.ts";
 import { TYPES } from "../model/resource-type.ts";
 import type { Result } from "../model/result.ts";
 import type { StatusReport } from "../model/status-report.ts";
+import { learnEncryptedOf, releasesToLearn } from "../release/encrypted.ts";
 import { sleep } from "../util/clock.ts";
 import type { ClusterOptions } from "./options.ts";
 import { operate } from "./session.ts";
@@ -54,7 +55,10 @@ async function readReport(session: Session, read: Reader, scope: StatusScope, is
     throw new Refusal({ code: "forbidden", message, hint: "The cluster role view is enough for a status." });
   }
   // Each report gets a new redactor, so that a long watch does not pile up Secret values.
-  const report = reportOf(snapshot, scope, createRedactor());
+  const redactor = createRedactor();
+  await learnEncryptedOf(session, releasesToLearn(snapshot.records, session.redactor));
+  for (const values of session.redactor.encrypted.values()) redactor.learnEncrypted(values);
+  const report = reportOf(snapshot, scope, redactor);
   if (isFirst && scope.namespace && snapshot.objects.length === 0) await checkNamespace(session);
   if (isFirst && scope.release && report.releases.length === 0) {
     const message = `there is no release ${scope.release} in ${place}`;

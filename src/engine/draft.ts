@@ -16,11 +16,12 @@ import type { DesiredState, Profile } from "./profile.ts";
 /** A draft that has not been checked yet, and what is wrong so far. */
 export type Drafted = Draft & { inputProblems: Problem[]; problems: Problem[] };
 
-async function removalsFor(
+/** The recorded objects that are no longer wanted, each with any reason to keep it. */
+export async function removalsFor(
   session: Session,
   desired: readonly Desired[],
   state: LiveState,
-  { keep, policy }: Profile,
+  { keep, policy }: Pick<Profile, "keep" | "policy">,
 ): Promise<Pick<Draft, "removals" | "forgotten">> {
   const wanted = new Set(keysOf(desired));
   const unwanted = [...state.live].flatMap(([key, object]) => (wanted.has(key) ? [] : [object]));

@@ -4,7 +4,8 @@ import type { Session } from "../kube/runtime.ts";
 import type { Emit } from "../model/events.ts";
 import type { Judging } from "../model/judging.ts";
 import type { Problem } from "../model/problem.ts";
-import type { RollbackResult } from "../model/result.ts";
+import type { ChartVersion, RollbackResult } from "../model/result.ts";
+import type { EncryptedValue } from "../model/secret-values.ts";
 import type { Part } from "../plan/order.ts";
 import type { KeepRule } from "../plan/removals.ts";
 import type { OrderRule } from "../plan/slots.ts";
@@ -22,6 +23,9 @@ export type Input = {
   problems?: readonly Problem[];
   /** The files that it was read from. Absent when it comes from a record. */
   given?: GivenFiles;
+  /** The charts that it was rendered from, and the values in it that SOPS had encrypted. */
+  charts?: ChartVersion[];
+  encrypted?: EncryptedValue[];
   /** The values of Templates' generated parameters. */
   generated?: Record<string, string>;
   /** The health rules and checks that judge it. For a rollback, those of the revision that it returns to. */

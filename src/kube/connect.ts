@@ -35,6 +35,7 @@ export async function connect(options: ConnectOptions, environment = processEnvi
       defaultNamespace: resolved.namespace,
       discover: discoveryOf(client),
       get: (address, call) => get(client, address, call),
+      getPath: (path, call) => client.json({ path, gzip: true, signal: call?.signal }),
       list: async (collection, call) => (await list(client, collection, call?.signal)).items,
       follow: (collection, handlers, signal) => follow(client, collection, handlers, signal),
       ...writesOf(client),

@@ -2,6 +2,7 @@ import type { Emit } from "../model/events.ts";
 import type { KubeObject } from "../model/object.ts";
 import type { Discovery, Permission, ResourceType } from "../model/resource-type.ts";
 import type { CredentialCache } from "./credential-cache.ts";
+import type { Fields } from "../util/data.ts";
 
 export type ConnectionOptions = {
   kubeconfig?: string;
@@ -117,6 +118,8 @@ export type Cluster = {
   discover: (options?: CallOptions & { refresh?: boolean }) => Promise<Discovery>;
   /** Reads an object. Resolves to undefined for a 404. */
   get: (address: Address, options?: CallOptions) => Promise<KubeObject | undefined>;
+  /** Reads any path of the API, with its query, as JSON. */
+  getPath: (path: string, options?: CallOptions) => Promise<Fields>;
   list: (collection: Collection, options?: CallOptions) => Promise<KubeObject[]>;
   /** Lists, then watches. Resolves when the signal aborts, and rejects when it cannot go on. */
   follow: (collection: Collection, handlers: FollowHandlers, signal: AbortSignal) => Promise<void>;

@@ -22,6 +22,7 @@ export type ObjectSettings = ExposeSettings & {
   wait?: boolean;
   prune?: "never";
   rollback?: "never";
+  sops?: "keep";
   replace?: boolean;
   restartOnConfig?: boolean;
   strategy?: "blue-green";
@@ -114,6 +115,7 @@ export const ANNOTATIONS: Readonly<Record<string, AnnotationRule<ObjectSettings>
   [`${OURS}wait`]: flag("wait"),
   [`${OURS}prune`]: oneOf("prune", "never"),
   [`${OURS}rollback`]: oneOf("rollback", "never"),
+  [`${OURS}sops`]: oneOf("sops", "keep"),
   [`${OURS}replace`]: flag("replace"),
   [`${OURS}restart-on-config`]: {
     ...flag("restartOnConfig"),

@@ -15,10 +15,11 @@ export const PROBLEM_CODES = {
   "unmatched-rule": "A health rule fits no object, so it has no effect.",
   "judging-dropped": "The release had health rules or checks, and this deploy has none.",
   "ignored-input": "A file, or a part of one, is left out, for the reason given.",
-  "missing-program": "The input needs ruby, kustomize or kubectl, which is not on PATH.",
-  "template-error": "An ERB template or a kustomization could not be rendered.",
+  "missing-program": "The input needs helm, sops, ruby, kustomize or kubectl, which is not on PATH or is too old.",
+  "template-error": "A chart, an ERB template or a kustomization could not be rendered.",
   "invalid-binding": "A binding for ERB templates cannot be read.",
   "invalid-parameter": "A parameter of an OpenShift Template is missing, unknown or badly declared.",
+  "not-decrypted": "A file that SOPS encrypted cannot be decrypted.",
   "invalid-ejson": "secrets.ejson is malformed, holds plain text, or cannot be decrypted.",
   "repeated-env": "A container repeats an environment variable. The last value is used.",
   "old-api-version": "A workload under a removed API version was upgraded to apps/v1.",
@@ -48,9 +49,10 @@ export const PROBLEM_CODES = {
   "predecessor-clash": "A new object needs a port, an address or a host that the object it succeeds still holds.",
   "overlapping-selectors": "Two workloads would claim each other's pods.",
   "owned-elsewhere": "The object belongs to another release.",
-  "helm-release": "The object was taken over from Helm, which would still delete it on uninstall.",
   "dependency-cycle": "Objects depend on each other, so none of them can be written first.",
   "missing-dependency": "An object depends on one that does not exist yet, or that the deploy would remove.",
+  "helm-release":
+    "Objects are taken over from Helm. If Helm cannot be told to let go, it would still delete them on uninstall.",
   "needs-confirmation": "The command would remove a lot, or its input looks partial or misplaced. It needs --yes.",
 
   // Saved plans

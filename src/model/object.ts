@@ -17,6 +17,12 @@ export type Manifest = {
   source?: string;
   /** The file that held it. For a chart's output that is not the one in `source`, which is Helm's template. */
   file?: string;
+  /** We had helm or kustomize make it, so `source` is only where it began. */
+  built?: true;
+  /** The name of the chart that it was rendered from, by us or into a pipe. It is not recorded. */
+  chart?: string;
+  /** What its chart was told of `.Release.IsUpgrade`. It is not recorded. */
+  isUpgrade?: boolean;
   /** Set when the selector was not written, but taken from the template's labels, as the old API version did. */
   defaultedSelector?: true;
 };

@@ -1,8 +1,10 @@
 // What a release keeps in the cluster. These shapes are the stored format: fields may be added, never changed.
 import type { Stage } from "./annotations.ts";
 import type { Judging } from "./judging.ts";
+import type { ReleaseId } from "./marks.ts";
 import type { KubeObject, Manifest, ObjectId } from "./object.ts";
 import type { Revision } from "./result.ts";
+import type { EncryptedValue } from "./secret-values.ts";
 
 /**
  * For a workload: the contents of its ConfigMaps and Secrets when we first saw it use them, and its config mark then.
@@ -59,6 +61,8 @@ export type UndoEntry = {
 export type StoredRevision = Revision & {
   /** Of its manifests. */
   digest: string;
+  /** The digest of the `encrypted` in its contents, if there are any. */
+  encrypted?: string;
   /** How many Secrets hold its contents. */
   parts: number;
   /** The earlier revision whose Secrets hold its manifests. A rollback has none of its own, so a quota cannot stop it. */
@@ -92,6 +96,8 @@ export type Head = {
   generated?: Record<string, string>;
   /** Of the Secret that this was written to. A restore from backup changes the Secret's, and not this. */
   uid?: string;
+  /** The Helm releases that a deploy has begun to take over, until Helm has been told. */
+  leavingHelm?: ReleaseId[];
   /** The claims of StatefulSets that `delete` has found. They are not in the inventory, so no deploy prunes them. */
   claims?: Entry[];
   /** How many revisions are kept, where `--history-max` has said. */
@@ -108,5 +114,10 @@ export type RecordedManifest = Manifest & {
   addon?: string;
 };
 
-/** `found` is how the objects that the revision took over were before it did. */
-export type Contents = { manifests: RecordedManifest[]; found?: KubeObject[]; undo?: UndoEntry[] };
+/** `found` is how the objects that the revision took over were before it did. `encrypted` is what SOPS had encrypted in its files. */
+export type Contents = {
+  manifests: RecordedManifest[];
+  found?: KubeObject[];
+  undo?: UndoEntry[];
+  encrypted?: EncryptedValue[];
+};

@@ -3,7 +3,15 @@ import { type Occurrence, searchFor } from "../util/word-search.ts";
 import type { TiderunEvent } from "./events.ts";
 import type { Problem } from "./problem.ts";
 import type { ResourceResult, Result } from "./result.ts";
-import { partsOf, type SecretValue, SHORTEST, spellingsOf } from "./secret-values.ts";
+import {
+  digestOfEncrypted,
+  type EncryptedValue,
+  isShort,
+  partsOf,
+  type SecretValue,
+  SHORTEST,
+  spellingsOf,
+} from "./secret-values.ts";
 
 export const MASK = "***";
 
@@ -13,6 +21,9 @@ export type MaskFor = (text: string, sources: readonly string[]) => string;
 export type Redactor = {
   /** A plain string is a value that a Template generated. */
   learn: (values: Iterable<SecretValue | string>) => void;
+  learnEncrypted: (values: readonly EncryptedValue[]) => void;
+  /** The sets of encrypted values that it has learnt, by their digest. */
+  encrypted: ReadonlyMap<string, readonly EncryptedValue[]>;
   text: (text: string) => string;
   textWith: (text: string, maskFor: MaskFor) => string;
 };
@@ -39,6 +50,7 @@ export function createRedactor(): Redactor {
   const unread: SecretValue[] = [];
   const read = new Set<string>();
   const sources = new Map<string, string>();
+  const encrypted = new Map<string, readonly EncryptedValue[]>();
   let search = searchFor([]);
 
   /** Spells out the values that were learnt since the last text. Most commands never need theirs. */
@@ -72,6 +84,12 @@ export function createRedactor(): Redactor {
     learn(values) {
       for (const value of values) unread.push(typeof value === "string" ? { value, source: "generated value" } : value);
     },
+    learnEncrypted(values) {
+      const digest = digestOfEncrypted(values);
+      if (digest) encrypted.set(digest, values);
+      for (const one of values) if (!isShort(one.value)) unread.push(one);
+    },
+    encrypted,
     text: (input) => textWith(input, () => MASK),
     textWith,
   };

@@ -64,6 +64,9 @@ export type PlanResult = Result & {
   judging?: string[];
 };
 
+/** A chart that was rendered. `name` is the release name that it saw. */
+export type ChartVersion = { name: string; chart: string; version: string };
+
 export type Revision = {
   revision: number;
   time: string;
@@ -78,6 +81,7 @@ export type Revision = {
   /** Where GitHub Actions or GitLab CI made it: the commit, and the URL of the run. */
   commit?: string;
   pipeline?: string;
+  charts?: ChartVersion[];
   /** What it changed, as `updated Deployment/web`. A long list ends with a count of the rest. */
   changes: string[];
   /** The images of its workloads and tasks, those that it brought first. */

@@ -1,5 +1,6 @@
 // The texts that give a Secret's value away.
 import { fieldsAt } from "../util/data.ts";
+import { digestOf } from "../util/json.ts";
 import { isKind } from "./kinds.ts";
 import type { KubeObject } from "./object.ts";
 
@@ -11,6 +12,27 @@ export type SecretValue = { value: string; source: string };
  * them.
  */
 export const SHORTEST = 4;
+
+/**
+ * A value that SOPS had encrypted. `source` names its file and field. One that is too short to look for in any text is
+ * masked only in `objects`, each a `Kind/name`, where it is a field's whole value.
+ */
+export type EncryptedValue = SecretValue & { objects?: string[] };
+
+export function isBoolean(value: string): boolean {
+  return value === "true" || value === "false";
+}
+
+export function isShort(value: string): boolean {
+  return value.trim().length < SHORTEST || isBoolean(value);
+}
+
+/** Tells one set of encrypted values from another. The empty set has none. */
+export function digestOfEncrypted(values: readonly EncryptedValue[] = []): string | undefined {
+  return values.length > 0
+    ? digestOf(values.map(({ value, objects }) => digestOf([value, objects])).toSorted())
+    : undefined;
+}
 
 export function secretValuesOf(object: KubeObject): SecretValue[] {
   if (!isKind(object, "Secret")) return [];

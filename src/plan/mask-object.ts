@@ -1,8 +1,10 @@
 // Masks the Secret values that have been copied into an object, so that a diff of it still shows every change.
 import { isCustom } from "../model/kinds.ts";
+import { VERSION_OF } from "../model/marks.ts";
 import type { KubeObject } from "../model/object.ts";
 import { MASK, type MaskFor, type Redactor } from "../model/redact.ts";
 import { isFields } from "../util/data.ts";
+import { toJson } from "../util/json.ts";
 
 /** Mappings whose keys the user chooses, so that a key such as `name` says nothing about its value. */
 const FREE_FORM = /^(data|binaryData|annotations|labels|matchLabels|selector|parameters|volumeAttributes|options)$/;
@@ -30,14 +32,20 @@ function namedMasks(): MaskFor {
 /** A function that masks an object's values, and never its keys or names. Use one for both sides of a diff. */
 export function objectMasker(redactor: Redactor): (object: KubeObject) => KubeObject {
   const maskFor = namedMasks();
+  const short = [...redactor.encrypted.values()].flat().filter(({ objects }) => objects);
   return (object) => {
+    const name = `${object.kind}/${object.metadata.annotations?.[VERSION_OF] ?? object.metadata.name}`;
+    const whole = new Map(short.filter(({ objects }) => objects?.includes(name)).map((one) => [one.value, one.source]));
     const masked = (value: unknown, path: readonly string[]): unknown => {
       if (Array.isArray(value)) return value.map((item) => masked(item, path));
       if (isFields(value))
         return Object.fromEntries(Object.entries(value).map(([key, child]) => [key, masked(child, [...path, key])]));
-      if ((typeof value !== "string" && typeof value !== "number") || isName(object, path)) return value;
-      const text = redactor.textWith(String(value), maskFor);
-      return text === String(value) ? value : text;
+      if (value === null || value === undefined || isName(object, path)) return value;
+      const plain = typeof value === "string" ? value : toJson(value);
+      const source = whole.get(plain);
+      if (source !== undefined) return maskFor(plain, [source]);
+      const text = typeof value === "boolean" ? plain : redactor.textWith(plain, maskFor);
+      return text === plain ? value : text;
     };
     return masked(object, []) as KubeObject;
   };

@@ -37,7 +37,7 @@ export function overrideWarnings(
   }
   const { "meta.helm.sh/release-name": release, "meta.helm.sh/release-namespace": namespace } =
     change.live?.metadata.annotations ?? {};
-  if (change.adopted && release) {
+  if (change.adopted && release && !change.leavesHelm) {
     warnings.push({
       code: "helm-release",
       message: `objects are taken over from the Helm release ${release}, and helm uninstall would still delete them`,

@@ -42,8 +42,8 @@ export function wrongInputProblems(changes: readonly Change[], removals: readonl
       !stems.has(`${familyOf(old)}/${stemOf(old)}`) &&
       !(isWorkload(old) && wanted.get(familyOf(old))?.some((next) => isSuccessor(next, old))),
   );
-  const staying = changes.filter(({ action, adopted, live, object }) =>
-    live ? !adopted : action === "unchanged" && isTask(object),
+  const staying = changes.filter(({ action, adopted, leavesHelm, live, object }) =>
+    live ? !adopted || leavesHelm : action === "unchanged" && isTask(object),
   ).length;
   const before = staying + going.length;
   const after = changes.length + Math.max(0, going.length - lost.length - (changes.length - staying));

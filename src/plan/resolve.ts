@@ -128,6 +128,7 @@ export function asRecorded({
   object,
   source,
   file,
+  built,
   defaultedSelector,
   config,
   stage,
@@ -135,5 +136,5 @@ export function asRecorded({
   dormant,
   addon,
 }: Desired): RecordedManifest {
-  return { object, source, file, defaultedSelector, config, stage, weight, dormant, addon };
+  return { object, source, file, built, defaultedSelector, config, stage, weight, dormant, addon };
 }

@@ -88,6 +88,8 @@ export type Change = Desired & {
   live?: KubeObject;
   /** The release had not applied this live object before. */
   adopted: boolean;
+  /** It is part of a whole Helm release that this deploy takes over. */
+  leavesHelm?: boolean;
   /** Someone else sets `replicas`, so letting go of it must not reset it. */
   keepReplicas: boolean;
   differsFromLastGood: boolean;

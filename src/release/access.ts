@@ -7,6 +7,7 @@ import { type Permission, TYPES } from "../model/resource-type.ts";
 import { missingNamespaceIn, namespaceProblem } from "../plan/parse-api-error.ts";
 import { needs, needsFor } from "../plan/permissions.ts";
 import { authorOf } from "./author.ts";
+import { learnEncrypted } from "./encrypted.ts";
 import type { Takeover } from "./lease.ts";
 import type { Precedence } from "./lock-wait.ts";
 import { acquireLock, type Lock } from "./lock.ts";
@@ -85,10 +86,11 @@ export async function withLock<T>(
 
 /** `purpose` refuses the record of the other kind, which would be misread as a list of things to prune. */
 export async function storeOf(
-  { cluster, release, signal, assertLockHeld }: ReleaseSession,
+  { cluster, release, signal, redactor, assertLockHeld }: ReleaseSession,
   purpose?: "release" | "addons",
 ): Promise<Store> {
   const store = await openStore(cluster, release, { signal, beforeSend: async () => assertLockHeld?.() });
+  await learnEncrypted(store, redactor);
   if (!purpose || !store.exists || purpose === (store.head.role ?? "release")) return store;
   const message = `${release.name} is ${purpose === "addons" ? "an ordinary release" : "the record of tiderun addons sync"}`;
   throw new Refusal({

@@ -1,12 +1,15 @@
 // The ledger of a deploy: which revision it is, and what it would return to.
 
+import { isDeepStrictEqual } from "node:util";
 import { isComplete } from "../health/assess.ts";
 import { warnOf } from "../kube/runtime.ts";
 import type { Judging } from "../model/judging.ts";
-import { isKind, isRolling, isTask, isWorkload } from "../model/kinds.ts";
+import { isRolling, isTask, isWorkload } from "../model/kinds.ts";
 import { keyOf, type KubeObject } from "../model/object.ts";
 import type { Problem } from "../model/problem.ts";
 import type { Head, StoredRevision, UndoEntry } from "../model/record.ts";
+import type { ChartVersion } from "../model/result.ts";
+import { digestOfEncrypted, type EncryptedValue } from "../model/secret-values.ts";
 import { isChanging } from "../plan/changes.ts";
 import { manifestOf } from "../plan/live-to-manifest.ts";
 import { isPausedByManifest } from "../plan/pauses.ts";
@@ -45,6 +48,9 @@ export type DeployLedgerOptions = {
   role?: Head["role"];
   /** It is recorded with the revision, and a change to it alone makes a new one. */
   judging?: Judging;
+  /** So are these, where there are any. */
+  charts?: ChartVersion[];
+  encrypted?: EncryptedValue[];
   /** By default a freeze refuses the deploy. */
   onFreeze?: FreezePolicy;
   /** It is stored, and holds for later commands too. */
@@ -63,7 +69,11 @@ function unpausedManifestOf(live: KubeObject): KubeObject {
 }
 
 /** The revision that stands for what a first deploy found in the cluster. */
-function baselineOf(found: readonly Change[], time: string, judging: Judging | undefined): NewRevision {
+function baselineOf(
+  found: readonly Pick<Change, "live" | "type">[],
+  time: string,
+  judging: Judging | undefined,
+): NewRevision {
   const manifests = found.flatMap(({ live, type }) =>
     live ? [toDesired({ object: unpausedManifestOf(live) }, type)] : [],
   );
@@ -98,7 +108,7 @@ function covers(stored: readonly UndoEntry[], undo: readonly UndoEntry[]): boole
 export function deployLedger(
   session: ReleaseSession,
   opening: Promise<ReleaseRecord>,
-  { author, resumes, role, judging, onFreeze = {}, historyMax }: DeployLedgerOptions,
+  { author, resumes, role, judging, charts = [], encrypted = [], onFreeze = {}, historyMax }: DeployLedgerOptions,
 ): Ledger {
   const pending = opening.then(async (record) => {
     heedFreeze(session, record.store, onFreeze);
@@ -114,6 +124,8 @@ export function deployLedger(
     const { store, head } = await opened;
     const current = currentOf(head.revisions);
     if (current?.digest !== digestOfAll(desired) || current.outcome === "found") return undefined;
+    if (charts.length > 0 && !isDeepStrictEqual(current.charts, charts)) return undefined;
+    if (encrypted.length > 0 && current.encrypted !== digestOfEncrypted(encrypted)) return undefined;
     if (judgingChanges(current.judging, judging).length > 0) return undefined;
     return current.outcome !== "deploying" || (await contentsIfWhole(store, current)) ? current : undefined;
   }
@@ -163,8 +175,11 @@ export function deployLedger(
     }
 
     const time = new Date(session.clock.now()).toISOString();
-    const found = changes.filter(({ adopted, key, object }) => adopted && !state.inventory.has(key) && !isTask(object));
-    const hasBaseline = !role && revisions.length === 0 && found.some(({ object }) => !isKind(object, "Namespace"));
+    // What Helm's chart has dropped is pruned without ever having been the release's.
+    const found = [...changes.filter(({ adopted }) => adopted), ...removals.filter(({ keep }) => !keep)].filter(
+      ({ key, live }) => live && !state.inventory.has(key) && !isTask(live),
+    );
+    const hasBaseline = !role && revisions.length === 0 && found.some(({ type }) => type.kind !== "Namespace");
     const revision = hasBaseline ? 2 : nextNumber(revisions);
     const rejudged = judgingChanges(currentJudging(revisions), judging);
     if (!judging && rejudged.length > 0) warnOf(session, [JUDGING_DROPPED]);
@@ -181,15 +196,18 @@ export function deployLedger(
         images: imagesOf(
           desired.flatMap(({ object, dormant }) => (dormant ? [] : [object])),
           (currentOf(revisions) ?? revisions.at(-1))?.images,
-        ),
+        ).map(session.redactor.text),
         ignoredFreeze,
         hasUndo: true,
+        ...(charts.length > 0 && { charts }),
+        encrypted: digestOfEncrypted(encrypted),
         judging,
       },
       contents: {
         manifests: desired.map(asRecorded),
         found: hasBaseline ? [] : found.flatMap(({ live }) => (live ? [unpausedManifestOf(live)] : [])),
         undo,
+        ...(encrypted.length > 0 && { encrypted }),
       },
     };
     // Each add-on is rolled back alone, so an add-ons' revision is never abandoned as a whole.

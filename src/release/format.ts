@@ -143,10 +143,12 @@ function isHead(value: unknown): value is Head {
     }) &&
     isListOf(at(item, "judging", "health") ?? [], (rule) => has(rule, { match: "object", ready: "string" })) &&
     isPartCount(at(item, "parts")) &&
+    isListOf(at(item, "charts") ?? [], (chart) => has(chart, { name: "string", chart: "string", version: "string" })) &&
     isListOf(at(item, "images") ?? [], (image) => typeof image === "string") &&
     isListOf(at(item, "changes"), (line) => typeof line === "string");
   return (
     has(value, { salt: "string", "generated?": "object", "uid?": "string", "historyMax?": "number" }) &&
+    isListOf(at(value, "leavingHelm") ?? [], (id) => has(id, { name: "string", namespace: "string" })) &&
     isListOf(at(value, "claims") ?? [], isEntry) &&
     isListOf(at(value, "revisions"), isRevision) &&
     isListOf(at(value, "inventory"), isEntry)
@@ -156,6 +158,7 @@ function isHead(value: unknown): value is Head {
 function isContents(value: unknown): value is Contents {
   return (
     isListOf(at(value, "manifests"), (item) => isObject(at(item, "object")) && hasConfig(item)) &&
+    isListOf(at(value, "encrypted") ?? [], (item) => has(item, { value: "string", source: "string" })) &&
     isListOf(at(value, "found") ?? [], isObject) &&
     isListOf(at(value, "undo") ?? [], isUndoEntry)
   );

@@ -186,6 +186,7 @@ export function summarise(changes: readonly Change[], removals: readonly Removal
 export function publicRevision(stored: StoredRevision): Revision {
   const {
     digest: _digest,
+    encrypted: _encrypted,
     parts: _parts,
     contentsIn: _in,
     hasUndo: _undo,

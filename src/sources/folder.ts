@@ -2,8 +2,8 @@ import { readdir, realpath, stat } from "node:fs/promises";
 import { join, relative, sep } from "node:path";
 import { unreadable } from "./text.ts";
 
-/** Names to skip: Git's store, macOS and Emacs side files, and a mounted ConfigMap's second copy of each file. */
-const IGNORED_NAMES = /^(\.git$|\._|\.#|\.\.)/;
+/** Names to skip: Git's store, SOPS's settings, macOS and Emacs side files, and a mounted ConfigMap's second copy of each file. */
+const IGNORED_NAMES = /^(\.git$|\.sops\.ya?ml$|\._|\.#|\.\.)/;
 
 export function isManifestFile(path: string): boolean {
   return /\.(ya?ml|json)$/i.test(path);

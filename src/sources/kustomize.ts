@@ -1,6 +1,7 @@
 import { resolve } from "node:path";
 import { Refusal } from "../model/problem.ts";
 import { isFolder } from "./folder.ts";
+import { kustomizationIn } from "./kustomize-origins.ts";
 import { execProgram } from "./program.ts";
 import { decodeText } from "./text.ts";
 
@@ -28,7 +29,7 @@ export async function buildKustomization(folder: string, signal?: AbortSignal): 
     if (finished.succeeded) return decodeText(finished.stdout, folder);
     const message = `${command.join(" ")} failed: ${causeOf(finished.stderr)}`;
     const hint = `Run \`${command.join(" ")} ${folder}\` to see all that it says.`;
-    throw new Refusal({ code: "template-error", source, message, hint });
+    throw new Refusal({ code: "template-error", source: kustomizationIn(folder), message, hint });
   }
   const message = "-k needs kustomize or kubectl, and neither is on PATH";
   throw new Refusal({ code: "missing-program", source, message, hint: "Install one of them." });

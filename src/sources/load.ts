@@ -5,6 +5,7 @@ import { idOf, keyOf, type Manifest } from "../model/object.ts";
 import { locationOf, type Problem, Refusal } from "../model/problem.ts";
 import { withExposed } from "../plan/expose/annotated.ts";
 import { fileOf } from "../plan/partial-input.ts";
+import { ciphertextProblem } from "./ciphertext.ts";
 import { dropServerFields, resolveNulls } from "./clean.ts";
 import { hasConfigName } from "./config/recognise.ts";
 import { dropRepeatedEnv } from "./env.ts";
@@ -15,7 +16,8 @@ import { checkRollbackRequests, upgradeVersion } from "./old-versions.ts";
 import { processTemplates } from "./openshift/template.ts";
 import type { InputOptions, LoadContext, Loaded } from "./options.ts";
 import { emptyReport, type Report } from "./report.ts";
-import { type Loading, readSources } from "./sources.ts";
+import type { Loading } from "./read.ts";
+import { readSources } from "./sources.ts";
 import { checkStrings } from "./strings.ts";
 import type { Document } from "./yaml.ts";
 
@@ -36,11 +38,21 @@ async function expand(
 }
 
 function toManifest(document: Document, paths: ReadonlySet<string>, report: Report): Manifest | undefined {
+  const source = document.template ?? document.source;
+  const encrypted = ciphertextProblem(document, source);
+  if (encrypted) return void report.problems.push(encrypted);
   resolveNulls(document.value);
   const object = identify(document, report);
   if (!object) return undefined;
   const file = fileOf(document);
-  const manifest = { object, source: document.template ?? document.source, ...(file && paths.has(file) && { file }) };
+  const chart = document.template?.split("/")[0];
+  const manifest = {
+    object,
+    source,
+    ...(file && paths.has(file) && { file }),
+    ...(chart && { chart }),
+    ...document.origin,
+  };
   upgradeVersion(manifest, report);
   dropServerFields(object);
   for (const problem of [...checkStrings(manifest), ...checkRollbackRequests(manifest)]) report.problems.push(problem);
@@ -106,8 +118,8 @@ async function annotatedAndExposed(given: Manifest[], loading: Loading): Promise
   return all;
 }
 
-function noObjects({ files = [], kustomize = [], objects, configFile }: InputOptions): Problem {
-  const given = [...files, ...kustomize];
+function noObjects({ files = [], kustomize = [], charts = [], objects, configFile }: InputOptions): Problem {
+  const given = [...files, ...kustomize, ...charts.map(({ chart }) => chart)];
   const advice = configFile ? `Add sources to ${configFile}, or use -f.` : "Name a file or a folder with -f.";
   const hint = files.some(hasConfigName)
     ? { hint: "A release's settings are no manifests. Give the file to --config." }
@@ -120,13 +132,22 @@ function noObjects({ files = [], kustomize = [], objects, configFile }: InputOpt
 
 /** Loads the manifests. Bad input is never thrown: every problem is returned, beside the manifests that did load. */
 export async function loadManifests(options: InputOptions, context: LoadContext = {}): Promise<Loaded> {
-  const loading: Loading = { options, context, usage: noUsage(), report: emptyReport(), files: [], pausedAt: 0 };
-  const { report, files } = loading;
+  const loading: Loading = {
+    options,
+    context,
+    usage: noUsage(),
+    report: emptyReport(),
+    files: [],
+    charts: [],
+    encrypted: [],
+    pausedAt: 0,
+  };
+  const { report, files, charts, encrypted } = loading;
   try {
     const { documents, generated } = await expand(await readSources(loading), loading);
     const manifests = await annotatedAndExposed(toManifests(documents, loading), loading);
     if (manifests.length === 0 && report.problems.length === 0) report.problems.push(noObjects(options));
-    return { manifests, ...report, generated, files };
+    return { manifests, ...report, generated, files, charts, encrypted };
   } catch (error) {
     if (!(error instanceof Refusal)) throw error;
     return {
@@ -135,6 +156,8 @@ export async function loadManifests(options: InputOptions, context: LoadContext 
       problems: [...report.problems, ...error.problems],
       generated: {},
       files,
+      charts,
+      encrypted,
     };
   }
 }

@@ -53,9 +53,6 @@ function identityProblem(value: unknown, source: string): ProblemText | undefine
   ) {
     return { message: "This is a kustomization, not a manifest", hint: "Give its folder with -k in place of -f." };
   }
-  if (value.sops !== undefined && at(value, "sops", "mac") !== undefined) {
-    return { message: "The document is encrypted with SOPS", hint: "Decrypt it, and pipe the result to -f -." };
-  }
   if (Array.isArray(value.items) && !at(value, "metadata", "name")) {
     return { message: "The document has items, but its kind is not List" };
   }

@@ -1,5 +1,9 @@
+import type { Cluster } from "../kube/types.ts";
 import type { Manifest, ObjectId } from "../model/object.ts";
 import type { Problem } from "../model/problem.ts";
+import type { Entry } from "../model/record.ts";
+import type { ChartVersion } from "../model/result.ts";
+import type { EncryptedValue } from "../model/secret-values.ts";
 
 /** A Helm chart, and the values to render it with. */
 export type ChartSource = {
@@ -13,6 +17,10 @@ export type ChartSource = {
   values?: readonly string[];
   /** Values, nested as in a file. They win over the files. */
   set?: Record<string, unknown>;
+  /** Each as the text after Helm's `--set`, such as `image.tag=1.4,replicas=2`. They win over `set`. */
+  assignments?: readonly string[];
+  /** The same for `--set-string`. They win over all others. */
+  stringAssignments?: readonly string[];
 };
 
 /** Annotations of ours to set on the objects that fit every key of `match`. */
@@ -56,8 +64,25 @@ export type InputOptions = {
   partialsDir?: string;
 };
 
+/** The release in a cluster that charts are rendered for. */
+export type ChartTarget = {
+  cluster: Pick<Cluster, "discover" | "getPath">;
+  /** Take over the CRDs of `crds/` that are in the cluster already. */
+  adopt?: boolean;
+  /** Whether a chart has been deployed under this release name, by us or by Helm. */
+  hasRun: (name: string) => Promise<boolean>;
+  entryOf: (id: ObjectId) => Promise<Entry | undefined>;
+  note: (message: string) => void;
+};
+
 export type LoadContext = {
-  /** The namespace for objects that have none. It is used only to spot one object given twice. */
+  /** The release name that charts see by default. */
+  releaseName?: string;
+  /** Without it, charts are rendered as for an install on Helm's default cluster. */
+  target?: ChartTarget;
+  /** Keeps each file's text for a second load, since a pipe can be read only once. */
+  texts?: Map<string, string>;
+  /** The namespace for objects that have none. Charts see it, and it helps to spot one object given twice. */
   namespace?: string;
   signal?: AbortSignal;
   /** Reads unquoted values as Ruby does, and leaves repeated objects and `env` names in. */
@@ -79,4 +104,6 @@ export type Loaded = {
   problems: Problem[];
   /** The generated Template parameters that are in use. They are as secret as a Secret's values. */
   generated: Record<string, string>;
+  charts: ChartVersion[];
+  encrypted: EncryptedValue[];
 };

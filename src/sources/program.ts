@@ -3,13 +3,15 @@ import { LIMITS, pastLimit } from "./limits.ts";
 
 export type Finished = { succeeded: boolean; stdout: Buffer; stderr: string };
 
+type ProgramOptions = { name: string; input?: string; signal?: AbortSignal | undefined; env?: NodeJS.ProcessEnv };
+
 /** Runs a program from PATH, with no shell. Undefined when there is none. `name` is what its output is called. */
 export function execProgram(
   [program, ...args]: readonly [string, ...string[]],
-  { name, input = "", signal }: { name: string; input?: string; signal?: AbortSignal | undefined },
+  { name, input = "", signal, env }: ProgramOptions,
 ): Promise<Finished | undefined> {
   return new Promise((resolve, reject) => {
-    const options = { encoding: "buffer", maxBuffer: LIMITS.fileBytes, signal, windowsHide: true } as const;
+    const options = { encoding: "buffer", maxBuffer: LIMITS.fileBytes, signal, env, windowsHide: true } as const;
     const child = execFile(program, args, options, (error, stdout, stderr) => {
       if (signal?.aborted) reject(signal.reason);
       else if (error?.code === "ENOENT" || error?.code === "EACCES") resolve(undefined);

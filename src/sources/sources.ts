@@ -1,47 +1,18 @@
 // Reads everything that the options point at, as documents.
 import { basename, relative, resolve, sep } from "node:path";
-import { setImmediate } from "node:timers/promises";
 import { Refusal } from "../model/problem.ts";
 import { uniqueBy } from "../util/data.ts";
 import { withoutConfigFiles } from "./config/recognise.ts";
 import { isFolder, isInside, isManifestFile, listFolder } from "./folder.ts";
 import { buildKustomization } from "./kustomize.ts";
-import { type InputUsage, spend } from "./limits.ts";
-import type { InputOptions, LoadContext, ReadFile } from "./options.ts";
+import { withOrigins } from "./kustomize-origins.ts";
+import { spend } from "./limits.ts";
+import type { InputOptions } from "./options.ts";
+import { type Loading, readFileDocuments, readOutput, readTextOf, STDIN } from "./read.ts";
 import { noteRefusal, type Report } from "./report.ts";
-import { readStream, readText } from "./text.ts";
+import { readText } from "./text.ts";
 import { freshTree } from "./tree.ts";
-import { RUBY_SCHEMA } from "./yaml-schema.ts";
 import { type Document, documentsIn } from "./yaml.ts";
-
-/** One load in progress. */
-export type Loading = {
-  options: InputOptions;
-  context: LoadContext;
-  usage: InputUsage;
-  report: Report;
-  files: ReadFile[];
-  pausedAt: number;
-};
-
-const STDIN = "-";
-const MAX_STRETCH_MS = 5;
-
-/**
- * Parses a text's documents. It yields now and then, so that signals are heard and the cluster connection gets made.
- */
-async function readDocuments(text: string, name: string, loading: Loading): Promise<Document[]> {
-  const documents: Document[] = [];
-  const schema = loading.context.asKrane && !name.endsWith(".json") ? RUBY_SCHEMA : undefined;
-  for (const document of documentsIn(text, name, loading.usage, loading.report, schema)) {
-    documents.push(document);
-    if (performance.now() - loading.pausedAt < MAX_STRETCH_MS) continue;
-    await setImmediate();
-    loading.context.signal?.throwIfAborted();
-    loading.pausedAt = performance.now();
-  }
-  return documents;
-}
 
 async function orNothing<T>(report: Report, read: () => T[] | Promise<T[]>): Promise<T[]> {
   try {
@@ -79,23 +50,8 @@ export async function filesAt(path: string, options: InputOptions): Promise<stri
   throw new Refusal({ code: "no-objects", source: path, message, ...hint });
 }
 
-/**
- * Parses another program's output. Empty output is refused even beside other files, or a deploy would prune what is
- * missing.
- */
-async function readOutput(text: string, source: string, loading: Loading): Promise<Document[]> {
-  const { report } = loading;
-  const earlier = report.problems.length;
-  const documents = await readDocuments(text, source, loading);
-  if (documents.length > 0 || report.problems.length > earlier) return documents;
-  const hint = "Check the command that should have printed them.";
-  throw new Refusal({ code: "no-objects", source, message: "There are no objects in the input", hint });
-}
-
 async function readStdin(loading: Loading): Promise<Document[]> {
-  const { options, context } = loading;
-  if (!options.stdin) throw new Refusal({ code: "usage", message: 'The file "-" needs the option stdin' });
-  return readOutput(await readStream(options.stdin, "stdin", context.signal), "stdin", loading);
+  return readOutput(await readTextOf(STDIN, loading), "stdin", loading);
 }
 
 async function readEjson(path: string, { context, usage, report }: Loading): Promise<Document[]> {
@@ -133,15 +89,14 @@ async function readErb(
 }
 
 async function readKustomization(folder: string, loading: Loading): Promise<Document[]> {
-  return readOutput(await buildKustomization(folder, loading.context.signal), `${folder} (built)`, loading);
+  const text = await buildKustomization(folder, loading.context.signal);
+  return withOrigins(folder, await readOutput(text, `${folder} (built)`, loading));
 }
 
 async function readFile(path: string, loading: Loading): Promise<Document[]> {
   if (path === STDIN) return readStdin(loading);
   const isEjson = /\.ejson$/i.test(path);
-  const documents = isEjson
-    ? await readEjson(path, loading)
-    : await readDocuments(await readText(path, loading.context.signal), path, loading);
+  const documents = isEjson ? await readEjson(path, loading) : await readFileDocuments(path, loading);
   loading.files.push({ path, isEmpty: !isEjson && documents.length === 0 });
   return documents;
 }
@@ -172,6 +127,11 @@ export async function readSources(loading: Loading): Promise<Document[]> {
   for (const read of readers) {
     context.signal?.throwIfAborted();
     documents.push(await orNothing(report, read));
+  }
+  // Charts come last, so that they see the CRDs of the other sources.
+  for (const chart of options.charts ?? []) {
+    const { readChart } = await import("./chart/render.ts");
+    documents.push(await orNothing(report, () => readChart(chart, loading, documents.flat())));
   }
   return documents.flat();
 }

@@ -1,5 +1,6 @@
 // Parses YAML or JSON as kubectl does, and keeps each document's line.
 import { load, type Schema, YAMLException } from "js-yaml";
+import type { Manifest } from "../model/object.ts";
 import { Refusal } from "../model/problem.ts";
 import { itemsAt } from "../util/data.ts";
 import { checkLines, LIMITS, noUsage, pastLimit, spend, type InputUsage } from "./limits.ts";
@@ -18,6 +19,8 @@ export type Document = {
   innerSources?: ReadonlyMap<unknown, string>;
   /** The Helm template that the document came from. */
   template?: string | undefined;
+  /** What its manifest is to say of the chart or kustomization that it came from. */
+  origin?: Pick<Manifest, "built" | "chart" | "isUpgrade">;
 };
 
 /** A file with more broken documents than this is not read to its end. */

@@ -2,6 +2,7 @@ import type { Command } from "commander";
 import type { DeployOptions } from "../../commands/options.ts";
 import { idOf, nameOf, type ObjectId } from "../../model/object.ts";
 import type { Result } from "../../model/result.ts";
+import { withCharts } from "../chart-flags.ts";
 import { defineCommand } from "../command.ts";
 import { ReleaseArgument } from "../config.ts";
 import { flag, nonEmpty, wholeNumber } from "../flag.ts";
@@ -48,7 +49,7 @@ export function deployCommand(): Command {
       "Deploy a folder": "deploy shop -n prod -f k8s/",
       "Deploy what tiderun.yaml describes": "deploy",
       "Set an image, and say why": 'deploy shop -f k8s/ --image web=shop:1.4.2 -m "Fix the cart"',
-      "Deploy a Helm chart": "helm template shop ./chart | $0 deploy shop -f -",
+      "Deploy a Helm chart": "deploy shop --chart ./chart --values prod.yaml",
       "Deploy only what was approved": "deploy shop -n prod -f k8s/ --plan plan.json",
       "Leave a failure in place to inspect it": "deploy shop -f k8s/ --on-failure keep",
     },
@@ -67,7 +68,7 @@ async function runDeploy(release: string, flags: Flags): Promise<void> {
     subject: `Deploy of ${release}`,
     operation: async (options) => {
       const { deploy } = await import("../../commands/deploy.ts");
-      return deploy({ ...options, release, stdin: process.stdin });
+      return deploy({ ...withCharts(options), release, stdin: process.stdin });
     },
     // A saved plan is spent once its deploy has begun, so the same command would be refused.
     nextSteps: (result) => stepsAfterDeploy(release, result).filter(({ words }) => !flags.plan || words !== "again"),
@@ -96,7 +97,7 @@ async function listObjects(release: string, flags: Flags): Promise<void> {
     operation: async (options): Promise<Result & { objects: ObjectId[] }> => {
       const { render } = await import("../../commands/render.ts");
       // Only the objects' names are returned, because the manifests hold the values of Secrets.
-      const { manifests, ...result } = await render({ ...options, stdin: process.stdin });
+      const { manifests, ...result } = await render({ ...withCharts(options), release, stdin: process.stdin });
       return { ...result, release, objects: manifests.map(idOf) };
     },
     data: ({ objects }) => ({ lines: objects.map(nameOf) }),

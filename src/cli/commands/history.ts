@@ -41,8 +41,9 @@ export function historyCommand(): Command {
 }
 
 function historyTable(revisions: readonly Revision[], verbose = false): Span[][] {
+  const hasCharts = revisions.some(({ charts }) => charts);
   const rows = revisions.map((entry): Span[] => {
-    const { revision, time, commit, pipeline, changes, images = [], stoppedBy } = entry;
+    const { revision, time, commit, pipeline, changes, images = [], charts = [], stoppedBy } = entry;
     const message = [
       entry.message,
       commit && `(${commit.slice(0, 8)})`,
@@ -58,12 +59,23 @@ function historyTable(revisions: readonly Revision[], verbose = false): Span[][]
       time.replace(/\.\d+Z$/, "Z"),
       outcomeOf(entry),
       whoText(entry),
+      ...(hasCharts
+        ? [
+            first(
+              2,
+              charts.map(({ chart, version }) => `${chart}-${version}`),
+            ),
+          ]
+        : []),
       first(2, images),
       message,
       first(3, changes),
     ];
   });
-  return [["REVISION", "TIME", "OUTCOME", "BY", "IMAGES", "MESSAGE", "CHANGES"], ...rows];
+  return [
+    ["REVISION", "TIME", "OUTCOME", "BY", ...(hasCharts ? ["CHART"] : []), "IMAGES", "MESSAGE", "CHANGES"],
+    ...rows,
+  ];
 }
 
 function outcomeOf({ outcome, good, restores, rollback, stoppedBy, ignoredFreeze }: Revision): Span {

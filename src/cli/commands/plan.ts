@@ -1,5 +1,6 @@
 import type { Command } from "commander";
 import type { PlanOptions } from "../../commands/options.ts";
+import { withCharts } from "../chart-flags.ts";
 import { defineCommand } from "../command.ts";
 import { ReleaseArgument } from "../config.ts";
 import { flag, nonEmpty } from "../flag.ts";
@@ -48,7 +49,7 @@ export async function runPlan(release: string, { exitCode, ...flags }: Flags): P
     readOnly: true,
     operation: async (options) => {
       const { plan } = await import("../../commands/plan.ts");
-      return plan({ ...options, release, stdin: process.stdin });
+      return plan({ ...withCharts(options), release, stdin: process.stdin });
     },
     data: (plan) => ({ plan }),
     // Kept data does not count as a change: every plan lists it, and no deploy would touch it.

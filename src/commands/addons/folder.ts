@@ -25,7 +25,7 @@ export async function loadFolder(session: ReleaseSession, folder: string): Promi
   const inputs = await Promise.all(
     [...groupBy(files, (file) => relative(folder, file).split(sep)[0] ?? "")].map(async ([addon, own]) => ({
       addon,
-      ...(await loadInput(session, { files: own }, () => generatedFor(addon))),
+      ...(await loadInput(session, { files: own }, { generated: () => generatedFor(addon) })),
     })),
   );
   // An add-on may hold no objects. Whether that looks like an accident is for the checks to say.
@@ -35,8 +35,10 @@ export async function loadFolder(session: ReleaseSession, folder: string): Promi
     Object.entries(own).map(([name, value]) => [`${addon}/${name}`, value] as const),
   );
   const read = inputs.flatMap((input) => input.files);
+  const encrypted = inputs.flatMap((input) => input.encrypted ?? []);
+  session.redactor.learnEncrypted(encrypted);
   if (manifests.length > 0)
-    return withGivenFiles({ manifests, generated: Object.fromEntries(generated), files: read }, [folder]);
+    return withGivenFiles({ manifests, generated: Object.fromEntries(generated), files: read, encrypted }, [folder]);
   const hint = "To remove them all, use tiderun delete.";
   throw new Refusal({ code: "no-objects", source: folder, message: "the folder holds no add-ons", hint });
 }

@@ -1,5 +1,6 @@
 // One record for add-ons that are deployed side by side, each with its own verdict and rollback.
 
+import type { Input } from "../../engine/profile.ts";
 import { keyOf } from "../../model/object.ts";
 import { isOnTrial } from "../../model/record.ts";
 import { ranBefore } from "../../plan/undo.ts";
@@ -12,11 +13,12 @@ import { recordOf } from "../../release/record.ts";
 import { digestOfAll, isUnfinished } from "../../release/revisions.ts";
 import { groupBy } from "../../util/data.ts";
 
-export function addonsLedger(session: ReleaseSession, willRun: boolean): Ledger {
+export function addonsLedger(session: ReleaseSession, willRun: boolean, encrypted?: Input["encrypted"]): Ledger {
   const opening = storeOf(session, "addons").then(recordOf);
   const ledger = deployLedger(session, opening, {
     role: "addons",
     onFreeze: { isPlan: !willRun },
+    encrypted,
     author: willRun ? authorOf(session, undefined) : undefined,
   });
   return {

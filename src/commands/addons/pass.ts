@@ -8,7 +8,7 @@ import { overlapCheck } from "../../engine/checks/overlaps.ts";
 import { endPauses, pausedByHandCheck } from "../../engine/checks/pauses.ts";
 import { routingCheck } from "../../engine/checks/routing.ts";
 import { stopPredecessors } from "../../engine/predecessors.ts";
-import type { Check, Profile, Transform } from "../../engine/profile.ts";
+import type { Check, Input, Profile, Transform } from "../../engine/profile.ts";
 import { type ComponentResult, type PipelineResult, resultOf } from "../../engine/result.ts";
 import { type Session, warnOf } from "../../kube/runtime.ts";
 import type { Emit } from "../../model/events.ts";
@@ -70,10 +70,11 @@ function emitAs({ emit }: Session, addon: string): Emit {
 export function addonsProfile(
   session: ReleaseSession,
   options: ApplyPolicy & VerdictOptions,
+  { encrypted }: Input,
   willRun: boolean,
   skips?: Skips,
 ): Profile {
-  const profile = deployProfile(addonsLedger(session, willRun), options);
+  const profile = deployProfile(addonsLedger(session, willRun, encrypted), options);
   return {
     ...profile,
     transforms: [versionedSelectors, ...transformsWithout("blue-green"), modes],

@@ -48,7 +48,7 @@ function syncOnce(
     onValid?.(interval);
     const input = await loadFolder(session, options.folder);
     return withLock(session, "addons sync", timeout, async (locked) => {
-      const result = await runPipeline(locked, input, addonsProfile(locked, options, true, skips));
+      const result = await runPipeline(locked, input, addonsProfile(locked, options, input, true, skips));
       return passResult(announced(locked, { command: "deploy" }, result));
     });
   });
@@ -108,7 +108,7 @@ export function planAddons(options: AddonsOptions): Promise<PlanResult> {
   return operate<Pick<PlanResult, "changes">>({ ...options, release }, { changes: [] }, async (plain) => {
     const session = inRelease(plain, release);
     const input = await loadFolder(session, options.folder);
-    const { plan } = await runPipeline(session, input, addonsProfile(session, options, false), "preview");
+    const { plan } = await runPipeline(session, input, addonsProfile(session, options, input, false), "preview");
     return { outcome: "succeeded", ...(await previewOf(session, plan)) };
   });
 }

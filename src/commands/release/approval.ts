@@ -65,7 +65,9 @@ function isRereadable(path: string): boolean {
 /** What the input's charts and templates make up at random. Rendering them a second time shows it. */
 async function randomIn(session: ReleaseSession, input: LoadedInput, options: PlanOptions): Promise<StandIns> {
   const again = { ...options, files: options.files?.filter(isRereadable), stdin: undefined };
-  const second = await loadInput({ ...session, emit: () => {} }, again, async () => input.generated);
+  const target = input.context.target && { ...input.context.target, note: () => {} };
+  const context = { ...input.context, target, generated: async () => input.generated };
+  const second = await loadInput({ ...session, emit: () => {} }, again, context);
   const objectsOf = ({ manifests }: LoadedInput): KubeObject[] => manifests.map(({ object }) => object);
   return randomBetween(objectsOf(input), objectsOf(second));
 }

@@ -1,9 +1,10 @@
 // `deploy` and `plan`: from files to the pipeline, with the release's lock and namespace around it.
 
 import { setImmediate as nextTurn } from "node:timers/promises";
+import { isDeepStrictEqual } from "node:util";
 import { otherNamespacesCheck } from "../../engine/checks/namespaces.ts";
 import { type Mode, runPipeline } from "../../engine/pipeline.ts";
-import type { Input } from "../../engine/profile.ts";
+import type { Input, Profile } from "../../engine/profile.ts";
 import { resolveInCluster } from "../../engine/resolve.ts";
 import { type PipelineResult, resultOf } from "../../engine/result.ts";
 import { judgingOf } from "../../health/checked-judging.ts";
@@ -13,6 +14,7 @@ import { beforeWrite, type Session, warnOf } from "../../kube/runtime.ts";
 import { isKind } from "../../model/kinds.ts";
 import { CREATED_FOR, MANAGER } from "../../model/marks.ts";
 import { locationOf, Refusal, refuseIfAny } from "../../model/problem.ts";
+import type { Head } from "../../model/record.ts";
 import { TYPES } from "../../model/resource-type.ts";
 import { inRelease, type ReleaseSession, storeOf, withLock } from "../../release/access.ts";
 import { authorOf } from "../../release/author.ts";
@@ -26,6 +28,8 @@ import type { PartialResult } from "../session.ts";
 import { checkHistoryMax, onFailureOf, waitOptionsOf } from "../validate.ts";
 import { announced } from "./announce.ts";
 import type { Approval } from "./approval.ts";
+import { chartTargetOf } from "./chart-target.ts";
+import { takingOverFromHelm } from "./from-helm.ts";
 import { type LoadedInput, loadInput, withGivenFiles } from "./input.ts";
 
 /** A deploy's manifests, and the check of the plan that was approved for them. */
@@ -34,9 +38,26 @@ export type ReleaseInput = LoadedInput & { approval?: Approval };
 /** `store` is the record that the plan was made with. */
 export type DeployRun = PipelineResult & { store: Store };
 
-export async function loadRelease(session: ReleaseSession, options: PlanOptions): Promise<ReleaseInput> {
+/** `texts` are the files that an earlier load has read. */
+export async function loadRelease(
+  session: ReleaseSession,
+  options: PlanOptions,
+  texts?: Map<string, string>,
+): Promise<ReleaseInput> {
   const judging = await judgingOf(options);
-  const input = await loadInput(session, options, async () => (await storeOf(session)).head.generated ?? {});
+  let seen: Promise<Head> | undefined;
+  const readHead = (): Promise<Head> => (seen ??= storeOf(session).then(({ head }) => head));
+  const kept = options.charts?.length ? (texts ?? new Map<string, string>()) : undefined;
+  const input = await loadInput(session, options, {
+    generated: async () => (await readHead()).generated ?? {},
+    releaseName: session.release.name,
+    target: chartTargetOf(session, readHead, options.adopt),
+    texts: kept,
+  });
+  if (kept) {
+    input.refresh = async ({ revisions }) =>
+      isDeepStrictEqual(revisions, (await readHead()).revisions) ? undefined : loadRelease(session, options, kept);
+  }
   const elsewhere = input.manifests.filter(
     ({ object: { metadata } }) => options.namespace && metadata.namespace && metadata.namespace !== options.namespace,
   );
@@ -54,22 +75,28 @@ export async function loadRelease(session: ReleaseSession, options: PlanOptions)
 
 async function runDeploy(
   session: ReleaseSession,
-  input: ReleaseInput,
+  given: ReleaseInput,
   options: DeployOptions,
   mode: Mode,
 ): Promise<DeployRun> {
-  const author = mode === "run" ? authorOf(session, options.message) : undefined;
   const store = storeOf(session, "release");
-  const ledger = deployLedger(session, store.then(recordOf), {
-    author,
+  const opening = store.then(recordOf);
+  // A deploy that held the lock before us may have made the very password that a chart looks up.
+  const fresh = mode === "run" && given.refresh ? await given.refresh((await opening).head) : undefined;
+  const input = fresh ? { ...given, ...fresh, resolved: undefined } : given;
+  const ledger = deployLedger(session, opening, {
+    author: mode === "run" ? authorOf(session, options.message) : undefined,
     judging: input.judging,
+    charts: input.charts,
+    encrypted: input.encrypted,
     historyMax: options.historyMax,
     onFreeze: { isPlan: mode === "preview", ignoreFreeze: options.ignoreFreeze, mayIgnore: true },
   });
   const profile = deployProfile(ledger, options);
   const checks = [...profile.checks, ...(options.namespace ? [otherNamespacesCheck] : [])];
   const approve = input.approval?.(store);
-  return { ...(await runPipeline(session, { ...input, approve }, { ...profile, checks }, mode)), store: await store };
+  const run = (own: Profile): Promise<PipelineResult> => runPipeline(session, { ...input, approve }, own, mode);
+  return { ...(await takingOverFromHelm(session, opening, { ...profile, checks }, run)), store: await store };
 }
 
 function hasNamespace({ namespace }: ReleaseSession, { manifests }: Input): boolean {

@@ -1,6 +1,7 @@
 // A deploy's manifests, loaded from the user's files.
 import type { Input } from "../../engine/profile.ts";
 import { type Session, warnOf } from "../../kube/runtime.ts";
+import type { Head } from "../../model/record.ts";
 import { TYPES } from "../../model/resource-type.ts";
 import { secretValuesOf } from "../../model/secret-values.ts";
 import { withoutIdleHooks } from "../../plan/helm-hooks.ts";
@@ -8,14 +9,19 @@ import { givenFilesOf, withPortableFiles } from "../../sources/given-files.ts";
 import { type InputOptions, type LoadContext, type Loaded, loadManifests } from "../../sources/load.ts";
 import { fieldsAt } from "../../util/data.ts";
 
-export type LoadedInput = Input & Pick<Loaded, "problems" | "generated" | "files">;
+export type LoadedInput = Input &
+  Pick<Loaded, "problems" | "generated" | "files"> & {
+    /** What it was loaded with. */
+    context: LoadContext;
+    /** For charts, which saw the release before the lock was held: loads it again if the record has changed since. */
+    refresh?: (head: Head) => Promise<LoadedInput | undefined>;
+  };
 
-/** `generated` gives the Template parameters that earlier deploys made up. */
+/** `context` has what the release's record knows, such as the Template parameters that earlier deploys made up. */
 export async function loadInput(
   session: Session,
   options: InputOptions,
-  generated?: () => Promise<Record<string, string>>,
-  { asKrane }: Pick<LoadContext, "asKrane"> = {},
+  context: LoadContext = {},
 ): Promise<LoadedInput> {
   const { cluster, namespace, signal, redactor } = session;
   // Whoever needs the answer will meet the error too.
@@ -26,14 +32,15 @@ export async function loadInput(
       secret && Object.fromEntries(Object.entries(fieldsAt(secret, "data")).map(([key, value]) => [key, String(value)]))
     );
   };
-  const loaded = await loadManifests(options, { namespace, signal, generated, ejsonKeys, asKrane });
+  const loaded = await loadManifests(options, { ...context, namespace, signal, ejsonKeys });
+  redactor.learnEncrypted(loaded.encrypted);
   redactor.learn([
     ...loaded.manifests.flatMap(({ object }) => secretValuesOf(object)),
     ...Object.values(loaded.generated),
   ]);
   const { manifests, warnings } = withoutIdleHooks(loaded.manifests);
   warnOf(session, [...loaded.warnings, ...warnings]);
-  return { ...loaded, manifests };
+  return { ...loaded, manifests, context };
 }
 
 /** The input with what the guard against a missed file needs. `paths` are the files and folders that were given. */

@@ -1,17 +1,30 @@
+import { isDeepStrictEqual } from "node:util";
 import { isKind } from "../../model/kinds.ts";
 import { type KubeObject, nameOf } from "../../model/object.ts";
+import { createRedactor, type Redactor } from "../../model/redact.ts";
+import { objectMasker } from "../../plan/mask-object.ts";
 
-/** Secrets are left out, not masked, so that a mask can never be applied. So is whatever holds a generated value. */
+/** Tells whether an object holds a value that SOPS had encrypted. */
+export function encryptedTest({ encrypted }: Redactor): (object: KubeObject) => boolean {
+  const redactor = createRedactor();
+  for (const values of encrypted.values()) redactor.learnEncrypted(values);
+  const masked = objectMasker(redactor);
+  return (object) => encrypted.size > 0 && !isDeepStrictEqual(masked(object), object);
+}
+
+/** Secrets are left out, not masked, so that a mask can never be applied. So is whatever holds a generated or encrypted value. */
 export function withoutSecrets(
   objects: readonly KubeObject[],
-  generated: Readonly<Record<string, string>> = {},
+  generated: Readonly<Record<string, string>> | undefined,
+  redactor: Redactor,
 ): { manifests: KubeObject[]; omitted: string[] } {
-  const values = Object.values(generated);
+  const values = Object.values(generated ?? {});
   const holdsValue = (value: unknown): boolean =>
     typeof value === "string"
       ? values.some((secret) => value.includes(secret))
       : typeof value === "object" && value !== null && Object.values(value).some(holdsValue);
+  const holdsEncrypted = encryptedTest(redactor);
   const isSecret = (object: KubeObject): boolean =>
-    isKind(object, "Secret") || (values.length > 0 && holdsValue(object));
+    isKind(object, "Secret") || (values.length > 0 && holdsValue(object)) || holdsEncrypted(object);
   return { manifests: objects.filter((object) => !isSecret(object)), omitted: objects.filter(isSecret).map(nameOf) };
 }

@@ -134,7 +134,7 @@ export async function patchWorkloads(
       : orRejected("invalid-manifest", live, writePatch(cluster, live, patch, { dryRun: true, signal })))),
   });
   warnOf(session, patches.flatMap(releaseWarning));
-  if (dryRun) return dryRunOutcome(await Promise.all(patches.map(tryOut)));
+  if (dryRun) return dryRunOutcome(session, await Promise.all(patches.map(tryOut)));
 
   await requirePermissions(
     session,

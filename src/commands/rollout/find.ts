@@ -3,6 +3,7 @@ import { idOf, type KubeObject, type Manifest, nameOf } from "../../model/object
 import { misuse, Refusal, refuseIfAny } from "../../model/problem.ts";
 import type { Permission, ResourceType } from "../../model/resource-type.ts";
 import { forbiddenProblems } from "../../plan/permissions.ts";
+import { learnEncryptedBehind } from "../../release/encrypted.ts";
 import { uniqueBy } from "../../util/data.ts";
 import type { Subject } from "../../watch/cache.ts";
 import { resolveTargets } from "../../workloads/targets.ts";
@@ -26,7 +27,9 @@ export async function findWorkloads(
   const { targets: words, selector, all } = options;
   const targets = { words, selector, all, types, manifests: await manifestsIn(session, options) };
   const scope = { namespace: session.namespace, explicit: options.namespace !== undefined };
-  return resolveTargets(session.cluster, targets, scope, session);
+  const workloads = await resolveTargets(session.cluster, targets, scope, session);
+  await learnEncryptedBehind(session, workloads);
+  return workloads;
 }
 
 /** Each workload counts its revisions by itself, so one number means nothing across several. */

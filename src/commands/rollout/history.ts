@@ -1,11 +1,14 @@
 import { isReady } from "../../health/pod.ts";
 import { isKind } from "../../model/kinds.ts";
 import { type KubeObject, nameOf } from "../../model/object.ts";
+import type { Redactor } from "../../model/redact.ts";
 import type { Result } from "../../model/result.ts";
 import { textDiff } from "../../plan/diff.ts";
-import { type Fields, itemsAt, withValue } from "../../util/data.ts";
+import { objectMasker } from "../../plan/mask-object.ts";
+import { type Fields, fieldsAt, itemsAt, withValue } from "../../util/data.ts";
 import { toYaml } from "../../util/yaml-text.ts";
 import { listRevisions, revisionNumbered, type WorkloadRevision } from "../../workloads/revisions.ts";
+import { encryptedTest } from "../release/without-secrets.ts";
 import { operate } from "../session.ts";
 import { checkRevision, findWorkloads } from "./find.ts";
 import type { WorkloadOptions } from "./options.ts";
@@ -68,12 +71,15 @@ function inDetail(
   workload: KubeObject,
   revisions: readonly WorkloadRevision[],
   revision: WorkloadRevision,
+  redactor: Redactor,
 ): RolloutRevision {
-  const { template } = revision;
+  const masker = objectMasker(redactor);
+  const masked = (one: WorkloadRevision): Fields => fieldsAt(masker({ ...workload, spec: one.template }), "spec");
+  const template = masked(revision);
   const before = revisions[revisions.indexOf(revision) - 1];
   const since = before && {
     revision: before.number,
-    diff: textDiff(toYaml(before.template), toYaml(template)),
+    diff: textDiff(toYaml(masked(before)), toYaml(template)),
   };
   return { ...entryOf(workload, revision), template, since };
 }
@@ -92,15 +98,16 @@ export function rolloutHistory(options: RolloutHistoryOptions): Promise<RolloutH
     const historyOf = async (workload: KubeObject): Promise<{ entry: RolloutRevision; manifest: KubeObject }[]> => {
       const revisions = await listRevisions(session.cluster, workload, session);
       return (wanted ? [revisionNumbered(workload, revisions, wanted)] : revisions).map((revision) => ({
-        entry: wanted ? inDetail(workload, revisions, revision) : entryOf(workload, revision),
+        entry: wanted ? inDetail(workload, revisions, revision, session.redactor) : entryOf(workload, revision),
         manifest: manifestOf(workload, revision),
       }));
     };
+    const holdsEncrypted = encryptedTest(session.redactor);
     const all = (await Promise.all(workloads.map(historyOf))).flat();
     return {
       outcome: "succeeded",
       revisions: all.map(({ entry }) => entry),
-      ...(withManifests && { manifests: all.map(({ manifest }) => manifest) }),
+      ...(withManifests && { manifests: all.map(({ manifest }) => manifest).filter((one) => !holdsEncrypted(one)) }),
     };
   });
 }

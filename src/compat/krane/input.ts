@@ -54,7 +54,7 @@ export async function loadKraneInput(
   files: readonly string[],
   { stdin, global, selector = {}, selectorAsFilter }: InputRequest,
 ): Promise<DesiredState> {
-  const loaded = await loadInput(session, { files, stdin }, undefined, { asKrane: true });
+  const loaded = await loadInput(session, { files, stdin }, { asKrane: true });
   if (loaded.manifests.length === 0) {
     if (global && loaded.problems.every(({ code }) => code === "no-objects")) return { desired: [], problems: [] };
     throw new Refusal(

@@ -155,6 +155,6 @@ export function rollingUpdate(options: RollingUpdateOptions): Promise<RolloutRes
     if (!options.dryRun) return migrateAndRoll(session, migration, context);
     const live = withValue(deployment, ["metadata", "annotations", ROLLING_UPDATE], undefined);
     const object = updated(live, update ?? { template: fieldsAt(live, "spec", "template") });
-    return withSideChanges(dryRunOutcome([{ live: resumed(live), object, changed: true }]), migration);
+    return withSideChanges(dryRunOutcome(session, [{ live: resumed(live), object, changed: true }]), migration);
   });
 }

@@ -13,10 +13,11 @@ export const missedFilesCheck: Check = async (_session, { changes, removals }, {
   // An entry from 0.1.0 names no file, but its revision does. That is read only if there is something to suspect.
   const withoutFile = going.filter(({ key }) => !state.inventory.get(key)?.file);
   const recorded = places.length > 0 ? await ledger.lastManifests?.(keysOf(withoutFile)) : undefined;
-  const charts = new Set(changes.map(chartOf));
+  const charts = new Set(changes.map(({ chart }) => chart));
   let unread: Promise<string[]> | undefined;
 
   const missedFor = async ({ key, id }: Removal): Promise<MissedFile | undefined> => {
+    if (recorded?.get(key)?.built) return undefined;
     const origin = recorded?.get(key) ?? { file: state.inventory.get(key)?.file };
     const [file, chart] = [fileOf(origin), chartOf(origin)];
     if (file === undefined) return undefined;

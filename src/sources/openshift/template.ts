@@ -4,7 +4,7 @@ import { fromJson } from "../../util/json.ts";
 import { spend, type InputUsage } from "../limits.ts";
 import { isTemplate } from "../objects.ts";
 import { noteRefusal } from "../report.ts";
-import type { Loading } from "../sources.ts";
+import type { Loading } from "../read.ts";
 import { readText } from "../text.ts";
 import { freshTree } from "../tree.ts";
 import type { Document } from "../yaml.ts";

@@ -1,0 +1,113 @@
+// Files encrypted with the real sops and age.
+import { readFileSync } from "node:fs";
+import { actionsOf, encrypter, runJson, writeChart } from "../support/charts.ts";
+import { configMap, containerOf, containerTest, deployment, expect, secret, test } from "../support/index.ts";
+
+test("what was encrypted is masked wherever it lands, also by commands that have only the record", async ({
+  sandbox,
+}) => {
+  const { get } = sandbox;
+  const encrypt = await encrypter(sandbox);
+  const env = [{ name: "URL", value: "db://app:{{ .Values.db.password }}@db" }];
+  writeChart(sandbox, {
+    web: deployment({ container: { env } }),
+    pin: configMap({ name: "pin", data: { pin: "{{ .Values.pin }}" } }),
+  });
+  const write = async (age: string, short: string) => {
+    await encrypt("values.yaml", { db: { password: `${age}-hunter2` }, pin: short });
+    const data = { token: `${age}-hunter3`, short, shown_unencrypted: `${age}-public` };
+    await encrypt("k8s/settings.yaml", [configMap({ data }), secret()]);
+  };
+  sandbox.file("k8s/.sops.yaml", { creation_rules: [] });
+  const input = ["app", "--chart", "shop", "--values", "values.yaml", "-f", "k8s"];
+  const run = async (...args: string[]) => {
+    const finished = await runJson(sandbox, [...args, "-v"]);
+    expect(finished.all, args.join(" ")).not.toMatch(/hunter|q[7-9]\b(?<=\Wq.)|ENC\[/);
+    expect(finished.result.problems ?? [], args.join(" ")).toEqual([]);
+    return finished;
+  };
+
+  await write("old", "q7");
+  await run("deploy", ...input);
+  expect((await get("ConfigMap/settings")).data).toMatchObject({ token: "old-hunter3", short: "q7" });
+  expect(containerOf(await get("Deployment/web")).env[0].value).toBe("db://app:old-hunter2@db");
+  // Encrypting again gives other ciphertext for the same values.
+  await write("old", "q7");
+  const again = (await run("deploy", ...input)).result;
+  expect([again.revision, actionsOf(again)]).toEqual([1, []]);
+
+  await write("new", "q8");
+  const plan = await run("plan", ...input);
+  expect(plan.result.changes.find(({ name }: { name: string }) => name === "settings").source).toBe(
+    "k8s/settings.yaml:1",
+  );
+  for (const shown of ["old-public", "new-public", "db://app:***(values.yaml db.password)@db", "***(values.yaml pin"])
+    expect(plan.all).toContain(shown);
+  await run("deploy", ...input);
+
+  expect((await run("rollback", "app", "--dry-run")).all).toContain("old-public");
+  const omitted = ["ConfigMap/pin", "ConfigMap/settings", "Deployment/web", "Secret/credentials"];
+  expect((await run("history", "app", "--revision", "1")).result.omitted.toSorted()).toEqual(omitted);
+  expect((await run("export", "app")).result.omitted.toSorted()).toEqual(omitted);
+  await run("export", "app", "--as-template");
+  expect((await run("rollout", "history", "deployment/web", "--revision", "2")).all).toContain("db.password");
+  expect((await run("rollout", "undo", "deployment/web", "--dry-run")).all).toContain("db.password");
+});
+
+containerTest(
+  "an encrypted value that a pod prints is masked, in a deploy and in later commands",
+  async ({ sandbox }) => {
+    const encrypt = await encrypter(sandbox);
+    const script = 'echo "bad password $VERSION" | tee /dev/termination-log; exit 1';
+    await encrypt("web.yaml", deployment({ script, version: "hunter2" }), "--encrypted-regex", "^value$");
+    for (const args of [
+      ["deploy", "app", "-f", "web.yaml", "--max-restarts", "0"],
+      ["rollout", "status", "deployment/web", "--max-restarts", "0"],
+      ["status", "app"],
+      ["run", "deployment/web"],
+    ]) {
+      const { all } = await runJson(sandbox, args);
+      expect(all, args[0]).toContain("bad password ***");
+      expect(all, args[0]).not.toContain("hunter2");
+    }
+  },
+);
+
+test("ciphertext is never applied, and a missing key or program is named", async ({ sandbox }) => {
+  const { file, folder, get } = sandbox;
+  const encrypt = await encrypter(sandbox);
+  const onlyData = ["--encrypted-regex", "^data$"];
+  const path = await encrypt("base/settings.yaml", configMap({ data: { token: "hunter2" } }), ...onlyData);
+  const text = readFileSync(path, "utf8");
+  await encrypt("generated/app.env", "TOKEN=hunter2\n");
+  file("base/kustomization.yaml", { resources: ["settings.yaml"], namePrefix: "x-" });
+  file("generated/kustomization.yaml", { secretGenerator: [{ name: "app", envs: ["app.env"] }] });
+  file("edited.yaml", text.replace("name: settings", "name: edited"));
+  file("stripped.yaml", text.replace(/^sops:[^]*/m, ""));
+  writeChart(sandbox, { settings: configMap() });
+
+  const cases = [
+    [["-k", "base"], {}, "base/settings.yaml:1", "data.token is still encrypted"],
+    [["-k", "generated"], {}, "generated/kustomization.yaml", "data.TOKEN is still encrypted"],
+    [["-f", "stripped.yaml"], {}, "stripped.yaml:1", "still encrypted"],
+    [["-f", "-"], { input: text }, "stdin:1", "still encrypted"],
+    [["--chart", "shop", "--values", "-"], { input: text }, "stdin:1", "only a file on disk"],
+    [["-f", "edited.yaml"], {}, "edited.yaml", "MAC mismatch"],
+    [["-f", path], { env: { SOPS_AGE_KEY_FILE: file("none.key", "") } }, path, "age1"],
+    [["-f", path], { env: { PATH: folder } }, path, "sops is not on PATH"],
+  ] as const;
+  for (const [flags, options, source, words] of cases) {
+    const { code, result, all } = await runJson(sandbox, ["deploy", "app", ...flags], options);
+    expect([code, result.problems], all).toMatchObject([2, [{ source, message: expect.stringContaining(words) }]]);
+    expect(all).not.toContain("hunter2");
+  }
+  expect(await get("Secret/tiderun.app")).toBeUndefined();
+
+  const annotations = { "tiderun.dev/sops": "keep" };
+  file("kept.yaml", configMap({ annotations, data: { "app.yaml": text } }));
+  await encrypt("as.json", JSON.stringify(configMap({ name: "json" })));
+  await encrypt("as.yaml.enc", configMap({ name: "binary" }));
+  await runJson(sandbox, ["deploy", "app", "-f", "kept.yaml", "as.json", "as.yaml.enc"]);
+  expect((await get("ConfigMap/settings")).data).toEqual({ "app.yaml": text });
+  for (const name of ["json", "binary"]) expect((await get(`ConfigMap/${name}`)).data).toEqual({ greeting: "hello" });
+});
