@@ -26,6 +26,7 @@ const FALSE_ALARMS: Row[] = [
   ["Pod bursts, 15 s", { bursts: { last: 15 } }],
   ["Pod bursts, 60 s", { bursts: { last: 60 } }],
   ["Pod bursts, 60 s, 60 s scrapes", { bursts: { last: 60 }, scrapeInterval: 60 }],
+  ["Pod bursts, 60 s, two stable pods", { bursts: { last: 60 }, stablePods: 2 }],
   ["Pod bursts, 180 s", { bursts: { last: 180 } }],
   ["Watch period, no change", { watchPeriod: true }],
   ["Watch period, outage", { watchPeriod: true, outage: OUTAGE }],

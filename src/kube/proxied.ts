@@ -16,7 +16,7 @@ const PLAIN_ERRORS =
 export function proxiedPath(path: string): string | undefined {
   const { pathname, search } = new URL(`http://target${path.startsWith("/") ? "" : "/"}${path}`);
   const climbs = /(^|\/|\\|%2f|%5c)(\.|%2e){2}($|\/|\\|%2f|%5c)/i;
-  return climbs.test(path.split("?")[0] ?? "") ? undefined : pathname + search;
+  return climbs.test(path.split("?")[0] ?? "") || climbs.test(pathname) ? undefined : pathname + search;
 }
 
 /** The start of a body, as text. Reading stops once it has that many bytes. */

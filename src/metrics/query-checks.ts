@@ -51,12 +51,12 @@ export function counterCheck(
   const comparison = createComparison(tests);
   let before: Tally | undefined;
 
-  async function readReference(candidateQuery: string): Promise<Reference> {
+  async function readReference(candidate: QueryValues): Promise<Reference> {
     const { stable } = subject;
     if (!stable) return "first-deploy";
     const query = counterQuery(check, stable.values);
     if (stable.until !== undefined) return { before: (before ??= await readTraffic(prometheus, query, stable.until)) };
-    if (query.text === candidateQuery)
+    if ([check.requests, check.errors].some((text) => fill(text, candidate) === fill(text, stable.values)))
       throw new BadQuery(
         "it is the same for both versions, so it needs $pods, $version or $service to tell them apart",
       );
@@ -64,8 +64,9 @@ export function counterCheck(
   }
 
   return fedCheck(clock, comparison, async () => {
-    const query = counterQuery(check, subject.candidate());
-    const [totals, reference] = await Promise.all([readTotals(prometheus, query), readReference(query.text)]);
+    const candidate = subject.candidate();
+    const query = counterQuery(check, candidate);
+    const [totals, reference] = await Promise.all([readTotals(prometheus, query), readReference(candidate)]);
     comparison.record(clock.now(), totals, reference);
     return totals.size > 0 ? undefined : "the query for requests finds no series with a value for the new version";
   });
