@@ -1,7 +1,7 @@
 // Prints the tables of docs/checks.md: what the shipped statistics make of made-up rollouts, beside a fixed 99% rule.
 import { type Outcome, type Scenario, shareFailed, simulateMany } from "../test/support/simulation.ts";
 
-const runs = Number(process.argv[2] ?? 1000);
+const runs = Number(process.argv[2] ?? 500);
 if (!Number.isInteger(runs) || runs < 1)
   throw new Error(`The number of runs is a whole number, not ${process.argv[2]}.`);
 
