@@ -21,7 +21,7 @@ function rollout(reference?: Reference, tests = 1) {
   record();
   return {
     beginStep: () => comparison.beginStep(now),
-    serve(seconds: number, candidate: Rates, stable: Rates = [0, 0]) {
+    serve: (seconds: number, candidate: Rates, stable: Rates = [0, 0]) => {
       for (let left = seconds; left > 0; left--) {
         for (const [pod, [requests, errors]] of [
           [pods.new, candidate],
