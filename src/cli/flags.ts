@@ -112,3 +112,7 @@ export function onFailureFlag(): Option {
     "keep",
   ]);
 }
+
+export function skipChecksFlag(): Option {
+  return flag("--skip-checks", "leave out the checks of traffic; the history records it");
+}

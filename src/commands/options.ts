@@ -43,13 +43,19 @@ export type Allowances = {
   resume?: boolean;
 };
 
+export type CheckOptions = {
+  /** Leaves out the checks of traffic. The history records it. */
+  skipChecks?: boolean;
+};
+
 export type PlanOptions = ReleaseOptions &
   InputOptions &
   Judging &
   Allowances &
+  CheckOptions &
   Pick<VerdictOptions, "wait"> & {
     createNamespace?: boolean;
-    /** False holds a blue-green deploy before its switch. */
+    /** False holds a blue-green or canary deploy before it moves any traffic. */
     promote?: boolean;
     /** An approved plan, or the path of its file. Anything else that the deploy would do is refused. */
     plan?: SavedPlans | string;
@@ -72,7 +78,13 @@ export type DeployOptions = PlanOptions &
 
 export type PromoteOptions = ReleaseOptions &
   VerdictOptions &
-  Allowances & { onFailure?: OnFailure; ignoreFreeze?: boolean };
+  Allowances &
+  CheckOptions & {
+    onFailure?: OnFailure;
+    ignoreFreeze?: boolean;
+    /** Skips the rest of a canary's steps and holds. */
+    full?: boolean;
+  };
 
 export type AbortOptions = ReleaseOptions & VerdictOptions & { message?: string };
 

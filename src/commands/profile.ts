@@ -24,10 +24,11 @@ import { stageOf } from "../plan/stages.ts";
 import type { ApplyPolicy, Desired } from "../plan/types.ts";
 import type { Ledger } from "../release/ledger.ts";
 import { checkOutsiders } from "../strategies/blue-green/outsiders.ts";
-import { blueGreen } from "../strategies/blue-green/steps.ts";
 import { isSameApp, isVersioned, switchesOf } from "../strategies/blue-green/switches.ts";
 import { configToCopy, versionDeployments, wantsVersioning } from "../strategies/blue-green/transform.ts";
-import type { VerdictOptions } from "./options.ts";
+import { rollout } from "../strategies/rollout.ts";
+import type { CheckOptions, VerdictOptions } from "./options.ts";
+import { trafficCheck } from "./release/traffic-check.ts";
 import { onFailureOf, policyOf, waitOptionsOf } from "./validate.ts";
 
 const helmHooks: Transform = {
@@ -98,7 +99,7 @@ export const wrongInputCheck: Check = (_session, { changes, removals }) => ({
 
 export function deployProfile(
   ledger: Ledger,
-  options: ApplyPolicy & VerdictOptions & { onFailure?: OnFailure },
+  options: ApplyPolicy & VerdictOptions & CheckOptions & { onFailure?: OnFailure },
 ): Profile {
   return {
     ledger,
@@ -106,10 +107,11 @@ export function deployProfile(
     waits: waitOptionsOf(options),
     transforms: TRANSFORMS,
     revisers: [...(options.resume ? [endPauses] : []), stopPredecessors],
-    strategies: [blueGreen],
+    strategies: [rollout],
     // A Deployment that is in the way of its own versions is the business of the check of outsiders.
     checks: [
       outsidersCheck,
+      trafficCheck(options.skipChecks),
       overlapCheck(isSameApp),
       routingCheck("refuse"),
       alreadyBrokenCheck,

@@ -23,9 +23,16 @@ export function promote(options: PromoteOptions): Promise<Result> {
       const resumes = await heldIn(record, "promote");
       const input = recordedInput(session, (await record.store.contentsOf(resumes)).manifests, resumes.judging);
       const onFreeze = { ignoreFreeze: options.ignoreFreeze, mayIgnore: true };
-      const ledger = deployLedger(session, Promise.resolve(record), { resumes, onFreeze });
+      const ledger = deployLedger(session, Promise.resolve(record), {
+        resumes,
+        onFreeze,
+        skipChecks: options.skipChecks,
+      });
       // The held deploy has already been transformed, and has passed the guard against a wrong -f.
-      const profile = { ...deployProfile(ledger, { ...options, promote: true, yes: true }), transforms: [] };
+      const profile = {
+        ...deployProfile(ledger, { ...options, promoting: options.full ? "full" : "next", yes: true }),
+        transforms: [],
+      };
       return resultOf(announced(session, { command: "promote" }, await runPipeline(session, input, profile)));
     });
   });

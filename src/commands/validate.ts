@@ -72,6 +72,7 @@ export function policyOf({
   yes,
   resume,
   promote,
+  promoting,
 }: ApplyPolicy): ApplyPolicy {
-  return { wait, prune, pruneData, adopt, forceConflicts, yes, resume, promote };
+  return { wait, prune, pruneData, adopt, forceConflicts, yes, resume, promote, promoting };
 }

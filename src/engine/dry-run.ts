@@ -110,7 +110,7 @@ async function tryUpdate(runtime: Runtime, change: Change, live: KubeObject, pol
 /** The change that a dry run's result calls for: an update, or none. */
 function asTried(runtime: Runtime, { change, result, takeover, overridden }: Tried, live: KubeObject): Change {
   if (!isDeepStrictEqual(contentOf(result), contentOf(live))) {
-    warnOf(runtime, overrideWarnings(change, overridden, takeover?.from ?? []));
+    if (!change.steered) warnOf(runtime, overrideWarnings(change, overridden, takeover?.from ?? []));
     return { ...change, dryRunResult: result, deferred: false };
   }
   const owners = ({ metadata }: KubeObject): unknown =>
@@ -118,7 +118,10 @@ function asTried(runtime: Runtime, { change, result, takeover, overridden }: Tri
   // Applying to a finished task could bring it back, if it is cleaned up in between.
   const write =
     !isTask(live) &&
-    (takeover !== undefined || change.unmanaged === true || !isDeepStrictEqual(owners(result), owners(live)));
+    (takeover !== undefined ||
+      change.unmanaged === true ||
+      change.steered === true ||
+      !isDeepStrictEqual(owners(result), owners(live)));
   return { ...change, action: "unchanged", write, deferred: false };
 }
 

@@ -37,7 +37,7 @@ async function run(plan: Plan, { answer, stored = [], policy = {}, timeout }: Se
 }
 
 const drain = (seconds: number) => ({
-  work: () => ({ beforeMain: [{ type: "observe" as const, keys: [], for: seconds * 1000, fallback: [] }] }),
+  work: () => ({ beforeMain: [{ type: "observe" as const, keys: [], for: seconds * 1000 }] }),
 });
 const refusal = (code: number, message: string) => new ApiError(code, { message });
 

@@ -3,6 +3,7 @@
 import type { Health } from "../health/types.ts";
 import { outcomeOfError } from "../kube/outcome.ts";
 import { anyOf, type Runtime, warnOf } from "../kube/runtime.ts";
+import type { CheckReading } from "../model/check-reading.ts";
 import { isCustom } from "../model/kinds.ts";
 import type { Key } from "../model/object.ts";
 import type { ResourceResult } from "../model/result.ts";
@@ -15,15 +16,18 @@ import { uniqueBy } from "../util/data.ts";
 import { failedBy, hasFailedRun, PASSED } from "../watch/verdict.ts";
 import { createWatcher } from "../watch/watcher.ts";
 import { bystanderWarnings, resourcesOf } from "./report.ts";
-import { type Ending, pickAll, type Run, type ExecuteOptions } from "./run.ts";
+import { type Ending, type ExecuteOptions, pickAll, type Run } from "./run.ts";
 import { runApply } from "./steps/apply.ts";
 import { runAwaitTasks } from "./steps/await-tasks.ts";
 import { runAwait } from "./steps/await.ts";
 import { runDelete } from "./steps/delete.ts";
+import { runObserve } from "./steps/observe.ts";
 import { runPatch } from "./steps/patch.ts";
 import { runPrune } from "./steps/prune.ts";
 import { runReplacePods } from "./steps/replace-pods.ts";
-import { runObserve, runRoute } from "./steps/route.ts";
+import { fallBack, runRouteBack } from "./steps/route-back.ts";
+import { runRoute } from "./steps/route.ts";
+import { runHold, runScale } from "./steps/scale.ts";
 import { stuckPodDeleter } from "./stuck-pods.ts";
 
 /** What became of one component. */
@@ -34,6 +38,7 @@ export type Execution = Ending &
     /** The last health of each object that was judged. */
     health: ReadonlyMap<Key, Health | undefined>;
     resources: ResourceResult[];
+    checks: CheckReading[];
   };
 
 /** How long pods may lack something when the plan has custom resources whose operator could supply it. */
@@ -42,7 +47,7 @@ const SUPPLIER_GRACE = 120_000;
 const LOCK_AGE = 1000;
 
 async function runStep(run: Run, step: Step): Promise<Ending> {
-  if (!["await", "await-tasks", "await-dependencies", "observe", "hold"].includes(step.type))
+  if (!["await", "await-tasks", "await-dependencies", "observe"].includes(step.type))
     await run.runtime.assertLockHeld?.(LOCK_AGE);
   switch (step.type) {
     case "apply":
@@ -59,10 +64,14 @@ async function runStep(run: Run, step: Step): Promise<Ending> {
       return (await import("./steps/await-dependencies.ts")).runAwaitDependencies(run, step);
     case "route":
       return runRoute(run, step);
+    case "route-back":
+      return runRouteBack(run, step);
+    case "scale":
+      return runScale(run, step);
     case "observe":
       return runObserve(run, step);
     case "hold":
-      return { ...PASSED, held: true };
+      return runHold(run, step);
     case "delete":
       return runDelete(run, step);
     case "prune":
@@ -114,6 +123,9 @@ function createRunner(
     sentAt: new Map(),
     tracked: new Map(),
     definitions: new Map(),
+    monitors: new Map(),
+    readings: new Map(),
+    unproven: new Set(),
     skipped: [...plan.skipped],
     startedAt: runtime.clock.now(),
     cancel: anyOf(ended.signal),
@@ -127,13 +139,17 @@ function createRunner(
   const isDue = ({ type }: Step): boolean =>
     (ending.outcome === "succeeded" && !ending.held) || (goesOn() && (type === "apply" || type === "await"));
   async function attempt(work: () => Promise<Ending>): Promise<void> {
-    const result = await work().catch((error: unknown) =>
+    const endingOf = (error: unknown): Ending =>
       ended.signal.aborted && error === ended.signal.reason
         ? PASSED
-        : outcomeOfError(error, runtime.signal, run.journal.attempted.size > 0),
-    );
+        : outcomeOfError(error, runtime.signal, run.journal.attempted.size > 0);
+    const result = await work().catch(endingOf);
     if (result !== PASSED) ending = merged(ending, result);
     if (ending.outcome !== "succeeded" && !goesOn()) ended.abort();
+    if (ending.outcome === "succeeded" || !run.fallback) return;
+    const failure = ending;
+    const afterwards = await fallBack(run, failure).catch((error: unknown) => merged(failure, endingOf(error)));
+    ending = merged(afterwards, ending);
   }
 
   const opened = attempt(async () => {
@@ -151,7 +167,9 @@ function createRunner(
           runtime.signal.throwIfAborted();
           if (step.type !== "await" && step.stage && step.stage !== stage)
             runtime.emit({ type: "stage", name: (stage = step.stage) });
-          return runStep(run, step);
+          const result = await runStep(run, step);
+          if (step.commits && result.outcome === "succeeded") run.fallback = undefined;
+          return result;
         }),
       );
       started.push(done);
@@ -169,7 +187,17 @@ function executionOf(name: string, run: Run, ending: Ending): Execution {
   const changes = [...run.changes.values()];
   const health = new Map(changes.map(({ key }) => [key, run.watcher.healthOf(key)]));
   const removals = [...run.removals.values()];
-  return { ...ending, name, changes, removals, journal: run.journal, health, resources: resourcesOf(run, ending) };
+  const checks = [...run.readings.values()].map(({ recent: _recent, ...reading }) => reading);
+  return {
+    ...ending,
+    name,
+    changes,
+    removals,
+    journal: run.journal,
+    health,
+    resources: resourcesOf(run, ending),
+    checks,
+  };
 }
 
 /**

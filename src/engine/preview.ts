@@ -11,6 +11,7 @@ import { rollsPods } from "../plan/rolls.ts";
 import { stageOf } from "../plan/stages.ts";
 import { type Change, type Plan, type Removal, valuesAt } from "../plan/types.ts";
 import { spareInUse } from "./in-use.ts";
+import { previewTraffic } from "./preview-traffic.ts";
 
 function plannedRemoval({ id, keep }: Removal, stage = "prune"): PlannedChange {
   return { ...id, action: keep ? "kept" : "pruned", stage, reason: keep };
@@ -24,7 +25,10 @@ function orderOf({ object }: Change): Pick<PlannedChange, "dependsOn" | "wave"> 
   return { ...(names.length > 0 && { dependsOn: [...new Set(names)] }), ...(wave !== undefined && { wave }) };
 }
 
-export async function previewOf(session: Session, plan: Plan): Promise<Pick<PlanResult, "resources" | "changes">> {
+export async function previewOf(
+  session: Session,
+  plan: Plan,
+): Promise<Pick<PlanResult, "resources" | "changes" | "traffic">> {
   const { diffOf } = await import("../plan/diff.ts");
   const all = Object.values(plan.changes).filter(({ untouched, write }) => !untouched || write);
   for (const change of all) {
@@ -68,8 +72,10 @@ export async function previewOf(session: Session, plan: Plan): Promise<Pick<Plan
   const unchanged = all
     .filter(({ action }) => action === "unchanged")
     .map(({ object }) => ({ ...idOf(object), action: "unchanged" as const }));
+  const traffic = await previewTraffic(session, plan);
   return {
     changes,
+    ...(traffic.length > 0 && { traffic }),
     resources: [
       ...changes.map(({ group: apiGroup, kind, namespace, name, action }) => ({
         group: apiGroup,

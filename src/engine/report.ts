@@ -2,7 +2,7 @@
 import { hasHealthRule, healthAlone } from "../health/assess.ts";
 import type { Health } from "../health/types.ts";
 import { isKind } from "../model/kinds.ts";
-import { idOf } from "../model/object.ts";
+import { idOf, type Key } from "../model/object.ts";
 import { secretNamesOf, withoutOutput } from "../model/pod-output.ts";
 import { locationOf, type Problem } from "../model/problem.ts";
 import type { ResourceResult } from "../model/result.ts";
@@ -71,10 +71,13 @@ export function resourcesOf(run: Run, ending: Ending): ResourceResult[] {
   const { journal, watcher } = run;
   const changes = [...run.changes.values()].filter((change) => !change.untouched || change.write || isJudged(change));
   const passed = ending.outcome === "succeeded";
+  const healthOf = (key: Key): Health | undefined => {
+    const health = watcher.healthOf(key);
+    const isUnproven = health?.state === "ready" && run.unproven.has(key);
+    return isUnproven ? { state: "unverified", detail: `${health.detail}, but its checks had no evidence` } : health;
+  };
   return [
-    ...changes.map((change) =>
-      changeResult(change, watcher.healthOf(change.key), journal.stored.has(change.key), passed),
-    ),
+    ...changes.map((change) => changeResult(change, healthOf(change.key), journal.stored.has(change.key), passed)),
     ...[...run.removals.values()].map((removal) =>
       removalResult({
         ...removal,

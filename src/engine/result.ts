@@ -44,8 +44,9 @@ export function resultOf({
   components,
 }: Pick<PipelineResult, "attempt" | "components">): Omit<Result, "warnings"> {
   const { revision, reused } = attempt;
-  const { held, paused, rollback } = components[0] ?? {};
+  const { held, canaries, paused, rollback } = components[0] ?? {};
   const outcome = worstOutcome(components);
+  const checks = components.flatMap((component) => component.checks);
   const previous = previousOf(attempt, components[0]);
   return {
     outcome,
@@ -55,6 +56,8 @@ export function resultOf({
     problems: [...new Set(components.flatMap(({ problems }) => problems))],
     ...(paused && { paused }),
     ...(held && { held }),
+    ...(canaries && { canaries }),
+    ...(checks.length > 0 && { checks }),
     ...(reused && { reused }),
     ...(rollback && { rollback }),
   };

@@ -2,19 +2,21 @@
 
 import type { Health } from "../health/types.ts";
 import type { Runtime } from "../kube/runtime.ts";
+import type { Monitor } from "../metrics/types.ts";
+import type { CheckReading } from "../model/check-reading.ts";
 import type { Emit } from "../model/events.ts";
 import type { HealthRule } from "../model/judging.ts";
-import type { Key, KubeObject } from "../model/object.ts";
+import { type Key, keyOf, type KubeObject } from "../model/object.ts";
 import type { Problem } from "../model/problem.ts";
 import type { Result } from "../model/result.ts";
-import type { Step } from "../plan/steps.ts";
+import type { Fallback, Step } from "../plan/steps.ts";
 import type { ApplyPolicy, Change, Removal } from "../plan/types.ts";
 import type { Journal } from "../release/inventory.ts";
 import type { Verdict } from "../watch/verdict.ts";
 import type { WaitBounds, WaitOptions, Watcher } from "../watch/watcher.ts";
 
 /** How a run ended. */
-export type Ending = Pick<Result, "outcome" | "problems" | "held"> & Pick<Verdict, "noRollbackReason">;
+export type Ending = Pick<Result, "outcome" | "problems" | "held" | "canaries"> & Pick<Verdict, "noRollbackReason">;
 
 export type ExecuteOptions = {
   policy: ApplyPolicy;
@@ -47,8 +49,15 @@ export type Run = ExecuteOptions & {
   skipped: Problem[];
   /** When the first step could start. Steps' deadlines count from here. */
   startedAt: number;
-  /** When traffic was last moved. */
+  /** When traffic was first moved. */
   routedAt?: number;
+  /** Where traffic goes if the run fails now. */
+  fallback?: Fallback;
+  monitors: Map<string, Monitor>;
+  /** The latest reading of each check, by its name. */
+  readings: Map<string, CheckReading>;
+  /** The workloads whose checks ended with no evidence. */
+  unproven: Set<Key>;
   /** Aborts when the run has ended, so that its other waits stop. */
   cancel: AbortSignal;
 };
@@ -74,4 +83,9 @@ export function noteRemoval({ runtime, journal, removals }: Run, removal: Remova
   removals.set(key, removal);
   if (!keep) for (const done of [journal.attempted, journal.deleted]) done.add(key);
   runtime.emit({ type: "applied", object: id, action: keep ? "kept" : "pruned", detail: keep });
+}
+
+/** Notes edits that steer traffic. They are the deploy's own, so its rollback must undo them. */
+export function noteEdits({ journal }: Run, objects: readonly KubeObject[]): void {
+  for (const object of objects) journal.attempted.add(keyOf(object));
 }

@@ -30,8 +30,8 @@ export function originOf(name: string, objects: readonly KubeObject[]): KubeObje
 }
 
 export function refuseBlueGreen(deployment: KubeObject): void {
-  if (settingsOf(deployment).strategy !== "blue-green") return;
-  const message = "it is blue-green, so its Service leads to one version at a time";
+  if (settingsOf(deployment).strategy === undefined) return;
+  const message = `it is ${settingsOf(deployment).strategy}, so its Service leads to one version at a time`;
   throw notShardable(deployment, message, "First deploy it without tiderun.dev/strategy.");
 }
 

@@ -38,7 +38,7 @@ export function hasTemplateGeneration(set: KubeObject, { metadata }: Pod): boole
 }
 
 /** The hash of the highest ControllerRevision with the DaemonSet's template. There can be more than one. */
-function currentHashOf({ spec }: DaemonSet, children: readonly KubeObject[]): string | undefined {
+export function currentHashOf({ spec }: DaemonSet, children: readonly KubeObject[]): string | undefined {
   return children
     .filter((child) => isKind(child, "ControllerRevision.apps"))
     .toSorted((a, b) => (numberAt(b, "revision") ?? 0) - (numberAt(a, "revision") ?? 0))

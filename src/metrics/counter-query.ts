@@ -6,7 +6,7 @@ import type { CounterCheck } from "../model/judging.ts";
 import { groupBy, textAt } from "../util/data.ts";
 import type { Prometheus, Series } from "./prometheus.ts";
 import { fill, termsOf } from "./promql.ts";
-import type { QueryValues } from "./types.ts";
+import type { QueryValues } from "../model/judging.ts";
 
 /** The labels that tell one scrape target from another, under the names that common set-ups give them. */
 const TARGET_LABELS = ["instance", "pod", "pod_name", "kubernetes_pod_name", "k8s_pod_name"];

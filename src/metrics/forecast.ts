@@ -6,7 +6,7 @@ import { counterQuery, readTraffic } from "./counter-query.ts";
 import { PATIENT_TIME_LIMIT } from "./preflight.ts";
 import { NoAnswer, openPrometheus } from "./prometheus.ts";
 import { BadQuery } from "./promql.ts";
-import type { QueryValues } from "./types.ts";
+import type { QueryValues } from "../model/judging.ts";
 
 /** One or two sentences. A server that fails is no error: they then say that there is no forecast. */
 export async function forecast(

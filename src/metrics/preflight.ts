@@ -7,16 +7,16 @@ import { uniqueBy } from "../util/data.ts";
 import { NoAnswer, openPrometheus, type Prometheus, TOKEN_VARIABLE } from "./prometheus.ts";
 import { BadQuery, fill, rateFunctionIn } from "./promql.ts";
 import { numberIn } from "./query-checks.ts";
-import type { QueryValues } from "./types.ts";
+import type { QueryValues } from "../model/judging.ts";
 
 /** A check, its workload as `Deployment/web`, and the version of that which is running now. */
-export type PlannedCheck = { check: TrafficCheck; object: string; running: QueryValues };
+export type Trial = { check: TrafficCheck; object: string; running: QueryValues };
 
 export const PATIENT_TIME_LIMIT = 10_000;
 
 const orSkip = (fix: string): string => `${fix}, or pass --skip-checks to go on with no checks of traffic.`;
 
-function invalid({ check, object, running }: PlannedCheck, field: string, reason: string): Problem {
+function invalid({ check, object, running }: Trial, field: string, reason: string): Problem {
   const message = `check "${check.name}" cannot use its ${field}: ${reason}`;
   return { code: "invalid-check", object, namespace: running.namespace, message, hint: orSkip("Correct the check") };
 }
@@ -38,7 +38,7 @@ async function tryCounter(prometheus: Prometheus, query: string): Promise<void> 
   if (type !== "vector") throw new BadQuery(`it gives a ${type}, and must give the series of a counter`);
 }
 
-async function tryHttp({ cluster, signal }: Runtime, planned: PlannedCheck, { http }: HttpCheck): Promise<Problem[]> {
+async function tryHttp({ cluster, signal }: Runtime, planned: Trial, { http }: HttpCheck): Promise<Problem[]> {
   const { namespace } = planned.running;
   if (proxiedPath(http.path ?? "/") === undefined) return [invalid(planned, "path", 'it cannot have ".." in it')];
   const permission = { verb: "get", group: "", resource: "pods", subresource: "proxy", namespace };
@@ -51,15 +51,11 @@ async function tryHttp({ cluster, signal }: Runtime, planned: PlannedCheck, { ht
 export async function preflight(
   runtime: Runtime,
   address: PrometheusAddress | undefined,
-  checks: readonly PlannedCheck[],
+  checks: readonly Trial[],
 ): Promise<Problem[]> {
   const prometheus = openPrometheus(runtime, address, PATIENT_TIME_LIMIT);
 
-  async function tryQuery(
-    planned: PlannedCheck,
-    field: keyof CounterCheck | "query",
-    query: string,
-  ): Promise<Problem[]> {
+  async function tryQuery(planned: Trial, field: keyof CounterCheck | "query", query: string): Promise<Problem[]> {
     try {
       const filled = fill(query, planned.running);
       if (field === "query") numberIn(await prometheus(filled));

@@ -1,5 +1,5 @@
 // Reads just enough of PromQL to fill in a query's variables, and to find the counters inside its sums.
-import type { QueryValues } from "./types.ts";
+import type { QueryValues } from "../model/judging.ts";
 
 /** A query that cannot be used as it is written. */
 export class BadQuery extends Error {}

@@ -2,12 +2,12 @@
 import { createBoundRule } from "../analysis/bound.ts";
 import { createComparison, type Reference } from "../analysis/comparison.ts";
 import type { Judgement, Tally } from "../model/check-reading.ts";
-import type { BoundCheck, CounterCheck } from "../model/judging.ts";
+import type { BoundCheck, CounterCheck, QueryValues } from "../model/judging.ts";
 import type { Clock } from "../util/clock.ts";
 import { counterQuery, readTotals, readTraffic } from "./counter-query.ts";
 import { NoAnswer, type Prometheus, type QueryResult } from "./prometheus.ts";
 import { BadQuery, fill } from "./promql.ts";
-import type { CheckSubject, QueryValues, RunningCheck } from "./types.ts";
+import type { CheckSubject, RunningCheck } from "./types.ts";
 
 export type QuerySource = { prometheus: Prometheus; clock: Clock };
 

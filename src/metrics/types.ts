@@ -1,9 +1,6 @@
 import type { CheckReading, Judgement } from "../model/check-reading.ts";
-import type { TrafficCheck } from "../model/judging.ts";
+import type { Baseline, QueryValues, TrafficCheck } from "../model/judging.ts";
 import type { KubeObject } from "../model/object.ts";
-
-/** One version of a workload, as the values of a query's variables. */
-export type QueryValues = { namespace: string; pods: string; version: string; service: string };
 
 /** A check with the versions that it looks at. */
 export type CheckSubject = {
@@ -13,7 +10,7 @@ export type CheckSubject = {
   /** It is asked at each look, since pods come and go. `pods` is a regular expression, not yet escaped for PromQL. */
   candidate: () => QueryValues;
   /** The stable version: over the same time or, with `until`, over the minutes before that time. A first deploy has none. */
-  stable?: { values: QueryValues; until?: number };
+  stable?: Baseline;
   /** The new version's ready pods. */
   pods: () => readonly KubeObject[];
 };

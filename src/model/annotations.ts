@@ -3,6 +3,7 @@ import { fieldsAt, textAt } from "../util/data.ts";
 import { DURATION_FORMS, formatDuration, parseDuration } from "../util/duration.ts";
 import type { AnnotationRule } from "./annotation-rule.ts";
 import { badItemIn, DEPENDS_ON, unreadableOrder } from "./dependencies.ts";
+import { type CanaryStep, parseCanarySteps } from "./canary.ts";
 import { EXPOSE_RULES, type ExposeSettings } from "./expose-annotations.ts";
 import type { HealthRule } from "./judging.ts";
 import { CRD, isKind, isRolling, isWorkload } from "./kinds.ts";
@@ -25,7 +26,9 @@ export type ObjectSettings = ExposeSettings & {
   sops?: "keep";
   replace?: boolean;
   restartOnConfig?: boolean;
-  strategy?: "blue-green";
+  strategy?: "blue-green" | "canary";
+  canarySteps?: CanaryStep[];
+  observe?: number;
   drain?: number;
   autoRollback?: boolean;
   rollbackTo?: number;
@@ -45,6 +48,11 @@ const OLD_KRANE = "kubernetes-deploy.shopify.io/";
 const ROLLING = { kinds: "a Deployment, StatefulSet or DaemonSet", test: isRolling };
 const DEFINITION = { kinds: "a CustomResourceDefinition", test: (object: KubeObject) => isKind(object, CRD) };
 const DEPLOYMENT = { kinds: "a Deployment", test: (object: KubeObject) => isKind(object, "Deployment.apps") };
+const CANARY = {
+  kinds: "a Deployment with tiderun.dev/strategy: canary",
+  test: (object: KubeObject) =>
+    DEPLOYMENT.test(object) && object.metadata.annotations?.[`${OURS}strategy`] === "canary",
+};
 const SERVICE = { kinds: "a Service", test: (object: KubeObject) => isKind(object, "Service") };
 
 function oneOf<K extends keyof ObjectSettings>(
@@ -122,7 +130,17 @@ export const ANNOTATIONS: Readonly<Record<string, AnnotationRule<ObjectSettings>
     on: { kinds: "a workload or a task", test: (object) => isWorkload(object) || isKind(object, "Job.batch", "Pod") },
   },
   ...EXPOSE_RULES,
-  [`${OURS}strategy`]: { ...oneOf("strategy", "blue-green"), on: DEPLOYMENT },
+  [`${OURS}strategy`]: { ...oneOf("strategy", "blue-green", "canary"), on: DEPLOYMENT },
+  [`${OURS}canary-steps`]: {
+    on: CANARY,
+    valid: "shares with their times, and holds, such as 5%:2m, 25%:5m, hold, 50%:5m",
+    read: (value) => {
+      const { steps } = parseCanarySteps(value);
+      return steps && { canarySteps: steps };
+    },
+    explain: (value) => parseCanarySteps(value).mistake,
+  },
+  [`${OURS}observe`]: { ...duration("observe", 0), on: ROLLING },
   [`${OURS}drain`]: { ...duration("drain", 0), on: DEPLOYMENT },
   [`${OURS}auto-rollback`]: { ...flag("autoRollback"), on: ROLLING },
   [`${OURS}rollback-to`]: {

@@ -110,8 +110,9 @@ export const PROBLEM_CODES = {
   "workload-not-found": "A target names or selects no Deployment, StatefulSet or DaemonSet.",
 
   // Releases
-  "early-traffic": "A blue-green version would get traffic, or its config would reach the old one, before the switch.",
-  "switch-failed": "A blue-green version could not take the traffic, or stopped serving after it had.",
+  "early-traffic": "A new version's traffic or config could not be kept apart from the old one's until the switch.",
+  "switch-failed": "A new version could not take the traffic, or stopped serving after it had.",
+  "traffic-not-judged": "A canary has no checks, or they were skipped, so only its pods' health decides.",
   "cannot-hold": "--no-promote was given, and the release has no strategy that can hold a deploy.",
   "not-held": "There is no held deploy to promote, or no unfinished one to abort.",
   "unrecorded-addon": "An older version of an add-on is running, and tiderun did not deploy it.",

@@ -1,6 +1,7 @@
+import type { CheckReading } from "./check-reading.ts";
 import type { ObjectId } from "./object.ts";
 import type { Problem } from "./problem.ts";
-import type { Action, Result, State } from "./result.ts";
+import type { Action, CanaryProgress, Result, State } from "./result.ts";
 import type { StatusReport } from "./status-report.ts";
 
 /** A workload's pods: `ready` and `updated` count only the new revision, and `required` of them give a pass. */
@@ -24,6 +25,8 @@ export type TiderunEvent =
   | { type: "applied"; object: ObjectId; action: Action; detail?: string }
   | { type: "health"; object: ObjectId; state: State; detail: string; progress?: Progress }
   | { type: "scaled"; object: ObjectId; replicaSet: string; current: boolean; from: number; to: number }
+  /** Sent when a canary's step, a drain or a watch period begins, and after each look at its checks. Times are in milliseconds. */
+  | { type: "observing"; duration: number; remaining: number; canaries: CanaryProgress[]; checks: CheckReading[] }
   | { type: "log"; object: ObjectId; pod: string; container: string; line: string }
   | { type: "note"; message: string }
   | { type: "warning"; warning: Problem }

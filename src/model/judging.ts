@@ -27,3 +27,9 @@ export type Judging = {
   checks?: readonly TrafficCheck[];
   prometheus?: PrometheusAddress;
 };
+
+/** One version of a workload, as the values of a query's variables. `pods` is a regular expression. */
+export type QueryValues = { namespace: string; pods: string; version: string; service: string };
+
+/** The stable version: over the same time as the new one or, with `until`, over the minutes before that time. */
+export type Baseline = { values: QueryValues; until?: number };

@@ -10,7 +10,7 @@ export const PAUSE_MANAGER = "tiderun-pause";
 /** Owns `replicas` from when tiderun stops setting it until an autoscaler first does. */
 export const HANDOVER_MANAGER = "tiderun-handover";
 
-/** The field manager that marks which blue-green version has the traffic. */
+/** The field manager that marks which version has the traffic. */
 export const TRAFFIC_MANAGER = "tiderun-traffic";
 
 export const PART_OF = "applyset.kubernetes.io/part-of";
@@ -33,13 +33,15 @@ export const PAUSED_STRATEGY = "tiderun.dev/paused-strategy";
 /** A label on a ReplicaSet or ControllerRevision whose rollout failed. Its value is the problem's code. */
 export const FAILED_MARK = "tiderun.dev/failed";
 
-/** A label on one version of a blue-green Deployment, on its pods, and in the selectors that reach them. */
+/** A label on one version of a blue-green or canary Deployment, on its pods, and in the selectors that reach them. */
 export const VERSION = "tiderun.dev/version";
-/** On such a Deployment and on its copies of config: the name in the manifests. */
+/** On such a Deployment and on its copies of config and of Services: the name in the manifests. */
 export const VERSION_OF = "tiderun.dev/version-of";
 /** On such a Deployment: `true` while it has the traffic, and then `draining`. */
 export const ACTIVE = "tiderun.dev/active";
-/** On a preview Service: its Deployment's name in the manifests. */
+/** On a canary, while its steps last: how far it has got, as JSON. */
+export const CANARY_MARK = "tiderun.dev/canary";
+/** On a preview Service, and on a version's own: its Deployment's name in the manifests. */
 export const PREVIEW_OF = "tiderun.dev/preview-of";
 
 /** The field manager of the controller's own notes, which a deploy leaves alone. */
@@ -58,6 +60,7 @@ export const OWN_ANNOTATIONS: readonly string[] = [
   PAUSED_STRATEGY,
   VERSION_OF,
   ACTIVE,
+  CANARY_MARK,
   PREVIEW_OF,
   CONTROLLER_STATE,
   ROLLING_UPDATE,

@@ -1,5 +1,6 @@
 // Masks the values of Secrets in whatever leaves the library.
 import { type Occurrence, searchFor } from "../util/word-search.ts";
+import type { CheckReading } from "./check-reading.ts";
 import type { TiderunEvent } from "./events.ts";
 import type { Problem } from "./problem.ts";
 import type { ResourceResult, Result } from "./result.ts";
@@ -115,6 +116,10 @@ function redactResource(resource: ResourceResult, mask: Mask): ResourceResult {
   return resource.detail === undefined ? resource : { ...resource, detail: mask(resource.detail) };
 }
 
+function redactReading(reading: CheckReading, mask: Mask): CheckReading {
+  return { ...reading, detail: mask(reading.detail) };
+}
+
 export function redactResult<T extends Result>(result: T, mask: Mask): T {
   const problems = (list: readonly Problem[]): Problem[] => list.map((problem) => redactProblem(problem, mask));
   const resources = (list: readonly ResourceResult[]): ResourceResult[] =>
@@ -125,6 +130,7 @@ export function redactResult<T extends Result>(result: T, mask: Mask): T {
     resources: resources(result.resources),
     problems: problems(result.problems),
     warnings: problems(result.warnings),
+    ...(result.checks && { checks: result.checks.map((reading) => redactReading(reading, mask)) }),
     ...(rollback && {
       rollback: { ...rollback, resources: resources(rollback.resources), problems: problems(rollback.problems) },
     }),
@@ -133,6 +139,7 @@ export function redactResult<T extends Result>(result: T, mask: Mask): T {
 
 export function redactEvent(event: TiderunEvent, mask: Mask): TiderunEvent {
   if (event.type === "health") return { ...event, detail: mask(event.detail) };
+  if (event.type === "observing") return { ...event, checks: event.checks.map((one) => redactReading(one, mask)) };
   if (event.type === "log") return { ...event, line: mask(event.line) };
   if (event.type === "note") return { ...event, message: mask(event.message) };
   if (event.type === "warning") return { ...event, warning: redactProblem(event.warning, mask) };

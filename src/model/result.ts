@@ -1,4 +1,5 @@
 import type { Freeze } from "./freeze.ts";
+import type { CheckReading } from "./check-reading.ts";
 import type { ObjectId } from "./object.ts";
 import type { Problem } from "./problem.ts";
 
@@ -17,6 +18,9 @@ export type RollbackResult = {
   problems: Problem[];
 };
 
+/** `step` counts from 1, and `share` is in percent. */
+export type CanaryProgress = { object: ObjectId; step: number; steps: number; share: number };
+
 export type Result = {
   outcome: Outcome;
   release?: string;
@@ -31,8 +35,12 @@ export type Result = {
   warnings: Problem[];
   /** The automatic rollback, when one was tried. */
   rollback?: RollbackResult;
-  /** The new blue-green version is verified, and waits for `promote` or `abort`. */
+  /** The new version is verified, and waits for `promote` or `abort`. */
   held?: boolean;
+  /** Where each canary is held. */
+  canaries?: CanaryProgress[];
+  /** What each check of traffic saw last. */
+  checks?: CheckReading[];
   /** `revision` was already a good one: the command only confirmed or repaired it. */
   reused?: boolean;
   /** The rollouts that an interruption or `--on-failure pause` made inert. */
@@ -57,9 +65,24 @@ export type PlannedChange = ObjectId & {
   diff?: string;
 };
 
+/** One stretch of a rollout: a canary's step with the share that it really gets, a hold, or a watch period. */
+export type PlannedStep =
+  | { type: "canary"; for: number; share: number; wanted: number; pods: number }
+  | { type: "hold" }
+  | { type: "observe"; for: number };
+
+/** How a workload would be judged by its traffic. `routes` divide it by weight, and without them pods do by their count. */
+export type PlannedTraffic = {
+  object: ObjectId;
+  routes: string[];
+  steps: PlannedStep[];
+  forecasts: { check: string; text: string }[];
+};
+
 /** The result of `plan` and of any dry run. `changes` is in the order of execution, and omits what is unchanged. */
 export type PlanResult = Result & {
   changes: PlannedChange[];
+  traffic?: PlannedTraffic[];
   /** What a deploy would change in how the release is judged, as `updated the checks`. */
   judging?: string[];
 };
@@ -90,6 +113,8 @@ export type Revision = {
   ignoredFreeze?: Freeze;
   /** The `rollback` or `abort` that took the lock from its deploy, and who ran that. */
   stoppedBy?: string;
+  /** Its checks of traffic were left out, with `--skip-checks`. */
+  skippedChecks?: boolean;
   /** The revision that this one, made by the `rollback` command, went back to. */
   restores?: number;
   /** The automatic rollback that followed its failure. */

@@ -1,6 +1,6 @@
 import type { Freeze } from "./freeze.ts";
 import type { Problem } from "./problem.ts";
-import type { Revision, State } from "./result.ts";
+import type { CanaryProgress, Revision, State } from "./result.ts";
 
 /** Something that is wrong with an object. `object` is `Kind/name`, and `hint` is the fix. */
 export type Finding = Pick<Problem, "code" | "message"> & {
@@ -43,6 +43,8 @@ export type ReleaseStatus = {
   latest?: Pick<Revision, "revision" | "outcome" | "time" | "rollback">;
   held: boolean;
   freeze?: Freeze;
+  /** Where its canaries are, when it has any in flight. */
+  canaries?: CanaryProgress[];
   /** The release's paused workloads, as `Kind/name`. */
   paused: string[];
   /** The release's lock. `stale` says that the holder has stopped renewing it, by this machine's clock. */

@@ -12,6 +12,12 @@ export function targetPathOf(object: KubeObject): string[] | undefined {
   return isKind(object, "VerticalPodAutoscaler.autoscaling.k8s.io") ? ["spec", "targetRef"] : undefined;
 }
 
+/** The fields of an autoscaler's `spec` that bound its count of pods. */
+export function boundFieldsOf(object: KubeObject): { least: string; most: string } | undefined {
+  if (isKind(object, "ScaledObject.keda.sh")) return { least: "minReplicaCount", most: "maxReplicaCount" };
+  return isKind(object, ...SCALERS) ? { least: "minReplicas", most: "maxReplicas" } : undefined;
+}
+
 /** The key of the workload that an autoscaler names. */
 export function scaleTargetOf(autoscaler: KubeObject): string {
   const field = (name: string): string => textAt(autoscaler, ...(targetPathOf(autoscaler) ?? []), name) ?? "";

@@ -1,10 +1,10 @@
 // Decides, for each manifest, whether and what to write. The dry run refines this afterwards.
 
 import { CRD, isKind, isTask, isWorkload } from "../model/kinds.ts";
-import { applySetIdOf, PART_OF, RELEASE_MARK, type ReleaseId } from "../model/marks.ts";
+import { applySetIdOf, PART_OF, RELEASE_MARK, type ReleaseId, VERSION } from "../model/marks.ts";
 import { type KubeObject, withAnnotations, withLabels } from "../model/object.ts";
 import { locationOf, type Problem } from "../model/problem.ts";
-import type { Entry } from "../model/record.ts";
+import { type Entry, isOnTrial } from "../model/record.ts";
 import { withLiveSelector } from "../model/selector.ts";
 import { at, withValue } from "../util/data.ts";
 import { autoscaledTest } from "./autoscalers.ts";
@@ -81,6 +81,8 @@ export function decideChanges(
     const autoscaled = live !== undefined && isAutoscaled(live);
     const { object } = withLiveSelector(desired, live);
     const body = autoscaled ? withValue(object, ["spec", "replicas"], undefined) : object;
+    // A version was given its count by the one that it took over from.
+    const isVersion = live?.metadata.labels?.[VERSION] !== undefined;
     const write = needsComparing(desired, entry, live);
     const change: Change = {
       ...desired,
@@ -91,8 +93,9 @@ export function decideChanges(
       adopted,
       keepReplicas:
         at(body, "spec", "replicas") === undefined &&
-        (autoscaled || desired.restores?.replicas !== undefined || (adopted && isWorkload(body))),
+        (autoscaled || desired.restores?.replicas !== undefined || ((adopted || isVersion) && isWorkload(body))),
       differsFromLastGood: !desired.untouched && entry?.good !== desired.digest,
+      wasOnTrial: isOnTrial(entry),
     };
 
     if (desired.untouched) return change;

@@ -5,6 +5,8 @@ import { isCustom, isWorkload } from "../model/kinds.ts";
 import { EDIT_MANAGER } from "../model/marks.ts";
 import { type Key, keyOf, type KubeObject } from "../model/object.ts";
 import { isOnTrial } from "../model/record.ts";
+import { isIngressOrRoute } from "../model/service-refs.ts";
+import { boundFieldsOf } from "./autoscalers.ts";
 import { namedBy, runsOnData, serves } from "./exemptions.ts";
 import { type FieldSet, isEmpty, pathOf, setOf, subtract, under } from "./field-set.ts";
 import { isByHand, isOurApply } from "./managers.ts";
@@ -30,8 +32,9 @@ function isHotfixed(live: KubeObject): boolean {
   );
 }
 
-/** Whether it may have changed its data on this version. Any custom resource that is up may have. */
+/** Whether it may have changed its data on this version. Any custom resource that is up may have, apart from a route or an autoscaler. */
 function hasRunOnData(live: KubeObject, rules: LiveState["healthRules"]): boolean {
+  if (isIngressOrRoute(live) || boundFieldsOf(live)) return false;
   return isCustom(live)
     ? healthAlone(live, settingsUnder(rules, live)).state === "ready"
     : runsOnData(live, new Map()) && isComplete(live, rules);

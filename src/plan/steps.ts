@@ -1,15 +1,59 @@
 // The steps of a plan: what the engine can be asked to do.
 
+import type { CanaryMark } from "../model/canary.ts";
 import type { ProblemCode } from "../model/codes.ts";
+import type { Baseline, PrometheusAddress, TrafficCheck } from "../model/judging.ts";
 import type { Key, KubeObject, ObjectId } from "../model/object.ts";
 import type { ResourceType } from "../model/resource-type.ts";
 import type { WorkloadPatch } from "../model/workload-patch.ts";
 
-/** One version's share of the traffic, out of 100. */
-export type Weight = { deployment: ObjectId; weight: number };
+/** One version's share of the traffic, out of 100. It is given back `replicas` first, if it has shrunk below that. */
+export type Weight = { deployment: ObjectId; weight: number; replicas?: number };
 
-/** Where traffic should go. `services` are the Services that carry it, as they should be apart from the version. */
-export type Route = { router: "service-selector"; services: KubeObject[]; weights: Weight[] };
+/** `services` are as they should be, apart from the version. They select every version when more than one has weight. */
+export type SelectorRoute = { router: "service-selector"; services: KubeObject[]; weights: Weight[] };
+
+/** `routes` are Gateway API routes, with the rules that they should have. */
+export type GatewayRoute = {
+  router: "gateway";
+  routes: { type: ResourceType; object: KubeObject }[];
+  weights: Weight[];
+};
+
+/** Where traffic should go, and the objects that carry it. */
+export type Route = SelectorRoute | GatewayRoute;
+
+/** Where traffic goes if the run fails, or with `onInterrupt` is interrupted, before a step that `commits` has passed. */
+export type Fallback = { routes: Route[]; onInterrupt?: boolean };
+
+/** A canary's count of pods. It grows in proportion if an autoscaler has taken the Deployment that it `follows` past that one's. */
+export type Size = { key: Key; replicas: number; follows?: { deployment: ObjectId; replicas: number } };
+
+/** The least that an autoscaler may scale to, and the field of its `spec` that says so. */
+export type Floor = { key: Key; field: string; replicas: number };
+
+/** A check of the workload under `key`. The new version gets its traffic through `service`. */
+export type PlannedCheck = {
+  key: Key;
+  check: TrafficCheck;
+  prometheus?: PrometheusAddress;
+  service: string;
+  stable?: Baseline;
+};
+
+/** What one step of a canary comes to. `share` is what is really possible, which the count of pods may limit. */
+export type Position = { wanted: number; share: number; replicas: number };
+
+export type Observation = {
+  keys: Key[];
+  for: number;
+  checks?: PlannedCheck[];
+  /** What a check with no evidence comes to: a failure, a workload that is unverified, or nothing. */
+  evidence?: "required" | "wanted" | "optional";
+  /** How much longer it waits for evidence. */
+  patience?: number;
+  canary?: { step: number; steps: number; shares: Record<Key, Position> };
+};
 
 /** An object that must be ready before another is written. `type` is absent while the cluster does not serve its kind. */
 export type Dependency = {
@@ -34,12 +78,19 @@ export type Work =
   | { type: "await-dependencies"; keys: Key[]; dependencies: Dependency[] }
   /** Waits until none of these tasks is running, since a later step deletes them. */
   | { type: "await-tasks"; keys: Key[] }
-  /** Moves traffic, writing `keys` as it does. A failure moves it to `fallback`. With `keepsTraffic` it only holds traffic where it is. */
-  | { type: "route"; keys: Key[]; routes: Route[]; fallback: Route[]; keepsTraffic?: boolean }
-  /** Lets `for` milliseconds pass, during which these must keep serving. A failure moves traffic to `fallback`. */
-  | { type: "observe"; keys: Key[]; for: number; fallback: Route[] }
+  /**
+   * Moves traffic, writing `keys` as it does. With `isPartial` no version has taken over yet, or one had before. With
+   * `keepsTraffic` it only holds traffic where it is.
+   */
+  | { type: "route"; keys: Key[]; routes: Route[]; fallback?: Fallback; isPartial?: boolean; keepsTraffic?: boolean }
+  /** Takes all traffic from versions that are given up. */
+  | { type: "route-back"; routes: Route[] }
+  /** Marks canaries, keeps their stable versions from shrinking, and waits until they stand at a new size. */
+  | { type: "scale"; sizes: Size[]; marks: Record<Key, CanaryMark>; floors: Floor[]; isFull?: boolean }
+  /** Lets `for` milliseconds pass, during which these must keep serving and their checks must hold. */
+  | ({ type: "observe" } & Observation)
   /** Ends the command with success. The steps after it are left to `promote`. */
-  | { type: "hold" }
+  | { type: "hold"; marks?: Record<Key, CanaryMark> }
   /** Deletes these with their pods, and waits until they are gone. */
   | { type: "delete"; keys: Key[] }
   /** Deletes those of these that nothing uses any more. */
@@ -50,6 +101,8 @@ export type StagedWork = Work & {
   stage?: string;
   /** When it times out, in milliseconds from the start of the execution. */
   deadline?: number;
+  /** Once it has passed, a failure no longer moves traffic back. */
+  commits?: boolean;
 };
 
 export type Step = StagedWork & {

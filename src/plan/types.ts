@@ -2,7 +2,7 @@
 
 import type { HealthContext } from "../health/types.ts";
 import type { ObjectSettings } from "../model/annotations.ts";
-import type { HealthRule } from "../model/judging.ts";
+import type { Baseline, HealthRule, PrometheusAddress, QueryValues, TrafficCheck } from "../model/judging.ts";
 import type { ReleaseId } from "../model/marks.ts";
 import type { Key, KubeObject, ObjectId } from "../model/object.ts";
 import type { Problem } from "../model/problem.ts";
@@ -62,6 +62,10 @@ export type ApplyPolicy = {
   resume?: boolean;
   /** False holds the deploy before it moves traffic. */
   promote?: boolean;
+  /** The command is `promote`: it goes past the hold that a canary is at, or past all of its steps. */
+  promoting?: "next" | "full";
+  /** False takes no canary steps and has no watch period, as befits a rollback. */
+  judgesTraffic?: boolean;
   /** `skip` lists an object that the server refuses, and goes on with the others. The default is to stop. */
   onRefusal?: "stop" | "skip";
   /** `tiderun.dev/replace` on the live object counts too, so that a replacement can be reversed. */
@@ -77,6 +81,16 @@ export type Removal = {
   keep?: string;
   /** It has a recorded name, but is no longer the release's. It is only reported. */
   isForeign?: boolean;
+};
+
+/** A workload's checks of traffic. `running` is the version that has the traffic now, and `before` its past. */
+export type WorkloadChecks = {
+  list: TrafficCheck[];
+  prometheus?: PrometheusAddress;
+  /** The Service through which it gets traffic, or none. */
+  service: string;
+  running?: QueryValues;
+  before?: Baseline;
 };
 
 export type Change = Desired & {
@@ -120,6 +134,13 @@ export type Change = Desired & {
   isPrerequisite?: boolean;
   /** It is a new version that gets no traffic until a later step, so there is no rollout to pause. */
   standby?: boolean;
+  /** For a canary, whose `toApply` has the size of a step: what it has once it takes all the traffic. */
+  fullSize?: { replicas: number; outOfSync?: boolean };
+  /** Steps edit it to steer traffic. So it is written afterwards even if it does not change, and the undo covers it. */
+  steered?: boolean;
+  /** An attempt had changed it, and no deploy has passed since. */
+  wasOnTrial?: boolean;
+  checks?: WorkloadChecks;
   /**
    * For a patch. `new` starts a rollout by changing the spec, and `again` by deleting the failed one's pods. `same`
    * carries one on, so the trouble that it has already had still counts.

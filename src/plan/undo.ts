@@ -78,7 +78,7 @@ export function planUndo(draft: Changes, state: LiveState, earlier: readonly Und
     const { key, live, object, digest } = change;
     if (isTask(object)) return [];
     const carried = carriedOver(key);
-    if (carried || !isChanging(change)) return carried ?? [];
+    if (carried || !(isChanging(change) || change.steered)) return carried ?? [];
     if (live) {
       const replicas = change.action === "replaced" ? undefined : overwrittenCount(change, live);
       const before = overwrittenBy(change, live);

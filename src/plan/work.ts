@@ -36,9 +36,9 @@ export function withStepDeadlines(steps: readonly Step[], timeout: number | unde
   const observed = new Map<string, number>();
   return steps.map((step) => {
     const before = Math.max(0, ...step.after.map((id) => observed.get(id) ?? 0));
-    const total = before + (step.type === "observe" ? step.for : 0);
+    const total = before + (step.type === "observe" ? step.for + (step.patience ?? 0) : 0);
     observed.set(step.id, total);
-    return ["await", "await-tasks", "await-dependencies", "observe", "replace-pods"].includes(step.type)
+    return ["await", "await-tasks", "await-dependencies", "observe", "replace-pods", "scale"].includes(step.type)
       ? { ...step, deadline: timeout + total }
       : step;
   });

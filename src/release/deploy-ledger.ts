@@ -37,6 +37,7 @@ import {
   lastPassed,
   nextNumber,
   summarise,
+  unsettledSince,
 } from "./revisions.ts";
 import type { NewRevision } from "./store.ts";
 
@@ -55,6 +56,7 @@ export type DeployLedgerOptions = {
   onFreeze?: FreezePolicy;
   /** It is stored, and holds for later commands too. */
   historyMax?: number;
+  skipChecks?: boolean;
 };
 
 const JUDGING_DROPPED: Problem = {
@@ -108,7 +110,17 @@ function covers(stored: readonly UndoEntry[], undo: readonly UndoEntry[]): boole
 export function deployLedger(
   session: ReleaseSession,
   opening: Promise<ReleaseRecord>,
-  { author, resumes, role, judging, charts = [], encrypted = [], onFreeze = {}, historyMax }: DeployLedgerOptions,
+  {
+    author,
+    resumes,
+    role,
+    judging,
+    charts = [],
+    encrypted = [],
+    onFreeze = {},
+    historyMax,
+    skipChecks,
+  }: DeployLedgerOptions,
 ): Ledger {
   const pending = opening.then(async (record) => {
     heedFreeze(session, record.store, onFreeze);
@@ -166,6 +178,7 @@ export function deployLedger(
       const { good, unjudged } = revisions.find(({ revision }) => revision === repeated.revision) ?? repeated;
       if (good) return { ...again, reused: true, save: (inventory) => again.save(inventory) };
       if (ignoredFreeze) noteOnRevision(record, repeated.revision, { ignoredFreeze });
+      if (skipChecks && !repeated.good) noteOnRevision(record, repeated.revision, { skippedChecks: true });
       if (!hasPassed(repeated) || unjudged) return again;
       // It once exited 0, and has no undo left. A repeat that fails must not make it look like an attempt.
       return {
@@ -198,6 +211,7 @@ export function deployLedger(
           (currentOf(revisions) ?? revisions.at(-1))?.images,
         ).map(session.redactor.text),
         ignoredFreeze,
+        skippedChecks: skipChecks || undefined,
         hasUndo: true,
         ...(charts.length > 0 && { charts }),
         encrypted: digestOfEncrypted(encrypted),
@@ -228,6 +242,7 @@ export function deployLedger(
         (await (repeating ??= repeatedBy(desired)))?.revision ?? nextNumber((await opened).head.revisions);
       return () => revision;
     },
+    unsettledSince: async () => unsettledSince((await opened).head.revisions, session.clock.now()),
     lastManifests: async (keys) => lastManifestsIn((await opened).store, keys),
     attempt,
   };

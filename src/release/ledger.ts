@@ -53,6 +53,8 @@ export type Ledger = {
   deployIds?: (desired: readonly Desired[]) => Promise<(task: Desired) => DeployId>;
   /** The manifests with which these objects were last deployed, as far as the kept revisions have them. */
   lastManifests?: (keys: readonly Key[]) => Promise<Map<Key, RecordedManifest>>;
+  /** When the attempts began that have failed or not finished since the release was last seen to be well. */
+  unsettledSince?: () => Promise<number | undefined>;
   attempt: (proposal: Proposal) => Promise<Attempt>;
 };
 

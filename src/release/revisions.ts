@@ -41,6 +41,21 @@ export function lastPassed<T extends Omit<StoredRevision, "parts">>(
   return revisions.findLast((one) => one.revision < number && hasPassed(one) && !one.unjudged);
 }
 
+/** How long a version that was rolled back still shows in the recent past that a new one is compared with. */
+const AFTERMATH = 30 * 60_000;
+
+/** When the latest attempts began that are still in place, or were rolled back only a short while before the next. */
+export function unsettledSince(revisions: readonly StoredRevision[], now: number): number | undefined {
+  let since: number | undefined;
+  for (const revision of revisions.toReversed()) {
+    const time = Date.parse(revision.time);
+    const isGone = revision.rollback?.outcome === "succeeded";
+    if (hasPassed(revision) || (isGone && (since ?? now) - time > AFTERMATH)) break;
+    since = time;
+  }
+  return since;
+}
+
 export function nextNumber(revisions: readonly StoredRevision[]): number {
   return (revisions.at(-1)?.revision ?? 0) + 1;
 }

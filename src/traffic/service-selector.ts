@@ -1,13 +1,13 @@
 // Points Services at one Deployment's pods, and sees their endpoints follow.
 import { isDeepStrictEqual } from "node:util";
 import { addressOf, type Runtime } from "../kube/runtime.ts";
-import { ACTIVE, TRAFFIC_MANAGER, VERSION } from "../model/marks.ts";
-import { controllerUidOf, idOf, type KubeObject, type ObjectId } from "../model/object.ts";
+import { VERSION } from "../model/marks.ts";
+import { controllerUidOf, idOf, type Key, keyOf, type KubeObject } from "../model/object.ts";
 import { about, type Problem } from "../model/problem.ts";
 import { TYPES } from "../model/resource-type.ts";
 import { formatSelector, selectorFromLabels, selectorOf } from "../model/selector.ts";
-import { idleIn, type Route, servingIn } from "../plan/steps.ts";
-import { TEMPLATE_HASH } from "../strategies/blue-green/switches.ts";
+import { type SelectorRoute, servingIn } from "../plan/steps.ts";
+import { TEMPLATE_HASH, withoutVersion } from "../strategies/blue-green/switches.ts";
 import { poll } from "../util/clock.ts";
 import { at, type Fields, fieldsAt, itemsAt, numberAt, textAt, withValue } from "../util/data.ts";
 import { editTraffic } from "./edit.ts";
@@ -26,16 +26,18 @@ async function versionSelector(runtime: Runtime, deployment: KubeObject): Promis
   return { [TEMPLATE_HASH]: serving?.metadata.labels?.[TEMPLATE_HASH] ?? "none" };
 }
 
-/** Each Service with the selector that reaches the route's Deployment and no other version. */
-async function resolve(runtime: Runtime, route: Route): Promise<{ services: KubeObject[]; replicas: number }> {
+/** Each Service with the selector that reaches the route's one Deployment and no other version, or else every version. */
+async function resolve(runtime: Runtime, route: SelectorRoute): Promise<{ services: KubeObject[]; replicas: number }> {
   const [serving] = route.services.length > 0 ? servingIn(route) : [];
   const deployment = serving && (await runtime.cluster.get(addressOf(TYPES.Deployment, serving), runtime));
   if (!deployment) return { services: [], replicas: 0 };
-  const distinction = await versionSelector(runtime, deployment);
-  const services = route.services.map((service) => {
-    const { [VERSION]: _version, [TEMPLATE_HASH]: _hash, ...selector } = fieldsAt(service, "spec", "selector");
-    return withValue(service, ["spec", "selector"], { ...selector, ...distinction });
-  });
+  const distinction = servingIn(route).length > 1 ? {} : await versionSelector(runtime, deployment);
+  const services = route.services.map((service) =>
+    withValue(service, ["spec", "selector"], {
+      ...fieldsAt(withoutVersion(service), "spec", "selector"),
+      ...distinction,
+    }),
+  );
   return { services, replicas: numberAt(deployment, "spec", "replicas") ?? 1 };
 }
 
@@ -52,25 +54,14 @@ async function pinService(runtime: Runtime, service: KubeObject): Promise<Proble
 }
 
 /** It is written as a manual edit, so the next apply of the Service replaces it. */
-async function pin(runtime: Runtime, routes: readonly Route[]): Promise<Problem[]> {
-  const resolved = await Promise.all(routes.map((route) => resolve(runtime, route)));
+async function pin(runtime: Runtime, routes: readonly SelectorRoute[], written: readonly Key[]): Promise<Problem[]> {
+  const unwritten = routes.map((route) => ({
+    ...route,
+    services: route.services.filter((service) => !written.includes(keyOf(service))),
+  }));
+  const resolved = await Promise.all(unwritten.map((route) => resolve(runtime, route)));
   const services = resolved.flatMap((one) => one.services);
   return (await Promise.all(services.map((service) => pinService(runtime, service)))).flat();
-}
-
-/** Notes which version has the traffic, for the commands that look one up by its plain name. */
-async function markActive(runtime: Runtime, routes: readonly Route[]): Promise<Problem[]> {
-  const mark = async (id: ObjectId, value: string): Promise<Problem[]> => {
-    const object = await runtime.cluster.get(addressOf(TYPES.Deployment, id), runtime);
-    if (!object?.metadata.labels?.[VERSION]) return [];
-    const patch = { type: "merge", body: { metadata: { annotations: { [ACTIVE]: value } } } } as const;
-    return editTraffic(runtime, { type: TYPES.Deployment, object, patch, manager: TRAFFIC_MANAGER });
-  };
-  const marks = routes.flatMap((route) => [
-    ...idleIn(route).map((id) => mark(id, "draining")),
-    ...servingIn(route).map((id) => mark(id, "true")),
-  ]);
-  return (await Promise.all(marks)).flat();
 }
 
 async function hasFollowed(runtime: Runtime, service: KubeObject, replicas: number): Promise<boolean> {
@@ -95,7 +86,7 @@ async function hasFollowed(runtime: Runtime, service: KubeObject, replicas: numb
 /** `between` runs between looks, and may end the wait with problems of its own. */
 async function awaitEndpoints(
   runtime: Runtime,
-  routes: readonly Route[],
+  routes: readonly SelectorRoute[],
   between: () => Promise<Problem[]>,
 ): Promise<Problem[]> {
   const resolved = await Promise.all(routes.map((route) => resolve(runtime, route)));
@@ -116,4 +107,8 @@ async function awaitEndpoints(
   }));
 }
 
-export const serviceSelector: Router = { move: pin, awaitMoved: awaitEndpoints, mark: markActive };
+export const serviceSelector: Router<SelectorRoute> = {
+  objectsOf: ({ services }) => services,
+  move: pin,
+  awaitMoved: awaitEndpoints,
+};

@@ -178,7 +178,7 @@ function currentHealth(state: WatchState, context: WatchContext, related: Relate
   if (context.cache.find(state.key, stored.metadata.uid ?? "")?.deleted)
     return { state: "waiting", detail: "it is no longer listed" };
   if (!state.isServing || health.state !== "waiting" || health.progress?.ready !== 0) return health;
-  const message = `it stopped serving after the switch: ${health.detail}`;
+  const message = `it stopped serving: ${health.detail}`;
   return failed({ ...health.cause, code: "switch-failed", message });
 }
 

@@ -1,8 +1,10 @@
 // Waits for verdicts. Informers and the passing of time mark objects as dirty, which are then judged in batches.
 
 import { needsWatching } from "../health/inputs.ts";
+import { newPodsOf } from "../health/new-pods.ts";
 import type { Health, HealthOptions } from "../health/types.ts";
 import { addressOf, anyOf, type ReadOnlyRuntime } from "../kube/runtime.ts";
+import type { Pod } from "../model/kinds.ts";
 import { idOf, type KubeObject } from "../model/object.ts";
 import { Unreachable } from "../model/problem.ts";
 import { sleep } from "../util/clock.ts";
@@ -46,6 +48,8 @@ export type Watcher = {
    */
   wait: (keys: readonly string[], bounds?: WaitBounds) => Promise<Verdict>;
   healthOf: (key: string) => Health | undefined;
+  /** A tracked workload's pods that have its present template. */
+  newPodsOf: (key: string) => Pod[];
   /** The objects of this name that were seen to be deleted, once the cache is current. */
   departed: (key: string) => Promise<KubeObject[]>;
   isLogWhole: TaskLogs["isWhole"];
@@ -194,6 +198,15 @@ export function createWatcher(
     },
     wait,
     healthOf: (key) => states.get(key)?.health,
+    newPodsOf(key) {
+      const workload = states.get(key)?.object;
+      return workload
+        ? newPodsOf(
+            workload,
+            cache.related(key, undefined, () => {}),
+          )
+        : [];
+    },
     async departed(key) {
       for (; cache.trustedFrom() > clock.now(); throwIfStopped()) await idle(cache.trustedFrom());
       return cache.departed(key);

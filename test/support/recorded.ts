@@ -68,6 +68,7 @@ export const DISCOVERY: Discovery = {
   types: [
     ...Object.values(TYPES),
     type("example.com", "Widget"),
+    type("gateway.networking.k8s.io", "HTTPRoute"),
     type("rbac.authorization.k8s.io", "Role"),
     type("rbac.authorization.k8s.io", "RoleBinding"),
     { ...type("admissionregistration.k8s.io", "ValidatingWebhookConfiguration"), namespaced: false },

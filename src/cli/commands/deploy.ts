@@ -18,6 +18,7 @@ import {
   onFailureFlag,
   outputFlags,
   type OutputFlags,
+  skipChecksFlag,
   verdictFlags,
 } from "../flags.ts";
 import { runOperation } from "../run.ts";
@@ -33,7 +34,8 @@ export function deployCommand(): Command {
     flags: [
       flag("--plan <path>", "do only what this file from plan --save says, or refuse").argParser(nonEmpty),
       onFailureFlag(),
-      flag("--no-promote", "hold a blue-green deploy before it switches traffic"),
+      flag("--no-promote", "hold a blue-green or canary deploy before it moves traffic"),
+      skipChecksFlag(),
       messageFlag(),
       ignoreFreezeFlag(),
       flag("--history-max <count>", "how many revisions to keep, from now on (default: 10)").argParser(wholeNumber(1)),
@@ -79,7 +81,7 @@ export function stepsAfterDeploy(release: string, result: Result): NextStep[] {
   const { outcome, previous, rollback } = result;
   if (result.held)
     return [
-      { purpose: "To switch traffic to it", words: ["promote", release] },
+      { purpose: result.canaries ? "To go on" : "To switch traffic to it", words: ["promote", release] },
       { purpose: "To remove it", words: ["abort", release] },
     ];
   if (outcome === "succeeded" || outcome === "refused" || rollback?.outcome === "succeeded") return [];

@@ -78,11 +78,12 @@ function historyTable(revisions: readonly Revision[], verbose = false): Span[][]
   ];
 }
 
-function outcomeOf({ outcome, good, restores, rollback, stoppedBy, ignoredFreeze }: Revision): Span {
+function outcomeOf({ outcome, good, restores, rollback, stoppedBy, ignoredFreeze, skippedChecks }: Revision): Span {
   const parts: string[] = [outcome];
   if (outcome === "succeeded" && !good) parts.push("not seen complete");
   if (stoppedBy) parts.push("stopped");
   if (ignoredFreeze) parts.push("ignored a freeze");
+  if (skippedChecks) parts.push("skipped checks");
   if (restores !== undefined) parts.push(`restores ${restores}`);
   if (rollback?.outcome === "succeeded") parts.push(`rolled back to ${rollback.toRevision}`);
   else if (rollback) parts.push(`rollback to ${rollback.toRevision} ${rollback.outcome}`);

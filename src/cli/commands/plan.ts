@@ -9,8 +9,9 @@ import {
   clusterFlags,
   createNamespaceFlag,
   inputFlags,
-  type OutputFlags,
   outputFlags,
+  type OutputFlags,
+  skipChecksFlag,
 } from "../flags.ts";
 import { runOperation } from "../run.ts";
 
@@ -26,6 +27,7 @@ export function planCommand(): Command {
       flag("--no-promote", "plan a deploy that is held before it switches traffic"),
       flag("--no-wait", "plan a deploy that verifies and prunes nothing"),
       createNamespaceFlag(),
+      skipChecksFlag(),
       ...inputFlags(),
       ...allowanceFlags(),
       ...clusterFlags(),

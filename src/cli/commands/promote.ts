@@ -2,13 +2,15 @@ import type { Command } from "commander";
 import type { PromoteOptions } from "../../commands/options.ts";
 import { defineCommand } from "../command.ts";
 import { ReleaseArgument } from "../config.ts";
+import { flag } from "../flag.ts";
 import {
   allowanceFlags,
   clusterFlags,
   ignoreFreezeFlag,
   onFailureFlag,
-  type OutputFlags,
   outputFlags,
+  type OutputFlags,
+  skipChecksFlag,
   verdictFlags,
 } from "../flags.ts";
 import { runOperation } from "../run.ts";
@@ -16,9 +18,12 @@ import { stepsAfterDeploy } from "./deploy.ts";
 
 export function promoteCommand(): Command {
   return defineCommand("promote", {
-    summary: "Switch traffic to a held blue-green version",
-    details: "It verifies the version again, switches its Services, lets the old pods drain, and removes them.",
+    summary: "Go on with a held blue-green or canary deploy",
+    details:
+      "It verifies the version again, takes its remaining steps, switches its Services, and removes the old pods after their drain.",
     flags: [
+      flag("--full", "skip the rest of a canary's steps and holds"),
+      skipChecksFlag(),
       onFailureFlag(),
       ignoreFreezeFlag(),
       ...verdictFlags(),
@@ -26,7 +31,10 @@ export function promoteCommand(): Command {
       ...clusterFlags(),
       ...outputFlags(),
     ],
-    examples: { "Finish what deploy --no-promote began": "promote shop -n prod" },
+    examples: {
+      "Finish what deploy --no-promote began": "promote shop -n prod",
+      "Give a canary all traffic now": "promote shop --full",
+    },
   })
     .addArgument(new ReleaseArgument("the release"))
     .action(async (release: string, flags: Omit<PromoteOptions, "release"> & OutputFlags) => {

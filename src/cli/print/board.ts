@@ -3,6 +3,7 @@ import type { Progress, TiderunEvent } from "../../model/events.ts";
 import { keyOf, type ObjectId } from "../../model/object.ts";
 import type { Problem } from "../../model/problem.ts";
 import type { Action, State } from "../../model/result.ts";
+import type { Observing } from "./traffic.ts";
 
 export type ProgressView = { show: (event: TiderunEvent) => void; stop: () => void };
 export type ViewOptions = { subject: string; verbose: boolean };
@@ -22,6 +23,8 @@ export type Board = {
   /** How many writes the plan has. */
   writes?: number | undefined;
   rollingBackTo?: number;
+  /** The canary step or watch period that is under way, and when its time is up. */
+  observing?: { event: Observing; endsAt: number } | undefined;
   rows: Map<string, Row>;
   problems: Problem[];
   warnings: Problem[];
@@ -38,7 +41,9 @@ function rowOf({ rows }: Board, object: ObjectId): Row {
 }
 
 export function record(board: Board, event: TiderunEvent): void {
-  if (event.type === "planned") board.writes = event.writes;
+  if (["stage", "rolling-back", "problem"].includes(event.type)) board.observing = undefined;
+  if (event.type === "observing") board.observing = { event, endsAt: Date.now() + event.remaining };
+  else if (event.type === "planned") board.writes = event.writes;
   else if (event.type === "stage") board.stage = event.name;
   else if (event.type === "problem") board.problems.push(event.problem);
   else if (event.type === "warning") board.warnings.push(event.warning);

@@ -4,6 +4,7 @@ import { nameOf } from "../../model/object.ts";
 import type { State } from "../../model/result.ts";
 import type { Board, Row } from "./board.ts";
 import { cut, type Line, type Span, styled, textOf } from "./text.ts";
+import { liveTrafficLines } from "./traffic.ts";
 import { elapsedText, headline, STATE_STYLE, stateCounts } from "./words.ts";
 
 const SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏";
@@ -42,7 +43,11 @@ export function frameLines(board: Board, size: { width: number; height: number }
     barWidth: narrow ? 10 : 20,
   };
 
-  const room = height - notices.length - 2;
+  const { observing } = board;
+  const traffic = observing
+    ? liveTrafficLines(observing.event, observing.endsAt - Date.now()).slice(0, Math.floor(height / 2))
+    : [];
+  const room = height - notices.length - traffic.length - 2;
   const chosen = new Map<Shown, Line[]>();
   let used = 0;
   for (const row of candidates.toSorted((a, b) => URGENCY[a.state] - URGENCY[b.state])) {
@@ -56,6 +61,7 @@ export function frameLines(board: Board, size: { width: number; height: number }
     // Rows keep their first order, so that they do not jump about as they finish.
     ...rows.flatMap((row) => chosen.get(row) ?? []),
     ...(hidden.length > 0 && chosen.size > 0 ? [[styled("dim", `  and ${stateCounts(hidden)}`)]] : []),
+    ...traffic,
     ...notices,
   ];
 }

@@ -4,6 +4,7 @@ import type { PlannedChange, PlanResult } from "../../model/result.ts";
 import { nameIn, planTotals, remarksOn, VERBS } from "./plan.ts";
 import { type Report, summaryLines } from "./summary.ts";
 import { counted, cut, type Line, linesOf, renderLine } from "./text.ts";
+import { plannedTrafficLines } from "./traffic.ts";
 import { placeText } from "./words.ts";
 
 /** The size limit, in bytes. GitHub allows a comment 65,536 characters, and this leaves room for a footer. */
@@ -21,7 +22,7 @@ export function markdownOf(report: Report): string {
   const summary = summaryLines(report);
   const room = MARKDOWN_LIMIT - RESERVE;
   if (!data || !("plan" in data)) return heading + fenced("text", summary, room);
-  const warnings = fenced("text", summary, room / 8);
+  const warnings = fenced("text", [...(data.plan.traffic ?? []).flatMap(plannedTrafficLines), ...summary], room / 8);
   return `${heading}**${planTotals(data.plan)}**\n\n${warnings}${changesText(data.plan, room - sizeOf(warnings))}`;
 }
 

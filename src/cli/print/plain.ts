@@ -5,6 +5,7 @@ import { groupBy } from "../../util/data.ts";
 import { type Board, emptyBoard, type ProgressView, record, type ViewOptions } from "./board.ts";
 import type { Output } from "./output.ts";
 import { counted, type Line, listed, type Span, styled, textOf } from "./text.ts";
+import { heartbeatTrafficLines, plainTrafficLines } from "./traffic.ts";
 import { elapsedText, headline, lastingLines, placeText, STATE_STYLE } from "./words.ts";
 
 const HEARTBEAT = 15_000;
@@ -62,6 +63,7 @@ export function plainView(output: Output, { subject, verbose }: ViewOptions): Pr
 function milestoneLines(event: TiderunEvent, subject: string, board: Board): Line[] {
   if (event.type === "started") return [[styled("bold", subject), ` in ${placeText(event)}`]];
   if (event.type === "stage") return [[styled("bold", `Stage ${event.name}`)]];
+  if (event.type === "observing") return plainTrafficLines(event, board.observing?.event, board.stage);
   if (event.type === "planned") {
     const counts = `${counted(event.writes, "change")}, ${event.unchanged} unchanged`;
     return [event.revision === undefined ? counts : `Revision ${event.revision}: ${counts}`];
@@ -112,9 +114,10 @@ function merged(changes: readonly ProgressLine[]): Line[] {
   });
 }
 
-function heartbeatLines({ rows }: Board): Line[] {
+function heartbeatLines({ rows, observing }: Board): Line[] {
   const waiting = [...rows.values()].filter(({ state }) => state === "waiting");
-  if (waiting.length === 0) return ["Still working"];
+  if (waiting.length === 0)
+    return observing ? heartbeatTrafficLines(observing.event, observing.endsAt - Date.now()) : ["Still working"];
   const rest = waiting.length - MAX_AWAITED;
   return [
     ...waiting.slice(0, MAX_AWAITED).map(({ object, detail }) => `Still waiting for ${nameOf(object)}: ${detail}`),

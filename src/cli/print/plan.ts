@@ -2,6 +2,7 @@ import { nameOf } from "../../model/object.ts";
 import type { Action, PlannedChange, PlanResult } from "../../model/result.ts";
 import type { Report } from "./summary.ts";
 import { diffSpan, type Line, linesOf, type Style, styled } from "./text.ts";
+import { plannedTrafficLines } from "./traffic.ts";
 import { placeText } from "./words.ts";
 
 export const VERBS: Record<Action, { sign: string; verb: string; style: Style }> = {
@@ -38,6 +39,7 @@ export function planLines(plan: PlanResult, report: Pick<Report, "subject" | "pl
   return [
     [styled("bold", subject), place ? ` in ${placeText(place)}` : ""],
     ...body,
+    ...(plan.traffic ?? []).flatMap((one) => ["", ...plannedTrafficLines(one)]),
     "",
     [styled("bold", planTotals(plan)), brief ? " -v shows the new objects in full." : ""],
   ];

@@ -1,5 +1,7 @@
 // A status as text: the releases, then the tree, then the findings.
 import { freezeText } from "../../model/freeze.ts";
+import { canaryText } from "../../model/canary.ts";
+import { nameOf } from "../../model/object.ts";
 import type { State } from "../../model/result.ts";
 import type { Finding, ReleaseStatus, StatusNode, StatusReport, StatusTree } from "../../model/status-report.ts";
 import { groupBy } from "../../util/data.ts";
@@ -61,7 +63,10 @@ function childLines(children: readonly StatusNode[], indent: string, verbose: bo
   return hidden.size > 0 ? [...lines, [styled("dim", rest)]] : lines;
 }
 
-function releaseLines({ name, latest, held, freeze, paused, lock }: ReleaseStatus, verbose: boolean): Line[] {
+function releaseLines(
+  { name, latest, held, canaries = [], freeze, paused, lock }: ReleaseStatus,
+  verbose: boolean,
+): Line[] {
   const { rollback } = latest ?? {};
   const aftermath =
     rollback &&
@@ -70,7 +75,9 @@ function releaseLines({ name, latest, held, freeze, paused, lock }: ReleaseStatu
       : `, and the rollback to ${rollback.toRevision} ended as ${rollback.outcome}`);
   const record = latest && `  revision ${latest.revision} ${latest.outcome}${aftermath ?? ""}`;
   const notes = [
-    held && `held before its switch: end it with tiderun promote ${name}, or tiderun abort ${name}`,
+    ...canaries.map((canary) => `${nameOf(canary.object)} is a canary at ${canaryText(canary)}`),
+    held &&
+      `${canaries.length > 0 ? "held" : "held before its switch"}: end it with tiderun promote ${name}, or tiderun abort ${name}`,
     freeze && `frozen ${freezeText(freeze)}`,
     paused.length > 0 && `paused: ${listed(paused, verbose ? Infinity : MAX_FACTS)}`,
     lock && `locked by ${lock.holder}${lock.stale ? ", which has stopped renewing: the next command takes over" : ""}`,

@@ -1,4 +1,5 @@
 // The closing summary: the cause, its evidence and a hint, then what was done about it. The verdict is the last word.
+import { canaryText } from "../../model/canary.ts";
 import { nameOf, type ObjectId } from "../../model/object.ts";
 import type { Problem } from "../../model/problem.ts";
 import type { Action, Outcome, ResourceResult, Result, RollbackResult } from "../../model/result.ts";
@@ -18,6 +19,7 @@ import {
   styled,
   withoutColors,
 } from "./text.ts";
+import { readingLine } from "./traffic.ts";
 import { STATE_STYLE, stateCounts } from "./words.ts";
 
 export type Report = {
@@ -72,6 +74,8 @@ export function summaryLines(report: Report): Line[] {
     ...problemBlocks(result.problems, verbose),
     readOnly || undone || changedNothing(result) ? [] : resourceLines(result, DEPLOY_WORDS, verbose),
     ...(result.rollback ? rollbackBlocks(result.rollback, verbose) : []),
+    // A check that failed or had no evidence is among the problems or the warnings.
+    (result.checks ?? []).filter(({ state }) => state === "passing" && result.outcome === "succeeded").map(readingLine),
     ...warnings,
     [verdictLine(report), ...freezeLines(result)],
     report.nextSteps.flatMap(({ purpose, commandLine }): Line[] => [
@@ -192,6 +196,10 @@ function isLeftOnNewVersion({ action, kind }: ResourceResult): boolean {
   return action === "kept" && kind !== "Job" && kind !== "Pod";
 }
 
+function heldText({ canaries: [canary] = [] }: Result): string {
+  return canary ? `is held at ${canaryText(canary)}` : "is verified, and held before its switch";
+}
+
 function verdictLine({ subject, result, readOnly, verified, elapsed }: Report): Line {
   const { outcome, revision, restored, rollback, resources } = result;
   const [style, ending] = ENDINGS[outcome];
@@ -200,10 +208,7 @@ function verdictLine({ subject, result, readOnly, verified, elapsed }: Report): 
   const opening =
     success && !verified
       ? styled("yellow", `? ${subject} was applied, and not verified`)
-      : styled(
-          style,
-          `${success ? "✔" : "✖"} ${subject} ${result.held ? "is verified, and held before its switch" : ending}`,
-        );
+      : styled(style, `${success ? "✔" : "✖"} ${subject} ${result.held ? heldText(result) : ending}`);
   if (readOnly) return [opening];
 
   const facts = [

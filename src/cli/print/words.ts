@@ -60,6 +60,7 @@ export function lastingLines(event: TiderunEvent): Line[] {
     case "applied":
     case "health":
     case "scaled":
+    case "observing":
     case "warning":
     case "problem":
     case "status":

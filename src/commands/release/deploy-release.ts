@@ -16,6 +16,7 @@ import { CREATED_FOR, MANAGER } from "../../model/marks.ts";
 import { locationOf, Refusal, refuseIfAny } from "../../model/problem.ts";
 import type { Head } from "../../model/record.ts";
 import { TYPES } from "../../model/resource-type.ts";
+import { targetProblems } from "../../plan/check-targets.ts";
 import { inRelease, type ReleaseSession, storeOf, withLock } from "../../release/access.ts";
 import { authorOf } from "../../release/author.ts";
 import { deployLedger } from "../../release/deploy-ledger.ts";
@@ -66,8 +67,10 @@ export async function loadRelease(
     const message = `${subject} the namespace ${namespace}, which wins over -n ${options.namespace}`;
     if (first) warnOf(session, [{ code: "other-namespace", ...locationOf(first), message }]);
   }
-  if (input.problems.length === 0) warnOf(session, unmatchedRules(judging?.health ?? [], input.manifests));
-  const loaded = await withGivenFiles({ ...input, judging }, options.files);
+  const isWhole = input.problems.length === 0;
+  if (isWhole) warnOf(session, unmatchedRules(judging?.health ?? [], input.manifests));
+  const problems = isWhole ? targetProblems(judging?.checks ?? [], input.manifests, session.namespace) : input.problems;
+  const loaded = await withGivenFiles({ ...input, problems, judging }, options.files);
   if (options.plan === undefined) return loaded;
   const { approvalOf } = await import("./approval.ts");
   return { ...loaded, approval: await approvalOf(session, options.plan, loaded, options) };
@@ -90,6 +93,7 @@ async function runDeploy(
     charts: input.charts,
     encrypted: input.encrypted,
     historyMax: options.historyMax,
+    skipChecks: options.skipChecks,
     onFreeze: { isPlan: mode === "preview", ignoreFreeze: options.ignoreFreeze, mayIgnore: true },
   });
   const profile = deployProfile(ledger, options);

@@ -18,5 +18,9 @@ export async function heldIn({ store, head }: ReleaseRecord, action: string): Pr
   )
     return latest;
   const message = `there is no held deploy to ${action}${latest ? `: revision ${latest.revision} ended as ${latest.outcome}` : ""}`;
-  throw new Refusal({ code: "not-held", message, hint: "A blue-green deploy is held by --no-promote." });
+  throw new Refusal({
+    code: "not-held",
+    message,
+    hint: "A deploy is held by --no-promote, or by a canary's hold step.",
+  });
 }

@@ -2,6 +2,7 @@
 import type { SnapshotIndex } from "../../health/findings/snapshot-index.ts";
 import { isHeldByPause } from "../../health/rollout.ts";
 import { type Freeze, freezeOf } from "../../model/freeze.ts";
+import { canaryProgressOf } from "../../model/canary.ts";
 import { isCustom, isKind, isRolling } from "../../model/kinds.ts";
 import { headNameOf, RECORD_LABEL, RELEASE_LABEL, RELEASE_MARK, type ReleaseId } from "../../model/marks.ts";
 import { controllerUidOf, type KubeObject, nameOf } from "../../model/object.ts";
@@ -59,6 +60,7 @@ export function releasesOf(
   const marks = new Set([...heads.keys(), ...members.keys()].filter((mark) => mark !== undefined));
   return [...marks].toSorted().map((mark) => {
     const [namespace = "", name = ""] = mark.split("/");
+    const canaries = (members.get(mark) ?? []).flatMap(canaryProgressOf);
     const last = heads.get(mark)?.head?.revisions.at(-1);
     return {
       name,
@@ -66,6 +68,7 @@ export function releasesOf(
       latest: last && { revision: last.revision, outcome: last.outcome, time: last.time, rollback: last.rollback },
       held: last?.outcome === "held",
       freeze: heads.get(mark)?.freeze,
+      ...(canaries.length > 0 && { canaries }),
       paused: (members.get(mark) ?? [])
         .filter((object) => isRolling(object) && (at(object, "spec", "paused") === true || isHeldByPause(object)))
         .map(nameOf),

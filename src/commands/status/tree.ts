@@ -2,7 +2,8 @@
 import { runsPods, type SnapshotIndex } from "../../health/findings/snapshot-index.ts";
 import { healthIn } from "../../health/findings/verdict.ts";
 import { isLeaving } from "../../health/pod.ts";
-import { INGRESS, backendsOf } from "../../model/ingress.ts";
+import { canaryMarkOf, canaryText } from "../../model/canary.ts";
+import { backendsOf, INGRESS } from "../../model/ingress.ts";
 import { isKind, isRolling, isTask, type Pod, type Service } from "../../model/kinds.ts";
 import { ACTIVE } from "../../model/marks.ts";
 import type { KubeObject } from "../../model/object.ts";
@@ -41,6 +42,8 @@ function factsOf(object: KubeObject): string[] {
     const fields = ["minAvailable", "maxUnavailable"].filter((field) => at(object, "spec", field) !== undefined);
     return fields.map((field) => `${field} ${spec(field)}`);
   }
+  const canary = canaryMarkOf(object);
+  if (canary) return [`canary at ${canaryText(canary)}`];
   const traffic = object.metadata.annotations?.[ACTIVE];
   if (traffic) return [traffic === "true" ? "has the traffic" : traffic];
   // A rolling workload's images are shown on its revisions.

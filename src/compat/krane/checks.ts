@@ -72,11 +72,11 @@ export function isIgnoredByKrane({ code, object = "", message }: Problem): boole
 
 export function releaseOnlyProblems(desired: readonly Desired[]): Problem[] {
   return desired
-    .filter(({ settings }) => settings.strategy === "blue-green")
+    .filter(({ settings }) => settings.strategy !== undefined)
     .map((one) => ({
       code: "invalid-annotation",
       ...locationOf(one),
-      message: "tiderun.dev/strategy: blue-green needs a release, and a krane deploy keeps none",
+      message: "tiderun.dev/strategy needs a release, and a krane deploy keeps none",
       hint: "Use tiderun deploy, or remove the annotation.",
     }));
 }

@@ -1,7 +1,7 @@
 // The `apply` step: writes changes side by side, after checking those whose dry run had to wait until now.
 
 import { ApiError, isRejected } from "../../kube/api-error.ts";
-import { beforeWrite, beginEach, type Runtime } from "../../kube/runtime.ts";
+import { addressOf, beforeWrite, beginEach, type Runtime } from "../../kube/runtime.ts";
 import { isCustom, isKind, isTask } from "../../model/kinds.ts";
 import { idOf, type Key, type KubeObject } from "../../model/object.ts";
 import { locationOf, type Problem, Refusal, refuseIfAny } from "../../model/problem.ts";
@@ -69,6 +69,12 @@ async function makeRoom(runtime: Runtime, change: Change, live: KubeObject): Pro
   refuseIfAny(await awaitGone(runtime, [removal], DELETION_LIMIT));
 }
 
+/** The change with its live object as this run's edits have left it, so that the apply takes those away. */
+async function asEdited({ runtime, journal }: Run, change: Change): Promise<Change> {
+  if (!change.steered || !journal.attempted.has(change.key)) return change;
+  return { ...change, live: await runtime.cluster.get(addressOf(change.type, idOf(change.toApply)), runtime) };
+}
+
 async function write(run: Run, change: Change, proceed: () => Promise<void>): Promise<KubeObject> {
   const { runtime, policy, journal, watcher, sentAt } = run;
   const { key, live, action } = change;
@@ -85,7 +91,8 @@ async function write(run: Run, change: Change, proceed: () => Promise<void>): Pr
 
   try {
     if (action === "replaced" && live) await beforeSend(false).then(() => makeRoom(runtime, change, live));
-    else await retryWhileNotReady(run, change, () => takeOver(runtime, change, { beforeSend }));
+    else
+      await retryWhileNotReady(run, change, async () => takeOver(runtime, await asEdited(run, change), { beforeSend }));
     await restoreCount(runtime, change, { beforeSend });
     const final = action === "replaced" ? asReplacement(change) : change;
     const stored = await retryWhileNotReady(run, change, () => applyChange(runtime, final, policy, { beforeSend }));

@@ -15,7 +15,7 @@ import { checksumOf } from "./format.ts";
 import { chosenNames, replacerFor, type StandIns, withoutHashSuffix } from "./generated.ts";
 import { liveView, manifestView, mapTexts, type Viewing } from "./views.ts";
 
-export type BoundFlags = ApplyPolicy & { createNamespace?: boolean };
+export type BoundFlags = ApplyPolicy & { skipChecks?: boolean; createNamespace?: boolean };
 
 /** What a plan is bound to besides its objects and steps. */
 export type Binding = Pick<SavedPlan, "release" | "namespace" | "after" | "keyedBy"> &
@@ -52,6 +52,7 @@ function flagsOf(flags: BoundFlags): string[] {
     "--no-wait": flags.wait === false,
     "--prune-data": flags.pruneData,
     "--resume": flags.resume,
+    "--skip-checks": flags.skipChecks,
     "--yes": flags.yes,
   };
   return Object.entries(given).flatMap(([name, isGiven]) => (isGiven ? name : []));
@@ -125,7 +126,7 @@ function canonical(value: unknown, replace: Viewing["replace"]): unknown {
 }
 
 /** Which waits a plan has depends on the status of objects. A prune is always last, and its objects are bound already. */
-const UNBOUND_STEPS: readonly Step["type"][] = ["await", "await-tasks", "replace-pods", "prune"];
+const UNBOUND_STEPS: readonly Step["type"][] = ["await", "await-tasks", "replace-pods", "scale", "prune"];
 
 /** Each bound step with its place in the order. An apply counts once for each object that it changes. */
 function placedSteps({ steps, changes }: Plan): { place: number; type: string; stage?: string }[] {
@@ -135,7 +136,11 @@ function placedSteps({ steps, changes }: Plan): { place: number; type: string; s
     const before = Math.max(0, ...after.map((one) => places.get(one) ?? 0));
     let parts: (typeof work)[] = UNBOUND_STEPS.includes(work.type) ? [] : [work];
     if (work.type === "apply") parts = work.keys.filter(isWritten).map((key) => ({ ...work, keys: [key] }));
-    if (work.type === "route") parts = [{ ...work, keys: work.keys.filter(isWritten) }];
+    // Shares, sizes and baselines follow an autoscaler's count and the time. The manifests that they come from are bound.
+    if (work.type === "route")
+      parts = [{ type: "route", stage: work.stage, keys: work.keys.filter(isWritten), routes: [] }];
+    if (work.type === "observe") parts = [{ type: "observe", stage: work.stage, keys: work.keys, for: work.for }];
+    if (work.type === "hold") parts = [{ type: "hold" }];
     places.set(id, parts.length > 0 ? before + 1 : before);
     return parts.map((part) => ({ ...part, place: before + 1 }));
   });

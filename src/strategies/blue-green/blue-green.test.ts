@@ -6,7 +6,7 @@ import { ACTIVE, VERSION } from "../../model/marks.ts";
 import { nameOf, withAnnotations } from "../../model/object.ts";
 import { findRemovals } from "../../plan/removals.ts";
 import type { ApplyPolicy, LiveState } from "../../plan/types.ts";
-import { blueGreen } from "./steps.ts";
+import { rollout } from "../rollout.ts";
 import { prepareSwitches } from "./switches.ts";
 import { versionDeployments } from "./transform.ts";
 
@@ -86,7 +86,7 @@ function stepsOf(manifests: any[], state: LiveState, policy: ApplyPolicy): strin
   const wanted = changesOf(manifests, state, policy);
   const found = findRemovals(wanted, state, { discovery: DISCOVERY, claimOwners: new Map() }, policy);
   const { changes, removals } = prepareSwitches({ changes: wanted, removals: found.removals }, state);
-  const plan = planOf(changes, removals, policy, { strategies: [blueGreen] });
+  const plan = planOf(changes, removals, policy, { strategies: [rollout] });
   const words = plan.steps.flatMap((step) => {
     if (step.type === "await") return [];
     if (step.type === "route") return step.keepsTraffic ? "pin" : "switch";
@@ -130,7 +130,7 @@ test("a drain does not count against the timeout", () => {
   const changes = changesOf(v2, active);
   const { removals } = findRemovals(changes, active, { discovery: DISCOVERY, claimOwners: new Map() }, {});
   const prepared = prepareSwitches({ changes, removals }, active);
-  const { steps } = planOf(prepared.changes, prepared.removals, {}, { strategies: [blueGreen], timeout: 4000 });
+  const { steps } = planOf(prepared.changes, prepared.removals, {}, { strategies: [rollout], timeout: 4000 });
   const deadlines = steps.filter(({ deadline }) => deadline).map(({ type, deadline }) => `${type} ${deadline}`);
   expect(deadlines).toEqual(["await 4000", "observe 14000", "await 14000"]);
 });

@@ -1,23 +1,13 @@
-// The blue-green strategy: the work around a switch of traffic.
+// The work around a switch of all traffic from one version to another.
 
 import { settingsOf } from "../../model/annotations.ts";
+import { canaryMarkOf } from "../../model/canary.ts";
 import { ACTIVE } from "../../model/marks.ts";
 import { idOf, type KubeObject } from "../../model/object.ts";
-import { TYPES } from "../../model/resource-type.ts";
-import { needs } from "../../plan/permissions.ts";
-import type { Route, StagedWork } from "../../plan/steps.ts";
-import type { Changes, Strategy, StrategyWork } from "../../plan/strategy.ts";
-import { type ApplyPolicy, type Change, keysOf, type Removal } from "../../plan/types.ts";
-import { awaitWork, writeWork } from "../../plan/work.ts";
+import type { Fallback, Route, StagedWork } from "../../plan/steps.ts";
+import { type Change, keysOf, type Removal } from "../../plan/types.ts";
 import { groupBy } from "../../util/data.ts";
-import {
-  contestedConfig,
-  isVersioned,
-  prepareSwitches,
-  selectsPodsOf,
-  switchesOf,
-  type TrafficSwitch,
-} from "./switches.ts";
+import { contestedConfig, isVersioned, selectsPodsOf, type TrafficSwitch } from "./switches.ts";
 
 const DEFAULT_DRAIN = 10_000;
 
@@ -29,35 +19,47 @@ function routeTo(deployment: KubeObject, services: KubeObject[], from?: KubeObje
 const liveOf = (changes: readonly Change[]): KubeObject[] => changes.flatMap(({ live }) => live ?? []);
 
 const wasServing = ({ serving, others }: TrafficSwitch): Removal[] =>
-  others.filter((other) => serving.includes(other) || other.live.metadata.annotations?.[ACTIVE] !== undefined);
+  others.filter(
+    (other) =>
+      serving.includes(other) ||
+      other.live.metadata.annotations?.[ACTIVE] !== undefined ||
+      (canaryMarkOf(other.live)?.share ?? 0) > 0,
+  );
 
-function drainWork(switches: readonly TrafficSwitch[], fallback: Route[]): StagedWork[] {
-  const drained = switches.filter((one) => wasServing(one).length > 0);
-  if (drained.length === 0) return [];
-  const drainOf = (one: TrafficSwitch): number =>
-    one.to.settings.drain ?? settingsOf(wasServing(one)[0]?.live ?? one.to.toApply).drain ?? DEFAULT_DRAIN;
-  const keys = drained.filter(({ from }) => from).map(({ to }) => to.key);
-  return [{ type: "observe", stage: "drain", keys, for: Math.max(...drained.map(drainOf)), fallback }];
+/** How long the versions that had traffic stay, if there are any. */
+export function drainOf(switches: readonly TrafficSwitch[]): number | undefined {
+  const drains = switches.flatMap((one) =>
+    wasServing(one)
+      .slice(0, 1)
+      .map(({ live }) => one.to.settings.drain ?? settingsOf(live).drain ?? DEFAULT_DRAIN),
+  );
+  return drains.length > 0 ? Math.max(...drains) : undefined;
 }
 
-function deleteWork(switches: readonly TrafficSwitch[]): StagedWork[] {
+/** A drain during which no version takes over. */
+export function drainWork(switches: readonly TrafficSwitch[]): StagedWork[] {
+  const drain = drainOf(switches);
+  return drain === undefined ? [] : [{ type: "observe", stage: "drain", keys: [], for: drain }];
+}
+
+export function deleteWork(switches: readonly TrafficSwitch[]): StagedWork[] {
   const keys = keysOf(switches.flatMap(({ others }) => others).filter(({ keep }) => !keep));
   return keys.length > 0 ? [{ type: "delete", keys }] : [];
 }
 
 /** Ties the Services that would select both versions to the old one, before the new one has pods. */
-function pinWork(moving: readonly TrafficSwitch[]): StagedWork[] {
+export function pinWork(moving: readonly TrafficSwitch[]): StagedWork[] {
   const routes = moving.flatMap(({ to, from, services }) => {
     const shared = liveOf(services).filter(
       (live) => from && selectsPodsOf(live, to.toApply) && selectsPodsOf(live, from.live),
     );
     return from && shared.length > 0 ? [routeTo(from.live, shared)] : [];
   });
-  return routes.length > 0 ? [{ type: "route", keys: [], routes, fallback: [], keepsTraffic: true }] : [];
+  return routes.length > 0 ? [{ type: "route", keys: [], routes, isPartial: true, keepsTraffic: true }] : [];
 }
 
 /** Removes the versions that never had traffic, and stops. */
-function holdWork(switches: readonly TrafficSwitch[]): StagedWork[] {
+export function holdWork(switches: readonly TrafficSwitch[]): StagedWork[] {
   const keys = keysOf(switches.flatMap((one) => one.others.filter((other) => !wasServing(one).includes(other))));
   return [...(keys.length > 0 ? [{ type: "prune" as const, stage: "prune", keys }] : []), { type: "hold" }];
 }
@@ -74,14 +76,24 @@ function stateOf({ to, from }: TrafficSwitch): "called-off" | "moving" | "moved"
   return to.live?.metadata.annotations?.[ACTIVE] === "true" ? "moved" : "moving";
 }
 
-function switchWork({ changes, removals }: Changes, policy: ApplyPolicy): StrategyWork {
-  const states = groupBy(switchesOf(changes, removals), stateOf);
-  const [calledOff = [], moving = [], moved = []] = (["called-off", "moving", "moved"] as const).map((state) =>
-    states.get(state),
-  );
-  const switches = [...moving, ...moved];
-  const isHeld = policy.promote === false && moving.length > 0;
+export function byState(switches: readonly TrafficSwitch[]): Record<"calledOff" | "moving" | "moved", TrafficSwitch[]> {
+  const states = groupBy(switches, stateOf);
+  return {
+    calledOff: states.get("called-off") ?? [],
+    moving: states.get("moving") ?? [],
+    moved: states.get("moved") ?? [],
+  };
+}
 
+/** What is written with the switch, what only after the drain, and the versions that must be gone before that. */
+export type Withheld = { switched: Change[]; late: Change[]; inTheWay: TrafficSwitch[] };
+
+export function withheldFor(
+  moving: readonly TrafficSwitch[],
+  switches: readonly TrafficSwitch[],
+  changes: readonly Change[],
+  isHeld: boolean,
+): Withheld {
   // A Service cannot select "no version", so it is tied to the plain Deployment's pods until the versions are gone.
   const untied = switches
     .filter(({ to }) => !isVersioned(to.toApply))
@@ -95,7 +107,18 @@ function switchWork({ changes, removals }: Changes, policy: ApplyPolicy): Strate
   const inTheWay = switches.filter(
     ({ to, from }) => !isVersioned(to.toApply) || (from && !isVersioned(from.live) && late.length > 0),
   );
+  return { switched, late, inTheWay };
+}
 
+export function switchBack(moving: readonly TrafficSwitch[]): Route[] {
+  return moving.flatMap(({ to, from, services }) => (from ? [routeTo(from.live, liveOf(services), to.toApply)] : []));
+}
+
+export function switchWork(
+  moving: readonly TrafficSwitch[],
+  switched: readonly Change[],
+  fallback: Fallback,
+): StagedWork[] {
   const routes = moving.map(({ to, from, services }) =>
     routeTo(
       to.toApply,
@@ -103,32 +126,6 @@ function switchWork({ changes, removals }: Changes, policy: ApplyPolicy): Strate
       from?.live,
     ),
   );
-  const fallback = moving.flatMap(({ to, from, services }) =>
-    from ? [routeTo(from.live, liveOf(services), to.toApply)] : [],
-  );
   const keys = keysOf(switched.filter(({ write }) => write));
-  return {
-    withheld: keysOf([...switched, ...late]),
-    beforeMain: [...drainWork(calledOff, []), ...deleteWork(calledOff), ...pinWork(moving)],
-    afterTasks: [
-      ...(isHeld ? holdWork(switches) : []),
-      ...(moving.length > 0 ? [{ type: "route" as const, stage: "switch", keys, routes, fallback }] : []),
-      ...drainWork(switches, fallback),
-      ...deleteWork(inTheWay),
-      ...writeWork("switch", late),
-      ...awaitWork([...switched, ...late]),
-    ],
-  };
+  return moving.length > 0 ? [{ type: "route", stage: "switch", keys, routes, fallback }] : [];
 }
-
-export const blueGreen: Strategy = {
-  adjust: prepareSwitches,
-  work: switchWork,
-  canHold: ({ changes, removals }) =>
-    changes.some(({ toApply }) => isVersioned(toApply)) ||
-    switchesOf(changes, removals).some((one) => stateOf(one) === "moving"),
-  permissions: ({ changes, removals }) =>
-    switchesOf(changes, removals).flatMap(({ to, from }) =>
-      from ? needs(["list"], TYPES.EndpointSlice, to.object.metadata.namespace) : [],
-    ),
-};

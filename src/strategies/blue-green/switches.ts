@@ -1,7 +1,8 @@
 // Works out, from the live objects alone, where traffic is and where it should go. So any command can go on from
 // wherever another stopped.
+import { canaryMarkOf } from "../../model/canary.ts";
 import { isKind } from "../../model/kinds.ts";
-import { ACTIVE, PREVIEW_OF, VERSION_OF } from "../../model/marks.ts";
+import { ACTIVE, PREVIEW_OF, VERSION, VERSION_OF } from "../../model/marks.ts";
 import { type KubeObject, nameOf } from "../../model/object.ts";
 import { podLabelsOf, templateOf } from "../../model/pod-template.ts";
 import { locationOf, type Problem } from "../../model/problem.ts";
@@ -12,7 +13,7 @@ import { configKeysOf } from "../../plan/config-mark.ts";
 import { hasAppliedReplicas } from "../../plan/managers.ts";
 import type { Changes } from "../../plan/strategy.ts";
 import type { Change, LiveState, Removal } from "../../plan/types.ts";
-import { at, groupBy, numberAt, withValue } from "../../util/data.ts";
+import { at, fieldsAt, groupBy, numberAt, withValue } from "../../util/data.ts";
 
 export type TrafficSwitch = {
   /** The Deployment that should have the traffic. It has no version when blue-green is being given up. */
@@ -21,6 +22,8 @@ export type TrafficSwitch = {
   others: Removal[];
   serving: Removal[];
   from?: Removal;
+  /** The canaries among the others that never got all of the traffic. */
+  abandoned: Removal[];
   /** The Services that will select it, apart from the preview. */
   services: Change[];
   /** Autoscalers and disruption budgets. */
@@ -48,6 +51,12 @@ export function selectsPodsOf(selecting: KubeObject | undefined, deployment: Kub
   const rest = selector?.filter(({ key }) => key !== TEMPLATE_HASH);
   // Only a Deployment with no version is ever singled out by its ReplicaSet's hash.
   return matches(rest, podLabelsOf(deployment)) && !(rest?.length !== selector?.length && isVersioned(deployment));
+}
+
+/** A Service as it would be if it selected every version. */
+export function withoutVersion(service: KubeObject): KubeObject {
+  const { [VERSION]: _version, [TEMPLATE_HASH]: _hash, ...selector } = fieldsAt(service, "spec", "selector");
+  return withValue(service, ["spec", "selector"], selector);
 }
 
 export function switchesOf(changes: readonly Change[], removals: readonly Removal[]): TrafficSwitch[] {
@@ -79,13 +88,20 @@ export function switchesOf(changes: readonly Change[], removals: readonly Remova
       hasTraffic(removal) &&
       !changes.some(({ toApply }) => isKind(toApply, "Deployment.apps") && appOf(toApply) === appOf(removal.live));
     const others = [...versions, ...(isVersioned(to.toApply) ? deployments.filter(isFormerName) : [])];
-    const serving = others.filter(hasTraffic);
+    const isShared = (canary: Removal): boolean =>
+      liveServices.some((service) =>
+        [to.live, ...others.map(({ live }) => live)].some(
+          (other) => other && other !== canary.live && selectsPodsOf(service, other),
+        ),
+      );
+    const abandoned = others.filter((other) => canaryMarkOf(other.live) && (!hasTraffic(other) || isShared(other)));
+    const serving = others.filter((other) => hasTraffic(other) && !abandoned.includes(other));
     const dependents = changes.filter(({ toApply }) =>
       targetPathOf(toApply)
         ? scaleTargetOf(toApply) === to.key
         : isKind(toApply, "PodDisruptionBudget.policy") && selectsPodsOf(toApply, to.toApply),
     );
-    return [{ to, others, serving, from: serving[0], services, dependents }];
+    return [{ to, others, serving, from: serving[0], abandoned, services, dependents }];
   });
 }
 

@@ -1,4 +1,4 @@
-// Turns each blue-green Deployment into one that is named for its version, and points what refers to it there.
+// Turns each blue-green or canary Deployment into one that is named for its version, and points what refers to it there.
 import { isKind, isWorkload } from "../../model/kinds.ts";
 import { PREVIEW_OF, VERSION, VERSION_OF } from "../../model/marks.ts";
 import { keyOf, type KubeObject, nameOf, withAnnotations, withLabels } from "../../model/object.ts";
@@ -22,7 +22,7 @@ const renamed = (object: KubeObject, name: string): KubeObject => withValue(obje
 const reshaped = (desired: Desired, object: KubeObject): Desired => toDesired({ ...desired, object }, desired.type);
 
 export function wantsVersioning({ object, settings }: Desired): boolean {
-  return settings.strategy === "blue-green" && object.metadata.annotations?.[VERSION_OF] === undefined;
+  return settings.strategy !== undefined && object.metadata.annotations?.[VERSION_OF] === undefined;
 }
 
 const REFERRING: Readonly<Record<string, string>> = {
@@ -117,6 +117,20 @@ function previewOf({ plain, versioned, version }: Versioned, services: readonly 
   ];
 }
 
+/** A canary's own Service beside each of the Deployment's, so that a route can give the version a weight. */
+function ownServicesOf({ plain, version }: Versioned, services: readonly KubeObject[]): Desired[] {
+  if (plain.settings.strategy !== "canary") return [];
+  return services.flatMap((service) => {
+    const { name, namespace } = service.metadata;
+    const annotations = { [PREVIEW_OF]: plain.object.metadata.name, [VERSION_OF]: name };
+    const ports = itemsAt(service, "spec", "ports").map(({ nodePort: _nodePort, ...port }) => port);
+    const spec = { selector: { ...fieldsAt(service, "spec", "selector"), [VERSION]: version }, ports };
+    const metadata = { name: suffixed(name, version, 63), namespace, annotations };
+    const object = { apiVersion: "v1", kind: "Service", metadata, spec };
+    return ports.length > 0 ? [toDesired({ object, source: plain.source }, TYPES.Service)] : [];
+  });
+}
+
 export function versionDeployments(
   all: readonly Desired[],
   salt: string,
@@ -154,7 +168,7 @@ export function versionDeployments(
         code: "early-traffic",
         ...locationOf(desired),
         message,
-        hint: "Give each its own Service, or do without blue-green.",
+        hint: "Give each its own Service, or do without tiderun.dev/strategy.",
       });
     }
     return desired;
@@ -167,13 +181,14 @@ export function versionDeployments(
       other.metadata.namespace === object.metadata.namespace &&
       matches(selectorOf(other), podLabelsOf(object)) &&
       textAt(other, "spec", "type") !== "ExternalName";
-    return [...one.copies, ...previewOf(one, all.map((desired) => desired.object).filter(isItsService))];
+    const services = all.map((desired) => desired.object).filter(isItsService);
+    return [...one.copies, ...previewOf(one, services), ...ownServicesOf(one, services)];
   });
   for (const taken of added.flatMap(({ key }) => byKey.get(key) ?? [])) {
     problems.push({
       code: "duplicate-object",
       ...locationOf(taken),
-      message: "blue-green generates an object of this name",
+      message: "tiderun.dev/strategy generates an object of this name",
       hint: "Rename or remove this one.",
     });
   }
