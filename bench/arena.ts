@@ -23,9 +23,13 @@ export type Setting = {
 
 export type Arena = {
   api: Api;
+  /** The administrator's, with no delay, for setting things up. */
+  kubeconfig: string;
   newNamespace: () => Promise<string>;
   /** Runs commands as the tools' account, untimed. */
   run: (...commands: string[][]) => Promise<unknown>;
+  /** Times commands once the machine is idle, and counts their requests. */
+  time: (commands: string[][]) => Promise<Omit<Sample, "tool" | "deploy">>;
   /** Times the deploys in order, in a new namespace unless one is given, and checks what each left. */
   deploys: (tool: Tool, shape: Shape, options?: { namespace?: string; only?: readonly Deploy[] }) => Promise<Sample[]>;
 };
@@ -44,7 +48,7 @@ async function accountToken(api: Api): Promise<string> {
   return (await api.send("POST", path, { spec: { expirationSeconds: 86_400 } })).status.token;
 }
 
-function arenaFor(api: Api, env: NodeJS.ProcessEnv, { scratch, idleWait }: Setting): Arena {
+function arenaFor(api: Api, kubeconfig: string, env: NodeJS.ProcessEnv, { scratch, idleWait }: Setting): Arena {
   const chart = join(scratch, "chart");
   const requestsSoFar = async (): Promise<number> =>
     Number(REQUEST_COUNT.exec(await api.send("GET", "/metrics"))?.[1] ?? 0);
@@ -57,13 +61,17 @@ function arenaFor(api: Api, env: NodeJS.ProcessEnv, { scratch, idleWait }: Setti
     return name;
   }
 
-  async function sample(tool: Tool, deploy: Deploy, app: App, namespace: string): Promise<Sample> {
-    writeChart(chart, yamlOf(app));
+  const time: Arena["time"] = async (commands) => {
     const before = await requestsSoFar();
     const wasIdle = await awaitIdle(idleWait);
-    const cost = await timed(tool.commands({ chart, namespace }), scratch, env);
+    const cost = await timed(commands, scratch, env);
+    return { ...cost, wasIdle, requests: (await requestsSoFar()) - before };
+  };
+
+  async function sample(tool: Tool, deploy: Deploy, app: App, namespace: string): Promise<Sample> {
+    writeChart(chart, yamlOf(app));
+    const { requests, wasIdle, ...cost } = await time(tool.commands({ chart, namespace }));
     await checkDeployed(api, namespace, app);
-    const requests = (await requestsSoFar()) - before;
     const size = `${app.parts * (app.configMaps + 3)} objects, ${app.parts * app.replicas} pods`;
     const notes = `${requests} requests, ${cost.megabytes.toFixed(0)} MB${wasIdle ? "" : ", machine busy"}`;
     process.stderr.write(`${tool.name}, ${size}, ${deploy}: ${cost.seconds.toFixed(2)} s, ${notes}\n`);
@@ -72,6 +80,8 @@ function arenaFor(api: Api, env: NodeJS.ProcessEnv, { scratch, idleWait }: Setti
 
   return {
     api,
+    kubeconfig,
+    time,
     newNamespace,
     run: (...commands) => timed(commands, scratch, env),
     async deploys(tool, shape, { namespace, only = DEPLOYS } = {}) {
@@ -98,7 +108,7 @@ export async function inArena<T>(setting: Setting, body: (arena: Arena) => Promi
     writeFileSync(kubeconfig, JSON.stringify(config), { mode: 0o600 });
     const caches = { KUBECACHEDIR: join(setting.scratch, "cache"), HELM_CACHE_HOME: join(setting.scratch, "helm") };
     const env = { ...withoutProxies(process.env), ...caches, PATH: cluster.path, KUBECONFIG: kubeconfig };
-    return await body(arenaFor(api, env, setting));
+    return await body(arenaFor(api, cluster.kubeconfig, env, setting));
   } finally {
     relay?.close();
     await stopCluster(cluster);

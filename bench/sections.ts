@@ -1,7 +1,10 @@
 // Each part of the benchmark. It resolves to its tables.
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
 import pLimit from "p-limit";
 import { until } from "../rig/shell.ts";
-import { OWN_SELECTOR, type Shape, shapeOf, SMALL } from "./app.ts";
+import { deploy as deployRelease } from "../src/commands/deploy.ts";
+import { OWN_SELECTOR, type Shape, shapeOf, SMALL, yamlOf } from "./app.ts";
 import { type Arena, type Deploy, DEPLOYS, inArena, type Sample, type Setting } from "./arena.ts";
 import { awaitIdle, median, timed } from "./measure.ts";
 import { count, figure, growthTable, raceTable, summarise, table } from "./tables.ts";
@@ -122,6 +125,43 @@ function crowd(plan: Plan): Promise<string> {
   });
 }
 
+/** Each release has a Deployment with one pod, a Service and their config. */
+function manyReleases(plan: Plan): Promise<string> {
+  const many = Math.ceil(200 * plan.scale);
+  return inArena(plan, async (arena) => {
+    const rows: { seconds: number; requests: number }[] = [];
+    const samples: Omit<Sample, "tool" | "deploy">[] = [];
+    for (const releases of [1, many]) {
+      const namespace = await arena.newNamespace();
+      await pLimit(4).map(Array(releases).keys(), async (index) => {
+        const release = `app-${index}`;
+        const file = join(plan.scratch, `${release}.yaml`);
+        writeFileSync(file, yamlOf({ ...TINY, changed: false }).replaceAll("part-0", release));
+        const { outcome, problems } = await deployRelease({
+          kubeconfig: arena.kubeconfig,
+          namespace,
+          release,
+          files: [file],
+          settle: 0,
+        });
+        if (outcome !== "succeeded") throw new Error(JSON.stringify(problems));
+      });
+      const runs = [];
+      for (let round = 0; round < plan.repeats; round++)
+        runs.push(await arena.time([[...plan.cli, "list", "-n", namespace]]));
+      samples.push(...runs);
+      rows.push({
+        seconds: median(runs.map(({ seconds }) => seconds)),
+        requests: median(runs.map(({ requests }) => requests)),
+      });
+    }
+    const [few, most] = rows as [(typeof rows)[0], (typeof rows)[0]];
+    const seconds = `${figure(most.seconds)} / ${figure(few.seconds)} = ${figure(most.seconds / few.seconds)}`;
+    const row = ["`list`", seconds, `${count(most.requests)} / ${count(few.requests)}`];
+    return table(`${count(many)} releases against one`, ["Command", "Seconds", "Requests"], [row], samples);
+  });
+}
+
 /** By name, the measurements of each section. */
 export const SECTIONS: Record<string, (plan: Plan) => (() => Promise<string>)[]> = {
   "start-up": (plan) => [() => startUp(plan)],
@@ -130,4 +170,5 @@ export const SECTIONS: Record<string, (plan: Plan) => (() => Promise<string>)[]>
   crowd: (plan) => [() => crowd(plan)],
   objects: (plan) => [() => moreObjects(plan)],
   pods: (plan) => [() => morePods(plan)],
+  releases: (plan) => [() => manyReleases(plan)],
 };

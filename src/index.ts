@@ -48,3 +48,6 @@ export type { ChartSource } from "./sources/options.ts";
 export type * from "./model/status-report.ts";
 export { exportManifests, type ExportOptions, type ExportResult } from "./commands/export.ts";
 export { status, type StatusOptions, type StatusResult } from "./commands/status.ts";
+export { drift, type DriftResult } from "./commands/drift.ts";
+export type * from "./model/drift.ts";
+export { list, type ListedRelease, type ListOptions, type ListResult } from "./commands/list.ts";

@@ -36,7 +36,7 @@ const GATHER_FOR = 250;
 const REFRESH_EVERY = 10_000;
 
 /** Refuses a namespace that does not exist. A mistyped one would otherwise look healthy. */
-async function checkNamespace({ cluster, namespace, signal }: Session): Promise<void> {
+export async function checkNamespace({ cluster, namespace, signal }: Session): Promise<void> {
   try {
     if (await cluster.get({ type: TYPES.Namespace, name: namespace }, { signal })) return;
   } catch (error) {

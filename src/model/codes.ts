@@ -177,6 +177,7 @@ export const PROBLEM_CODES = {
   "missing-requests": "An autoscaler measures a share of a request that a container does not make.",
   "blocks-eviction": "A disruption budget allows no eviction even when every pod is healthy.",
   "recent-restart": "A container was restarted in the last 10 minutes.",
+  drifted: "An object differs from what its release deployed.",
   "object-missing": "An object that the release deployed is no longer in the cluster.",
   "not-exported": "Something that the exported objects need is not among them.",
   "not-portable": "An exported object is tied to the namespace or the cluster that it came from.",

@@ -27,7 +27,7 @@ export type StatusNode = {
 };
 
 export type StatusTree = {
-  /** Ingresses, then the Services that none of them routes to. */
+  /** Ingresses and Gateway API routes, then the Services that none of them routes to. */
   exposed: StatusNode[];
   jobs: StatusNode[];
   /** Workloads and bare pods that no Service selects. */

@@ -6,6 +6,10 @@ import type { Desired, LiveState } from "./types.ts";
 const SCALERS = ["HorizontalPodAutoscaler.autoscaling", "ScaledObject.keda.sh"];
 const SCALER_MANAGER = /keda|scaler/i;
 
+export function scalesReplicas(object: KubeObject): boolean {
+  return isKind(object, ...SCALERS);
+}
+
 /** Where an autoscaler of any sort names its workload. */
 export function targetPathOf(object: KubeObject): string[] | undefined {
   if (isKind(object, ...SCALERS)) return ["spec", "scaleTargetRef"];
@@ -45,7 +49,7 @@ export function autoscaledTest(
   all: readonly Desired[],
   { autoscalers, inventory }: LiveState,
 ): (workload: KubeObject) => boolean {
-  const wanted = all.map(({ object }) => object).filter((object) => isKind(object, ...SCALERS));
+  const wanted = all.map(({ object }) => object).filter(scalesReplicas);
   const foreign = autoscalers?.filter((autoscaler) => !inventory.has(keyOf(autoscaler))) ?? [];
   const targets = new Set([...wanted, ...foreign].map(scaleTargetOf));
   const isAutoscaler = (manager: string): boolean =>

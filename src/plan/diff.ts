@@ -61,8 +61,15 @@ export function diffOf({ live, dryRunResult, toApply, action }: Change, redactor
   const guides = [declared, toApply];
   const shown = (object: KubeObject): KubeObject =>
     comparable(Object.assign({ apiVersion: "", kind: "", metadata: object.metadata }, within(object, guides)));
-  const before = live && shown(live);
-  const after = shown(action === "updated" && dryRunResult ? dryRunResult : toApply);
+  return objectDiff(
+    live && shown(live),
+    shown(action === "updated" && dryRunResult ? dryRunResult : toApply),
+    redactor,
+  );
+}
+
+/** A unified diff of two states of an object, with the values of Secrets masked. */
+export function objectDiff(before: KubeObject | undefined, after: KubeObject, redactor: Redactor): string {
   const withoutCopies = objectMasker(redactor);
   const text = (object: KubeObject | undefined, other: KubeObject | undefined, side: string): string =>
     object ? toYaml(withSortedKeys(withoutCopies(masked(object, other, side)))) : "";

@@ -33,6 +33,7 @@ export function startInformer(
   { cluster, clock, signal }: ReadOnlyRuntime,
   collection: Collection,
   handlers: InformerHandlers,
+  keepsOwners: (object: KubeObject) => boolean = () => false,
 ): Informer {
   let onListed = (): void => {};
   let initial = true;
@@ -48,7 +49,7 @@ export function startInformer(
     const previous = informer.objects.get(uid);
     if (!deleted && previous?.metadata.resourceVersion === object.metadata.resourceVersion) return;
     // Drops managedFields. No health rule reads them, and they are half of a pod's size.
-    object.metadata.managedFields = undefined;
+    if (!keepsOwners(object)) object.metadata.managedFields = undefined;
     if (previous) informer.byParent.get(parentOf(previous) ?? "")?.delete(uid);
     if (deleted) informer.objects.delete(uid);
     else {

@@ -5,11 +5,13 @@ import { completionCommand } from "./completion.ts";
 import { controllerCommand } from "./controller.ts";
 import { deleteCommand } from "./delete.ts";
 import { deployCommand } from "./deploy.ts";
+import { driftCommand } from "./drift.ts";
 import { exportCommand } from "./export.ts";
 import { exposeCommand } from "./expose.ts";
 import { freezeCommand, unfreezeCommand } from "./freeze.ts";
 import { historyCommand } from "./history.ts";
 import { kraneCommand } from "./krane.ts";
+import { listCommand } from "./list.ts";
 import { newCommand } from "./new.ts";
 import { planCommand } from "./plan.ts";
 import { promoteCommand } from "./promote.ts";
@@ -37,7 +39,9 @@ export const COMMANDS: readonly (() => Command)[] = [
   renderCommand,
   promoteCommand,
   abortCommand,
+  listCommand,
   statusCommand,
+  driftCommand,
   exportCommand,
   rolloutCommand,
   setCommand,

@@ -32,7 +32,7 @@ function shortImage(image: string): string {
 
 export function factsText({ kind, facts }: StatusNode, verbose: boolean): string {
   if (verbose) return facts.join(", ");
-  const areImages = !["Ingress", "Service", "CronJob", "HorizontalPodAutoscaler"].includes(kind);
+  const areImages = !/^(Ingress|\w+Route|Service|CronJob|HorizontalPodAutoscaler)$/.test(kind);
   return listed(areImages ? facts.map(shortImage) : facts, MAX_FACTS);
 }
 

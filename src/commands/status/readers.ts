@@ -2,6 +2,7 @@
 import { hasCode, ifAllowed } from "../../kube/api-error.ts";
 import type { Runtime } from "../../kube/runtime.ts";
 import type { Collection } from "../../kube/types.ts";
+import { PART_OF } from "../../model/marks.ts";
 import type { KubeObject } from "../../model/object.ts";
 import { type Informer, startInformer } from "../../watch/informer.ts";
 
@@ -12,20 +13,28 @@ export function listReader({ cluster, signal }: Runtime): Reader {
   return (collection) => ifAllowed(cluster.list(collection, { signal }));
 }
 
+/** Whether the object is a release's, whose drift is told from the owners of its fields. */
+const mayDrift = ({ metadata }: KubeObject): boolean => metadata.labels?.[PART_OF] !== undefined;
+
 /** A reader that keeps an informer for each collection. One that may be listed but not watched is listed each time. */
 export function watchReader(runtime: Runtime, onChange: () => void): Reader {
   const informers = new Map<string, { informer: Informer; ended?: { error: unknown } }>();
   return async (collection) => {
     const key = JSON.stringify(collection);
     const entry = informers.get(key) ?? {
-      informer: startInformer(runtime, collection, {
-        onChange,
-        onTrust: onChange,
-        onError(error) {
-          entry.ended = { error };
-          onChange();
+      informer: startInformer(
+        runtime,
+        collection,
+        {
+          onChange,
+          onTrust: onChange,
+          onError(error) {
+            entry.ended = { error };
+            onChange();
+          },
         },
-      }),
+        mayDrift,
+      ),
     };
     informers.set(key, entry);
     await entry.informer.listed;

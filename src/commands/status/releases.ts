@@ -3,17 +3,27 @@ import type { SnapshotIndex } from "../../health/findings/snapshot-index.ts";
 import { isHeldByPause } from "../../health/rollout.ts";
 import { type Freeze, freezeOf } from "../../model/freeze.ts";
 import { canaryProgressOf } from "../../model/canary.ts";
-import { isCustom, isKind, isRolling } from "../../model/kinds.ts";
+import { isKind, isRolling } from "../../model/kinds.ts";
 import { headNameOf, RECORD_LABEL, RELEASE_LABEL, RELEASE_MARK, type ReleaseId } from "../../model/marks.ts";
 import { controllerUidOf, type KubeObject, nameOf } from "../../model/object.ts";
 import { type Problem, Refusal } from "../../model/problem.ts";
 import type { Head } from "../../model/record.ts";
-import type { Finding, ReleaseStatus } from "../../model/status-report.ts";
+import type { ReleaseStatus } from "../../model/status-report.ts";
+import type { Drift } from "../../plan/drift/release.ts";
 import { decodeHead } from "../../release/format.ts";
 import { holderOf } from "../../release/lease.ts";
 import { at, groupBy, textAt } from "../../util/data.ts";
 
-export type FoundRelease = { id: ReleaseId; head?: Head; freeze?: Freeze; damage?: Problem };
+export type FoundRelease = {
+  id: ReleaseId;
+  head?: Head;
+  freeze?: Freeze;
+  damage?: Problem;
+  /** Every kind that it has could be listed. */
+  wasRead?: boolean;
+  /** Absent when some of its objects or manifests could not be read, and the rest have not drifted. */
+  drift?: Drift[];
+};
 
 /** The age at which a lock is shown as stale. It is far past the Lease's expiry, to allow for clocks that differ. */
 const STALE_AFTER = 60_000;
@@ -36,7 +46,7 @@ export const markFor = ({ namespace, name }: ReleaseId): string => `${namespace}
 
 export const releaseMarkOf = ({ metadata }: KubeObject): string | undefined => metadata.annotations?.[RELEASE_MARK];
 
-function lockOf({ name, namespace }: ReleaseId, snapshot: SnapshotIndex): ReleaseStatus["lock"] {
+export function lockOf({ name, namespace }: ReleaseId, snapshot: SnapshotIndex): ReleaseStatus["lock"] {
   const lease = snapshot.find({ group: "coordination.k8s.io", kind: "Lease", namespace, name: headNameOf(name) });
   const holder = holderOf(lease);
   const stale = snapshot.now - Date.parse(textAt(lease, "spec", "renewTime") ?? "") > STALE_AFTER;
@@ -75,32 +85,4 @@ export function releasesOf(
       lock: lockOf({ name, namespace }, snapshot),
     };
   });
-}
-
-export function recordFindings({ id, head, damage }: FoundRelease, snapshot: SnapshotIndex): Finding[] {
-  if (damage) {
-    const { code, object = "", message, hint = "" } = damage;
-    return [{ severity: "error", code, object, namespace: id.namespace, message, hint }];
-  }
-  // Missing objects are not reported while a command holds the lock, since it deletes before it records. Nor are tasks,
-  // which get cleaned up.
-  if (lockOf(id, snapshot)?.stale === false) return [];
-  return (head?.inventory ?? [])
-    .filter(({ uid, kind }) => uid !== undefined && kind !== "Job" && kind !== "Pod")
-    .filter(
-      (entry) => snapshot.isListed(entry.kind, entry.namespace) && isUsualGroup(entry.group) && !snapshot.find(entry),
-    )
-    .map((entry) => ({
-      severity: "warning",
-      code: "object-missing",
-      object: nameOf(entry),
-      namespace: entry.namespace,
-      message: `the release ${id.name} deployed it, and it is gone`,
-      hint: "Deploy again to bring it back, or take it out of the manifests.",
-    }));
-}
-
-/** Whether the API group is built in. A custom kind may share its name with one that was listed. */
-function isUsualGroup(group: string): boolean {
-  return !isCustom({ apiVersion: `${group}/v1`, kind: "", metadata: { name: "" } });
 }

@@ -7,12 +7,13 @@ import { secretNamesOf, withoutOutputOf } from "../../model/pod-output.ts";
 import { referencesOf } from "../../model/pod-template.ts";
 import type { Redactor } from "../../model/redact.ts";
 import { type SecretValue, secretValuesOf } from "../../model/secret-values.ts";
-import type { StatusNode, StatusReport } from "../../model/status-report.ts";
+import type { Finding, StatusNode, StatusReport } from "../../model/status-report.ts";
 import { scaleTargetOf } from "../../plan/autoscalers.ts";
 import { overlappingPairs } from "../../plan/selector-overlap.ts";
 import { mayCreatePods } from "../../plan/stages.ts";
 import { uniqueBy } from "../../util/data.ts";
-import { markFor, recordFindings, releaseMarkOf, releasesOf } from "./releases.ts";
+import { excusedByRollback, recordFindings } from "./record-findings.ts";
+import { markFor, releaseMarkOf, releasesOf } from "./releases.ts";
 import type { StatusScope, StatusSnapshot } from "./snapshot.ts";
 import { treeOf } from "./tree.ts";
 
@@ -43,11 +44,10 @@ function secretValuesIn({ records }: StatusSnapshot, snapshot: SnapshotIndex): (
   ];
 }
 
-export function reportOf(
-  live: StatusSnapshot,
-  { namespace = "", release }: StatusScope,
-  redactor: Redactor,
-): StatusReport {
+/** `members` are the objects in the scope, and `found` has the findings of those among them that a status shows. */
+export type Examined = { snapshot: SnapshotIndex; members: KubeObject[]; found: Map<KubeObject, Finding[]> };
+
+export function examine(live: StatusSnapshot, { namespace = "", release }: StatusScope): Examined {
   const hasUnknownSecrets = (pod: KubeObject): boolean =>
     !live.isListed("Secret", pod.metadata.namespace) && secretNamesOf(pod).length > 0;
   const snapshot = indexSnapshot({ ...live, objects: withoutOutputOf(live.objects, hasUnknownSecrets) });
@@ -59,9 +59,16 @@ export function reportOf(
   const shown = members.filter((object) =>
     runsPods(object) ? podOwners.has(object) : hasHealthRule(object, settingsUnder(live.rulesOf?.(object), object)),
   );
-  const found = new Map(shown.map((object) => [object, findingsOf(object, snapshot, relations)]));
+  const records = new Map(live.records.map((record) => [markFor(record.id), record]));
+  const findingsFor = (object: KubeObject): Finding[] =>
+    excusedByRollback(findingsOf(object, snapshot, relations), object, records.get(releaseMarkOf(object) ?? ""));
+  return { snapshot, members, found: new Map(shown.map((object) => [object, findingsFor(object)])) };
+}
+
+export function reportOf(live: StatusSnapshot, scope: StatusScope, redactor: Redactor): StatusReport {
+  const { snapshot, members, found } = examine(live, scope);
   const tree = treeOf(
-    shown,
+    [...found.keys()],
     snapshot,
     (object) => found.get(object)?.some(({ severity }) => severity === "error") ?? false,
   );

@@ -1,21 +1,26 @@
 // Reads all that a status needs, with one list for each kind.
-import { hasHealthRule } from "../../health/assess.ts";
 import type { ClusterSnapshot } from "../../health/findings/snapshot-index.ts";
-import { healthRuleFor, prepareRules } from "../../health/rules.ts";
+import { prepareRules } from "../../health/rules.ts";
 import type { HealthContext } from "../../health/types.ts";
 import type { Session } from "../../kube/runtime.ts";
 import type { Collection } from "../../kube/types.ts";
 import { isCustom, isKind } from "../../model/kinds.ts";
 import { PART_OF, RECORD_LABEL } from "../../model/marks.ts";
-import { groupKindOf, keyOf, type KubeObject } from "../../model/object.ts";
+import { groupKindOf, keyOf, type KubeObject, type ObjectId } from "../../model/object.ts";
 import { apiVersionOf, type ResourceType, TYPES, versionsOf } from "../../model/resource-type.ts";
 import { currentJudging } from "../../release/revisions.ts";
 import { uniqueBy } from "../../util/data.ts";
+import { withDrift } from "./drift.ts";
 import type { Reader } from "./readers.ts";
 import { type FoundRelease, markFor, recordsIn, releaseMarkOf } from "./releases.ts";
 
 /** What a status covers. With no `namespace`, that is the whole cluster. */
-export type StatusScope = { namespace?: string; release?: string };
+export type StatusScope = {
+  namespace?: string;
+  release?: string;
+  /** Also covers what the namespace's releases have in other namespaces, as naming a release does. */
+  wholeReleases?: boolean;
+};
 
 export type StatusSnapshot = ClusterSnapshot & { records: FoundRelease[]; unlisted: string[] };
 
@@ -58,13 +63,19 @@ const COLLECTIONS: readonly Collection[] = [
     BUDGET_TYPE,
     TYPES.ConfigMap,
     TYPES.Lease,
+    TYPES.ServiceAccount,
   ].map((type) => ({ type })),
   SECRETS,
-  { type: TYPES.ServiceAccount, metadataOnly: true },
   { type: TYPES.Event, fieldSelector: ROUTINE.map((reason) => `reason!=${reason}`).join() },
 ];
 
+const GATEWAY_GROUP = "gateway.networking.k8s.io";
+const DRAWN_ROUTES = ["HTTPRoute", "GRPCRoute"];
+
 const USUAL_KINDS = new Set(COLLECTIONS.map(({ type }) => groupKindOf(type)));
+
+/** With objects in more of the other namespaces than this, one list of each kind covers the cluster. */
+const MOST_ELSEWHERE = 3;
 
 const blankOf = (type: ResourceType): KubeObject => ({
   apiVersion: apiVersionOf(type),
@@ -76,38 +87,41 @@ export async function readStatusSnapshot(session: Session, read: Reader, scope: 
   const objects: KubeObject[][] = [];
   const listed = new Set<string>();
   const unlisted = new Set<string>();
+  /** The kinds and namespaces in which every object of a release has been seen. */
+  const seen = new Set<string>();
   const gather = async (collections: readonly Collection[]): Promise<void> => {
     const lists = await Promise.all(collections.map(read));
     for (const [index, { type, namespace, labelSelector }] of collections.entries()) {
       const items = lists[index];
       objects.push(items ?? []);
+      if (items) seen.add(`${groupKindOf(type)}/${namespace ?? ""}`);
       if (!items) unlisted.add(type.kind);
       else if (labelSelector !== PART_OF) listed.add(`${type.kind}/${namespace ?? ""}`);
     }
   };
   const usualIn = (namespace: string | undefined): Collection[] => COLLECTIONS.map((one) => ({ ...one, namespace }));
-  await gather(usualIn(scope.namespace));
+  const [discovery] = await Promise.all([session.cluster.discover(session), gather(usualIn(scope.namespace))]);
 
   // A second round reads the other namespaces and kinds that the releases' records name.
   const records = recordsIn(objects.flat()).filter(({ id }) => (scope.release ?? id.name) === id.name);
   const rules = new Map(records.map(({ id, head }) => [markFor(id), currentJudging(head?.revisions ?? [])?.health]));
-  const allRules = [...rules.values()].flatMap((own) => own ?? []);
-  await prepareRules(allRules);
+  await prepareRules([...rules.values()].flatMap((own) => own ?? []));
   const entries = records.flatMap(({ head }) => head?.inventory ?? []);
-  const elsewhere = new Set(
-    entries.flatMap(({ namespace }) =>
-      scope.release && namespace && namespace !== scope.namespace ? [namespace] : [],
-    ),
+  const isElsewhere = (namespace?: string): boolean =>
+    Boolean(scope.namespace && namespace && namespace !== scope.namespace);
+  const covered = entries.filter(({ namespace }) => scope.release || scope.wholeReleases || !isElsewhere(namespace));
+  const elsewhere = [...new Set(covered.map(({ namespace }) => namespace).filter(isElsewhere))];
+  const isWide = scope.wholeReleases && elsewhere.length > MOST_ELSEWHERE;
+  const placeOf = (namespace?: string): string | undefined => (isWide ? undefined : scope.namespace && namespace);
+  const unusual = uniqueBy(
+    entries.filter((entry) => !USUAL_KINDS.has(groupKindOf(entry))),
+    (entry) => `${groupKindOf(entry)}/${placeOf(entry.namespace)}`,
+  ).flatMap((entry) =>
+    versionsOf(discovery, entry)
+      .slice(0, 1)
+      .map((type) => ({ type, namespace: placeOf(entry.namespace), labelSelector: PART_OF })),
   );
-  const unusual = entries.filter((entry) => !USUAL_KINDS.has(groupKindOf(entry)));
-  const discovery = unusual.length > 0 ? await session.cluster.discover(session) : { types: [], brokenGroups: [] };
-  const judged = uniqueBy(unusual, (entry) => `${groupKindOf(entry)}/${scope.namespace && entry.namespace}`).flatMap(
-    (entry) =>
-      versionsOf(discovery, entry)
-        .slice(0, 1)
-        .filter((type) => hasHealthRule(blankOf(type)) || healthRuleFor(blankOf(type), allRules))
-        .map((type) => ({ type, namespace: scope.namespace && entry.namespace, labelSelector: PART_OF })),
-  );
+  const routes = DRAWN_ROUTES.flatMap((kind) => versionsOf(discovery, { group: GATEWAY_GROUP, kind }).slice(0, 1));
 
   const definitions = new Map<string, HealthContext["definition"]>();
   const define = async (type: ResourceType): Promise<void> => {
@@ -116,26 +130,33 @@ export async function readStatusSnapshot(session: Session, read: Reader, scope: 
     definitions.set(groupKindOf(type), { crd, hasStatus: type.subresources?.includes("status") ?? false });
   };
   const hasDaemons = objects.flat().some((object) => isKind(object, "DaemonSet.apps"));
-  const [nodes, slices] = await Promise.all([
+  const [nodes, slices, routed] = await Promise.all([
     // Nodes are not reported as unlisted. Few accounts may list them, and they only excuse a DaemonSet's pods.
     hasDaemons ? read({ type: TYPES.Node }) : undefined,
     // Nor are endpoints, which only excuse a Service whose pods are of a kind that is not listed.
     read({ type: TYPES.EndpointSlice, namespace: scope.namespace }),
-    gather([...[...elsewhere].flatMap(usualIn), ...judged]),
-    ...[...new Set(judged.map(({ type }) => type))].filter((type) => isCustom(blankOf(type))).map(define),
+    // Nor are the routes that no release has, which the cluster role `view` does not cover.
+    Promise.all(routes.map((type) => read({ type, namespace: scope.namespace }))),
+    gather([...(isWide ? [undefined] : elsewhere).flatMap(usualIn), ...unusual]),
+    ...[...new Set([...unusual.map(({ type }) => type), ...routes])]
+      .filter((type) => isCustom(blankOf(type)))
+      .map(define),
   ]);
 
   // Objects are sorted, so that the report does not depend on the order in which watches deliver.
-  const sorted = [...objects.flat(), ...(nodes ?? []), ...(slices ?? [])]
-    .map((object) => ({ object, key: keyOf(object) }))
-    .toSorted((a, b) => (a.key < b.key ? -1 : 1));
+  const all = [...objects, nodes, slices, ...routed].flatMap((list) => list ?? []);
+  const byKey = new Map(all.map((object) => [keyOf(object), object] as const).toSorted(([a], [b]) => (a < b ? -1 : 1)));
+  // The objects of a kind that is no longer served are gone.
+  const wasRead = (id: ObjectId): boolean =>
+    [id.namespace ?? "", ""].some((namespace) => seen.has(`${groupKindOf(id)}/${namespace}`)) ||
+    (versionsOf(discovery, id).length === 0 && !discovery.brokenGroups.includes(id.group));
   return {
     now: session.clock.now(),
-    objects: sorted.map(({ object }) => object),
+    objects: [...byKey.values()],
     isListed: (kind, namespace = "") => listed.has(`${kind}/${namespace}`) || listed.has(`${kind}/`),
     definitionOf: (custom) => definitions.get(groupKindOf(custom)),
     rulesOf: (object) => rules.get(releaseMarkOf(object) ?? ""),
-    records,
+    records: await withDrift(records, { objects: byKey, wasRead }, read, scope.namespace),
     unlisted: [...unlisted].toSorted(),
   };
 }

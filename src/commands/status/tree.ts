@@ -1,4 +1,4 @@
-// Arranges objects the way a request travels: Ingress, Service, workload, revision, pod.
+// Arranges objects the way a request travels: Ingress or route, Service, workload, revision, pod.
 import { runsPods, type SnapshotIndex } from "../../health/findings/snapshot-index.ts";
 import { healthIn } from "../../health/findings/verdict.ts";
 import { isLeaving } from "../../health/pod.ts";
@@ -6,9 +6,10 @@ import { canaryMarkOf, canaryText } from "../../model/canary.ts";
 import { backendsOf, INGRESS } from "../../model/ingress.ts";
 import { isKind, isRolling, isTask, type Pod, type Service } from "../../model/kinds.ts";
 import { ACTIVE } from "../../model/marks.ts";
-import type { KubeObject } from "../../model/object.ts";
+import { keyOf, type KubeObject } from "../../model/object.ts";
 import { templateOf } from "../../model/pod-template.ts";
 import type { State } from "../../model/result.ts";
+import { isIngressOrRoute, serviceRefsOf } from "../../model/service-refs.ts";
 import type { StatusNode, StatusTree } from "../../model/status-report.ts";
 import { at, itemsAt, numberAt, textAt, uniqueBy } from "../../util/data.ts";
 import { revisionsFrom } from "../../workloads/revisions.ts";
@@ -32,6 +33,8 @@ function factsOf(object: KubeObject): string[] {
   if (isKind(object, "Service")) return serviceFacts(object);
   if (isKind(object, INGRESS))
     return backendsOf(object).map(({ url = "default", service, port }) => `${url} → ${service}:${port}`);
+  if (isIngressOrRoute(object))
+    return [...new Set(serviceRefsOf(object).map(({ entry, id, port }) => `${entry} → ${id.name}:${port}`))];
   if (isKind(object, "CronJob.batch")) return [spec("schedule")];
   if (isKind(object, "PersistentVolumeClaim")) return [spec("resources", "requests", "storage")];
   if (isKind(object, "HorizontalPodAutoscaler.autoscaling")) {
@@ -102,18 +105,18 @@ export function treeOf(
     return [...nodes, ...pods.filter((pod) => !inRevisions.has(pod)).map(podNode)];
   }
 
-  function backendNodes(ingress: KubeObject): StatusNode[] {
-    const { namespace } = ingress.metadata;
-    return uniqueBy(backendsOf(ingress), ({ service }) => service).flatMap(({ service: name }): StatusNode[] => {
-      const service = snapshot.find({ group: "", kind: "Service", namespace, name });
+  function backendNodes(route: KubeObject): StatusNode[] {
+    return uniqueBy(serviceRefsOf(route), ({ id }) => keyOf(id)).flatMap(({ id }): StatusNode[] => {
+      const { namespace, name } = id;
+      const service = snapshot.find(id);
       if (service) return [branch(service)];
       const absent = { kind: "Service", name, namespace, detail: "it does not exist", facts: [], children: [] };
-      return snapshot.isListed("Service", namespace) && hasError(ingress) ? [{ ...absent, state: "failed" }] : [];
+      return snapshot.isListed("Service", namespace) && hasError(route) ? [{ ...absent, state: "failed" }] : [];
     });
   }
 
   function childNodes(object: KubeObject): StatusNode[] {
-    if (isKind(object, INGRESS)) return backendNodes(object);
+    if (isIngressOrRoute(object)) return backendNodes(object);
     if (isKind(object, "Service"))
       return [...new Set(snapshot.selectedBy(object).map(snapshot.podOwnerOf))].map(branch);
     if (isKind(object, "CronJob.batch", "Job.batch"))
@@ -135,7 +138,7 @@ export function treeOf(
   const take = (test: (object: KubeObject) => boolean): StatusNode[] =>
     shown.flatMap((object) => (test(object) && !placed.has(object) ? [branch(object)] : []));
   return {
-    exposed: [...take((object) => isKind(object, INGRESS)), ...take((object) => isKind(object, "Service"))],
+    exposed: [...take(isIngressOrRoute), ...take((object) => isKind(object, "Service"))],
     jobs: take((object) => isTask(object) || isKind(object, "CronJob.batch")),
     unexposed: take(runsPods),
     others: take(() => true),
