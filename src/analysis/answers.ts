@@ -65,7 +65,8 @@ export function createAnswerRule(request: string, expected?: number): AnswerRule
   function judge(): Judgement {
     if (failure) return { state: "failed", detail: failure };
     const doubt = ready.length === 0 ? "no new pod is ready" : ready.map(doubtAbout).find(Boolean);
-    if (doubt) return { state: "no-evidence", detail: doubt };
+    const suspect = ready.some((pod) => states.get(pod)?.statuses.slice(-RIGHT_IN_A_ROW).some(isWrong));
+    if (doubt) return { state: "no-evidence", detail: doubt, ...(suspect && { suspect }) };
     const right = `${formatCount(tally.requests - tally.errors)} of ${formatCount(tally.requests)}`;
     const pods = ready.length === 1 ? "1 pod" : `${ready.length} pods`;
     return { state: "passing", detail: `${right} answers to ${request} were right, from ${pods}` };

@@ -52,7 +52,12 @@ export function createBoundRule({ min = -Infinity, max = Infinity }: Bounds): Bo
     const isSustained =
       durationOf(breach) >= BREACH.duration && new Set(breach.map((it) => it.value)).size >= BREACH.values;
     if (!isSustained && durationOf(samples) < IN_ALL)
-      return { state: "no-evidence", detail: `${describe(latest)}, but that may be one bad sample`, value };
+      return {
+        state: "no-evidence",
+        suspect: true,
+        detail: `${describe(latest)}, but that may be one bad sample`,
+        value,
+      };
     const detail = `${describe(latest)}, and was not for ${formatDuration(durationOf(samples))}`;
     return { state: "failed", detail, value };
   }

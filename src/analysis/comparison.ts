@@ -4,7 +4,14 @@ import { createCounterLog, type Totals } from "./counters.ts";
 import { grossThreshold, isSurelyAbove, LOWEST_GROSS_RATE } from "./gross.ts";
 import { afterInterval, asKnownRate, intervalFor, isWorse, OPENING_BETS } from "./sequential.ts";
 import { errorRate, rounded } from "./tally.ts";
-import { type Compared, describeFailure, describePass, describeRates, describeUncompared } from "./wording.ts";
+import {
+  type Compared,
+  describeBroken,
+  describeFailure,
+  describePass,
+  describeRates,
+  describeUncompared,
+} from "./wording.ts";
 
 /** What the new version is compared with: the stable one's counters now, or its counts before the deploy. */
 export type Reference = { beside: Totals } | { before: Tally } | "first-deploy";
@@ -26,6 +33,8 @@ const DELAYS = [0, 5000];
 const IDLE_AFTER = 10_000;
 /** A scrape may show this much later than it is due. */
 const LATENESS = 1000;
+/** The error rate above which most requests fail. */
+const MOST = 0.5;
 const PLOT = { points: 24, width: 5000 };
 
 /** `tests` is the number of such checks in the rollout. */
@@ -115,6 +124,13 @@ export function createComparison(tests = 1): Comparison {
     }
   }
 
+  /** With nothing to compare with, no rate is known to be usual. But a version that fails most requests does not work. */
+  function runLastResort(): void {
+    const hasNoPast = reference === "first-deploy" || ("before" in reference && reference.before.requests === 0);
+    const seen = rounded(candidate.touching(stepBegan, now));
+    if (hasNoPast && isSurelyAbove(seen, MOST)) failure = { state: "failed", detail: describeBroken(seen), new: seen };
+  }
+
   function fail(rule: "gross" | "worse", compared: Compared): void {
     failure = { state: "failed", detail: describeFailure(rule, compared), new: compared.new, stable: compared.stable };
   }
@@ -131,12 +147,18 @@ export function createComparison(tests = 1): Comparison {
       const passes = isFirst ? rate < LOWEST_GROSS_RATE : compared.new.errors === 0;
       return {
         state: passes ? "passing" : "no-evidence",
+        ...(rate > MOST && { suspect: true }),
         detail: describeUncompared(compared.new, isFirst),
         ...counts,
       };
     }
     if (compared.new.errors > 1 && rate > grossThreshold(compared.stable))
-      return { state: "no-evidence", detail: `${describeRates(compared)}: it is too early to tell why`, ...counts };
+      return {
+        state: "no-evidence",
+        suspect: true,
+        detail: `${describeRates(compared)}: it is too early to tell why`,
+        ...counts,
+      };
     return { state: "passing", detail: describePass(compared), ...counts };
   }
 
@@ -164,6 +186,7 @@ export function createComparison(tests = 1): Comparison {
       if (latest !== "first-deploy" && "beside" in latest) stable.record(time, latest.beside, interval);
       if (!failure) runFastRule();
       if (!failure) runSequentialTest();
+      if (!failure) runLastResort();
     },
     hasFailed: () => failure !== undefined,
     judgement: () => ({ ...(failure ?? judgeStep()), recent: recent() }),

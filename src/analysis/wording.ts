@@ -59,3 +59,7 @@ export function describeUncompared(tally: Tally, isFirstDeploy: boolean): string
   const reason = isFirstDeploy ? "there is no stable version" : "no request to the stable version was counted";
   return `errors: new ${describeTally(tally)}; ${reason}, so there is nothing to compare with; ${describeBound(tally)}`;
 }
+
+export function describeBroken(tally: Tally): string {
+  return `errors: new ${describeTally(tally)}; there is nothing to compare with, but it fails most requests`;
+}

@@ -5,15 +5,23 @@ import { configMap, deployment, job } from "../../test/support/manifests.ts";
 import { changesOf, deployed, DISCOVERY, observed, planOf } from "../../test/support/recorded.ts";
 import { DEFAULT_HEALTH_OPTIONS } from "../health/defaults.ts";
 import { ApiError } from "../kube/api-error.ts";
+// Loaded here, or the fake clock would run on while the step imports it.
+import "../metrics/monitor.ts";
 import { createRedactor } from "../model/redact.ts";
 import { findRemovals } from "../plan/removals.ts";
 import type { Plan } from "../plan/types.ts";
 import { teardown } from "../strategies/teardown.ts";
 import { execute } from "./execute.ts";
 
-type Server = { answer?: (object: any, now: number) => void; stored?: any[]; policy?: object; timeout?: number };
+type Server = {
+  answer?: (object: any, now: number) => void;
+  stored?: any[];
+  policy?: object;
+  timeout?: number;
+  metric?: (now: number) => number | undefined;
+};
 
-async function run(plan: Plan, { answer, stored = [], policy = {}, timeout }: Server = {}) {
+async function run(plan: Plan, { answer, stored = [], policy = {}, timeout, metric }: Server = {}) {
   const clock = fakeClock();
   const objects = new Map<string, any>(stored.map((object) => [object.metadata.name, object]));
   const writes: string[] = [];
@@ -22,6 +30,11 @@ async function run(plan: Plan, { answer, stored = [], policy = {}, timeout }: Se
     list: async () => [],
     follow: async (_collection, { onList }) => onList([]),
     remove: async () => true,
+    async proxy() {
+      const value = metric?.(clock.now());
+      const result = value === undefined ? [] : [{ metric: {}, value: [0, String(value)] }];
+      return { from: "target", status: 200, body: JSON.stringify({ data: { resultType: "vector", result } }) };
+    },
     async apply(_type, object, { beforeSend }) {
       await beforeSend(false);
       answer?.(object, clock.now());
@@ -99,4 +112,34 @@ test("a task that keeps running is waited for until --timeout, and nothing is wr
   const result = await run(plan, { stored: [observed(job(), { succeeded: 1 })], timeout: 600_000 });
   expect([result.outcome, result.writes, Math.round(result.seconds / 10)]).toEqual(["timed-out", [], 60]);
   expect(result.executions[0]).toMatchObject({ problems: [{ code: "task-running" }] });
+});
+
+const from = (seconds: number, value: number, before?: number) => (now: number) =>
+  now >= seconds * 1000 ? value : before;
+
+test.each([
+  ["a number within its bound", "required", from(0, 1), "succeeded", 30, "ready", []],
+  ["evidence that comes late", "required", from(40, 1), "succeeded", 40, "ready", []],
+  ["no evidence in a canary's step", "required", from(999, 1), "failed", 50, "ready", ["no-evidence"]],
+  ["no evidence in a watch period", "wanted", from(999, 1), "succeeded", 50, "unverified", []],
+  ["a breach that begins just before the end", "wanted", from(28, 9, 1), "failed", 93, "ready", ["check-failed"]],
+  [
+    "one bad sample at the end",
+    "wanted",
+    (now: number) => (now > 28_000 && now < 33_000 ? 9 : 1),
+    "succeeded",
+    33,
+    "ready",
+    [],
+  ],
+] as const)("a step of 30s with %s", async (_, evidence, metric, outcome, seconds, state, codes) => {
+  const changes = changesOf([configMap()]);
+  const { key } = changes[0]!;
+  const check = { name: "latency", target: "", query: "latency", max: 2 };
+  const checks = [{ key, check, prometheus: { service: "monitoring/prometheus:9090" }, service: "" }];
+  const step = { type: "observe" as const, keys: [key], for: 30_000, patience: 20_000, evidence, checks };
+  const plan = planOf(changes, [], {}, { strategies: [{ work: () => ({ afterTasks: [step] }) }], timeout: 5000 });
+  const { executions, ...result } = await run(plan, { metric, timeout: 5000 });
+  expect(result).toMatchObject({ outcome, seconds });
+  expect(executions[0]).toMatchObject({ resources: [{ state }], problems: codes.map((code) => ({ code })) });
 });

@@ -10,6 +10,8 @@ export type CheckReading = {
   state: "passing" | "failed" | "no-evidence";
   /** What it saw and what that proves, or why there is no evidence. */
   detail: string;
+  /** With `no-evidence`: the version looks bad, and a little more time will tell. */
+  suspect?: boolean;
   /** The requests that were counted for each version. */
   new?: Tally;
   stable?: Tally;

@@ -14,6 +14,8 @@ import { boundsOf, pickAll, type Run } from "../run.ts";
 import { watchSpecsOf } from "./await.ts";
 
 const LOOK_EVERY = 1000;
+/** The longest that a rule takes to make up its mind about a version that looks bad, with scrapes a minute apart. */
+const TIME_TO_TELL = 75_000;
 
 /** Judges these afresh, as workloads that have traffic. Where the old version is still there to go back to, one crash is enough. */
 export async function trackAsServing(run: Run, keys: readonly Key[]): Promise<void> {
@@ -59,6 +61,12 @@ function problemOf(change: Change, { name, state, detail }: CheckReading): Probl
   const hint =
     "See that it gets requests and that they are measured, or give it longer. --skip-checks goes on without checks.";
   return { code: "no-evidence", ...place, message: `the check ${name} has no evidence: ${detail}`, hint };
+}
+
+/** How long a step goes on past its time. It does not end on a check that is about to fail. */
+function overtimeFor(readings: readonly CheckReading[], patience: number): number {
+  if (readings.some(({ suspect }) => suspect)) return Math.max(patience, TIME_TO_TELL);
+  return readings.every(({ state }) => state === "passing") ? 0 : patience;
 }
 
 export async function runObserve(run: Run, step: StepOf<"observe">): Promise<Verdict> {
@@ -107,8 +115,7 @@ export async function runObserve(run: Run, step: StepOf<"observe">): Promise<Ver
       if (evidence !== "optional" || reading.state === "failed") run.readings.set(reading.name, reading);
     const failures = problemsAmong(readings, "failed");
     if (failures.length > 0) return fail(failures);
-    const isProven = readings.every(({ state }) => state === "passing");
-    if (lookedAt >= end + (isProven ? 0 : patience)) break;
+    if (lookedAt >= end + overtimeFor(readings, patience)) break;
     lookAt = lookedAt + LOOK_EVERY;
   }
 
