@@ -1,3 +1,4 @@
+import { spareOccupied } from "../engine/occupants.ts";
 import { runPipeline } from "../engine/pipeline.ts";
 import { previewOf } from "../engine/preview.ts";
 import { type Input, NO_RECOVERY, type Profile, type Reviser } from "../engine/profile.ts";
@@ -31,7 +32,7 @@ function deleteProfile(ledger: Ledger, revisers: Reviser[], { pruneData, timeout
   const profile = deployProfile(ledger, { pruneData, timeout });
   return {
     ...profile,
-    revisers,
+    revisers: [...revisers, spareOccupied],
     strategies: [teardown(profile.waits.timeout ?? DELETION_LIMIT)],
     checks: [],
     recovery: NO_RECOVERY,

@@ -7,6 +7,8 @@ import { leftNamespaceCheck } from "../engine/checks/namespaces.ts";
 import { overlapCheck } from "../engine/checks/overlaps.ts";
 import { endPauses, pausedByHandCheck } from "../engine/checks/pauses.ts";
 import { routingCheck } from "../engine/checks/routing.ts";
+import { handMadeCheck, otherAppliersCheck } from "../engine/checks/takeovers.ts";
+import { spareOccupied } from "../engine/occupants.ts";
 import { stopPredecessors } from "../engine/predecessors.ts";
 import type { Check, OnFailure, Profile, Transform } from "../engine/profile.ts";
 import { definitionsOf, emptyReads, lookUp, toLookUp } from "../engine/read.ts";
@@ -106,10 +108,12 @@ export function deployProfile(
     policy: policyOf(options),
     waits: waitOptionsOf(options),
     transforms: TRANSFORMS,
-    revisers: [...(options.resume ? [endPauses] : []), stopPredecessors],
+    revisers: [...(options.resume ? [endPauses] : []), stopPredecessors, spareOccupied],
     strategies: [rollout],
     // A Deployment that is in the way of its own versions is the business of the check of outsiders.
     checks: [
+      handMadeCheck,
+      otherAppliersCheck,
       outsidersCheck,
       trafficCheck(options.skipChecks),
       overlapCheck(isSameApp),

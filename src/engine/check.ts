@@ -67,12 +67,17 @@ export async function checkDraft(session: Session, draft: Drafted, context: Chec
   const rejections = uniqueBy(dryRun.problems, (problem) =>
     problem.code === "namespace-missing" ? problem.message : problem,
   );
+  // A check of part of the input would mislead.
+  const trusted = inputProblems.length > 0 ? [] : results;
+  const causes = trusted.flatMap((result) => result.causes ?? []);
+  const isExplained = ({ object, namespace }: Problem): boolean =>
+    causes.some((cause) => cause.object === object && cause.namespace === namespace);
   const problems = [
     ...known,
-    ...rejections.filter(({ code }) => code !== "forbidden" || missing.length === 0),
+    ...rejections.filter((one) => !isExplained(one) && (one.code !== "forbidden" || missing.length === 0)),
     ...forbiddenProblems(missing),
-    // A check of part of the input would mislead.
-    ...(inputProblems.length > 0 ? [] : results.flatMap((result) => result.problems ?? [])),
+    ...causes,
+    ...trusted.flatMap((result) => result.problems ?? []),
   ];
   if (missing.length > 0) refuseIfAny(problems);
   const annotated = dryRun.changes.map((change) =>

@@ -10,7 +10,6 @@ import { planTaskRun, runsEveryDeploy } from "../plan/tasks.ts";
 import { type Change, type Desired, type Draft, keysOf, type LiveState, type Plan } from "../plan/types.ts";
 import type { Attempt, Proposal } from "../release/ledger.ts";
 import { claimOwnersAmong } from "./claim-owners.ts";
-import { spareOccupied } from "./occupants.ts";
 import type { DesiredState, Profile } from "./profile.ts";
 
 /** A draft that has not been checked yet, and what is wrong so far. */
@@ -53,7 +52,6 @@ export async function draftChanges(
     problems.push(...(revised.problems ?? []));
     planned = revised;
   }
-  planned = { ...planned, removals: await spareOccupied(session, planned.removals, state.release) };
   for (const { adjust } of profile.strategies) {
     const adjusted = adjust?.(planned, state, policy);
     problems.push(...(adjusted?.problems ?? []));

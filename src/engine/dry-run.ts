@@ -25,7 +25,7 @@ import { isScaledByOthers, type Takeover, takeoverFor } from "../plan/takeover.t
 import type { ApplyPolicy, Change, Removal } from "../plan/types.ts";
 import { webhookObstacle } from "../plan/webhooks.ts";
 import { claimOwnersAmong } from "./claim-owners.ts";
-import { applierProblem, restoredFields, restoredProblem } from "./dropped-fields.ts";
+import { restoredFields, restoredProblem } from "./dropped-fields.ts";
 import { checkScaleDown, checkSetReplacement } from "./stateful-sets.ts";
 import { applyChange, asReplacement } from "./write.ts";
 
@@ -132,9 +132,6 @@ async function dryRun(runtime: Runtime, change: Change, policy: ApplyPolicy): Pr
     await applyChange(runtime, change, policy, { dryRun: true, signal: runtime.signal });
     return { ...change, deferred: false };
   }
-  const goesOn = policy.onRefusal === "skip";
-  const contested = policy.forceConflicts || goesOn || isTask(live) ? undefined : applierProblem(change, live);
-  if (contested) throw new Refusal(contested);
 
   let tried: Tried;
   try {
@@ -151,6 +148,7 @@ async function dryRun(runtime: Runtime, change: Change, policy: ApplyPolicy): Pr
   const restored = await restoredFields(runtime, change, { live, result: tried.result, owners });
   if (restored.length === 0) return asTried(runtime, tried, live);
   const names = fieldNamesOf(restored);
+  const goesOn = policy.onRefusal === "skip";
   if (mayReplace(change, policy, live)) {
     try {
       return await resolveImmutable(runtime, change, live, [names], policy);

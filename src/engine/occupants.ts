@@ -1,14 +1,12 @@
 // Looks into each Namespace and CRD that is about to be deleted.
 
-import type { Runtime } from "../kube/runtime.ts";
 import { CRD, isKind } from "../model/kinds.ts";
-import type { ReleaseId } from "../model/marks.ts";
 import { groupKindOf, type KubeObject } from "../model/object.ts";
 import type { Discovery, ResourceType } from "../model/resource-type.ts";
 import { occupantOf } from "../plan/occupants.ts";
 import { typesDefinedBy } from "../plan/resolve.ts";
-import type { Removal } from "../plan/types.ts";
 import { textAt, uniqueBy } from "../util/data.ts";
+import type { Reviser } from "./profile.ts";
 import { listEach } from "./read.ts";
 
 /** The types of what would be deleted with a Namespace or a CRD. Events are nobody's. */
@@ -23,12 +21,11 @@ function typesIn(container: KubeObject, { types }: Discovery): ResourceType[] {
   );
 }
 
-/** Keeps each Namespace and CRD that holds what must stay, or that cannot be looked into. */
-export async function spareOccupied(
-  runtime: Runtime,
-  removals: readonly Removal[],
-  release: ReleaseId | undefined,
-): Promise<Removal[]> {
+/**
+ * Keeps each Namespace and CRD that holds what must stay, or that cannot be looked into. Every profile has it, after
+ * each reviser that adds or keeps a removal.
+ */
+export const spareOccupied: Reviser = async (runtime, { changes, removals }, { release }) => {
   const going = new Set(removals.filter(({ keep }) => !keep).map(({ live }) => live.metadata.uid));
   async function reasonToSpare(container: KubeObject): Promise<string | undefined> {
     const discovery = await runtime.cluster.discover(runtime);
@@ -42,11 +39,12 @@ export async function spareOccupied(
       (unknown && `${unknown}, so what it holds is not known`)
     );
   }
-  return Promise.all(
+  const spared = await Promise.all(
     removals.map(async (removal) => {
       const { keep, live } = removal;
       const isDue = !keep && isKind(live, "Namespace", CRD) && !live.metadata.deletionTimestamp;
       return isDue ? { ...removal, keep: await reasonToSpare(live) } : removal;
     }),
   );
-}
+  return { changes, removals: spared };
+};

@@ -61,6 +61,8 @@ export type Reviser = (
 ) => Promise<Changes & { problems?: Problem[] }>;
 
 export type CheckResult = Partial<Findings> & {
+  /** Problems that take the place of what the dry run says of the same object, since that follows from them. */
+  causes?: Problem[];
   /** Reasons to think that the input is not what was meant. They are refused unless `--yes` is given. */
   doubts?: Problem[];
   /** Adds what the check has learnt to a change. */

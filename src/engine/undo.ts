@@ -13,6 +13,7 @@ import { inventoryOf } from "../release/inventory.ts";
 import type { Attempt, Ledger, RevisionUpdate } from "../release/ledger.ts";
 import { endPauses } from "./checks/pauses.ts";
 import type { Execution } from "./execute.ts";
+import { spareOccupied } from "./occupants.ts";
 import { stopPredecessors } from "./predecessors.ts";
 import { NO_RECOVERY, type Profile, type Transform } from "./profile.ts";
 import { type Recorder, revisionUpdateOf } from "./recorder.ts";
@@ -44,7 +45,7 @@ export function asRollback(deploy: Profile, ledger: Ledger, given: ApplyPolicy):
     order: deploy.order,
     recovery: NO_RECOVERY,
     ...deploy.undoWith,
-    revisers: [endPauses, ...(deploy.undoWith?.revisers ?? [stopPredecessors])],
+    revisers: [endPauses, ...(deploy.undoWith?.revisers ?? [stopPredecessors]), spareOccupied],
   };
 }
 

@@ -8,7 +8,6 @@ import { type Entry, isOnTrial } from "../model/record.ts";
 import { withLiveSelector } from "../model/selector.ts";
 import { at, withValue } from "../util/data.ts";
 import { autoscaledTest } from "./autoscalers.ts";
-import { handMadeProblems } from "./expose/hand-made.ts";
 import { isAsRecorded } from "./fingerprint.ts";
 import { type DeployId, planTaskRun } from "./tasks.ts";
 import type { ApplyPolicy, Change, Desired, LiveState } from "./types.ts";
@@ -102,8 +101,6 @@ export function decideChanges(
     const skipReason = desired.dormant ?? desired.skipReason;
     if (skipReason) return skipped(change, skipReason, entry);
     if (owner !== undefined && owner !== setId && !policy.adopt) problems.push(ownedElsewhereProblem(change));
-    // A rollback, which skips refusals, only puts back what was there.
-    if (live && !policy.adopt && policy.onRefusal !== "skip") problems.push(...handMadeProblems(desired, live));
     if (isTask(desired.object)) return planTaskRun(change, state, deployId(desired));
     if (!live?.metadata.deletionTimestamp) return change;
     if (isKind(live, "Namespace", "PersistentVolumeClaim", "PersistentVolume", CRD)) {

@@ -7,6 +7,8 @@ import { leftNamespaceCheck } from "../../engine/checks/namespaces.ts";
 import { overlapCheck } from "../../engine/checks/overlaps.ts";
 import { endPauses, pausedByHandCheck } from "../../engine/checks/pauses.ts";
 import { routingCheck } from "../../engine/checks/routing.ts";
+import { handMadeCheck, otherAppliersCheck } from "../../engine/checks/takeovers.ts";
+import { spareOccupied } from "../../engine/occupants.ts";
 import { stopPredecessors } from "../../engine/predecessors.ts";
 import type { Check, Input, Profile, Transform } from "../../engine/profile.ts";
 import { type ComponentResult, type PipelineResult, resultOf } from "../../engine/result.ts";
@@ -83,9 +85,12 @@ export function addonsProfile(
       adoptVersions(profile.policy),
       stopBlockingVersions,
       stopPredecessors,
+      spareOccupied,
     ],
     strategies: [],
     checks: [
+      handMadeCheck,
+      otherAppliersCheck,
       overlapCheck(areVersions),
       routingCheck("refuse"),
       alreadyBrokenCheck,

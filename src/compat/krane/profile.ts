@@ -6,7 +6,9 @@ import { deployProfile, transformsWithout } from "../../commands/profile.ts";
 import { dependenciesCheck } from "../../engine/checks/dependencies.ts";
 import { overlapCheck } from "../../engine/checks/overlaps.ts";
 import { routingCheck } from "../../engine/checks/routing.ts";
+import { handMadeCheck } from "../../engine/checks/takeovers.ts";
 import { claimOwnersAmong } from "../../engine/claim-owners.ts";
+import { spareOccupied } from "../../engine/occupants.ts";
 import { stopPredecessors } from "../../engine/predecessors.ts";
 import type { Check, OnFailure, Profile, Reviser, Transform } from "../../engine/profile.ts";
 import { healthAlone } from "../../health/assess.ts";
@@ -116,9 +118,9 @@ export function kraneProfile(session: Session, facts: KraneFacts, options: Krane
     },
     transforms: [...transformsWithout("blue-green", "config-marks", "predeployed"), kraneMarks(facts, options)],
     keep: (live) => keptByKrane(live, facts, profile.policy),
-    revisers: [kraneMethods(facts, options), writingLike(kubectlCommandFor)],
+    revisers: [kraneMethods(facts, options), writingLike(kubectlCommandFor), spareOccupied],
     strategies: [],
-    checks: [onlyWarning(overlapCheck()), routingCheck("warn"), dependenciesCheck],
+    checks: [handMadeCheck, onlyWarning(overlapCheck()), routingCheck("warn"), dependenciesCheck],
     order: [...(definitions ? [priorityKindsFirst(definitions)] : []), ...STANDARD_ORDER],
     recovery: { onFailure, onInterrupt: "keep" },
     undoWith: { order: STANDARD_ORDER, revisers: [stopPredecessors, writingLike(() => "apply")] },
