@@ -6,7 +6,7 @@ import { configMap, containerOf, containerTest, deployment, expect, secret, test
 test("what was encrypted is masked wherever it lands, also by commands that have only the record", async ({
   sandbox,
 }) => {
-  const { get } = sandbox;
+  const { get, patch } = sandbox;
   const encrypt = await encrypter(sandbox);
   const env = [{ name: "URL", value: "db://app:{{ .Values.db.password }}@db" }];
   writeChart(sandbox, {
@@ -52,6 +52,8 @@ test("what was encrypted is masked wherever it lands, also by commands that have
   await run("export", "app", "--as-template");
   expect((await run("rollout", "history", "deployment/web", "--revision", "2")).all).toContain("db.password");
   expect((await run("rollout", "undo", "deployment/web", "--dry-run")).all).toContain("db.password");
+  await patch("ConfigMap/settings", { data: { token: "by-hand", short: "zz" } });
+  expect((await run("drift", "app")).all).toContain("by-hand");
 });
 
 containerTest(

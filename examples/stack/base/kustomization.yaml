@@ -1,0 +1,7 @@
+resources:
+  - migrate.yaml
+  - web.yaml
+configMapGenerator:
+  - name: settings
+    literals:
+      - GREETING=Hello

@@ -1,0 +1,3 @@
+# The app's password. It is required.
+password: ""
+storage: 1Mi
