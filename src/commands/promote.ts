@@ -9,6 +9,7 @@ import { recordOf } from "../release/record.ts";
 import type { PromoteOptions } from "./options.ts";
 import { deployProfile } from "./profile.ts";
 import { announced } from "./release/announce.ts";
+import { takingOverFromHelm } from "./release/from-helm.ts";
 import { heldIn } from "./release/held.ts";
 import { recordedInput } from "./release/recorded.ts";
 import { operate } from "./session.ts";
@@ -33,7 +34,10 @@ export function promote(options: PromoteOptions): Promise<Result> {
         ...deployProfile(ledger, { ...options, promoting: options.full ? "full" : "next", yes: true }),
         transforms: [],
       };
-      return resultOf(announced(session, { command: "promote" }, await runPipeline(session, input, profile)));
+      const result = await takingOverFromHelm(session, Promise.resolve(record), profile, (own) =>
+        runPipeline(session, input, own),
+      );
+      return resultOf(announced(session, { command: "promote" }, result));
     });
   });
 }

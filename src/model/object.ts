@@ -19,7 +19,7 @@ export type Manifest = {
   file?: string;
   /** We had helm or kustomize make it, so `source` is only where it began. */
   built?: true;
-  /** The name of the chart that it was rendered from, by us or into a pipe. It is not recorded. */
+  /** The name of the chart that it was rendered from, by us or into a pipe. */
   chart?: string;
   /** What its chart was told of `.Release.IsUpgrade`. It is not recorded. */
   isUpgrade?: boolean;

@@ -129,6 +129,7 @@ export function asRecorded({
   source,
   file,
   built,
+  chart,
   defaultedSelector,
   config,
   stage,
@@ -136,5 +137,5 @@ export function asRecorded({
   dormant,
   addon,
 }: Desired): RecordedManifest {
-  return { object, source, file, built, defaultedSelector, config, stage, weight, dormant, addon };
+  return { object, source, file, built, chart, defaultedSelector, config, stage, weight, dormant, addon };
 }

@@ -1,7 +1,6 @@
 // Recognises what SOPS has encrypted, so that it is decrypted or refused, and never applied as it is.
 import type { Problem } from "../model/problem.ts";
 import { at, fieldsAt, isFields, textAt } from "../util/data.ts";
-import type { Document } from "./yaml.ts";
 
 const CIPHERTEXT = /ENC\[AES256_GCM,data:[^,\s]*,iv:/;
 
@@ -11,7 +10,7 @@ function keepsCiphertext(value: unknown): boolean {
 }
 
 /** Whether a document has the metadata that SOPS adds to what it encrypts. */
-export function isEncrypted({ value }: Document): boolean {
+export function isEncrypted(value: unknown): boolean {
   return at(value, "sops", "mac") !== undefined && !keepsCiphertext(value);
 }
 
@@ -32,11 +31,10 @@ function encodedCiphertext(value: unknown): string[] | undefined {
   return key === undefined ? undefined : ["data", key];
 }
 
-export function ciphertextProblem(document: Document, source: string): Problem | undefined {
-  const { value } = document;
+export function ciphertextProblem(value: unknown, source: string | undefined): Problem | undefined {
   if (keepsCiphertext(value)) return undefined;
   const path = pathToCiphertext(value) ?? encodedCiphertext(value);
-  if (!path && !isEncrypted(document)) return undefined;
+  if (!path && !isEncrypted(value)) return undefined;
   return {
     code: "invalid-manifest",
     source,

@@ -39,8 +39,6 @@ async function expand(
 
 function toManifest(document: Document, paths: ReadonlySet<string>, report: Report): Manifest | undefined {
   const source = document.template ?? document.source;
-  const encrypted = ciphertextProblem(document, source);
-  if (encrypted) return void report.problems.push(encrypted);
   resolveNulls(document.value);
   const object = identify(document, report);
   if (!object) return undefined;
@@ -68,6 +66,10 @@ function toManifests(documents: readonly Document[], { options, context, report,
   for (const document of documents) {
     const earlier = report.problems.length;
     const manifest = toManifest(document, paths, report);
+    // Ciphertext is the cause of whatever else is wrong with its document.
+    const cause =
+      report.problems.length > earlier && ciphertextProblem(document.value, document.template ?? document.source);
+    if (cause) report.problems.splice(earlier, Infinity, cause);
     if (!manifest) continue;
     if (!context.asKrane) dropRepeatedEnv(manifest, report);
     const key = keyOf({ namespace: context.namespace, ...idOf(manifest.object) });
@@ -130,6 +132,15 @@ function noObjects({ files = [], kustomize = [], charts = [], objects, configFil
   return { code: "no-objects", ...source, message: "There are no objects in the input", ...hint };
 }
 
+/** It comes after the overrides, which may mark an object's ciphertext as meant. */
+function withoutCiphertext(manifests: readonly Manifest[], report: Report): Manifest[] {
+  return manifests.filter(({ object, source }) => {
+    const problem = ciphertextProblem(object, source);
+    if (problem) report.problems.push(problem);
+    return !problem;
+  });
+}
+
 /** Loads the manifests. Bad input is never thrown: every problem is returned, beside the manifests that did load. */
 export async function loadManifests(options: InputOptions, context: LoadContext = {}): Promise<Loaded> {
   const loading: Loading = {
@@ -145,7 +156,7 @@ export async function loadManifests(options: InputOptions, context: LoadContext 
   const { report, files, charts, encrypted } = loading;
   try {
     const { documents, generated } = await expand(await readSources(loading), loading);
-    const manifests = await annotatedAndExposed(toManifests(documents, loading), loading);
+    const manifests = withoutCiphertext(await annotatedAndExposed(toManifests(documents, loading), loading), report);
     if (manifests.length === 0 && report.problems.length === 0) report.problems.push(noObjects(options));
     return { manifests, ...report, generated, files, charts, encrypted };
   } catch (error) {

@@ -73,7 +73,7 @@ export async function readFileDocuments(path: string, loading: Loading): Promise
   const text = await readTextOf(path, loading);
   const earlier = report.problems.length;
   const documents = await readDocuments(text, path, loading);
-  if (!documents.some(isEncrypted)) return documents;
+  if (!documents.some(({ value }) => isEncrypted(value))) return documents;
   if (report.problems.length > earlier) return [];
   const { decrypt } = await import("./sops.ts");
   const parse = (plain: string): Document[] => [...documentsIn(plain, `${path} (decrypted)`, usage, report)];

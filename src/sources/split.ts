@@ -59,7 +59,9 @@ export function* splitDocuments(text: string): Generator<Piece> {
       const contentAt = piece.text.search(CONTENT);
       if (contentAt < 0) continue;
       const comments = piece.text.slice(0, contentAt + 1);
-      const template = /^# Source: ([^\s/]+\/\S+\.(?:ya?ml|tpl|json))$/m.exec(comments)?.[1];
+      const template = /^# Source: ([^\s/]+\/(?:\S+\.(?:ya?ml|tpl|json)|(?:charts\/\S+\/)?templates\/\S+))$/m.exec(
+        comments,
+      )?.[1];
       yield { ...piece, commentLines: countOf("\n", comments), template };
     }
   }

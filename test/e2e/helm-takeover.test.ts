@@ -10,6 +10,7 @@ import {
   job,
   type Json,
   type Sandbox,
+  service,
   succeeds,
   test,
   until,
@@ -93,6 +94,18 @@ test("a takeover through a pipe changes no password without --yes, and is finish
   expect(actionsOf(result), all).toContain("pruned ConfigMap/old");
   expect([await statusInHelm(sandbox), (await get("Secret/admin")).data]).toEqual(["uninstalled", data]);
   expect(await get("Job/seed")).toBeUndefined();
+});
+
+test("a takeover that is held is finished by promote", async ({ sandbox }) => {
+  await installedByHelm(sandbox, { service: service() });
+  writeChart(sandbox, {
+    web: deployment({ annotations: { "tiderun.dev/strategy": "blue-green", "tiderun.dev/drain": "0s" } }),
+  });
+  const held = await runJson(sandbox, [...DEPLOY, "--no-promote"]);
+  expect([held.result.held, await statusInHelm(sandbox)], held.all).toEqual([true, "deployed"]);
+  const { result, all } = await runJson(sandbox, ["promote", "shop"]);
+  expect(actionsOf(result), all).toEqual(expect.arrayContaining(["pruned ConfigMap/old", "pruned Deployment/web"]));
+  expect(await statusInHelm(sandbox)).toBe("uninstalled");
 });
 
 test("one object that is moved out of a chart prunes nothing of Helm's", async ({ sandbox }) => {

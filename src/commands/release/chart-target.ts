@@ -13,8 +13,9 @@ export function chartTargetOf(session: ReleaseSession, readHead: () => Promise<H
     adopt,
     note: (message) => session.emit({ type: "note", message }),
     async hasRun(name) {
-      const { revisions } = await readHead();
-      if (revisions.some((one) => hasPassed(one) && one.charts?.some((chart) => chart.name === name))) return true;
+      // A chart that has left the release and comes back is installed again.
+      const running = (await readHead()).revisions.findLast(hasPassed);
+      if (running?.charts?.some((chart) => chart.name === name)) return true;
       const { readHelmRecord } = await import("../../release/helm-record.ts");
       return (await readHelmRecord(session, { name, namespace: session.namespace }))?.hasRun ?? false;
     },

@@ -9,7 +9,8 @@ import { Refusal } from "../../model/problem.ts";
 import { apiVersionOf, type ResourceType } from "../../model/resource-type.ts";
 import { secretValuesOf } from "../../model/secret-values.ts";
 import { typesDefinedBy } from "../../plan/resolve.ts";
-import { at, type Fields, itemsAt, textAt, uniqueBy } from "../../util/data.ts";
+import { type Fields, itemsAt, textAt, uniqueBy } from "../../util/data.ts";
+import { isEncrypted } from "../ciphertext.ts";
 import type { ChartSource, ChartTarget } from "../options.ts";
 import type { Finished } from "../program.ts";
 import { readDocuments, readFileDocuments, readOutput, readTextOf, type Loading } from "../read.ts";
@@ -134,7 +135,7 @@ async function readValues({ values = [] }: ChartSource, loading: Loading): Promi
       path === "-"
         ? await readDocuments(await readTextOf(path, loading), "stdin", loading)
         : await readFileDocuments(path, loading);
-    const stillEncrypted = own.find(({ value }) => at(value, "sops", "mac") !== undefined);
+    const stillEncrypted = own.find(({ value }) => isEncrypted(value));
     if (stillEncrypted) {
       const message = "The values are encrypted with SOPS, and only a file on disk can be decrypted";
       throw new Refusal({ code: "not-decrypted", source: stillEncrypted.source, message });
