@@ -1,6 +1,7 @@
 import { CommanderError } from "commander";
 import { describe, expect, test } from "vitest";
 import { commandIn, normalised, valueIn } from "./argv.ts";
+import { COMMANDS } from "./commands/all.ts";
 import { buildProgram } from "./program.ts";
 import { usageProblem } from "./usage.ts";
 
@@ -138,4 +139,8 @@ test("the help names the connection flags, and gives them no rows", () => {
   command.configureOutput({ writeOut: (text) => (help += text) }).outputHelp();
   expect(help).toMatch(/Connection:\n {2}As in kubectl: --server, --token, .*\n.*\n.*--request-timeout\.\n/);
   expect(help).not.toContain("<token>");
+});
+
+test("each command is listed under its own name", () => {
+  expect(buildProgram().commands.map((command) => command.name())).toEqual(Object.keys(COMMANDS));
 });

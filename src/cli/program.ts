@@ -6,7 +6,8 @@ import { COMMANDS } from "./commands/all.ts";
 import { withReleaseFromConfig } from "./config.ts";
 import { reportError } from "./usage.ts";
 
-export function buildProgram(): Command {
+/** `first` is the first word of the command line. If it names a command, the others are left out, to start sooner. */
+export function buildProgram(first?: string): Command {
   const program = new Command(programName())
     .description(`${manifest.description}.`)
     .version(manifest.version, "-V, --version", "print the version")
@@ -18,7 +19,9 @@ export function buildProgram(): Command {
         "Deploy, verify, and roll back on failure": "deploy shop -n prod -f k8s/",
       }),
     );
-  for (const build of COMMANDS) program.addCommand(withReleaseFromConfig(build()));
+  const named = Object.entries(COMMANDS).filter(([name]) => name === first);
+  for (const [, build] of named.length > 0 ? named : Object.entries(COMMANDS))
+    program.addCommand(withReleaseFromConfig(build()));
   leaveErrorsToCaller(program);
   return program;
 }
@@ -37,7 +40,7 @@ export async function runProgram(words: readonly string[]): Promise<void> {
     const { runKrane } = await import("./krane/main.ts");
     return runKrane(isCalledKrane() ? words : words.slice(1));
   }
-  const program = buildProgram();
+  const program = buildProgram(words[0]);
   if (words[0] === "__complete") {
     const { printCompletions } = await import("./completion/answer.ts");
     return printCompletions(program, words.slice(1));

@@ -1,11 +1,11 @@
 // A process that runs command lines one after another, for cli-pool.ts. It stands in for src/cli/main.ts.
 // It is plain JavaScript because no compiler is loaded here.
+import { createRequire } from "node:module";
 import { Readable } from "node:stream";
 import { setTimeout as sleep } from "node:timers/promises";
-import { pathToFileURL } from "node:url";
 
 const [cli] = process.argv.slice(2);
-const { runProgram } = await import(new URL("program.js", pathToFileURL(cli)).href);
+const { runProgram } = createRequire(cli)("./program.cjs");
 
 const print = (text) =>
   Promise.all([process.stdout, process.stderr].map((stream) => new Promise((done) => stream.write(text, done))));
