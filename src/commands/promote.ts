@@ -21,7 +21,7 @@ export function promote(options: PromoteOptions): Promise<Result> {
     onFailureOf(options.onFailure);
     return withLock(inRelease(plain, options.release), "promote", waitOptionsOf(options).timeout, async (session) => {
       const record = recordOf(await existingStoreOf(session));
-      const resumes = await heldIn(record, "promote");
+      const resumes = await heldIn(record);
       const input = recordedInput(session, (await record.store.contentsOf(resumes)).manifests, resumes.judging);
       const onFreeze = { ignoreFreeze: options.ignoreFreeze, mayIgnore: true };
       const ledger = deployLedger(session, Promise.resolve(record), {

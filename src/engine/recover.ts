@@ -71,7 +71,8 @@ export async function recover(
   const hasFailed = hasFailedRun(execution);
   const isOursToMend = hasFailed && noRollbackReason === undefined;
   try {
-    if (isOursToMend && onFailure === "rollback") await runtime.keepLock?.();
+    // A deploy that has just been stopped may not know it yet, and must neither roll back nor pause.
+    if (isOursToMend) await (onFailure === "rollback" ? runtime.keepLock?.() : runtime.assertLockHeld?.(0));
     if (isOursToMend) await markFailures(runtime, execution);
     if (outcome === "interrupted" ? onInterrupt === "pause" : isOursToMend && onFailure === "pause")
       return { paused: await pauseAll(runtime, pausableIn(execution)) };

@@ -1,11 +1,12 @@
 // Stopping a deploy, freezing a release, and the trail that both leave.
 import { abort, deploy as deployRelease, freeze, unfreeze } from "../../src/index.ts";
-import { hastenLapse, stagedJob, trialIn, writesTo } from "../support/fault-trial.ts";
+import { hastenLapse, isRenewal, stagedJob, trialIn, writesTo } from "../support/fault-trial.ts";
 import {
   configMap,
   deployment,
   expect,
   IMAGE,
+  job,
   OTHER_IMAGE,
   type Sandbox,
   secret,
@@ -177,6 +178,36 @@ test.for(["an automatic rollback", "another rollback"])(
           .map(({ type, reason }) => `${type} ${reason}`)
           .toSorted(),
       ).toEqual(["Normal RolledBack", "Warning DeployFailed"]);
+  },
+);
+
+test.for(["rollback", "pause"])(
+  "a deploy that fails as its lock is taken does not go on to its %s",
+  async (onFailure, { sandbox, gate, onTestFinished }) => {
+    const { proxy, via } = await trialIn(sandbox, { onTestFinished });
+    await passes(sandbox.deploy(app("v1")));
+    const running = sandbox.startDeploy(
+      [...app("v2", { gated: true }), job({ gated: true })],
+      ...via,
+      "--on-failure",
+      onFailure,
+    );
+    await gate.held(2);
+    // With its renewals held up, the deploy sees the failure before it can hear of the takeover.
+    const renewals = proxy.hold(isRenewal);
+    await renewals.arrived;
+    const sent = proxy.requests.length;
+    const rollback = startJson(sandbox, "rollback", "app");
+    await rollback.printed("took the lock");
+    await gate.fail(...(await gate.held(1, "job-name=migrate")));
+    await running.event(({ type, state }) => type === "health" && state === "failed");
+    renewals.release();
+
+    const stopped = await exits(1, ended(running));
+    expect(codesOf(stopped.problems)).toContain("stopped");
+    expect(proxy.requests.slice(sent).filter(({ write, path }) => write && !path.includes("/leases"))).toEqual([]);
+    await passes(ended(rollback));
+    expect(await liveVersions(sandbox)).toEqual(["v1", "v1"]);
   },
 );
 

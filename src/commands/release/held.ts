@@ -7,7 +7,7 @@ import { isUnfinished } from "../../release/revisions.ts";
 import { isVersioned } from "../../strategies/blue-green/switches.ts";
 
 /** A promotion that failed or was cut short leaves its revision unfinished, and can be run again. */
-export async function heldIn({ store, head }: ReleaseRecord, action: string): Promise<StoredRevision> {
+export async function heldIn({ store, head }: ReleaseRecord): Promise<StoredRevision> {
   const latest = head.revisions.at(-1);
   if (latest?.outcome === "held") return latest;
   if (
@@ -17,7 +17,7 @@ export async function heldIn({ store, head }: ReleaseRecord, action: string): Pr
     (await store.contentsOf(latest)).manifests.some(({ object }) => isVersioned(object))
   )
     return latest;
-  const message = `there is no held deploy to ${action}${latest ? `: revision ${latest.revision} ended as ${latest.outcome}` : ""}`;
+  const message = `there is no held deploy to promote${latest ? `: revision ${latest.revision} ended as ${latest.outcome}` : ""}`;
   throw new Refusal({
     code: "not-held",
     message,
