@@ -50,6 +50,8 @@ export type InputOptions = {
   overrides?: readonly Override[];
   /** The file that these options were read from. It is no manifest, even in a folder of them. */
   configFile?: string;
+  /** Other files that are no manifests, even in a folder of them. */
+  ignoredFiles?: readonly string[];
   /** Values for the parameters of OpenShift Templates. They win over `parameterFiles`. */
   parameters?: Readonly<Record<string, string>>;
   /** Files of `NAME=VALUE` lines. The last wins. */

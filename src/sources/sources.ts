@@ -25,7 +25,7 @@ async function orNothing<T>(report: Report, read: () => T[] | Promise<T[]>): Pro
 
 /** The files that a `-f` stands for. */
 export async function filesAt(path: string, options: InputOptions): Promise<string[]> {
-  const { partialsDir, configFile = [], charts = [] } = options;
+  const { partialsDir, configFile = [], ignoredFiles = [], charts = [] } = options;
   const recursive = typeof options.recursive === "object" ? options.recursive.includes(path) : options.recursive;
   if (path === "") throw new Refusal({ code: "usage", message: "A file's name is empty" });
   if (path === STDIN || !(await isFolder(path))) return [path];
@@ -36,7 +36,7 @@ export async function filesAt(path: string, options: InputOptions): Promise<stri
   };
   const accept = (file: string): boolean =>
     isManifestFile(file) || basename(file) === "secrets.ejson" || (/\.ya?ml\.erb$/i.test(file) && !isPartial(file));
-  const others = [configFile, ...charts.map(({ chart, values = [] }) => [chart, ...values])]
+  const others = [configFile, ignoredFiles, ...charts.map(({ chart, values = [] }) => [chart, ...values])]
     .flat()
     .map((one) => resolve(one));
   const isOtherInput = (file: string): boolean =>

@@ -2,6 +2,7 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { load } from "js-yaml";
 import { deploy as deployRelease, plan } from "../../src/index.ts";
+import { type Edge, httpRoute, installGatewayApi } from "../support/edge.ts";
 import { configMap, deployment, expect, job, OTHER_IMAGE, secret, service, test } from "../support/index.ts";
 import type { Sandbox } from "../support/sandbox.ts";
 
@@ -31,7 +32,7 @@ test.concurrent("a namespaced account deploys an approved plan, and not over a h
   };
 
   const first = await save(sandbox, app("first-password"), ...account);
-  expect(first.stderr).toMatch(/Secret\/credentials.*\n?.*data\.password/);
+  expect(first.stderr).toMatch(/no salt yet.*Secret\/credentials data\.password/s);
   expect(JSON.parse(first.text).plans[0]).toMatchObject({ keyedBy: "ConfigMap/kube-root-ca.crt", after: "none" });
   expect((await deploy(app("other-password"), ...PLAN, ...account)).code).toBe(0);
   expect(await refused(app("other-password"))).toEqual([expect.stringContaining("is for a first deploy")]);
@@ -112,3 +113,49 @@ test.concurrent("the library gives and takes a plan as data, for one cluster", a
   const { problems } = await deployRelease({ ...options, plan: again });
   expect(problems).toMatchObject([{ message: expect.stringContaining("made for another cluster") }]);
 });
+
+test.concurrent(
+  "a chart's random values do not spoil a plan for a canary, whose hold is no drift",
+  async ({ sandbox }) => {
+    const { tiderun, file, api, folder } = sandbox;
+    await installGatewayApi(api);
+    const annotations = { "tiderun.dev/strategy": "canary", "tiderun.dev/canary-steps": "25%:1s, hold" };
+    const web = deployment({ annotations, replicas: 2, version: "{{ .Values.version }}" });
+    web.spec.template.metadata.annotations = { "checksum/secret": "{{ randAlphaNum 9 | sha256sum }}" };
+    const route = httpRoute({ parentRef: { name: "public" }, host: "shop.example.com" } as Edge, {
+      annotations: { "tiderun.dev/wait": "false" },
+    });
+    file("chart/Chart.yaml", "apiVersion: v2\nname: shop\nversion: 1.0.0\n");
+    file("chart/templates/app.yaml", [web, { ...secret({ data: {} }), stringData: { key: "{{ randAlphaNum 20 }}" } }]);
+    file("service.yaml", [service(), route]);
+    const run = (command: string, version: string, ...flags: string[]) =>
+      tiderun([
+        command,
+        "app",
+        "--chart",
+        "chart",
+        "--set",
+        `version=${version}`,
+        "-f",
+        folder,
+        ...flags,
+        "-o",
+        "json",
+      ]);
+
+    for (const version of ["v1", "v2"]) {
+      const planned = await run("plan", version, "--save", "plan.json");
+      expect(JSON.parse(planned.stdout).warnings, planned.stderr).toContainEqual(
+        expect.objectContaining({ code: "bound-by-key" }),
+      );
+      expect(JSON.parse((await run("deploy", "v9", ...PLAN)).stdout).problems).toMatchObject([
+        { code: "plan-stale", message: expect.stringContaining("env[VERSION].value") },
+      ]);
+      const deployed = await run("deploy", version, ...PLAN);
+      expect(deployed.code, deployed.stderr).toBe(0);
+      expect(JSON.parse(deployed.stdout).held ?? false).toBe(version === "v2");
+    }
+    const { code, stdout } = await tiderun(["drift", "app"]);
+    expect(code, stdout).toBe(0);
+  },
+);

@@ -6,7 +6,7 @@ import { ifAllowed } from "../../kube/api-error.ts";
 import { warnOf } from "../../kube/runtime.ts";
 import type { Address } from "../../kube/types.ts";
 import { keyOf, type KubeObject } from "../../model/object.ts";
-import { refuseIfAny } from "../../model/problem.ts";
+import { type Problem, Refusal, refuseIfAny } from "../../model/problem.ts";
 import { TYPES } from "../../model/resource-type.ts";
 import type { PlannedChange } from "../../model/result.ts";
 import type { SavedPlan, SavedPlans } from "../../model/saved-plan.ts";
@@ -22,6 +22,8 @@ import type { Store } from "../../release/store.ts";
 import type { PlanOptions, SavePlanOptions } from "../options.ts";
 import { loadPlans, writePlans } from "../plan-file.ts";
 import { type LoadedInput, loadInput } from "./input.ts";
+
+const NAMED_FIELDS = 10;
 
 /** Checks a plan against the record with which it was made. */
 export type Approval = (store: Promise<Store>) => NonNullable<Input["approve"]>;
@@ -52,6 +54,16 @@ async function digestKeyOf(session: ReleaseSession, store: Store, wanted?: strin
     const read = cluster.get(address, session);
     const uid = (await (wanted ? read : ifAllowed(read)))?.metadata.uid;
     if (uid) return { keyedBy, key: uid };
+  }
+  // The address is no secret, and an encrypted value may be too short to be masked.
+  if (wanted === undefined && session.redactor.encrypted.size > 0) {
+    const message =
+      "a first plan with encrypted values needs a key, and this account can read nothing to make one from";
+    throw new Refusal({
+      code: "forbidden",
+      message,
+      hint: `Allow it to get the ConfigMap kube-root-ca.crt in ${namespace}.`,
+    });
   }
   return { keyedBy: "server", key: cluster.server };
 }
@@ -98,20 +110,13 @@ async function bindingOf(
   };
 }
 
-function warnOfLooseFields(session: ReleaseSession, { objects, namespace: own }: SavedPlan): void {
-  warnOf(
-    session,
-    objects.flatMap(({ object, namespace = own, byKeyAlone }) =>
-      byKeyAlone
-        ? {
-            code: "bound-by-key",
-            object,
-            namespace,
-            message: `the plan does not bind what is generated, or secret on a first deploy, in ${byKeyAlone.join(", ")}`,
-          }
-        : [],
-    ),
-  );
+function looseWarnings({ objects, notes }: SavedPlan): Problem[] {
+  const fields = objects.flatMap(({ object, byKeyAlone = [] }) => byKeyAlone.map((field) => `${object} ${field}`));
+  const rest = fields.length > NAMED_FIELDS ? `, and ${fields.length - NAMED_FIELDS} more that the file lists` : "";
+  const hint = `The deploy may write other values in ${fields.slice(0, NAMED_FIELDS).join(", ")}${rest}.`;
+  return notes.length > 0
+    ? [{ code: "bound-by-key", message: notes.join("; "), ...(fields.length > 0 && { hint }) }]
+    : [];
 }
 
 export type Planned = PipelineResult & { store: Store; input: LoadedInput; changes: readonly PlannedChange[] };
@@ -126,7 +131,7 @@ export async function savePlan(
   const binding = await bindingOf(session, { input, options, random: await randomIn(session, input, options) }, store);
   const spared = new Set(changes.filter(({ action }) => action === "kept").map(keyOf));
   const { plan } = bindPlan(planned.plan, { ...binding, spared });
-  warnOfLooseFields(session, plan);
+  warnOf(session, looseWarnings(plan));
   const saved = { format: PLAN_FORMAT, plans: [plan] };
   if (typeof options.save === "string") await writePlans(options.save, saved);
   return saved;

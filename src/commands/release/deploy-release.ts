@@ -23,7 +23,7 @@ import { deployLedger } from "../../release/deploy-ledger.ts";
 import { recordOf } from "../../release/record.ts";
 import type { Store } from "../../release/store.ts";
 import { groupBy } from "../../util/data.ts";
-import type { DeployOptions, PlanOptions } from "../options.ts";
+import type { DeployOptions, PlanOptions, SavePlanOptions } from "../options.ts";
 import { deployProfile } from "../profile.ts";
 import type { PartialResult } from "../session.ts";
 import { checkHistoryMax, onFailureOf, waitOptionsOf } from "../validate.ts";
@@ -42,9 +42,11 @@ export type DeployRun = PipelineResult & { store: Store };
 /** `texts` are the files that an earlier load has read. */
 export async function loadRelease(
   session: ReleaseSession,
-  options: PlanOptions,
+  given: PlanOptions & SavePlanOptions,
   texts?: Map<string, string>,
 ): Promise<ReleaseInput> {
+  const planFiles = [given.plan, given.save].filter((path) => typeof path === "string");
+  const options = { ...given, ignoredFiles: [...(given.ignoredFiles ?? []), ...planFiles] };
   const judging = await judgingOf(options);
   let seen: Promise<Head> | undefined;
   const readHead = (): Promise<Head> => (seen ??= storeOf(session).then(({ head }) => head));
@@ -57,7 +59,7 @@ export async function loadRelease(
   });
   if (kept) {
     input.refresh = async ({ revisions }) =>
-      isDeepStrictEqual(revisions, (await readHead()).revisions) ? undefined : loadRelease(session, options, kept);
+      isDeepStrictEqual(revisions, (await readHead()).revisions) ? undefined : loadRelease(session, given, kept);
   }
   const elsewhere = input.manifests.filter(
     ({ object: { metadata } }) => options.namespace && metadata.namespace && metadata.namespace !== options.namespace,

@@ -137,7 +137,7 @@ describe("Secrets", () => {
     expect(one).toEqual(other);
     expect(one!.objects.map(({ byKeyAlone }) => byKeyAlone)).toEqual([
       ["data.password"],
-      ["metadata.annotations.checksum/secret", "spec.containers[web].args"],
+      ["metadata.annotations.checksum/secret"],
     ]);
     const first = (tag: string) => ({ changes: app("hunter2", "b", tag), isFirst: true });
     expect(messages(first("1"), first("2"))).toEqual([expect.stringContaining("image")]);

@@ -1,11 +1,11 @@
 // Turns a plan into what is saved of it. A deploy does the same to its own plan, and the two are compared.
 import type { Judging } from "../../model/judging.ts";
 import { isKind } from "../../model/kinds.ts";
-import { idOf, type Key, keyOf, type KubeObject, type ObjectId } from "../../model/object.ts";
+import { idOf, type Key, type KubeObject, type ObjectId } from "../../model/object.ts";
 import type { Action } from "../../model/result.ts";
 import type { SavedObject, SavedPlan } from "../../model/saved-plan.ts";
-import { at, groupBy, isFields } from "../../util/data.ts";
-import { toJson, withSortedKeys } from "../../util/json.ts";
+import { at, groupBy } from "../../util/data.ts";
+import { toJson } from "../../util/json.ts";
 import { isChanging } from "../changes.ts";
 import { rollsPods } from "../rolls.ts";
 import type { Step } from "../steps.ts";
@@ -13,7 +13,7 @@ import type { ApplyPolicy, Change, Plan } from "../types.ts";
 import { differingFields, type Digester, withFieldDigests } from "./field-digests.ts";
 import { checksumOf } from "./format.ts";
 import { chosenNames, replacerFor, type StandIns, withoutHashSuffix } from "./generated.ts";
-import { liveView, manifestView, mapTexts, type Viewing } from "./views.ts";
+import { liveView, manifestView, type Viewing } from "./views.ts";
 
 export type BoundFlags = ApplyPolicy & { skipChecks?: boolean; createNamespace?: boolean };
 
@@ -38,6 +38,8 @@ export type BoundObject = {
   live?: KubeObject;
   digest: Digester;
   views: { manifest?: unknown; live?: unknown };
+  /** Some of its manifest is bound by key alone. */
+  isLoose: boolean;
 };
 
 export type Bound = { plan: SavedPlan; objects: BoundObject[] };
@@ -89,8 +91,12 @@ function bindObject({ key, id, action, change, live }: Subject, binding: Binding
   const digest: Digester = (...values) => binding.digest(identity, ...values);
   const manifest = change && manifestView(change.object, { replace: replace.all, mask });
   const views = { manifest, live: live && liveView(live, binding) };
-  const exact = change && manifestView(change.object, { replace: replace.names });
-  const byKeyAlone = mask || binding.generated.size > 0 ? differingFields(manifest, exact) : [];
+  const exact =
+    change && (mask || binding.generated.size > 0) && manifestView(change.object, { replace: replace.names });
+  // Copies of Secrets are not listed. That would tell whoever has the manifests which of their texts is a password.
+  const listed = exact && manifestView(change.object, { replace: replace.all, mask: mask && ((text) => text) });
+  const byKeyAlone = exact ? differingFields(listed, exact) : [];
+  const isLoose = Boolean(exact) && differingFields(manifest, exact).length > 0;
   const replicas = at(live, "spec", "replicas");
   const saved: SavedObject = {
     object: `${id.kind}/${withoutHashSuffix(replace.all(id.name))}`,
@@ -103,7 +109,7 @@ function bindObject({ key, id, action, change, live }: Subject, binding: Binding
     ...(live && { live: withFieldDigests(digest, views.live) }),
     ...(replicas !== undefined && { count: digest("count", replicas) }),
   };
-  return { saved, key, id, change, live, digest, views };
+  return { saved, key, id, change, live, digest, views, isLoose };
 }
 
 /** Objects that share a `generateName` share an identity too, so they are numbered in the order of their contents. */
@@ -117,42 +123,40 @@ function withDistinctIds(objects: readonly BoundObject[]): BoundObject[] {
   });
 }
 
-/** A step's details with a key in the place of each object, and no order in its lists. */
-function canonical(value: unknown, replace: Viewing["replace"]): unknown {
-  if (Array.isArray(value)) return value.map((item) => toJson([withSortedKeys(canonical(item, replace))])).toSorted();
-  if (!isFields(value)) return mapTexts(value, replace);
-  if (isFields(value.metadata)) return replace(keyOf(value as KubeObject));
-  return Object.fromEntries(Object.entries(value).map(([key, child]) => [key, canonical(child, replace)]));
-}
+/**
+ * The steps that are bound. Which waits a plan has depends on the status of objects. A prune is always last, and its
+ * objects are bound already.
+ */
+const BOUND_STEPS: readonly Step["type"][] = ["apply", "delete", "route", "observe", "hold"];
 
-/** Which waits a plan has depends on the status of objects. A prune is always last, and its objects are bound already. */
-const UNBOUND_STEPS: readonly Step["type"][] = ["await", "await-tasks", "replace-pods", "scale", "prune"];
+type PlacedStep = { place: number; type: Step["type"]; stage?: string; key?: Key; for?: number };
 
-/** Each bound step with its place in the order. An apply counts once for each object that it changes. */
-function placedSteps({ steps, changes }: Plan): { place: number; type: string; stage?: string }[] {
+/**
+ * Each bound step with its place in the order, once for each of its objects. Shares, sizes and baselines are left out.
+ * They follow an autoscaler's count and the time, and the manifests that they come from are bound.
+ */
+function placedSteps({ steps, changes }: Plan): PlacedStep[] {
   const places = new Map<string, number>();
   const isWritten = (key: Key): boolean => !changes[key] || isChanging(changes[key]);
-  return steps.flatMap(({ id, after, component: _component, deadline: _deadline, ...work }) => {
+  return steps.flatMap((step) => {
+    const { id, after, type, stage } = step;
     const before = Math.max(0, ...after.map((one) => places.get(one) ?? 0));
-    let parts: (typeof work)[] = UNBOUND_STEPS.includes(work.type) ? [] : [work];
-    if (work.type === "apply") parts = work.keys.filter(isWritten).map((key) => ({ ...work, keys: [key] }));
-    // Shares, sizes and baselines follow an autoscaler's count and the time. The manifests that they come from are bound.
-    if (work.type === "route")
-      parts = [{ type: "route", stage: work.stage, keys: work.keys.filter(isWritten), routes: [] }];
-    if (work.type === "observe") parts = [{ type: "observe", stage: work.stage, keys: work.keys, for: work.for }];
-    if (work.type === "hold") parts = [{ type: "hold" }];
+    const placed = { place: before + 1, type, stage, for: step.type === "observe" ? step.for : undefined };
+    const each = ("keys" in step ? step.keys : []).filter(isWritten).map((key) => ({ ...placed, key }));
+    // An apply that only takes over the fields of unchanged objects is no step.
+    const parts = BOUND_STEPS.includes(type) ? [...(type === "apply" ? [] : [placed]), ...each] : [];
     places.set(id, parts.length > 0 ? before + 1 : before);
-    return parts.map((part) => ({ ...part, place: before + 1 }));
+    return parts;
   });
 }
 
 function notesOn(objects: readonly BoundObject[], { mask, generated }: Binding): string[] {
-  if (!objects.some(({ saved }) => saved.byKeyAlone)) return [];
-  const first = "A first deploy has no salt yet, so the values of Secrets, and copies and checksums of them, are";
+  const first =
+    "a first deploy has no salt yet, so the values of Secrets, and copies and checksums of them, are bound by their keys alone";
   return [
-    ...(mask ? [first] : []),
-    ...(generated.size > 0 ? ["Values that are generated anew in each run are"] : []),
-  ].map((subject) => `${subject} bound by their keys alone.`);
+    ...(mask && objects.some(({ isLoose }) => isLoose) ? [first] : []),
+    ...(generated.size > 0 ? ["values that are generated anew in each run are bound by their keys alone"] : []),
+  ];
 }
 
 export function bindPlan(plan: Plan, binding: Binding): Bound {
@@ -172,7 +176,10 @@ export function bindPlan(plan: Plan, binding: Binding): Bound {
     keyedBy,
     digests: {
       cluster: digest("cluster"),
-      steps: digest("steps", canonical(steps, replace.all)),
+      steps: digest(
+        "steps",
+        steps.map((step) => toJson({ ...step, key: step.key && replace.all(step.key) })).toSorted(),
+      ),
       judging: digest("judging", binding.judging ?? {}),
     },
   };

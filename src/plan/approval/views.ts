@@ -15,11 +15,7 @@ export type Viewing = {
 };
 
 /** A copy with each text and number rewritten. `path` has the keys that lead to it. */
-export function mapTexts(
-  value: unknown,
-  rewrite: (text: string, path: string[]) => string,
-  path: string[] = [],
-): unknown {
+function mapTexts(value: unknown, rewrite: (text: string, path: string[]) => string, path: string[] = []): unknown {
   if (Array.isArray(value)) return value.map((item) => mapTexts(item, rewrite, path));
   if (isFields(value))
     return Object.fromEntries(

@@ -53,7 +53,8 @@ export function driftOf(
     const recorded = { ...contentOf(withoutFilledPlaceholders(labelled, live)), apiVersion: live.apiVersion };
     const context = { manifest: recorded, live, isUnderWay, isAutoscaled: autoscaled.has(key) };
     const { fields, drifted } = compareFields(recorded, live, contentOf(live), {
-      wasApplied: entry.fingerprint !== undefined || live.apiVersion !== manifest.object.apiVersion,
+      // A canary is applied at the size of its step.
+      wasApplied: isUnderWay || entry.fingerprint !== undefined || live.apiVersion !== manifest.object.apiVersion,
       isDrift: (difference) => isDrift(difference, context),
     });
     return fields.length > 0 ? { id, fields, recorded, drifted } : [];
