@@ -111,7 +111,11 @@ function previewOf({ plain, versioned, version }: Versioned, services: readonly 
   const selector = { ...fieldsAt(versioned.object, "spec", "selector", "matchLabels"), [VERSION]: version };
   return [
     toDesired(
-      { object: { apiVersion: "v1", kind: "Service", metadata, spec: { selector, ports } }, source: plain.source },
+      {
+        object: { apiVersion: "v1", kind: "Service", metadata, spec: { selector, ports } },
+        source: plain.source,
+        built: plain.built,
+      },
       TYPES.Service,
     ),
   ];
@@ -127,7 +131,7 @@ function ownServicesOf({ plain, version }: Versioned, services: readonly KubeObj
     const spec = { selector: { ...fieldsAt(service, "spec", "selector"), [VERSION]: version }, ports };
     const metadata = { name: suffixed(name, version, 63), namespace, annotations };
     const object = { apiVersion: "v1", kind: "Service", metadata, spec };
-    return ports.length > 0 ? [toDesired({ object, source: plain.source }, TYPES.Service)] : [];
+    return ports.length > 0 ? [toDesired({ object, source: plain.source, built: plain.built }, TYPES.Service)] : [];
   });
 }
 
