@@ -60,7 +60,7 @@ export function diffOf({ live, dryRunResult, toApply, action }: Change, redactor
   const declared = live && manifestOf(live);
   const guides = [declared, toApply];
   const shown = (object: KubeObject): KubeObject =>
-    comparable(Object.assign({ apiVersion: "", kind: "", metadata: object.metadata }, within(object, guides)));
+    Object.assign({ apiVersion: "", kind: "", metadata: object.metadata }, within(object, guides));
   return objectDiff(
     live && shown(live),
     shown(action === "updated" && dryRunResult ? dryRunResult : toApply),
@@ -68,8 +68,9 @@ export function diffOf({ live, dryRunResult, toApply, action }: Change, redactor
   );
 }
 
-/** A unified diff of two states of an object, with the values of Secrets masked. */
-export function objectDiff(before: KubeObject | undefined, after: KubeObject, redactor: Redactor): string {
+/** A unified diff of two states of an object, without our marks, and with the values of Secrets masked. */
+export function objectDiff(old: KubeObject | undefined, next: KubeObject, redactor: Redactor): string {
+  const [before, after] = [old && comparable(old), comparable(next)];
   const withoutCopies = objectMasker(redactor);
   const text = (object: KubeObject | undefined, other: KubeObject | undefined, side: string): string =>
     object ? toYaml(withSortedKeys(withoutCopies(masked(object, other, side)))) : "";

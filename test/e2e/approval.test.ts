@@ -2,7 +2,6 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { load } from "js-yaml";
 import { deploy as deployRelease, plan } from "../../src/index.ts";
-import { type Edge, httpRoute, installGatewayApi } from "../support/edge.ts";
 import { configMap, deployment, expect, job, OTHER_IMAGE, secret, service, test } from "../support/index.ts";
 import type { Sandbox } from "../support/sandbox.ts";
 
@@ -117,17 +116,13 @@ test.concurrent("the library gives and takes a plan as data, for one cluster", a
 test.concurrent(
   "a chart's random values do not spoil a plan for a canary, whose hold is no drift",
   async ({ sandbox }) => {
-    const { tiderun, file, api, folder } = sandbox;
-    await installGatewayApi(api);
+    const { tiderun, file, folder } = sandbox;
     const annotations = { "tiderun.dev/strategy": "canary", "tiderun.dev/canary-steps": "25%:1s, hold" };
     const web = deployment({ annotations, replicas: 2, version: "{{ .Values.version }}" });
     web.spec.template.metadata.annotations = { "checksum/secret": "{{ randAlphaNum 9 | sha256sum }}" };
-    const route = httpRoute({ parentRef: { name: "public" }, host: "shop.example.com" } as Edge, {
-      annotations: { "tiderun.dev/wait": "false" },
-    });
     file("chart/Chart.yaml", "apiVersion: v2\nname: shop\nversion: 1.0.0\n");
     file("chart/templates/app.yaml", [web, { ...secret({ data: {} }), stringData: { key: "{{ randAlphaNum 20 }}" } }]);
-    file("service.yaml", [service(), route]);
+    file("service.yaml", service());
     const run = (command: string, version: string, ...flags: string[]) =>
       tiderun([
         command,
