@@ -60,7 +60,10 @@ function identityProblem(value: unknown, source: string): ProblemText | undefine
   const required = [["apiVersion"], ["kind"], ["metadata", nameField]];
   const missing = required.filter((path) => (at(value, ...path) ?? "") === "").map((path) => path.join("."));
   if (missing.length > 0) {
-    const hint = missing.length === required.length ? { hint: "If it is not a manifest, move it elsewhere." } : {};
+    const hint =
+      missing.length === required.length
+        ? { hint: "If it is not a manifest, move it elsewhere. A chart's values go with --values." }
+        : {};
     return { message: `The document has no ${missing.join(" and no ")}`, ...hint };
   }
   const untyped = [...required, ["metadata", "namespace"]].find(

@@ -2,6 +2,7 @@ import type { Cluster } from "../kube/types.ts";
 import type { Manifest, ObjectId } from "../model/object.ts";
 import type { Problem } from "../model/problem.ts";
 import type { Entry } from "../model/record.ts";
+import type { Redactor } from "../model/redact.ts";
 import type { ChartVersion } from "../model/result.ts";
 import type { EncryptedValue } from "../model/secret-values.ts";
 
@@ -71,9 +72,10 @@ export type ChartTarget = {
   cluster: Pick<Cluster, "discover" | "getPath">;
   /** Take over the CRDs of `crds/` that are in the cluster already. */
   adopt?: boolean;
-  /** Whether a chart has been deployed under this release name, by us or by Helm. */
-  hasRun: (name: string) => Promise<boolean>;
+  /** Whether any version of the chart is deployed under that release name, by us or by Helm. */
+  hasRun: (chart: ChartVersion) => Promise<boolean>;
   entryOf: (id: ObjectId) => Promise<Entry | undefined>;
+  redactor: Pick<Redactor, "learn">;
   note: (message: string) => void;
 };
 

@@ -12,10 +12,12 @@ import type { Document } from "./yaml.ts";
 
 const LONGEST_CAUSE = 600;
 
-/** What sops said, on one line and without its closing advice. It knows no plain text when it fails. */
+/** What sops said, on one line and without its closing advice. */
 function causeOf(stderr: string): string {
   const said = stderr
     .replace(/Recovery failed because[^]*/, "")
+    // A mismatch quotes two hashes of the plain text, against which a guess could be tested.
+    .replace(/(?<=MAC mismatch)[^]*/, "")
     .replaceAll(/^\s*(- )?\| /gm, "")
     .replaceAll(/\s+/g, " ")
     .trim();

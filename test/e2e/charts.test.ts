@@ -100,6 +100,15 @@ test("a chart reads the cluster as our account, and its errors show no value", a
   ]);
   expect(failed.result.problems[0].message).toMatch(/: \*\*\* \*\*\* \*\*\* \*\*\*$/);
 
+  const copy = `{{ (lookup "v1" "Secret" .Release.Namespace "other").data.key | b64dec }}`;
+  writeChart(
+    sandbox,
+    { copy: `kind: ConfigMap\napiVersion: v1\nmetadata: {name: a}\ndata: {a: ${copy}}` },
+    "1.0.0",
+    "copier",
+  );
+  expect((await runJson(sandbox, ["plan", "app", "--chart", "copier"])).all).toContain("***(Secret/other key)");
+
   // The template quotes its count, so the server refuses it.
   const { problems } = (await plan()).result;
   expect(problems).toMatchObject([{ object: "Deployment/web", source: "charts/store/templates/web.yaml" }]);

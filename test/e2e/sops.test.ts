@@ -101,7 +101,7 @@ test("ciphertext is never applied, and a missing key or program is named", async
   for (const [flags, options, source, words] of cases) {
     const { code, result, all } = await runJson(sandbox, ["deploy", "app", ...flags], options);
     expect([code, result.problems], all).toMatchObject([2, [{ source, message: expect.stringContaining(words) }]]);
-    expect(all).not.toContain("hunter2");
+    expect(all).not.toMatch(/hunter2|[\dA-F]{64}/);
   }
   expect(await get("Secret/tiderun.app")).toBeUndefined();
 

@@ -10,14 +10,16 @@ export function chartTargetOf(session: ReleaseSession, readHead: () => Promise<H
   let inventory: ReturnType<typeof inventoryOf> | undefined;
   return {
     cluster: session.cluster,
+    redactor: session.redactor,
     adopt,
     note: (message) => session.emit({ type: "note", message }),
-    async hasRun(name) {
+    async hasRun({ name, chart }) {
       // A chart that has left the release and comes back is installed again.
       const running = (await readHead()).revisions.findLast(hasPassed);
-      if (running?.charts?.some((chart) => chart.name === name)) return true;
+      if (running?.charts?.some((one) => one.name === name && one.chart === chart)) return true;
       const { readHelmRecord } = await import("../../release/helm-record.ts");
-      return (await readHelmRecord(session, { name, namespace: session.namespace }))?.hasRun ?? false;
+      const helm = await readHelmRecord(session, { name, namespace: session.namespace });
+      return helm?.chart === chart && helm.hasRun;
     },
     async entryOf(id) {
       const head = await readHead();

@@ -1,7 +1,9 @@
 import { join } from "node:path";
+import { Readable } from "node:stream";
 import { expect, test } from "vitest";
 import { folderWith } from "../../../test/support/input.ts";
 import { withCharts } from "../../cli/chart-flags.ts";
+import { loadManifests } from "../load.ts";
 import { withAssignments } from "./assignments.ts";
 import { helmProblem } from "./errors.ts";
 import { sourceOfTemplate } from "./location.ts";
@@ -106,4 +108,13 @@ test("the flags add to the file's chart that they name, and any other chart repl
   expect(chartsOf({ chart: "other" })).toMatchObject([{ chart: "other" }]);
   expect(() => chartsOf({ set: ["a=1"] })).toThrow("several charts");
   expect(() => chartsOf({ charts: [], set: ["a=1"] })).toThrow("go with --chart");
+});
+
+test("an empty pipe of values is refused, and an empty file or a no-break space draws a warning", async () => {
+  const folder = folderWith({ "empty.yaml": "", "comment.yaml": "# none", "pasted.yaml": "image:\n  tag:\u00A0v1" });
+  const values = [...["empty", "comment", "pasted"].map((name) => join(folder, `${name}.yaml`)), "-"];
+  expect(await loadManifests({ charts: [{ chart: folder, values }], stdin: Readable.from([""]) })).toMatchObject({
+    problems: [{ source: "stdin", message: "There are no values in the input" }],
+    warnings: [{ source: values[0] }, { source: `${values[2]}:1`, message: expect.stringContaining("no-break") }],
+  });
 });

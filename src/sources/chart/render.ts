@@ -4,26 +4,27 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { withRelay } from "../../kube/relay.ts";
 import { CRD, isKind } from "../../model/kinds.ts";
-import { groupKindOf, idOf, type KubeObject, nameOf } from "../../model/object.ts";
+import { idOf, nameOf } from "../../model/object.ts";
 import { Refusal } from "../../model/problem.ts";
 import { apiVersionOf, type ResourceType } from "../../model/resource-type.ts";
-import { secretValuesOf } from "../../model/secret-values.ts";
-import { typesDefinedBy } from "../../plan/resolve.ts";
+import type { ChartVersion } from "../../model/result.ts";
+import { type SecretValue, secretValuesOf } from "../../model/secret-values.ts";
 import { type Fields, itemsAt, textAt, uniqueBy } from "../../util/data.ts";
-import { isEncrypted } from "../ciphertext.ts";
 import type { ChartSource, ChartTarget } from "../options.ts";
 import type { Finished } from "../program.ts";
-import { readDocuments, readFileDocuments, readOutput, readTextOf, type Loading } from "../read.ts";
+import { type Loading, readOutput } from "../read.ts";
 import { decodeText } from "../text.ts";
 import { type Document, parseDocuments } from "../yaml.ts";
+import { inCrdsFolder, objectIn, typesIn, withoutSuppliedCrds } from "./crds.ts";
 import { helmProblem, unknownKindsIn } from "./errors.ts";
+import { readValueFiles } from "./files.ts";
 import { clusterFlagsFor, type HelmRun, runHelm } from "./helm.ts";
 import { withIntegers } from "./integers.ts";
 import { findChart, sourceOfTemplate } from "./location.ts";
 import { inChart, leavesOf, mergeValues, valuesText } from "./values.ts";
 
 /** A chart that is ready to render. `hidden` has the texts that Helm's errors must not show. */
-type Job = HelmRun & { name: string; args: string[]; input: string; hidden: string[] };
+type Job = HelmRun & { version: ChartVersion; args: string[]; input: string; hidden: string[] };
 
 type Rendered = { text: string; isUpgrade?: boolean };
 
@@ -32,26 +33,11 @@ function textOf({ succeeded, stdout, stderr }: Finished, { chart, hidden }: Job)
   throw new Refusal(helmProblem(stderr, { chart, values: hidden, sourceOf: (path) => sourceOfTemplate(chart, path) }));
 }
 
-function objectIn({ value }: Document): KubeObject | undefined {
-  const isObject = textAt(value, "apiVersion") && textAt(value, "kind") && textAt(value, "metadata", "name");
-  return isObject ? (value as KubeObject) : undefined;
-}
-
-function typesIn(documents: readonly Document[]): ResourceType[] {
-  return documents.flatMap((document) => objectIn(document) ?? []).flatMap(typesDefinedBy);
-}
-
-/** The documents from `crds/` folders. Helm names a file only above its first document. */
-function inCrdsFolder(documents: readonly Document[]): Document[] {
-  let file = "";
-  return documents.filter(({ template }) => /^[^/]+\/(charts\/[^/]+\/)*crds\//.test((file = template ?? file)));
-}
-
-function secretValuesIn(reply: Fields): string[] {
+function secretValuesIn(reply: Fields): SecretValue[] {
   const secrets = reply.kind === "SecretList" ? itemsAt(reply, "items") : reply.kind === "Secret" ? [reply] : [];
-  return secrets
-    .flatMap(({ data }) => secretValuesOf({ apiVersion: "v1", kind: "Secret", metadata: { name: "" }, data }))
-    .map(({ value }) => value);
+  return secrets.flatMap(({ data, metadata }) =>
+    secretValuesOf({ apiVersion: "v1", kind: "Secret", metadata: { name: textAt(metadata, "name") ?? "" }, data }),
+  );
 }
 
 /** Whether the release runs some of these objects already, as it does when they used to come through a pipe. */
@@ -74,7 +60,7 @@ async function renderIn(
 ): Promise<Rendered> {
   const { cluster } = target;
   const { signal, input, hidden } = job;
-  const [{ types: served }, hasRun] = await Promise.all([cluster.discover({ signal }), target.hasRun(job.name)]);
+  const [{ types: served }, hasRun] = await Promise.all([cluster.discover({ signal }), target.hasRun(job.version)]);
   const keyOfType = (type: ResourceType): string => `${apiVersionOf(type)}/${type.kind}`;
   const known = new Set(served.map(keyOfType));
   const coming: ResourceType[] = [];
@@ -85,7 +71,12 @@ async function renderIn(
     return added.length > 0;
   };
   addTypes(typesIn(earlier));
-  const onReply = (reply: Fields): void => void hidden.push(...secretValuesIn(reply));
+  const onReply = (reply: Fields): void => {
+    // A chart may copy what it looks up into any object, or into an error.
+    const values = secretValuesIn(reply);
+    target.redactor.learn(values);
+    for (const { value } of values) hidden.push(value);
+  };
 
   for (let isUpgrade = hasRun; ;) {
     const args = [...job.args, ...flags, ...(isUpgrade ? ["--is-upgrade"] : [])];
@@ -100,49 +91,6 @@ async function renderIn(
     if (!isUpgrade && (await isRunning(documents, target, namespace))) isUpgrade = true;
     else if (!hasNewTypes) return { text, isUpgrade };
   }
-}
-
-/**
- * Leaves out the CRDs of `crds/` that something else supplies, as Helm does. So two releases of one chart can share a
- * cluster, and neither downgrades a CRD that is not its own.
- */
-async function withoutSuppliedCrds(
-  documents: Document[],
-  earlier: readonly Document[],
-  target: ChartTarget | undefined,
-  signal?: AbortSignal,
-): Promise<Document[]> {
-  const given = new Set(typesIn(earlier).map(groupKindOf));
-  const served = new Set((await target?.cluster.discover({ signal }))?.types.map(groupKindOf));
-  const supplied = new Set<Document>();
-  for (const document of inCrdsFolder(documents)) {
-    const [crd, [kind]] = [objectIn(document), typesIn([document]).map(groupKindOf)];
-    if (!crd || !kind) continue;
-    if (given.has(kind)) supplied.add(document);
-    else if (target && served.has(kind) && !target.adopt && !(await target.entryOf(idOf(crd)))) {
-      supplied.add(document);
-      target.note(`${nameOf(crd)} is in the cluster already, and is left as it is. --adopt takes it over`);
-    }
-    given.add(kind);
-  }
-  return documents.filter((document) => !supplied.has(document));
-}
-
-async function readValues({ values = [] }: ChartSource, loading: Loading): Promise<Document[]> {
-  const documents: Document[] = [];
-  for (const path of values) {
-    const own =
-      path === "-"
-        ? await readDocuments(await readTextOf(path, loading), "stdin", loading)
-        : await readFileDocuments(path, loading);
-    const stillEncrypted = own.find(({ value }) => isEncrypted(value));
-    if (stillEncrypted) {
-      const message = "The values are encrypted with SOPS, and only a file on disk can be decrypted";
-      throw new Refusal({ code: "not-decrypted", source: stillEncrypted.source, message });
-    }
-    documents.push(...own);
-  }
-  return documents;
 }
 
 async function render(
@@ -167,11 +115,11 @@ async function render(
   const hidden = leavesOf(values)
     .filter((leaf) => leaf !== null && typeof leaf !== "boolean")
     .map(String);
-  const job = { ...run, name, args, input: valuesText(values), hidden };
+  const job = { ...run, version: { name, chart, version }, args, input: valuesText(values), hidden };
   const { text, isUpgrade }: Rendered = target
     ? await renderIn(target, job, flags, earlier, namespace)
     : { text: textOf(await runHelm(job, args, job), job) };
-  loading.charts.push({ name, chart, version });
+  loading.charts.push(job.version);
 
   const documents = await readOutput(text, `${source.chart} (rendered)`, loading);
   let file = "";
@@ -192,7 +140,7 @@ export async function readChart(
   if (source.name?.startsWith("-"))
     throw new Refusal({ code: "usage", source: source.chart, message: "A chart's release name may not start with -" });
   const [problemsBefore, encryptedBefore] = [report.problems.length, encrypted.length];
-  const files = await readValues(source, loading);
+  const files = await readValueFiles(source.values ?? [], loading);
   if (report.problems.length > problemsBefore) return [];
   const values = mergeValues(files, source);
   const scratch = await mkdtemp(join(tmpdir(), "tiderun-chart-"));
