@@ -18,6 +18,10 @@ rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     verbs: [get, create, update, delete]
+  # Optional: an Event on each workload that changes.
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create]
 
   # The verdict, and the evidence for a failure.
   - apiGroups: [""]
