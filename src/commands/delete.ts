@@ -18,18 +18,23 @@ import { existingStoreOf, inRelease, type ReleaseSession, storeOf, withLock } fr
 import { heedFreeze } from "../release/freeze.ts";
 import { type Ledger, type RevisionUpdate, UNRECORDED } from "../release/ledger.ts";
 import { recordOf, type ReleaseRecord } from "../release/record.ts";
+import { currentOf } from "../release/revisions.ts";
 import { teardown } from "../strategies/teardown.ts";
 import type { DeleteOptions } from "./options.ts";
 import { deployProfile } from "./profile.ts";
+import { type Hooks, hooksOf } from "./release/hooks.ts";
 import { createdNamespaceOf, withCreatedNamespace, withSetClaims } from "./release/leftovers.ts";
 import { ledgerOver } from "./release/recorded.ts";
-import { operate } from "./session.ts";
+import { operate, type PartialResult } from "./session.ts";
 import { waitOptionsOf } from "./validate.ts";
+
+/** Erases the record, or reduces it to the data that is kept. */
+type Close = () => Promise<void>;
 
 const NOTHING: Input = { manifests: [] };
 
 function deleteProfile(ledger: Ledger, revisers: Reviser[], { pruneData, timeout }: DeleteOptions): Profile {
-  const profile = deployProfile(ledger, { pruneData, timeout });
+  const profile = deployProfile(ledger, { pruneData, timeout: timeout ?? DELETION_LIMIT });
   return {
     ...profile,
     revisers: [...revisers, spareOccupied],
@@ -43,7 +48,11 @@ function deleteProfile(ledger: Ledger, revisers: Reviser[], { pruneData, timeout
  * What is kept as data stays on record, so that deleting again with `--prune-data` can find it. Generated passwords
  * stay with any data that does, whatever keeps it, since a new deploy could not open it with new ones.
  */
-function deletionLedger(session: ReleaseSession, record: ReleaseRecord): Ledger {
+function deletionLedger(
+  session: ReleaseSession,
+  record: ReleaseRecord,
+  whenDone: (close: Close) => Promise<void>,
+): Ledger {
   return ledgerOver(session, record, async ({ removals, state }) => {
     const hasPasswords = Object.keys(record.head.generated ?? {}).length > 0;
     const mayNeedPasswords = ({ keep, live }: Removal): boolean =>
@@ -64,7 +73,9 @@ function deletionLedger(session: ReleaseSession, record: ReleaseRecord): Ledger 
       if (claims.length > 0) await record.save((head) => ({ ...head, claims }));
     }
     async function save(inventory: Inventory, { outcome }: RevisionUpdate = {}): Promise<void> {
-      if (outcome !== "succeeded") return;
+      if (outcome === "succeeded") await whenDone(() => close(inventory));
+    }
+    async function close(inventory: Inventory): Promise<void> {
       const [kept, claims] = [pickAll(inventory, keysOf(data)), setClaimsIn(data)];
       if (kept.length + claims.length === 0) return record.store.erase();
       await record.save((head) => ({ ...head, revisions: [], inventory: kept, claims }));
@@ -74,17 +85,40 @@ function deletionLedger(session: ReleaseSession, record: ReleaseRecord): Ledger 
   });
 }
 
-/** The profile that deletes the release. A namespace that was made for it can be deleted after its record has been. */
-async function releaseProfile(session: ReleaseSession, options: DeleteOptions, isPlan = false): Promise<Profile> {
+/** `close` ends the record of a release with hooks. That waits for them, so that a hook which fails can be run again. */
+type Deletion = { profile: Profile; hooks?: Hooks; close: Close };
+
+/** How to delete the release. A namespace that was made for it can be deleted after its record has been. */
+async function deletionOf(session: ReleaseSession, options: DeleteOptions, isPlan = false): Promise<Deletion> {
   const created = await createdNamespaceOf(session);
   const record = recordOf(await (created && options.pruneData ? storeOf(session) : existingStoreOf(session)));
   heedFreeze(session, record.store, { isPlan });
+  const { revisions } = record.head;
+  const hooks = await hooksOf(session, record, currentOf(revisions) ?? revisions.at(-1), "delete", options);
+  let postponed: Close | undefined;
+  const ledger = deletionLedger(session, record, async (close) => (hooks ? void (postponed = close) : close()));
   const revisers = [withSetClaims(record), withCreatedNamespace(created)];
-  return deleteProfile(deletionLedger(session, record), revisers, options);
+  return { profile: deleteProfile(ledger, revisers, options), hooks, close: async () => postponed?.() };
 }
 
-async function previewDeletion(session: ReleaseSession, options: DeleteOptions, isPlan: boolean): Promise<Plan> {
-  return (await runPipeline(session, NOTHING, await releaseProfile(session, options, isPlan), "preview")).plan;
+async function previewDeletion(session: ReleaseSession, { profile }: Deletion): Promise<Plan> {
+  return (await runPipeline(session, NOTHING, profile, "preview")).plan;
+}
+
+async function runDeletion(
+  session: ReleaseSession,
+  options: DeleteOptions,
+  split: Profile["split"],
+): Promise<PartialResult> {
+  const { profile, hooks, close } = await deletionOf(session, options);
+  const work = async (): Promise<PartialResult> => resultOf(await runPipeline(session, NOTHING, { ...profile, split }));
+  if (!hooks) return work();
+  // A hook may do what cannot be undone, so none runs for a deletion that would be refused.
+  const { plan } = await runPipeline(session, NOTHING, profile, "check");
+  const isAlreadyGone = Object.values(plan.removals).every(({ keep, live }) => keep ?? isKind(live, "Namespace"));
+  const result = await hooks.around(work, isAlreadyGone);
+  if (result.outcome === "succeeded") await close();
+  return result;
 }
 
 /** Removes a release's objects, in reverse order, and waits until they are gone. Data stays unless `pruneData` is set. */
@@ -93,7 +127,7 @@ export function deleteRelease(options: DeleteOptions): Promise<Result> {
     const session = inRelease(plain, options.release);
     const { timeout } = waitOptionsOf(options);
     if (!options.yes) {
-      const count = Object.values((await previewDeletion(session, options, false)).removals).filter(
+      const count = Object.values((await previewDeletion(session, await deletionOf(session, options))).removals).filter(
         ({ keep }) => !keep,
       ).length;
       const message = `this would delete the release and ${count} of its objects`;
@@ -112,9 +146,7 @@ export function deleteRelease(options: DeleteOptions): Promise<Result> {
       home.push(...removals.filter(isHome));
       return [{ name: "", changes: [], removals: removals.filter((removal) => !isHome(removal)) }];
     };
-    const result = await withLock(session, "delete", timeout, async (locked) =>
-      resultOf(await runPipeline(locked, NOTHING, { ...(await releaseProfile(locked, options)), split })),
-    );
+    const result = await withLock(session, "delete", timeout, (locked) => runDeletion(locked, options, split));
     if (result.outcome !== "succeeded" || home.length === 0) return result;
 
     const ledger: Ledger = {
@@ -124,7 +156,7 @@ export function deleteRelease(options: DeleteOptions): Promise<Result> {
     };
     const onlyHome: Reviser = async () => ({ changes: [], removals: home });
     const last = resultOf(await runPipeline(session, NOTHING, deleteProfile(ledger, [onlyHome], options)));
-    return { ...last, resources: [...result.resources, ...last.resources] };
+    return { ...last, resources: [...(result.resources ?? []), ...last.resources] };
   });
 }
 
@@ -132,9 +164,11 @@ export function deleteRelease(options: DeleteOptions): Promise<Result> {
 export function planDelete(options: DeleteOptions): Promise<PlanResult> {
   return operate<Pick<PlanResult, "changes">>(options, { changes: [] }, async (plain) => {
     const session = inRelease(plain, options.release);
-    const plan = await previewDeletion(session, options, true);
+    const deletion = await deletionOf(session, options, true);
+    const plan = await previewDeletion(session, deletion);
+    const { pre = [], post = [] } = (await deletion.hooks?.preview()) ?? {};
     const { changes } = await previewOf(session, plan);
     const removals = valuesAt(plan.removals, changes.map(keyOf));
-    return { outcome: "succeeded", resources: removals.map(removalResult), changes };
+    return { outcome: "succeeded", resources: removals.map(removalResult), changes: [...pre, ...changes, ...post] };
   });
 }

@@ -59,7 +59,7 @@ async function ofRelease(plain: Session, release: string): Promise<KubeObject[]>
   warnOf(
     session,
     head.inventory
-      .filter((entry) => entry.uid && !present.has(keyOf(entry)))
+      .filter((entry) => entry.uid && !entry.ran && !present.has(keyOf(entry)))
       .map((entry) => ({ code: "object-missing", ...about(entry), message })),
   );
   return objects;

@@ -88,7 +88,13 @@ export type PromoteOptions = ReleaseOptions &
 
 export type AbortOptions = ReleaseOptions & VerdictOptions & { message?: string };
 
+export type HookOptions = {
+  /** False runs none of the Helm hooks that were recorded for this command. */
+  hooks?: boolean;
+};
+
 export type RollbackOptions = ReleaseOptions &
+  HookOptions &
   VerdictOptions &
   Omit<Allowances, "resume"> & {
     toRevision?: number;
@@ -97,4 +103,7 @@ export type RollbackOptions = ReleaseOptions &
     freeze?: boolean;
   };
 
-export type DeleteOptions = ReleaseOptions & Pick<Allowances, "pruneData" | "yes"> & Pick<VerdictOptions, "timeout">;
+export type DeleteOptions = ReleaseOptions &
+  HookOptions &
+  Pick<Allowances, "pruneData" | "yes"> &
+  Pick<VerdictOptions, "timeout">;

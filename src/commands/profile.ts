@@ -13,12 +13,12 @@ import { stopPredecessors } from "../engine/predecessors.ts";
 import type { Check, OnFailure, Profile, Transform } from "../engine/profile.ts";
 import { definitionsOf, emptyReads, lookUp, toLookUp } from "../engine/read.ts";
 import { settingsOf } from "../model/annotations.ts";
-import { isHook } from "../model/helm-hooks.ts";
+import { isHook, runsOn } from "../model/helm-hooks.ts";
 import { groupKindOf } from "../model/object.ts";
 import { TYPES } from "../model/resource-type.ts";
 import { secretValuesOf } from "../model/secret-values.ts";
 import { markConfig } from "../plan/config-mark.ts";
-import { placeHooks } from "../plan/helm-hooks.ts";
+import { placeHooks, withSecondRuns } from "../plan/helm-hooks.ts";
 import { STANDARD_ORDER } from "../plan/order.ts";
 import { wrongInputProblems } from "../plan/renames.ts";
 import { typesDefinedBy } from "../plan/resolve.ts";
@@ -37,7 +37,14 @@ const helmHooks: Transform = {
   name: "helm-hooks",
   async beforeRead(desired, ledger) {
     const isInstall = desired.some(isHook) ? await ledger.installTest?.(desired) : undefined;
-    return { desired: isInstall ? placeHooks(desired, isInstall) : desired };
+    if (!isInstall) return { desired };
+    const notRunIn = await ledger.passedDeployId?.();
+    const { desired: all, problems } = withSecondRuns(desired);
+    const placed = placeHooks(all, (hook) =>
+      ["pre-", "post-"].map((when) => when + (isInstall(hook) ? "install" : "upgrade")),
+    );
+    const isUpgradeOnly = (one: Desired): boolean => isHook(one) && !runsOn(one, "install");
+    return { desired: placed.map((one) => (isUpgradeOnly(one) ? { ...one, notRunIn } : one)), problems };
   },
 };
 

@@ -31,6 +31,7 @@ import { findRevision } from "./history.ts";
 import type { RollbackOptions } from "./options.ts";
 import { deployProfile } from "./profile.ts";
 import { announced } from "./release/announce.ts";
+import { hooksOf } from "./release/hooks.ts";
 import {
   aheadOfDeploys,
   type Intervention,
@@ -114,6 +115,7 @@ async function runRollback(
       charts: target.charts,
       encrypted: target.encrypted,
       judging: target.judging,
+      hooks: target.hooks,
       ...(isUndo && { isUndo }),
       contentsIn: target.contentsIn ?? target.revision,
     };
@@ -146,6 +148,36 @@ async function rehearse(session: ReleaseSession, options: RollbackOptions): Prom
   return { store: record.store, target: rehearsed.target.revision };
 }
 
+async function rollBackWithHooks(
+  locked: ReleaseSession,
+  record: ReleaseRecord,
+  options: RollbackOptions,
+): Promise<PartialResult> {
+  const { target } = chooseTarget(record.head, options.toRevision);
+  const action = { command: "rollback", message: options.message, restores: target.revision } as const;
+  const work = async (): Promise<PartialResult> =>
+    resultOf(announced(locked, action, await runRollback(locked, record, options, "run")));
+  const hooks = await hooksOf(locked, record, target, "rollback", options);
+  if (!hooks) return { ...(await work()), restored: target.revision };
+
+  // A hook may do what cannot be undone, so none runs for a rollback that would be refused.
+  await runRollback(silenced(locked), record, options, "check");
+  const result = await hooks.around(work);
+  const { outcome, revision } = result;
+  const latest = record.head.revisions.at(-1);
+  // A rollback whose post hook did not pass is one to try again, and no place from which to go further back.
+  if (
+    latest &&
+    latest.revision === revision &&
+    hasPassed(latest) &&
+    ["failed", "timed-out", "interrupted"].includes(outcome)
+  ) {
+    const failed: StoredRevision = { ...latest, outcome: "failed", good: false, unjudged: undefined };
+    await record.save((head) => ({ ...head, revisions: head.revisions.with(-1, failed) }));
+  }
+  return { ...result, restored: target.revision };
+}
+
 function rollBackLocked(session: ReleaseSession, options: RollbackOptions, freeze?: Freeze): Promise<PartialResult> {
   const { message, toRevision } = options;
   const { timeout } = waitOptionsOf(options);
@@ -163,12 +195,7 @@ function rollBackLocked(session: ReleaseSession, options: RollbackOptions, freez
     // A rollback that nobody waited for is still to be verified.
     if (restored !== undefined && !record.head.revisions.at(-1)?.unjudged) return { outcome: "succeeded", restored };
     noteStop(locked, record);
-    const rolledBack = await runRollback(locked, record, { ...options, toRevision: toRevision ?? restored }, "run");
-    const restores = rolledBack.target.revision;
-    return {
-      ...resultOf(announced(locked, { command: "rollback", message, restores }, rolledBack)),
-      restored: restores,
-    };
+    return rollBackWithHooks(locked, record, { ...options, toRevision: toRevision ?? restored });
   });
 }
 
@@ -203,10 +230,14 @@ export function planRollback(options: RollbackOptions): Promise<RollbackPlan> {
       const applied = Object.values(plan.changes).filter(
         ({ action, untouched, skipReason, dormant }) => action !== "kept" && !(untouched ?? skipReason ?? dormant),
       );
+      const { resources, changes } = await previewOf(session, plan);
+      const { pre = [], post = [] } =
+        (await (await hooksOf(session, record, target, "rollback", options))?.preview()) ?? {};
       return {
         outcome: "succeeded",
         restored: target.revision,
-        ...(await previewOf(session, plan)),
+        resources,
+        changes: [...pre, ...changes, ...post],
         ...withoutSecrets(
           applied.map(({ object }) => object),
           head.generated,

@@ -5,6 +5,7 @@ import type { RollbackResult } from "../model/result.ts";
 import { checkDraft } from "./check.ts";
 import { draftChanges, schedule } from "./draft.ts";
 import { execute } from "./execute.ts";
+import { cleanUpHooks } from "./hook-cleanup.ts";
 import { readLiveState } from "./live-state.ts";
 import type { Input, Profile } from "./profile.ts";
 import { createRecorder } from "./recorder.ts";
@@ -48,5 +49,7 @@ export async function runPipeline(
       return { ...execution, ...(await recover(own, execution, profile.recovery, rollBack)) };
     }),
   );
-  return { plan, state, attempt, components: await recorder.finish(components) };
+  const recorded = await recorder.finish(components);
+  await Promise.all(recorded.map((component) => cleanUpHooks(session, component, recorder.inventory())));
+  return { plan, state, attempt, components: recorded };
 }

@@ -81,7 +81,7 @@ export const PROBLEM_CODES = {
   "probe-failing": "A readiness or startup probe does not pass.",
   "mount-failing": "A volume cannot be attached or mounted.",
   "task-failed": "A Job, or a Pod that runs to completion, failed.",
-  "task-running": "A task that the deploy would replace or prune was still running when --timeout passed.",
+  "task-running": "A task that the command would replace or delete was still running when --timeout passed.",
   "dependency-not-ready": "An object was not written, because one that it depends on failed or was not ready in time.",
   "job-suspended": "Something other than its manifest, such as a queue, has suspended a Job.",
   "injected-container": "A task's own containers have ended, but an injected one keeps its pod running.",

@@ -25,7 +25,7 @@ export type Entry = ObjectId & {
   /** Of a workload's pod template as the server stored it. */
   template?: string;
   config?: ConfigBase;
-  /** The mark of a task's last successful run. */
+  /** The mark of the last successful run of a task, or of a hook that its delete policy removes. */
   ran?: string;
   /** The revision that brought the object into the release. */
   addedIn?: number;
@@ -69,6 +69,8 @@ export type StoredRevision = Revision & {
   contentsIn?: number;
   /** It was made by a `rollback` that undid the attempts before it, instead of applying a revision's manifests. */
   isUndo?: boolean;
+  /** The digest of the `hooks` in its contents, if there are any. */
+  hooks?: string;
   /** Its contents have an undo. */
   hasUndo?: boolean;
   /** Whether any workload that it changed was seen ready. Absent when it changed none, or nobody waited. */
@@ -111,6 +113,8 @@ export type RecordedManifest = Manifest & {
   weight?: number;
   /** Why it was not applied, though it belongs to the release. */
   dormant?: string;
+  /** It is a Helm hook, and no task, that its delete policy removes once the deploy has passed. */
+  transient?: boolean;
   addon?: string;
 };
 
@@ -119,5 +123,7 @@ export type Contents = {
   manifests: RecordedManifest[];
   found?: KubeObject[];
   undo?: UndoEntry[];
+  /** The Helm hooks that `delete` and `rollback` run. */
+  hooks?: Manifest[];
   encrypted?: EncryptedValue[];
 };

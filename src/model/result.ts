@@ -83,7 +83,7 @@ export type PlannedTraffic = {
 export type PlanResult = Result & {
   changes: PlannedChange[];
   traffic?: PlannedTraffic[];
-  /** What a deploy would change in how the release is judged, as `updated the checks`. */
+  /** What a deploy would change in what is recorded besides objects, as `updated the checks`. */
   judging?: string[];
 };
 

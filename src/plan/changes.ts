@@ -1,6 +1,6 @@
 // Decides, for each manifest, whether and what to write. The dry run refines this afterwards.
 
-import { CRD, isKind, isTask, isWorkload } from "../model/kinds.ts";
+import { CRD, isKind, isWorkload } from "../model/kinds.ts";
 import { applySetIdOf, PART_OF, RELEASE_MARK, type ReleaseId, VERSION } from "../model/marks.ts";
 import { type KubeObject, withAnnotations, withLabels } from "../model/object.ts";
 import { locationOf, type Problem } from "../model/problem.ts";
@@ -9,7 +9,7 @@ import { withLiveSelector } from "../model/selector.ts";
 import { at, withValue } from "../util/data.ts";
 import { autoscaledTest } from "./autoscalers.ts";
 import { isAsRecorded } from "./fingerprint.ts";
-import { type DeployId, planTaskRun } from "./tasks.ts";
+import { type DeployId, isPlannedAsTask, planTaskRun } from "./tasks.ts";
 import type { ApplyPolicy, Change, Desired, LiveState } from "./types.ts";
 
 /** Whether the live object carries the label of another release, or of another tool's ApplySet. */
@@ -101,7 +101,7 @@ export function decideChanges(
     const skipReason = desired.dormant ?? desired.skipReason;
     if (skipReason) return skipped(change, skipReason, entry);
     if (owner !== undefined && owner !== setId && !policy.adopt) problems.push(ownedElsewhereProblem(change));
-    if (isTask(desired.object)) return planTaskRun(change, state, deployId(desired));
+    if (isPlannedAsTask(change)) return planTaskRun(change, state, deployId(desired));
     if (!live?.metadata.deletionTimestamp) return change;
     if (isKind(live, "Namespace", "PersistentVolumeClaim", "PersistentVolume", CRD)) {
       const hint = "Deploy again once it is gone.";

@@ -52,7 +52,7 @@ function configChangeOf(config: Desired, { live, inventory, salt }: LiveState, h
   const record = entry?.config;
   // A ConfigMap or Secret that is as recorded may have been read without its data.
   const liveContent = configContentOf(isAsRecorded(config, entry, running) ? object : running);
-  const content = dormant ? liveContent : configContentOf(object);
+  const content = dormant && !config.transient ? liveContent : configContentOf(object);
   const isRewritten =
     !dormant && !isAsRecorded(config, entry, running) && running !== undefined && changesContent(object, running);
   const earlier = isOnTrial(entry) ? record?.contents[key] : undefined;

@@ -1,53 +1,127 @@
-// Gives the hooks in the output of `helm template` their place among the stages.
-import { hookEventsOf, isHook, isIdleHook } from "../model/helm-hooks.ts";
-import { nameOf } from "../model/object.ts";
-import type { Problem } from "../model/problem.ts";
-import type { RecordedManifest } from "../model/record.ts";
-import { stageOf } from "./stages.ts";
+// Gives Helm's hooks their place among the stages.
 
-export function withoutIdleHooks<T extends RecordedManifest>(
+import { hasDeletePolicy, HOOK, hookEventsOf, isHook, isIdleHook, runsOn } from "../model/helm-hooks.ts";
+import { isTask } from "../model/kinds.ts";
+import { type Key, nameOf, withAnnotations } from "../model/object.ts";
+import { locationOf, type Problem } from "../model/problem.ts";
+import type { RecordedManifest } from "../model/record.ts";
+import { withValue } from "../util/data.ts";
+import { needsAmong } from "./needs.ts";
+import { reasonToKeep } from "./removals.ts";
+import { toDesired } from "./resolve.ts";
+import { stageOf } from "./stages.ts";
+import { NOT_FIRST } from "./tasks.ts";
+import { type Desired, keysOf, type LiveState } from "./types.ts";
+
+/**
+ * Parts the manifests that a deploy writes from the `hooks` that `delete` and `rollback` run, which may be among both.
+ * A warning names the hooks that nothing will run. Only a release has a record in which to keep hooks for later.
+ */
+export function sortOutHooks<T extends RecordedManifest>(
   manifests: readonly T[],
-): { manifests: T[]; warnings: Problem[] } {
-  const idle = new Set(manifests.filter(isIdleHook));
-  const names = [...idle].map((manifest) => `${nameOf(manifest.object)} (${hookEventsOf(manifest).join(", ")})`);
+  isRelease: boolean,
+): { manifests: T[]; hooks: T[]; warnings: Problem[] } {
+  const hooks = manifests.filter((manifest) => isRelease && runsOn(manifest, "delete", "rollback"));
+  const unused = manifests.filter((manifest) => isIdleHook(manifest) && !hooks.includes(manifest));
+  const names = unused.map((manifest) => `${nameOf(manifest.object)} (${hookEventsOf(manifest).join(", ")})`);
+  const message = `these Helm hooks are not part of a deploy, and are left out: ${names.join(", ")}`;
   return {
-    manifests: manifests.filter((manifest) => !idle.has(manifest)),
-    warnings:
-      idle.size > 0
-        ? [
-            {
-              code: "ignored-input",
-              message: `these Helm hooks are not part of a deploy, and are left out: ${names.join(", ")}`,
-            },
-          ]
-        : [],
+    manifests: manifests.filter((manifest) => !isIdleHook(manifest)),
+    hooks,
+    warnings: unused.length > 0 ? [{ code: "ignored-input", message }] : [],
   };
 }
 
+const ONLY_FIRST = "this Helm hook runs only on a first deploy";
+
+const SECOND_RUN = "-post";
+/** A Job's name is also the value of a label. */
+const LONGEST_NAME = 63;
+
+/** The second run of a task that is both a pre and a post hook. It has a name of its own, so that each run has its own record and log. */
+function secondRunOf(hook: Desired): Desired[] {
+  const events = hookEventsOf(hook);
+  const both = ["install", "upgrade"].filter((one) => events.includes(`pre-${one}`) && events.includes(`post-${one}`));
+  if (both.length === 0 || !isTask(hook.object) || hook.settings.stage) return [];
+  const { name } = hook.object.metadata;
+  const room = LONGEST_NAME - SECOND_RUN.length;
+  // Long names tend to differ at their ends, so it is the middle that goes.
+  const stem =
+    name.length > room ? `${name.slice(0, room / 2)}${name.slice(-room / 2)}`.replace(/[.-]*\.[.-]*/g, ".") : name;
+  const object = withAnnotations(withValue(hook.object, ["metadata", "name"], stem + SECOND_RUN), {
+    [HOOK]: both.map((one) => `post-${one}`).join(),
+  });
+  return [toDesired({ ...hook, object }, hook.type)];
+}
+
+/** Adds the second run of each task that is both a pre and a post hook. */
+export function withSecondRuns(all: readonly Desired[]): { desired: Desired[]; problems: Problem[] } {
+  const taken = new Set(keysOf(all));
+  const problems: Problem[] = [];
+  const desired = all.flatMap((hook) => {
+    const [second] = secondRunOf(hook);
+    if (!second) return hook;
+    if (taken.has(second.key)) {
+      const message = `it is both a pre and a post hook, and its second run needs the name ${nameOf(second.object)}`;
+      problems.push({ code: "duplicate-object", ...locationOf(hook), message, hint: "Rename one of the two." });
+      return hook;
+    }
+    taken.add(second.key);
+    return [hook, second];
+  });
+  return { desired, problems };
+}
+
+/** The hooks, other than tasks, that their delete policy may remove: those that hold no data, and that nothing lasting needs. */
+function transientAmong(all: readonly Desired[]): Set<Key> {
+  const going = new Set(
+    keysOf(all.filter((one) => hasDeletePolicy(one, "hook-succeeded") && !reasonToKeep(one.object, {}, new Map()))),
+  );
+  const tasks = new Set(keysOf(all.filter((one) => isHook(one) && isTask(one.object))));
+  if ([...going].every((key) => tasks.has(key))) return new Set();
+  const needsOf = needsAmong(all.map(({ object }) => object));
+  const lasting = new Set(keysOf(all).filter((key) => !going.has(key) && !tasks.has(key)));
+  for (const key of lasting) for (const needed of needsOf(key)) lasting.add(needed);
+  return new Set([...going].filter((key) => !lasting.has(key) && !tasks.has(key)));
+}
+
 /** Gives each hook its stage. As in Helm they run one at a time, by weight and then by name; accounts and config keep their earlier stage. */
-export function placeHooks<T extends RecordedManifest>(manifests: readonly T[], isInstall: (hook: T) => boolean): T[] {
-  const weightOf = ({ object }: T): number =>
+export function placeHooks(all: readonly Desired[], eventsFor: (hook: Desired) => string[]): Desired[] {
+  const weightOf = ({ object }: Desired): number =>
     Number.parseInt(object.metadata.annotations?.["helm.sh/hook-weight"] ?? "") || 0;
-  const order = manifests
+  const order = all
     .filter(isHook)
     .toSorted((a, b) => weightOf(a) - weightOf(b) || a.object.metadata.name.localeCompare(b.object.metadata.name));
-  return manifests.map((manifest) => {
-    if (!isHook(manifest)) return manifest;
-    const installing = isInstall(manifest);
-    const events = hookEventsOf(manifest).filter((event) => event.endsWith(installing ? "-install" : "-upgrade"));
+  const transient = transientAmong(all);
+  return all.map((one) => {
+    if (!isHook(one)) return one;
+    const hook: Desired = transient.has(one.key) ? { ...one, transient: true } : one;
+    const events = hookEventsOf(hook).filter((event) => eventsFor(hook).includes(event));
     // A hook that does not run stays in the release, since what an install made, such as a password, must not be pruned by the next deploy.
-    if (events.length === 0)
-      return {
-        ...manifest,
-        dormant: installing
-          ? "this Helm hook does not run on a first deploy"
-          : "this Helm hook runs only on a first deploy",
-      };
-    if (["definitions", "config"].includes(stageOf(manifest))) return manifest;
-    return {
-      ...manifest,
-      stage: events.some((event) => event.startsWith("pre-")) ? "before" : "after",
-      weight: order.indexOf(manifest) + 1,
-    };
+    if (events.length === 0) return { ...hook, dormant: runsOn(hook, "install") ? ONLY_FIRST : NOT_FIRST };
+    if (["definitions", "config"].includes(stageOf(hook))) return hook;
+    // Post hooks come before the user's own tasks, since a smoke test should see what they have done.
+    return events.some((event) => event.startsWith("pre-"))
+      ? { ...hook, stage: "before", weight: order.indexOf(one) + 1 }
+      : { ...hook, stage: "after", weight: order.indexOf(one) - order.length };
+  });
+}
+
+/**
+ * Makes hooks fit to be run by `delete` or `rollback`. As in Helm they do not join the release, unless a deploy has
+ * already brought them in. None may overwrite data, or an ordinary object of the release that has its name.
+ */
+export function asCommandHooks(hooks: readonly Desired[], state: LiveState, isReleaseGone: boolean): Desired[] {
+  return hooks.map((hook) => {
+    const [live, entry] = [state.live.get(hook.key), state.inventory.get(hook.key)];
+    const isOwn = live !== undefined && entry !== undefined;
+    const left = (skipReason: string): Desired => ({ ...hook, transient: undefined, skipReason });
+    if (isOwn && !isHook({ object: live })) return left("an object of the release has this hook's name");
+    // What only an install makes, such as a key, may be rendered anew each time.
+    const isMadeOnce = isOwn && (isReleaseGone || (runsOn(hook, "install") && !runsOn(hook, "upgrade")));
+    if (live && !isTask(live) && (isMadeOnce || reasonToKeep(live, {}, new Map()))) return left("it is already there");
+    if (!entry || isReleaseGone) return { ...hook, unmanaged: true };
+    // One that a deploy has left in place may be needed by the release's other objects.
+    return { ...hook, transient: hook.transient && !live ? true : undefined, file: entry.file, config: entry.config };
   });
 }

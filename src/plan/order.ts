@@ -6,6 +6,7 @@ import { groupBy } from "../util/data.ts";
 import { dependenciesFirst, wavesInOrder } from "./dependency-order.ts";
 import { awaitedBy, withWaitsAcrossComponents } from "./dependency-waits.ts";
 import { type Edge, type GraphNode, stepsOf, withAncestors, withoutConflicts } from "./graph.ts";
+import { withVerdictAfterHooks } from "./post-hooks.ts";
 import { withTaskWaits } from "./running-tasks.ts";
 import {
   accountsFirst,
@@ -149,7 +150,7 @@ function orderPart(part: Part, all: ReadonlyMap<Key, Change>, { order, strategie
     );
     stages.push([change.key, writer?.stage ?? stageOf(change)]);
   }
-  const steps = stepsOf(part.name, nodes, [...barrierEdges(slots), ...edges]);
+  const steps = withVerdictAfterHooks(stepsOf(part.name, nodes, [...barrierEdges(slots), ...edges]), changes);
   return {
     steps: withTaskWaits(part.name, policy.wait === false ? withoutLastWaits(steps, slots) : steps, part),
     stages,

@@ -135,7 +135,8 @@ export function asRecorded({
   stage,
   weight,
   dormant,
+  transient,
   addon,
 }: Desired): RecordedManifest {
-  return { object, source, file, built, chart, defaultedSelector, config, stage, weight, dormant, addon };
+  return { object, source, file, built, chart, defaultedSelector, config, stage, weight, dormant, transient, addon };
 }

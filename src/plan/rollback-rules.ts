@@ -11,8 +11,13 @@ import type { ApplyPolicy, Change, Desired, LiveState, Removal } from "./types.t
 
 export const TASKS_STAY = "a rollback leaves tasks as they are";
 
-function skipReasonFor({ object }: Desired, live: KubeObject | undefined, isForeign: boolean): string | undefined {
+function skipReasonFor(
+  { object, transient }: Desired,
+  live: KubeObject | undefined,
+  isForeign: boolean,
+): string | undefined {
   if (isTask(object)) return "a rollback runs no task";
+  if (transient) return "it serves only a deploy's hooks";
   if (isForeign) return "it now belongs to another release";
   return live && isKind(object, "PersistentVolumeClaim", CRD) ? CLAIMS_STAY : undefined;
 }

@@ -61,7 +61,7 @@ function mayEndRun({ action, deferred, live, dryRunResult }: Change): boolean {
 }
 
 /**
- * Adds the waits for the unfinished tasks that these steps would replace or prune. One comes before all else, so that
+ * Adds the waits for the unfinished tasks that these steps would replace or delete. One comes before all else, so that
  * nothing changes under a task and no successor runs beside it. Another comes before each deletion, for a task that
  * has started since.
  */
@@ -69,7 +69,9 @@ export function withTaskWaits(component: string, steps: readonly Step[], { chang
   const replaced = changes.filter(mayEndRun);
   const unfinished = new Set(keysOf([...replaced, ...removals].filter(({ live }) => isUnfinishedTask(live))));
   const deletedBy = (step: Step): Key[] =>
-    step.type === "apply" || step.type === "prune" ? step.keys.filter((key) => unfinished.has(key)) : [];
+    step.type === "apply" || step.type === "prune" || step.type === "delete"
+      ? step.keys.filter((key) => unfinished.has(key))
+      : [];
   const waitFor = (keys: Key[], id: string, after: string[]): Step => ({
     type: "await-tasks",
     keys,

@@ -72,8 +72,11 @@ export type Work =
   | { type: "patch"; key: Key; patch: WorkloadPatch; leaves?: { failing?: ProblemCode } }
   /** Deletes a workload's outdated pods one at a time, where no controller would. */
   | { type: "replace-pods"; key: Key }
-  /** Waits until these pass. What passed earlier is still watched for failure. */
-  | { type: "await"; keys: Key[] }
+  /**
+   * Waits until these pass. What passed earlier is still watched for failure. With `yieldsToHooks` it also ends when
+   * those workloads are stuck, and a later step with `endsExcuses` gives their verdict.
+   */
+  | { type: "await"; keys: Key[]; yieldsToHooks?: { keys: Key[]; evenIfCrashing: boolean }; endsExcuses?: boolean }
   /** Waits for objects that this run does not judge, before `keys` are written. */
   | { type: "await-dependencies"; keys: Key[]; dependencies: Dependency[] }
   /** Waits until none of these tasks is running, since a later step deletes them. */

@@ -26,6 +26,8 @@ export type InputManifest = RecordedManifest & {
   restores?: Pick<UndoEntry, "entry" | "replicas">;
   /** What is applied differs from the manifest on record, so the next deploy must compare it anew. */
   outOfSync?: boolean;
+  /** For an upgrade hook: the deploy that may have been an install, so that a mere repeat of it does not run the hook. */
+  notRunIn?: number | string;
   /** Something to say of its change. */
   reason?: string;
 };

@@ -5,7 +5,7 @@ import { isComplete } from "../health/assess.ts";
 import { warnOf } from "../kube/runtime.ts";
 import type { Judging } from "../model/judging.ts";
 import { isRolling, isTask, isWorkload } from "../model/kinds.ts";
-import { keyOf, type KubeObject } from "../model/object.ts";
+import { keyOf, type KubeObject, type Manifest } from "../model/object.ts";
 import type { Problem } from "../model/problem.ts";
 import type { Head, StoredRevision, UndoEntry } from "../model/record.ts";
 import type { ChartVersion } from "../model/result.ts";
@@ -30,7 +30,9 @@ import {
   currentJudging,
   currentOf,
   digestOfAll,
+  digestOfHooks,
   hasPassed,
+  hookChanges,
   imagesOf,
   isUnfinished,
   judgingChanges,
@@ -52,6 +54,8 @@ export type DeployLedgerOptions = {
   /** So are these, where there are any. */
   charts?: ChartVersion[];
   encrypted?: EncryptedValue[];
+  /** The Helm hooks that `delete` and `rollback` are to run. */
+  hooks?: readonly Manifest[];
   /** By default a freeze refuses the deploy. */
   onFreeze?: FreezePolicy;
   /** It is stored, and holds for later commands too. */
@@ -117,6 +121,7 @@ export function deployLedger(
     judging,
     charts = [],
     encrypted = [],
+    hooks = [],
     onFreeze = {},
     historyMax,
     skipChecks,
@@ -139,6 +144,7 @@ export function deployLedger(
     if (charts.length > 0 && !isDeepStrictEqual(current.charts, charts)) return undefined;
     if (encrypted.length > 0 && current.encrypted !== digestOfEncrypted(encrypted)) return undefined;
     if (judgingChanges(current.judging, judging).length > 0) return undefined;
+    if (current.hooks !== digestOfHooks(hooks)) return undefined;
     return current.outcome !== "deploying" || (await contentsIfWhole(store, current)) ? current : undefined;
   }
   let repeating: Promise<StoredRevision | undefined> | undefined;
@@ -196,6 +202,7 @@ export function deployLedger(
     const revision = hasBaseline ? 2 : nextNumber(revisions);
     const rejudged = judgingChanges(currentJudging(revisions), judging);
     if (!judging && rejudged.length > 0) warnOf(session, [JUDGING_DROPPED]);
+    rejudged.push(...hookChanges((currentOf(revisions) ?? revisions.at(-1))?.hooks, digestOfHooks(hooks)));
     const own: NewRevision = {
       revision: {
         revision,
@@ -213,6 +220,7 @@ export function deployLedger(
         ignoredFreeze,
         skippedChecks: skipChecks || undefined,
         hasUndo: true,
+        hooks: digestOfHooks(hooks),
         ...(charts.length > 0 && { charts }),
         encrypted: digestOfEncrypted(encrypted),
         judging,
@@ -222,6 +230,7 @@ export function deployLedger(
         found: hasBaseline ? [] : found.flatMap(({ live }) => (live ? [unpausedManifestOf(live)] : [])),
         undo,
         ...(encrypted.length > 0 && { encrypted }),
+        ...(hooks.length > 0 && { hooks: hooks.map(({ object, source }) => ({ object, source })) }),
       },
     };
     // Each add-on is rolled back alone, so an add-ons' revision is never abandoned as a whole.
@@ -236,6 +245,10 @@ export function deployLedger(
     async installTest() {
       const isInstall = !(await opened).head.revisions.some((revision) => revision.good || hasPassed(revision));
       return () => isInstall;
+    },
+    async passedDeployId() {
+      const current = currentOf((await opened).head.revisions);
+      return current && hasPassed(current) ? current.revision : undefined;
     },
     async deployIds(desired) {
       const revision =

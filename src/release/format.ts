@@ -159,6 +159,7 @@ function isContents(value: unknown): value is Contents {
   return (
     isListOf(at(value, "manifests"), (item) => isObject(at(item, "object")) && hasConfig(item)) &&
     isListOf(at(value, "encrypted") ?? [], (item) => has(item, { value: "string", source: "string" })) &&
+    isListOf(at(value, "hooks") ?? [], (hook) => isObject(at(hook, "object"))) &&
     isListOf(at(value, "found") ?? [], isObject) &&
     isListOf(at(value, "undo") ?? [], isUndoEntry)
   );

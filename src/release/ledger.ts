@@ -30,7 +30,7 @@ export type Attempt = {
   deployId?: DeployId;
   /** What each object returns to if the attempt fails. Absent when it cannot be undone, as for a rollback. */
   undo?: UndoEntry[];
-  /** What it changes in the health rules, the checks and the Prometheus address. */
+  /** What it changes in the health rules, the checks, the Prometheus address, and the delete and rollback hooks. */
   judgingChanges?: string[];
   rollbackTarget?: (component: Part) => RollbackTarget;
   /** Records the attempt, before its first write. */
@@ -49,6 +49,8 @@ export type Ledger = {
   observe?: (inventory: Inventory, live: Live) => Inventory;
   /** Tells, for a Helm hook among these manifests, whether the deploy is an install or an upgrade. */
   installTest?: (desired: readonly Desired[]) => Promise<(hook: Desired) => boolean>;
+  /** The id of the last deploy, if it passed. A deploy that only repeats it gets the same id. */
+  passedDeployId?: () => Promise<DeployId | undefined>;
   /** Identifies the deploy to its tasks. Absent when no task is run. */
   deployIds?: (desired: readonly Desired[]) => Promise<(task: Desired) => DeployId>;
   /** The manifests with which these objects were last deployed, as far as the kept revisions have them. */

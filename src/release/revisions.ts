@@ -1,7 +1,7 @@
 // The list of a release's revisions: which one is live, which to go back to, and which to keep.
 import { isDeepStrictEqual } from "node:util";
 import type { Judging } from "../model/judging.ts";
-import { type KubeObject, nameOf } from "../model/object.ts";
+import { type KubeObject, type Manifest, nameOf } from "../model/object.ts";
 import { containersOf } from "../model/pod-template.ts";
 import type { Head, StoredRevision } from "../model/record.ts";
 import type { Revision } from "../model/result.ts";
@@ -77,6 +77,18 @@ export function currentOf(revisions: readonly StoredRevision[]): StoredRevision 
 export function currentJudging(revisions: readonly StoredRevision[]): Judging | undefined {
   const latest = revisions.at(-1);
   return (revisions.find(({ revision }) => revision === latest?.rollback?.toRevision) ?? latest)?.judging;
+}
+
+/** Tells one set of delete and rollback hooks from another. The empty set has none. */
+export function digestOfHooks(hooks: readonly Manifest[] = []): string | undefined {
+  return hooks.length > 0 ? digestOf(hooks.map(({ object }) => digestOf(object)).toSorted()) : undefined;
+}
+
+/** How two such sets differ, as a line for the history. */
+export function hookChanges(before: string | undefined, after: string | undefined): string[] {
+  return before === after
+    ? []
+    : [`${after ? (before ? "updated" : "added") : "removed"} the delete and rollback hooks`];
 }
 
 /** What differs between two revisions' judging, as lines for the history. */
@@ -205,6 +217,7 @@ export function publicRevision(stored: StoredRevision): Revision {
     parts: _parts,
     contentsIn: _in,
     hasUndo: _undo,
+    hooks: _hooks,
     isUndo: _isUndo,
     seenRunning: _seen,
     unjudged: _unjudged,

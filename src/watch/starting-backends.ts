@@ -2,7 +2,7 @@
 
 import { containersIn, crashCountOf } from "../health/container.ts";
 import type { Health, RelatedObjects } from "../health/types.ts";
-import { isKind, onlyKind } from "../model/kinds.ts";
+import { isKind, onlyKind, type Pod } from "../model/kinds.ts";
 import { type KubeObject, nameOf } from "../model/object.ts";
 import { numberAt } from "../util/data.ts";
 
@@ -19,15 +19,18 @@ type Watched = {
 export const BACKEND_WAIT = 300_000;
 const RECHECK_EVERY = 1000;
 
-/** Whether a container of the workload's pods has ended, and is not ready again. */
-export function hasCrashed(workload: KubeObject, { childrenOf }: RelatedObjects): boolean {
+/** The workload's pods, apart from those that are stopping. */
+export function podsOf(workload: KubeObject, { childrenOf }: RelatedObjects): Pod[] {
   const children = childrenOf(workload).flatMap((child) =>
     isKind(child, "ReplicaSet.apps") ? childrenOf(child) : [child],
   );
-  return onlyKind(children, "Pod").some(
-    (pod) =>
-      !pod.metadata.deletionTimestamp &&
-      containersIn(pod).some((container) => !container.status.ready && crashCountOf(container) > 0),
+  return onlyKind(children, "Pod").filter((pod) => !pod.metadata.deletionTimestamp);
+}
+
+/** Whether a container of the workload's pods has ended, and is not ready again. */
+export function hasCrashed(workload: KubeObject, related: RelatedObjects): boolean {
+  return podsOf(workload, related).some((pod) =>
+    containersIn(pod).some((container) => !container.status.ready && crashCountOf(container) > 0),
   );
 }
 

@@ -13,8 +13,8 @@ import { needsWatching } from "../health/inputs.ts";
 import { supersededHealth } from "../health/superseded.ts";
 import type {
   Cause,
-  HealthContext,
   Health,
+  HealthContext,
   HealthOptions,
   MissingDependency,
   RelatedObjects,
@@ -24,6 +24,7 @@ import type { ObjectSettings } from "../model/annotations.ts";
 import { isKind, isTask, isWorkload, onlyKind, type Pod } from "../model/kinds.ts";
 import { idOf, keyOf, type KubeObject } from "../model/object.ts";
 import type { Problem } from "../model/problem.ts";
+import { type HookWait, lacksReference, withUnready } from "./awaiting-hooks.ts";
 import type { Subject, WatchCache } from "./cache.ts";
 import { gather, lastConditionOf, logOf } from "./evidence.ts";
 import { isHealing } from "./missing-dependencies.ts";
@@ -49,6 +50,8 @@ export type WatchSpec = Subject &
     isServing?: boolean;
     /** A Service selects it, so others may crash until it has a ready pod. */
     isBackend?: boolean;
+    /** Present while it has not passed, and a post hook that it may need has not run. */
+    hookWait?: HookWait;
     /** What to advise if its containers run and it fails all the same. */
     failureHint?: string;
     /** In place of the watcher's own. */
@@ -235,9 +238,11 @@ export function judge(state: WatchState, context: WatchContext): Health {
     context.cache.related(key, since, (uid) => context.onRead(uid, state));
   state.isCrashing = isWorkload(object) && hasCrashed(object, around(write?.at));
   const backend = state.isCrashing && write ? startingBackend(state, context.all(), now - write.at) : undefined;
-  if (backend) state.excusedUntil = now;
+  if (backend || (state.isCrashing && state.hookWait?.isExcused)) state.excusedUntil = now;
   const { object: shown, related, reads } = context.screen(object, around(state.excusedUntil ?? write?.at));
   const health = excused(currentHealth({ ...state, object: shown }, context, related, now), backend?.stored, now);
+  state.hookWait =
+    health.state === "waiting" && state.hookWait ? withUnready(state.hookWait, object, related, now) : undefined;
   if (isTask(object)) {
     state.pods = isKind(object, "Pod") ? [object] : onlyKind(related.childrenOf(object), "Pod");
     if (state.streamLogs) context.logs.follow(idOf(object), state.pods);
@@ -247,7 +252,8 @@ export function judge(state: WatchState, context: WatchContext): Health {
   if (held) return held;
 
   state.tracker = advance(state.tracker ?? startTracking(now), health, now);
-  const deadlines = { grace: context.grace, progressDeadline: progressDeadlineOf(object), timeout: settings.timeout };
+  const grace = state.hookWait?.isExcused && lacksReference(health) ? Infinity : context.grace;
+  const deadlines = { grace, progressDeadline: progressDeadlineOf(object), timeout: settings.timeout };
   const verdict = withDeadlines(health, state.tracker, deadlines, state.lookup, now);
   return { ...verdict, recheckAt: Math.min(verdict.recheckAt ?? Infinity, refreshAt, followUpAt) };
 }

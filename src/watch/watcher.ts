@@ -9,10 +9,11 @@ import { idOf, type KubeObject } from "../model/object.ts";
 import { Unreachable } from "../model/problem.ts";
 import { sleep } from "../util/clock.ts";
 import { formatDuration } from "../util/duration.ts";
+import { allStuckFrom, yieldToHooks } from "./awaiting-hooks.ts";
 import { createWatchCache, type Subject } from "./cache.ts";
 import { createScreen } from "./pod-secrets.ts";
 import { createTaskLogs, type TaskLogs } from "./task-logs.ts";
-import { conclude, hasFailed, type Verdict } from "./verdict.ts";
+import { conclude, hasFailed, PASSED, type Verdict } from "./verdict.ts";
 import type { WatchContext, WatchSpec } from "./watch-state.ts";
 import { createWatchStates } from "./watch-states.ts";
 
@@ -33,6 +34,8 @@ export type WaitBounds = {
   deadline?: number;
   /** Keep judging until then, even if everything has passed. */
   notBefore?: number;
+  /** Pass as well once every workload that is left is stuck, so that the post hooks can run. */
+  untilStuck?: boolean;
   /** Ends this wait alone, which then rejects with the signal's reason. */
   cancel?: AbortSignal;
 };
@@ -47,6 +50,8 @@ export type Watcher = {
    * run at once. It rejects when contact is lost or the signal aborts.
    */
   wait: (keys: readonly string[], bounds?: WaitBounds) => Promise<Verdict>;
+  /** The post hooks have run, so from now on everything counts against these. */
+  endExcuses: (keys: readonly string[]) => void;
   healthOf: (key: string) => Health | undefined;
   /** A tracked workload's pods that have its present template. */
   newPodsOf: (key: string) => Pod[];
@@ -139,7 +144,7 @@ export function createWatcher(
   }
 
   async function wait(keys: readonly string[], bounds: WaitBounds = {}): Promise<Verdict> {
-    const { deadline = Infinity, notBefore = 0, cancel } = bounds;
+    const { deadline = Infinity, notBefore = 0, cancel, untilStuck } = bounds;
     const awaited = keys.flatMap((key) => states.get(key) ?? []);
     const verdict = (): Promise<Verdict> => conclude(context, awaited, states.all().filter(hasFailed));
     cancel?.addEventListener("abort", wakeAll);
@@ -173,6 +178,12 @@ export function createWatcher(
         ? !options.waitForAll || waiting.length === 0
         : waiting.length === 0 && now >= notBefore;
       if (isOver) return verdict();
+      const stuckAt =
+        untilStuck && !states.all().some(hasFailed) ? allStuckFrom(waiting, context.grace, deadline) : Infinity;
+      if (stuckAt <= now && now < deadline) {
+        yieldToHooks(waiting, runtime.emit);
+        return PASSED;
+      }
       if (now >= deadline && waiting.length > 0) {
         for (const state of waiting) states.timeOut(state, `the timeout of ${formatDuration(options.timeout ?? 0)}`);
         return verdict();
@@ -180,7 +191,7 @@ export function createWatcher(
       // Judging takes at most a tenth of the time, however many pods there are and however fast they change.
       const cost = clock.now() - now;
       if (cost > 1) await sleep(clock, Math.min(cost * 9, 500), signal);
-      const next = Math.min(states.nextRecheck(), ...[deadline, notBefore].filter((time) => time > now));
+      const next = Math.min(states.nextRecheck(), ...[deadline, notBefore, stuckAt].filter((time) => time > now));
       if (states.version() === judged && errors.length === 0 && !signal.aborted && !cancel?.aborted) await idle(next);
     }
   }
@@ -197,6 +208,12 @@ export function createWatcher(
       specs.forEach(states.add);
     },
     wait,
+    endExcuses(keys) {
+      for (const state of keys.flatMap((key) => states.get(key) ?? []).filter(({ hookWait }) => hookWait)) {
+        Object.assign(state, { hookWait: undefined, tracker: undefined, excusedUntil: clock.now() });
+        states.mark(state);
+      }
+    },
     healthOf: (key) => states.get(key)?.health,
     newPodsOf(key) {
       const workload = states.get(key)?.object;

@@ -95,16 +95,12 @@ test("hooks run one at a time by weight, on an install or an upgrade as they say
   expect(install.steps.join(", "), install.stderr).toBe(
     "settings, b-light, b-light done, a-heavy, a-heavy done, web, migrate, migrate done",
   );
-  expect(install.result).toMatchObject({
-    outcome: "succeeded",
-    warnings: [{ message: expect.stringMatching(/Job\/farewell \(pre-delete\), Job\/undo \(post-rollback\)/) }],
-  });
+  expect(install.result).toMatchObject({ outcome: "succeeded", warnings: [] });
 
   const upgrade = await deployChart(sandbox, "--set", "version=v2");
   expect(upgrade.steps.join(", "), upgrade.stderr).toBe("settings, backup, backup done, migrate, migrate done, web");
   expect(upgrade.result.outcome).toBe("succeeded");
-  const jobs = (await sandbox.list("Job")).map(({ metadata }) => metadata.name);
-  expect(jobs).toEqual(["a-heavy", "b-light", "backup", "migrate"]);
+  expect(await sandbox.list("Job")).toEqual([]);
 });
 
 test("an upgrade hook runs for each new revision, though its own template is the same", async ({ sandbox }) => {

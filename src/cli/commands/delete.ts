@@ -25,6 +25,7 @@ export function deleteCommand(): Command {
     flags: [
       flag("-y, --yes", "do not ask"),
       pruneDataFlag(),
+      flag("--no-hooks", "do not run Helm's pre-delete and post-delete hooks"),
       timeoutFlag(),
       ...dryRunFlags("show what would be removed and kept, and write nothing"),
       ...clusterFlags(),

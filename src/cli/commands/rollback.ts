@@ -26,6 +26,7 @@ export function rollbackCommand(): Command {
     flags: [
       flag("--to-revision <number>", "go to this revision").argParser(wholeNumber(1)),
       flag("--freeze", "also refuse deploys until unfreeze"),
+      flag("--no-hooks", "do not run Helm's pre-rollback and post-rollback hooks"),
       messageFlag(),
       ...dryRunFlags("show the plan, or with -o yaml the manifests, and write nothing"),
       ...verdictFlags(),

@@ -80,7 +80,8 @@ async function randomIn(session: ReleaseSession, input: LoadedInput, options: Pl
   const target = input.context.target && { ...input.context.target, note: () => {} };
   const context = { ...input.context, target, generated: async () => input.generated };
   const second = await loadInput({ ...session, emit: () => {} }, again, context);
-  const objectsOf = ({ manifests }: LoadedInput): KubeObject[] => manifests.map(({ object }) => object);
+  const objectsOf = ({ manifests, hooks }: LoadedInput): KubeObject[] =>
+    [...new Set([...manifests, ...hooks])].map(({ object }) => object);
   return randomBetween(objectsOf(input), objectsOf(second));
 }
 
@@ -106,6 +107,7 @@ async function bindingOf(
     mask: store.exists ? undefined : session.redactor.text,
     flags: options,
     judging: input.judging,
+    hooks: input.hooks.map(({ object }) => object),
     generated: new Map([...random, ...fresh.map(([, value]) => [value, ANY] as const)]),
   };
 }

@@ -94,6 +94,7 @@ async function runDeploy(
     judging: input.judging,
     charts: input.charts,
     encrypted: input.encrypted,
+    hooks: input.hooks,
     historyMax: options.historyMax,
     skipChecks: options.skipChecks,
     onFreeze: { isPlan: mode === "preview", ignoreFreeze: options.ignoreFreeze, mayIgnore: true },

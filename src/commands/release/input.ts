@@ -1,16 +1,19 @@
 // A deploy's manifests, loaded from the user's files.
 import type { Input } from "../../engine/profile.ts";
 import { type Session, warnOf } from "../../kube/runtime.ts";
+import type { Manifest } from "../../model/object.ts";
 import type { Head } from "../../model/record.ts";
 import { TYPES } from "../../model/resource-type.ts";
 import { secretValuesOf } from "../../model/secret-values.ts";
-import { withoutIdleHooks } from "../../plan/helm-hooks.ts";
+import { sortOutHooks } from "../../plan/helm-hooks.ts";
 import { givenFilesOf, withPortableFiles } from "../../sources/given-files.ts";
 import { type InputOptions, type LoadContext, type Loaded, loadManifests } from "../../sources/load.ts";
 import { fieldsAt } from "../../util/data.ts";
 
 export type LoadedInput = Input &
   Pick<Loaded, "problems" | "generated" | "files"> & {
+    /** The Helm hooks that `delete` and `rollback` are to run. */
+    hooks: Manifest[];
     /** What it was loaded with. */
     context: LoadContext;
     /** For charts, which saw the release before the lock was held: loads it again if the record has changed since. */
@@ -38,9 +41,9 @@ export async function loadInput(
     ...loaded.manifests.flatMap(({ object }) => secretValuesOf(object)),
     ...Object.values(loaded.generated),
   ]);
-  const { manifests, warnings } = withoutIdleHooks(loaded.manifests);
+  const { manifests, hooks, warnings } = sortOutHooks(loaded.manifests, context.releaseName !== undefined);
   warnOf(session, [...loaded.warnings, ...warnings]);
-  return { ...loaded, manifests, context };
+  return { ...loaded, manifests, hooks, context };
 }
 
 /** The input with what the guard against a missed file needs. `paths` are the files and folders that were given. */

@@ -28,6 +28,15 @@ export async function definitionOf(
   return { crd: await crd, hasStatus: type.subresources?.includes("status") ?? false };
 }
 
+function hookWaitOf({ steps, watcher }: Run, key: Key): WatchSpec["hookWait"] {
+  // A later step that judges it afresh, as after a switch of traffic, excuses nothing.
+  if (watcher.healthOf(key)) return undefined;
+  const [own] = steps.flatMap((step) =>
+    step.type === "await" && step.yieldsToHooks?.keys.includes(key) ? step.yieldsToHooks : [],
+  );
+  return own && { isExcused: own.evenIfCrashing };
+}
+
 async function watchSpecOf(run: Run, change: Change): Promise<WatchSpec[]> {
   const { key, toApply, type, source, live, action, backends, rollout, isBackend } = change;
   const stored = run.journal.stored.get(key) ?? live;
@@ -49,6 +58,7 @@ async function watchSpecOf(run: Run, change: Change): Promise<WatchSpec[]> {
       backends,
       isBackend,
       definition,
+      hookWait: hookWaitOf(run, key),
       failureHint: isTask(toApply)
         ? dependencyHint(toApply, run.changes, (other) => !run.journal.attempted.has(other.key))
         : undefined,
@@ -90,7 +100,8 @@ export async function runAwait(run: Run, step: StepOf<"await">): Promise<Verdict
   let verdict: Verdict;
   try {
     await track(run, step.keys);
-    verdict = await watcher.wait(step.keys, boundsOf(run, step));
+    if (step.endsExcuses) watcher.endExcuses(step.keys);
+    verdict = await watcher.wait(step.keys, { ...boundsOf(run, step), untilStuck: step.yieldsToHooks !== undefined });
   } finally {
     for (const { key, taskRunId } of pickAll(changes, step.keys))
       if (taskRunId && watcher.healthOf(key)?.state === "ready") journal.ran.add(key);

@@ -23,6 +23,8 @@ export type Binding = Pick<SavedPlan, "release" | "namespace" | "after" | "keyed
     digest: Digester;
     flags: BoundFlags;
     judging?: Judging;
+    /** The hooks that are recorded for `delete` and `rollback`. */
+    hooks?: readonly KubeObject[];
     /** What the input's templates and charts made up in this run. */
     generated: StandIns;
     /** The removals that something still uses, so that the plan keeps them. */
@@ -165,6 +167,7 @@ export function bindPlan(plan: Plan, binding: Binding): Bound {
   const replace = { names: replacerFor(names), all: replacerFor(new Map([...binding.generated, ...names])) };
   const objects = withDistinctIds(subjectsOf(plan, binding.spared).map((one) => bindObject(one, binding, replace)));
   const steps = placedSteps(plan).toSorted((a, b) => a.place - b.place || a.type.localeCompare(b.type));
+  const hooks = (binding.hooks ?? []).map((hook) => manifestView(hook, { replace: replace.all, mask: binding.mask }));
   const content = {
     release,
     namespace,
@@ -180,7 +183,7 @@ export function bindPlan(plan: Plan, binding: Binding): Bound {
         "steps",
         steps.map((step) => toJson({ ...step, key: step.key && replace.all(step.key) })).toSorted(),
       ),
-      judging: digest("judging", binding.judging ?? {}),
+      judging: digest("judging", binding.judging ?? {}, ...hooks),
     },
   };
   return { plan: { ...content, checksum: checksumOf(content) }, objects };

@@ -131,7 +131,11 @@ export function staleProblems(approved: SavedPlan, now: Bound, isAutoscaled: (li
     ...flagProblems(approved.flags, flags),
     ...(approved.digests.judging === digests.judging
       ? []
-      : [stale("the health rules, the checks or the Prometheus address are not those that were approved")]),
+      : [
+          stale(
+            "the health rules, the checks, the Prometheus address or the delete and rollback hooks are not those that were approved",
+          ),
+        ]),
     ...objectProblems(approved, now, isAutoscaled),
   ];
   // Any of those changes the steps too, which would be no news.

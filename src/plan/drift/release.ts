@@ -43,7 +43,7 @@ export function driftOf(
   return entries.flatMap((entry): Drift | [] => {
     const key = keyOf(entry);
     const [manifest, live] = [applied.get(key), liveOf(key)];
-    if (!manifest || manifest.dormant || isTask(manifest.object)) return [];
+    if (!manifest || manifest.dormant || manifest.transient || isTask(manifest.object)) return [];
     const id = idOf(manifest.object);
     // What has left the manifests and was kept, such as a claim, is the user's to change or delete.
     if (!current.has(key) && (!isUnderWay || !live)) return [];

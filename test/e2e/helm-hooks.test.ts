@@ -1,0 +1,202 @@
+// Helm's hooks, in plain manifests that carry its annotations.
+import {
+  configMap,
+  claim,
+  containerTest,
+  deployment,
+  expect,
+  job,
+  type Json,
+  type Sandbox,
+  SERVE,
+  secret,
+  test,
+  until,
+} from "../support/index.ts";
+import { MISSING_IMAGE } from "../support/verdicts.ts";
+
+const hook = (events: string, policy?: string, weight = 0) => ({
+  annotations: {
+    "helm.sh/hook": events,
+    "helm.sh/hook-weight": String(weight),
+    ...(policy && { "helm.sh/hook-delete-policy": policy }),
+  },
+});
+const account = (name: string, options: object) => ({
+  apiVersion: "v1",
+  kind: "ServiceAccount",
+  metadata: { name, ...options },
+});
+const names = async ({ list }: Sandbox, kind: string) => (await list(kind)).map(({ metadata }) => metadata.name);
+
+/** Runs a command to its end, and gives its result with the names of what it wrote or deleted, in order. */
+async function ended(running: Json) {
+  const { code, stderr } = await running.exited;
+  const events = running.events();
+  const applied = events.filter(({ type, action }: Json) => type === "applied" && action !== "kept");
+  return {
+    code,
+    stderr,
+    result: events.at(-1).result,
+    steps: applied.map(({ object }: Json) => object.name).join(" "),
+  };
+}
+
+test("delete policies clear away hooks but no data, and an unchanged deploy still writes nothing", async ({
+  sandbox,
+}) => {
+  const { startDeploy, tiderun, get } = sandbox;
+  const both = hook("Pre-Install, POST-INSTALL, pre-upgrade, post-upgrade", "Hook-Succeeded");
+  const chart = (version: string) => [
+    deployment({ version, container: { envFrom: [{ secretRef: { name: "credentials" } }] } }),
+    secret(hook("pre-install", "hook-succeeded")),
+    claim(hook("pre-install", "hook-succeeded")),
+    configMap(hook("pre-install", "hook-succeeded")),
+    account("hooks", both),
+    account("backup", hook("pre-upgrade")),
+    job({ name: "check", pod: { serviceAccountName: "hooks" }, ...both }),
+    job({
+      name: "seed",
+      container: { envFrom: [{ configMapRef: { name: "settings" } }] },
+      ...hook("pre-install", "hook-failed", 1),
+    }),
+    job({ name: "backup", ...hook("pre-upgrade", "hook-succeeded", 1) }),
+  ];
+
+  const install = await ended(startDeploy(chart("v1")));
+  expect(install.steps, install.stderr).toMatch(/ check seed web check-post$/);
+  expect(await names(sandbox, "Job")).toEqual(["seed"]);
+  expect(await get("ServiceAccount/hooks")).toBeUndefined();
+  expect(await get("ConfigMap/settings")).toBeUndefined();
+  expect(await get("Secret/credentials")).toBeDefined();
+  expect((await get("PersistentVolumeClaim/data")).metadata.deletionTimestamp).toBeUndefined();
+  expect(await ended(startDeploy(chart("v1")))).toMatchObject({ code: 0, steps: "", result: { revision: 1 } });
+  expect((await tiderun(["status", "app"])).stdout).not.toContain("it is gone");
+
+  const upgrade = await ended(startDeploy(chart("v2")));
+  expect(upgrade.steps, upgrade.stderr).toMatch(/^(hooks backup|backup hooks) check backup web check-post$/);
+  expect(await ended(startDeploy(chart("v2")))).toMatchObject({ code: 0, steps: "", result: { revision: 2 } });
+  expect(await ended(sandbox.start(["rollback", "app", "-o", "ndjson"]))).toMatchObject({ code: 0 });
+  expect(await get("ServiceAccount/hooks")).toBeUndefined();
+});
+
+test("hook-failed removes a hook that has failed, and never one that still runs", async ({ sandbox }) => {
+  const { startDeploy, gate, get } = sandbox;
+  const chart = [deployment(), job({ gated: true, ...hook("pre-install", "hook-succeeded,hook-failed") })];
+  expect((await ended(startDeploy(chart, "--timeout", "1s"))).code).toBe(70);
+  expect((await get("Job/migrate")).metadata.deletionTimestamp).toBeUndefined();
+
+  const again = startDeploy(chart);
+  const first = await gate.held();
+  await again.printed("waiting for Job/migrate");
+  await gate.open(...first);
+  await again.event(({ type, object }) => type === "applied" && object.kind === "Job");
+  await gate.fail(...(await gate.held()));
+  expect((await ended(again)).result.problems).toMatchObject([{ code: "task-failed" }]);
+  expect(await get("Job/migrate")).toBeUndefined();
+});
+
+test("`rollback` and `delete` run their hooks from the record, and stop if one fails", async ({ sandbox }) => {
+  const { startDeploy, start, tiderun, gate, get } = sandbox;
+  const run = (...args: string[]) => start([...args, "-o", "ndjson"]);
+  const chart = (version: string, image?: string) => [
+    deployment({ version, image }),
+    configMap(),
+    configMap({ data: { greeting: "goodbye" }, ...hook("pre-delete") }),
+    job({ name: "migrate", version, ...hook("pre-install,pre-upgrade,pre-rollback") }),
+    job({ name: "announce", version, ...hook("Post-Rollback") }),
+    job({ name: "drain", gated: true, ...hook("pre-delete", "hook-succeeded") }),
+    account("sweep", hook("post-delete", "hook-succeeded")),
+    job({ name: "sweep", gated: true, pod: { serviceAccountName: "sweep" }, ...hook("post-delete", "hook-succeeded") }),
+  ];
+  expect(await ended(startDeploy(chart("v1")))).toMatchObject({
+    steps: "settings migrate web",
+    result: { warnings: [] },
+  });
+  expect((await ended(startDeploy(chart("v2", MISSING_IMAGE)))).steps).toBe("migrate web web");
+  expect((await ended(startDeploy(chart("v3")))).code).toBe(0);
+
+  expect(await ended(run("rollback", "app"))).toMatchObject({ code: 0, steps: "migrate web announce" });
+  expect((await get("Job/announce")).spec.template.spec.containers[0].env[0].value).toBe("v1");
+
+  const plan = await tiderun(["delete", "app", "--dry-run"]);
+  expect(plan.stdout, plan.stderr).toMatch(
+    /Stage pre-delete.*Job\/drain.*remove Deployment\/web.*Stage post-delete.*Job\/sweep/s,
+  );
+  const stopped = run("delete", "app", "--yes");
+  await gate.fail(...(await gate.held(1, "app=drain")));
+  expect(await ended(stopped)).toMatchObject({
+    code: 1,
+    steps: "drain",
+    result: { problems: [{ object: "Job/drain", hint: expect.stringContaining("--no-hooks") }] },
+  });
+  expect((await get("ConfigMap/settings")).data).toEqual({ greeting: "hello" });
+
+  const halfway = run("delete", "app", "--yes");
+  gate.openAll("app=drain");
+  await gate.fail(...(await gate.held(1, "app=sweep")));
+  expect((await ended(halfway)).code).toBe(1);
+  expect(await get("Deployment/web")).toBeUndefined();
+
+  gate.openAll("app=sweep");
+  expect(await ended(run("delete", "app", "--yes"))).toMatchObject({ code: 0, steps: "sweep" });
+  expect(await names(sandbox, "Job")).toEqual(["announce"]);
+  expect(await get("ServiceAccount/sweep")).toBeUndefined();
+  expect((await tiderun(["history", "app"])).code).toBe(2);
+});
+
+test("a change to a delete hook alone is a new revision, and one that an approved plan lacks is refused", async ({
+  sandbox,
+}) => {
+  const { deploy, tiderun, file } = sandbox;
+  const chart = (version: string) => [configMap(), job({ version, ...hook("pre-delete") })];
+  await deploy(chart("v1"));
+  const plan = await tiderun(["plan", "app", "-f", file("app.yaml", chart("v2")), "--save", "plan.json"]);
+  expect(plan.stdout, plan.stderr).toContain("updated the delete and rollback hooks");
+  expect((await deploy(chart("v3"), "--plan", "plan.json")).code).toBe(2);
+  expect((await deploy(chart("v2"), "--plan", "plan.json")).result).toMatchObject({
+    outcome: "succeeded",
+    revision: 2,
+  });
+});
+
+test("`delete` waits for a running task, and --no-hooks runs none", async ({ sandbox }) => {
+  const { deploy, start, tiderun, gate, get } = sandbox;
+  await deploy([configMap(), job({ gated: true }), job({ name: "drain", ...hook("pre-delete") })], "--no-wait");
+  const held = await gate.held();
+  expect((await tiderun(["delete", "app", "--yes", "--no-hooks", "--timeout", "1s"])).code).toBe(70);
+  expect(await get("ConfigMap/settings")).toBeDefined();
+
+  const deletion = start(["delete", "app", "--yes", "--no-hooks"]);
+  await deletion.printed("waiting for Job/migrate");
+  await gate.open(...held);
+  expect((await deletion.exited).code).toBe(0);
+  expect(await names(sandbox, "Job")).toEqual([]);
+});
+
+test("a workload that is not ready until a post hook has run gets its verdict after the hook", async ({ sandbox }) => {
+  const { startDeploy, gate, get } = sandbox;
+  const smoke = job({ name: "smoke", annotations: { "tiderun.dev/stage": "after" } });
+  const running = startDeploy([deployment({ gated: true }), job(hook("post-install")), smoke]);
+  await running.event(({ type, object, state }) => type === "health" && object.name === "migrate" && state === "ready");
+  expect(await get("Job/smoke")).toBeUndefined();
+  await gate.open(...(await gate.held()));
+  expect(await ended(running)).toMatchObject({ code: 0, steps: "web migrate smoke" });
+});
+
+containerTest("a workload may crash, or lack a Secret, until a post hook has run", async ({ sandbox }) => {
+  const { startDeploy, gate, apply, list } = sandbox;
+  const web = deployment({
+    script: `test -n "$greeting" || exit 1; ${SERVE}`,
+    container: { envFrom: [{ configMapRef: { name: "schema", optional: true } }] },
+  });
+  const api = deployment({ name: "api", container: { envFrom: [{ secretRef: { name: "credentials" } }] } });
+  const chart = [web, api, job({ gated: true, ...hook("post-install,post-upgrade") })];
+  const running = startDeploy(chart, "--max-restarts", "1", "--grace", "1s");
+  const held = await gate.held();
+  await until(async () => (await list("Pod", "app=web"))[0].status.containerStatuses[0].restartCount >= 2);
+  await apply([configMap({ name: "schema" }), secret()]);
+  await gate.open(...held);
+  const { code, stderr } = await ended(running);
+  expect(code, stderr).toBe(0);
+});
