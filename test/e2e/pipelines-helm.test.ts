@@ -1,6 +1,7 @@
 // `helm template | tiderun deploy -f -`, with the real Helm.
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
+import { helm, writeChart } from "../support/charts.ts";
 import {
   configMap,
   containerTest,
@@ -12,21 +13,10 @@ import {
   secret,
   SERVE,
   service,
-  succeeds,
   test,
   toYaml,
   until,
 } from "../support/index.ts";
-
-function helm({ spawn, folder }: Sandbox, ...args: string[]) {
-  const env = { HELM_CACHE_HOME: folder, HELM_CONFIG_HOME: folder, HELM_DATA_HOME: folder };
-  return succeeds(spawn("helm", args, { env }));
-}
-
-function writeChart({ file }: Sandbox, templates: Record<string, object | string>) {
-  file("shop/Chart.yaml", { apiVersion: "v2", name: "shop", version: "1.0.0" });
-  for (const [name, content] of Object.entries(templates)) file(`shop/templates/${name}.yaml`, content);
-}
 
 async function deployChart(sandbox: Sandbox, ...flags: string[]) {
   const input = await helm(sandbox, "template", "app", "./shop", "-n", sandbox.namespace, ...flags);
