@@ -1,5 +1,5 @@
 // krane's commands and their flags, as data for the parser and the help.
-import { CONNECTION } from "./connection.ts";
+import { overrideFlags } from "../connection-flags.ts";
 
 export type FlagSpec = {
   type: "list" | "boolean" | "text";
@@ -29,6 +29,16 @@ const FILES = {
   stdin: boolean("the same as -f - (deprecated)"),
   recursive: { ...ours(boolean("read the folders within folders too")), short: "R" },
 };
+
+/** kubectl's connection flags. Their `=true` and `=false` spellings are left out, since the grammar reads those itself. */
+export const CONNECTION_FLAGS = overrideFlags().filter((option) => !option.name().includes("="));
+
+const CONNECTION: Record<string, FlagSpec> = Object.fromEntries(
+  CONNECTION_FLAGS.map((option) => [
+    option.name(),
+    { type: option.required ? "text" : "boolean", about: option.description, ours: true, hidden: true },
+  ]),
+);
 
 const WATCHING = {
   ...CONNECTION,

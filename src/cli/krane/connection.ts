@@ -1,21 +1,11 @@
 // kubectl's connection flags, on krane's command line.
 import type { ConnectionOptions } from "../../kube/types.ts";
 import { misuse } from "../../model/problem.ts";
-import { overrideFlags } from "../connection-flags.ts";
-import type { FlagSpec } from "./commands.ts";
+import { CONNECTION_FLAGS } from "./commands.ts";
 import type { Parsed } from "./grammar.ts";
 
-const FLAGS = overrideFlags().filter((option) => !option.name().includes("="));
-
-export const CONNECTION: Record<string, FlagSpec> = Object.fromEntries(
-  FLAGS.map((option) => [
-    option.name(),
-    { type: option.required ? "text" : "boolean", about: option.description, ours: true, hidden: true },
-  ]),
-);
-
 export function connectionOf({ texts, booleans }: Parsed): ConnectionOptions {
-  const entries = FLAGS.flatMap((option) => {
+  const entries = CONNECTION_FLAGS.flatMap((option) => {
     const text = texts[option.name()];
     try {
       const value: unknown = text === undefined ? booleans[option.name()] : option.parseArg?.(text, undefined);

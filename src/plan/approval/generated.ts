@@ -1,5 +1,4 @@
 // Texts that are made anew in every run, so that no plan can be bound to them.
-import { isUtf8 } from "node:buffer";
 import { isKind } from "../../model/kinds.ts";
 import { VERSION_OF } from "../../model/marks.ts";
 import { groupKindOf, type KubeObject } from "../../model/object.ts";
@@ -25,7 +24,8 @@ export function replacerFor(standIns: StandIns): (text: string) => string {
 /** A value of a Secret's `data` as text. One that is not text stays in base64. */
 export function decoded(base64: string): string {
   const bytes = Buffer.from(base64, "base64");
-  return isUtf8(bytes) ? bytes.toString() : base64;
+  const text = bytes.toString();
+  return Buffer.from(text).equals(bytes) ? text : base64;
 }
 
 function asPlainText(object: KubeObject): KubeObject {
