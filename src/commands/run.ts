@@ -9,7 +9,7 @@ import { about, Unreachable } from "../model/problem.ts";
 import { type ResourceType, TYPES } from "../model/resource-type.ts";
 import type { Result } from "../model/result.ts";
 import { needs } from "../plan/permissions.ts";
-import { learnEncryptedBehind } from "../release/encrypted.ts";
+import { readReleasesBehind } from "../release/behind.ts";
 import { resolveTargets } from "../workloads/targets.ts";
 import { type OneOff, POD_TEMPLATE, readSource, runOneOff } from "./one-off.ts";
 import type { ClusterOptions, VerdictOptions } from "./options.ts";
@@ -89,7 +89,7 @@ export function run(options: RunOptions): Promise<RunResult> {
       listIn(session, SELECTING, [session.namespace]),
       requirePermissions(session, needs(["delete"], TYPES.Pod, session.namespace)),
     ]);
-    await learnEncryptedBehind(session, [source]);
+    await readReleasesBehind(session, [source]);
     const container = options.container ?? defaultContainerOf(source);
     options.onContainer?.(container);
     const overrides = { container, image, env, ...(command.length > 0 && { command, args: [] }) };

@@ -25,8 +25,15 @@ import type { Cause, Health, HealthContext } from "./types.ts";
 
 type Judge = (context: HealthContext) => Health;
 
+/** The verdict of a release's own rule. A StatefulSet's stuck pods are still named, since no rollout gets past them. */
+function byOwnRule(object: KubeObject, context: HealthContext): Health {
+  const health = customHealth(object, context);
+  if (!isKind(object, "StatefulSet.apps")) return health;
+  return { ...health, stuckPods: statefulSetHealth(object, context).stuckPods };
+}
+
 function ruleFor(object: KubeObject, settings?: ObjectSettings): Judge | undefined {
-  if (settings?.healthRule) return (context) => customHealth(object, context);
+  if (settings?.healthRule) return (context) => byOwnRule(object, context);
   if (isKind(object, "Deployment.apps")) return (context) => deploymentHealth(object, context);
   if (isKind(object, "StatefulSet.apps")) return (context) => statefulSetHealth(object, context);
   if (isKind(object, "DaemonSet.apps")) return (context) => daemonSetHealth(object, context);

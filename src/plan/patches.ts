@@ -1,5 +1,6 @@
 // The plan of a workload command: a small edit to each workload in turn, and then the verdict on them all.
 
+import type { HealthRule } from "../model/judging.ts";
 import { type Key, keyOf, type KubeObject } from "../model/object.ts";
 import type { ResourceType } from "../model/resource-type.ts";
 import { toDesired } from "./resolve.ts";
@@ -11,16 +12,18 @@ export type WorkloadEdit = Pick<StepOf<"patch">, "patch" | "leaves"> &
   Pick<Change, "reason" | "rollout" | "awaited"> & {
     live: KubeObject;
     type: ResourceType;
+    /** Its release's rule for it, which then gives the verdict. */
+    healthRule?: HealthRule;
     /** No controller will replace its pods, so a step does. */
     replacesPods?: boolean;
   };
 
-function changeOf({ live, type, reason, rollout = "new", awaited }: WorkloadEdit): Change {
+function changeOf({ live, type, healthRule, reason, rollout = "new", awaited }: WorkloadEdit): Change {
   const desired = toDesired({ object: live, reason, awaited }, type);
   return {
     ...desired,
     // The annotation speaks to deploys. A command that names the workload wants its verdict.
-    settings: { ...desired.settings, wait: undefined },
+    settings: { ...desired.settings, wait: undefined, healthRule },
     action: "updated",
     toApply: live,
     write: true,

@@ -1,13 +1,10 @@
 // The values that SOPS had encrypted, as the record has them. A command with no checkout needs them to mask them.
-import { hasCode } from "../kube/api-error.ts";
-import type { Runtime } from "../kube/runtime.ts";
-import { RELEASE_MARK, type ReleaseId } from "../model/marks.ts";
-import type { KubeObject } from "../model/object.ts";
+import type { ReleaseId } from "../model/marks.ts";
 import { Refusal } from "../model/problem.ts";
 import type { Head, StoredRevision } from "../model/record.ts";
 import type { Redactor } from "../model/redact.ts";
 import { uniqueBy } from "../util/data.ts";
-import { openStore, type Store } from "./store.ts";
+import type { Store } from "./store.ts";
 
 /** One revision for each set of encrypted values that the redactor lacks. A deploy knows its own, and so reads none. */
 function revisionsToLearn({ revisions }: Head, redactor: Redactor): StoredRevision[] {
@@ -29,32 +26,7 @@ export async function learnEncrypted(store: Store, redactor: Redactor): Promise<
   );
 }
 
-/** The same for a command that has not opened the releases' records, as far as its account may read them. */
-export async function learnEncryptedOf(
-  { cluster, signal, redactor }: Runtime,
-  releases: readonly ReleaseId[],
-): Promise<void> {
-  await Promise.all(
-    uniqueBy(releases, ({ name, namespace }) => `${namespace}/${name}`).map(async (release) => {
-      try {
-        await learnEncrypted(await openStore(cluster, release, { signal }), redactor);
-      } catch (error) {
-        if (!(error instanceof Refusal || hasCode(error, 403))) throw error;
-      }
-    }),
-  );
-}
-
 /** Those of the releases whose heads name encrypted values that the redactor lacks. */
 export function releasesToLearn(records: readonly { id: ReleaseId; head?: Head }[], redactor: Redactor): ReleaseId[] {
   return records.filter(({ head }) => head && revisionsToLearn(head, redactor).length > 0).map(({ id }) => id);
-}
-
-/** The same for the releases that these objects say they belong to. Their templates and their pods' logs may hold such values. */
-export function learnEncryptedBehind(runtime: Runtime, objects: readonly KubeObject[]): Promise<void> {
-  const releases = objects.flatMap(({ metadata }) => {
-    const [namespace, name] = metadata.annotations?.[RELEASE_MARK]?.split("/") ?? [];
-    return namespace && name ? { namespace, name } : [];
-  });
-  return learnEncryptedOf(runtime, releases);
 }

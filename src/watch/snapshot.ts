@@ -2,11 +2,12 @@
 import { healthOf, progressDeadlineOf } from "../health/assess.ts";
 import { isObserved } from "../health/conditions.ts";
 import { isReady } from "../health/pod.ts";
-import type { HealthContext, Health, HealthOptions, RelatedObjects } from "../health/types.ts";
+import type { Health, HealthContext, HealthOptions, RelatedObjects } from "../health/types.ts";
 import { ifAllowed } from "../kube/api-error.ts";
 import type { ReadOnlyRuntime } from "../kube/runtime.ts";
 import { settingsOf } from "../model/annotations.ts";
 import type { ProblemCode } from "../model/codes.ts";
+import type { HealthRule } from "../model/judging.ts";
 import { isKind, type Node, onlyKind } from "../model/kinds.ts";
 import { controllerUidOf, idOf, type KubeObject } from "../model/object.ts";
 import { TYPES } from "../model/resource-type.ts";
@@ -19,6 +20,8 @@ import { createScreen } from "./pod-secrets.ts";
 
 export type WorkloadSnapshot = {
   live: KubeObject;
+  /** The rule that judged it in place of ours. */
+  healthRule?: HealthRule;
   revisions: WorkloadRevision[];
   current?: WorkloadRevision;
   health: Health;
@@ -44,6 +47,7 @@ export async function takeSnapshot(
   runtime: ReadOnlyRuntime,
   live: KubeObject,
   policy: HealthOptions,
+  healthRule?: HealthRule,
 ): Promise<WorkloadSnapshot> {
   const { cluster } = runtime;
   const warnings = { type: TYPES.Event, namespace: live.metadata.namespace, fieldSelector: "type=Warning" };
@@ -69,7 +73,7 @@ export async function takeSnapshot(
   const contextIn = (related?: RelatedObjects): HealthContext => ({
     now,
     policy,
-    settings: settingsOf(live),
+    settings: { ...settingsOf(live), healthRule },
     related,
   });
   // A first judgement finds the pods whose Secrets have to be known.
@@ -81,9 +85,9 @@ export async function takeSnapshot(
   const revisions = revisionsFrom(live, records, pods ?? []);
   const current = revisions.find((revision) => revision.current);
   // A rollout that was allowed to pass early, or that is held, can still be failing.
-  const inFull = healthOf(resumed(live), { ...context, settings: { requiredRollout: "full" } });
+  const inFull = healthOf(resumed(live), { ...context, settings: { requiredRollout: "full", healthRule } });
   const failing = failingCode(inFull, live, current, now);
-  return { live, revisions, current, health: healthOf(live, context), failing, nodes };
+  return { live, healthRule, revisions, current, health: healthOf(live, context), failing, nodes };
 }
 
 /** The workload once its controller has seen its present spec, or as it is when the time is up. */

@@ -1,7 +1,18 @@
 // tiderun.yaml and its health rules, from the command line. The test plays the operator, by writing status.
 import { history, plan, readConfig, deploy as deployWith } from "../../src/index.ts";
 import { shop } from "../support/blue-green.ts";
-import { configMap, containerOf, deployment, expect, type Json, OTHER_IMAGE, test, until } from "../support/index.ts";
+import {
+  configMap,
+  containerOf,
+  deployment,
+  expect,
+  type Json,
+  OTHER_IMAGE,
+  statefulSet,
+  test,
+  until,
+} from "../support/index.ts";
+import { MISSING_IMAGE } from "../support/verdicts.ts";
 
 const jsonOf = ({ stdout }): Json => JSON.parse(stdout);
 
@@ -205,4 +216,72 @@ test("a rule judges a dependency outside the release", async ({ file, start, app
   expect(await get("Deployment/web")).toBeUndefined();
   await apply(configMap({ name: "schema", data: { version: "2" } }));
   expect((await running.event("finished")).result).toMatchObject({ outcome: "succeeded", warnings: [] });
+});
+
+test("the workload commands judge by the rule of the workload's release", async ({ sandbox }) => {
+  const { options, tiderun, patch, get, kubeconfigFor } = sandbox;
+  const image = "spec.template.spec.containers[0].image";
+  const ready = "status.updatedReplicas == 1 && status.replicas == 1 && status.readyReplicas == 1";
+  const failed = `${image} == "busybox:1.35" || has(metadata.labels.vetoed)`;
+  const health = [{ match: { kind: "Deployment" }, ready, failed, message: "'by the rule'" }];
+  await deployWith({ ...options, release: "shop", settle: 0, objects: [deployment()], health });
+  const run = async (...words: string[]) => jsonOf(await tiderun([...words, "-o", "json"]));
+  const passed = { outcome: "succeeded", resources: [{ state: "ready", detail: "by the rule" }] };
+  const vetoed = { outcome: "failed", problems: [{ code: "resource-failed", message: "by the rule" }] };
+
+  expect(await run("set", "image", "deploy/web", `web=${OTHER_IMAGE}`)).toMatchObject(passed);
+  expect(await run("set", "image", "deploy/web", "web=busybox:1.35")).toMatchObject({ ...vetoed, rollback: passed });
+  expect(containerOf(await get("Deployment/web")).image).toBe(OTHER_IMAGE);
+  for (const verb of ["undo", "restart", "resume"])
+    expect(await run("rollout", verb, "deploy/web")).toMatchObject(passed);
+
+  await patch("Deployment/web", { metadata: { labels: { vetoed: "yes" } } });
+  for (const flags of [[], ["-w=false"], ["--revision", "6"]])
+    expect(await run("rollout", "status", "deploy/web", ...flags)).toMatchObject(vetoed);
+  expect(await run("rollout", "retry", "deploy/web", "--dry-run")).toMatchObject({ outcome: "succeeded" });
+
+  const resources = ["deployments", "replicasets", "pods", "pods/log", "events"];
+  const viewer = await kubeconfigFor({
+    rules: [{ apiGroups: ["", "apps"], resources, verbs: ["get", "list", "watch"] }],
+  });
+  expect(await run("rollout", "status", "deploy/web", "--kubeconfig", viewer)).toMatchObject({ outcome: "succeeded" });
+
+  const krane = await tiderun(["krane", "restart", sandbox.namespace, options.context, "--deployments", "web"], {
+    bare: true,
+  });
+  expect(krane).toMatchObject({ code: 1, stderr: expect.stringContaining("by the rule") });
+});
+
+test("a StatefulSet under a rule is rolled back past its stuck pod", async ({ options, start, get, list }) => {
+  const ready = "status.currentRevision == status.updateRevision && status.?readyReplicas.orValue(0) == 1";
+  const health = [{ match: { kind: "StatefulSet" }, ready }];
+  const release = { ...options, release: "shop", settle: 0, health };
+  const good = statefulSet();
+  await deployWith({ ...release, objects: [good] });
+  await deployWith({ ...release, objects: [statefulSet({ image: MISSING_IMAGE })], wait: false });
+  await until(async () => (await list("Pod")).some(({ spec }) => spec.containers[0].image === MISSING_IMAGE));
+
+  const back = start(["rollback", "shop", "--to-revision", "1", "-o", "ndjson"]);
+  expect((await back.event("finished")).result).toMatchObject({ outcome: "succeeded" });
+  expect((await get("Pod/db-0")).spec.containers[0].image).toBe(containerOf(good).image);
+});
+
+test("a rule that always holds does not hurry a restart under OnDelete", async ({ options, start, gate, list }) => {
+  const set = statefulSet({ replicas: 2, gated: true });
+  set.spec = { ...set.spec, podManagementPolicy: "Parallel", updateStrategy: { type: "OnDelete" } };
+  const health = [{ match: { kind: "StatefulSet" }, ready: "true" }];
+  await deployWith({ ...options, release: "shop", settle: 0, objects: [set], health });
+  await gate.open(...(await gate.held(2)));
+  const isReady = ({ status }) => status.conditions.some((one) => one.type === "Ready" && one.status === "True");
+  await until(async () => (await list("Pod")).every(isReady));
+
+  const restart = start(["rollout", "restart", "sts/db", "-o", "ndjson"]);
+  expect(await gate.held()).toEqual(["db-1"]);
+  await restart.event(({ type, state }) => type === "health" && state === "waiting");
+  expect((await list("Pod")).map(isReady)).toEqual([true, false]);
+  gate.openAll();
+  expect((await restart.event("finished")).result).toMatchObject({
+    outcome: "succeeded",
+    resources: [{ detail: "its health rule holds" }],
+  });
 });

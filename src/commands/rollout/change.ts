@@ -72,11 +72,11 @@ async function rollBack(
   { targetOf }: WorkloadRecovery,
 ): Promise<RollbackResult | string | undefined> {
   if (journal.attempted.size === 0) return "this command changed nothing";
-  const undos = changes.flatMap(({ key, object }) => {
+  const undos = changes.flatMap(({ key, object, settings: { healthRule } }) => {
     const written = journal.stored.get(key);
     if (!written || !journal.attempted.has(key)) return [];
     const target = targetOf(object);
-    if (target && !sameTemplate(target.template, templateOf(written))) return [{ key, written, target }];
+    if (target && !sameTemplate(target.template, templateOf(written))) return [{ key, written, target, healthRule }];
     const message = "it was not rolled back, because there is no good revision to return to";
     warnOf(session, [{ code: "not-rolled-back", ...about(written), message }]);
     return [];
@@ -85,8 +85,9 @@ async function rollBack(
   // A CronJob has no revisions, and 0 stands for the previous state.
   const toRevision = undos.find(({ target }) => target.number !== undefined)?.target.number ?? 0;
   session.emit({ type: "rolling-back", toRevision });
-  const patches = undos.map(({ key, written, target: { template, changeCause, number } }): Patching => ({
+  const patches = undos.map(({ key, written, healthRule, target: { template, changeCause, number } }): Patching => ({
     live: written,
+    healthRule,
     patch: { type: "template", template, changeCause },
     reason: number === undefined ? "back to its earlier template" : `back to revision ${number}`,
     // One that had no verdict yet is given up for the same cause.
@@ -107,12 +108,12 @@ function releaseWarning({ live, patch }: Patching): Problem[] {
   ];
 }
 
-function permissionsOf({ live, needs: more = [] }: Patching, wait: boolean): Permission[] {
+function permissionsOf({ live, healthRule, needs: more = [] }: Patching, wait: boolean): Permission[] {
   const { type } = subjectOf(live);
   return [
     ...needsFor(["patch"], type, live.metadata),
     ...more,
-    ...(wait ? watchPermissions({ object: live, type }) : []),
+    ...(wait ? watchPermissions({ object: live, type, settings: { healthRule } }) : []),
   ];
 }
 

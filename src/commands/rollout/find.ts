@@ -3,7 +3,7 @@ import { idOf, type KubeObject, type Manifest, nameOf } from "../../model/object
 import { misuse, Refusal, refuseIfAny } from "../../model/problem.ts";
 import type { Permission, ResourceType } from "../../model/resource-type.ts";
 import { forbiddenProblems } from "../../plan/permissions.ts";
-import { learnEncryptedBehind } from "../../release/encrypted.ts";
+import { readReleasesBehind, type RuleOf } from "../../release/behind.ts";
 import { uniqueBy } from "../../util/data.ts";
 import type { Subject } from "../../watch/cache.ts";
 import { resolveTargets } from "../../workloads/targets.ts";
@@ -19,17 +19,19 @@ async function manifestsIn(session: Session, options: WorkloadOptions): Promise<
   return manifests;
 }
 
+/** The workloads that a command is about, and the health rules that their releases have for them. */
+export type Found = { workloads: KubeObject[]; ruleOf: RuleOf };
+
 export async function findWorkloads(
   session: Session,
   options: WorkloadOptions,
   types?: readonly ResourceType[],
-): Promise<KubeObject[]> {
+): Promise<Found> {
   const { targets: words, selector, all } = options;
   const targets = { words, selector, all, types, manifests: await manifestsIn(session, options) };
   const scope = { namespace: session.namespace, explicit: options.namespace !== undefined };
   const workloads = await resolveTargets(session.cluster, targets, scope, session);
-  await learnEncryptedBehind(session, workloads);
-  return workloads;
+  return { workloads, ruleOf: await readReleasesBehind(session, workloads) };
 }
 
 /** Each workload counts its revisions by itself, so one number means nothing across several. */

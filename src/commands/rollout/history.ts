@@ -92,7 +92,7 @@ function manifestOf(workload: KubeObject, { record, template }: WorkloadRevision
 /** Reads each workload's history from its own ReplicaSets or ControllerRevisions. */
 export function rolloutHistory(options: RolloutHistoryOptions): Promise<RolloutHistoryResult> {
   return operate<Pick<RolloutHistoryResult, "revisions" | "manifests">>(options, { revisions: [] }, async (session) => {
-    const workloads = await findWorkloads(session, options);
+    const { workloads } = await findWorkloads(session, options);
     checkRevision("--revision", options.revision, workloads);
     const { revision: wanted, withManifests } = options;
     const historyOf = async (workload: KubeObject): Promise<{ entry: RolloutRevision; manifest: KubeObject }[]> => {

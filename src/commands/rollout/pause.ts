@@ -1,5 +1,6 @@
 import { ifAllowed } from "../../kube/api-error.ts";
 import type { Session } from "../../kube/runtime.ts";
+import type { HealthRule } from "../../model/judging.ts";
 import { type KubeObject, nameOf } from "../../model/object.ts";
 import { about, refuseIfAny } from "../../model/problem.ts";
 import { isPaused } from "../../workloads/pause.ts";
@@ -24,7 +25,8 @@ export function refusePaused(workloads: readonly KubeObject[], verb: string): vo
 /** Stops each workload's rollout where it is, and holds back later ones. It touches no running pod. */
 export function rolloutPause(options: WorkloadOptions & Pick<RolloutOptions, "dryRun">): Promise<RolloutResult> {
   return operate<Partial<RolloutResult>>(options, {}, async (session) => {
-    const patches = (await findWorkloads(session, options)).map((live): Patching => ({
+    const { workloads } = await findWorkloads(session, options);
+    const patches = workloads.map((live): Patching => ({
       live,
       patch: { type: "pause" },
       reason: "paused",
@@ -40,11 +42,12 @@ export function rolloutPause(options: WorkloadOptions & Pick<RolloutOptions, "dr
   });
 }
 
-async function resuming(session: Session, live: KubeObject): Promise<Patching> {
+async function resuming(session: Session, live: KubeObject, healthRule?: HealthRule): Promise<Patching> {
   // Only the verdict needs the revisions, and the rights to give one are checked later.
   const latest = (await ifAllowed(listRevisions(session.cluster, live, session)))?.at(-1);
   return {
     live,
+    healthRule,
     patch: { type: "resume" },
     reason: "resumed",
     // The template may have been changed during the pause.
@@ -56,8 +59,8 @@ async function resuming(session: Session, live: KubeObject): Promise<Patching> {
 export function rolloutResume(options: RolloutOptions): Promise<RolloutResult> {
   return operate<Partial<RolloutResult>>(options, {}, async (session) => {
     const waits = { ...waitOptionsOf(options), waitForAll: true };
-    const workloads = await findWorkloads(session, options);
-    const patches = await Promise.all(workloads.map((live) => resuming(session, live)));
+    const { workloads, ruleOf } = await findWorkloads(session, options);
+    const patches = await Promise.all(workloads.map((live) => resuming(session, live, ruleOf(live))));
     return patchWorkloads(session, options, patches, waits);
   });
 }

@@ -8,7 +8,7 @@ import { restartStampFor } from "../../workloads/template.ts";
 import { operate, type PartialResult } from "../session.ts";
 import { waitOptionsOf } from "../validate.ts";
 import { type Patching, patchWorkloads } from "./change.ts";
-import { findWorkloads } from "./find.ts";
+import { findWorkloads, type Found } from "./find.ts";
 import type { RolloutOptions, RolloutResult } from "./options.ts";
 import { refusePaused } from "./pause.ts";
 
@@ -26,7 +26,7 @@ function notRestarted(workload: KubeObject): Problem {
 
 export function restartAll(
   session: Session,
-  workloads: readonly KubeObject[],
+  { workloads, ruleOf }: Found,
   options: RolloutRestartOptions,
 ): Promise<PartialResult<RolloutResult>> {
   const waits = { ...waitOptionsOf(options), waitForAll: true };
@@ -37,6 +37,7 @@ export function restartAll(
     const replacesPods = isWaitedFor && isOnDelete(live);
     return {
       live,
+      healthRule: ruleOf(live),
       patch: { type: "restart", stamp: restartStampFor(live, session.clock.now()), manager: options.fieldManager },
       reason: "restarted",
       replacesPods,

@@ -36,18 +36,26 @@ function describe(retry: Retry, namespace: string | undefined): Pick<Patching, "
   };
 }
 
-function retrying({ live, revisions }: WorkloadSnapshot): Patching {
+function retrying({ live, revisions, healthRule }: WorkloadSnapshot): Patching {
   const retry = planRetry(live, revisions);
-  return { live, patch: { type: "retry", retry }, rollout: "again", ...describe(retry, live.metadata.namespace) };
+  return {
+    live,
+    healthRule,
+    patch: { type: "retry", retry },
+    rollout: "again",
+    ...describe(retry, live.metadata.namespace),
+  };
 }
 
 /** Gives each failed rollout a new attempt under the same revision, and waits for the verdict. Ready pods stay. */
 export function rolloutRetry(options: RolloutOptions): Promise<RolloutResult> {
   return operate<Partial<RolloutResult>>(options, {}, async (session) => {
     const waits = { ...waitOptionsOf(options), waitForAll: true };
-    const workloads = await findWorkloads(session, options);
+    const { workloads, ruleOf } = await findWorkloads(session, options);
     refusePaused(workloads, "retried");
-    const snapshots = await Promise.all(workloads.map((live) => takeSnapshot(session, live, waits.health)));
+    const snapshots = await Promise.all(
+      workloads.map((live) => takeSnapshot(session, live, waits.health, ruleOf(live))),
+    );
     refuseIfAny(snapshots.flatMap(objectionTo));
     return patchWorkloads(session, options, snapshots.map(retrying), waits);
   });

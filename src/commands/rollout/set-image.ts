@@ -49,18 +49,21 @@ export function setImage(options: SetImageOptions): Promise<RolloutResult> {
     const onFailure = onFailureOf(options.onFailure);
     const { images, fieldManager: manager } = options;
     requireImages(images);
-    const workloads = await findWorkloads(session, options, IMAGE_TYPES);
+    const { workloads, ruleOf } = await findWorkloads(session, options, IMAGE_TYPES);
     refuseIfAny(putImages(structuredClone(workloads), images));
 
     const patch = { type: "images", images, changeCause: changeCauseOf(options), manager } as const;
     const targets = new Map<Key, RollbackTarget | undefined>();
     const patchingOf = async (live: KubeObject): Promise<Patching> => {
-      const reading = isRolling(live) ? takeSnapshot(session, live, waits.health) : Promise.resolve(undefined);
+      const healthRule = ruleOf(live);
+      const reading = isRolling(live)
+        ? takeSnapshot(session, live, waits.health, healthRule)
+        : Promise.resolve(undefined);
       // With no verdict to give, an account that may touch nothing but the workload can do without its revisions.
       const snapshot = await (options.wait === false ? ifAllowed(reading) : reading);
       const found = { template: templateOf(live) ?? {}, changeCause: live.metadata.annotations?.[CHANGE_CAUSE] };
       targets.set(keyOf(live), snapshot ? rollbackTargetOf(snapshot) : found);
-      return { live: snapshot?.live ?? live, patch, reason: pairsOf(images), leaves: snapshot && leaving(snapshot) };
+      return { live, healthRule, patch, reason: pairsOf(images), leaves: snapshot && leaving(snapshot) };
     };
     return patchWorkloads(session, options, await Promise.all(workloads.map(patchingOf)), waits, {
       onFailure,

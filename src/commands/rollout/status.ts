@@ -2,11 +2,13 @@ import { progressDeadlineOf } from "../../health/assess.ts";
 import type { Cause, Health } from "../../health/types.ts";
 import { anyOf, type Session, warnOf } from "../../kube/runtime.ts";
 import { settingsOf } from "../../model/annotations.ts";
+import type { HealthRule } from "../../model/judging.ts";
 import { idOf, keyOf, type KubeObject, nameOf } from "../../model/object.ts";
 import { sameTemplate, templateOf } from "../../model/pod-template.ts";
 import { about, type Problem } from "../../model/problem.ts";
 import type { ResourceResult, Result } from "../../model/result.ts";
 import { watchPermissions } from "../../plan/permissions.ts";
+import type { RuleOf } from "../../release/behind.ts";
 import { diagnose, problemOf } from "../../watch/diagnose.ts";
 import { onceObserved, takeSnapshot } from "../../watch/snapshot.ts";
 import type { WatchSpec } from "../../watch/watch-state.ts";
@@ -16,7 +18,7 @@ import { readWorkload } from "../../workloads/workload.ts";
 import type { VerdictOptions } from "../options.ts";
 import { operate, type PartialResult } from "../session.ts";
 import { waitOptionsOf } from "../validate.ts";
-import { checkRevision, findWorkloads, requirePermissions, subjectOf } from "./find.ts";
+import { checkRevision, findWorkloads, type Found, requirePermissions, subjectOf } from "./find.ts";
 import type { WorkloadOptions } from "./options.ts";
 
 export type RolloutStatusOptions = WorkloadOptions &
@@ -27,24 +29,23 @@ export type RolloutStatusOptions = WorkloadOptions &
     revision?: number;
   };
 
-function watchSpecFor(live: KubeObject): WatchSpec {
-  return { ...subjectOf(live), stored: live, settings: settingsOf(live), followsNewTemplate: true };
+function watchSpecFor(live: KubeObject, healthRule: HealthRule | undefined): WatchSpec {
+  const settings = { ...settingsOf(live), healthRule };
+  return { ...subjectOf(live), stored: live, settings, followsNewTemplate: true };
 }
 
 function resourceOf(live: KubeObject, health: Health | undefined): ResourceResult {
   return { ...idOf(live), action: "unchanged", state: health?.state ?? "waiting", detail: health?.detail };
 }
 
-async function lookOnce(
-  session: Session,
-  workloads: readonly KubeObject[],
-  options: WaitOptions,
-): Promise<PartialResult> {
-  const snapshots = await Promise.all(workloads.map((live) => takeSnapshot(session, live, options.health)));
+async function lookOnce(session: Session, { workloads, ruleOf }: Found, options: WaitOptions): Promise<PartialResult> {
+  const snapshots = await Promise.all(
+    workloads.map((live) => takeSnapshot(session, live, options.health, ruleOf(live))),
+  );
   const diagnoses: Promise<Problem>[] = [];
-  for (const { live, health } of snapshots) {
+  for (const { live, health, healthRule } of snapshots) {
     const { state, detail, progress, cause, warnings = [] } = health;
-    const tracked = watchSpecFor(live);
+    const tracked = watchSpecFor(live, healthRule);
     session.emit({ type: "health", object: idOf(live), state, detail, progress });
     const unfinished: Cause = { ...cause, code: "timeout", message: `its rollout has not finished: ${detail}` };
     const fault = state === "waiting" ? unfinished : state === "failed" ? cause : undefined;
@@ -61,8 +62,8 @@ async function lookOnce(
   return { outcome, problems, resources: snapshots.map(({ live, health }) => resourceOf(live, health)) };
 }
 
-async function watch(session: Session, workloads: readonly KubeObject[], waits: WaitOptions): Promise<PartialResult> {
-  const tracked = workloads.map(watchSpecFor);
+async function watch(session: Session, { workloads, ruleOf }: Found, waits: WaitOptions): Promise<PartialResult> {
+  const tracked = workloads.map((live) => watchSpecFor(live, ruleOf(live)));
   await requirePermissions(
     session,
     tracked.flatMap(({ manifest, type }) => watchPermissions({ object: manifest, type })),
@@ -91,6 +92,7 @@ function superseded(live: KubeObject, revision: number): PartialResult {
 async function watchRevision(
   session: Session,
   live: KubeObject,
+  ruleOf: RuleOf,
   revision: number,
   waits: WaitOptions,
 ): Promise<PartialResult> {
@@ -107,7 +109,7 @@ async function watchRevision(
     .follow(collection, { onList: ([seen]) => check(seen), onChange: check }, signal)
     .catch(() => undefined);
   try {
-    const outcome = await watch({ ...session, signal }, [live], waits);
+    const outcome = await watch({ ...session, signal }, { workloads: [live], ruleOf }, waits);
     if (outcome.outcome !== "succeeded") return outcome;
     return isReplaced(await readWorkload(session.cluster, idOf(live), session)) ? superseded(live, revision) : outcome;
   } catch (error) {
@@ -123,17 +125,19 @@ export function rolloutStatus(options: RolloutStatusOptions): Promise<Result> {
   return operate(options, {}, async (session) => {
     const { revision } = options;
     const waits = { ...waitOptionsOf(options), waitForAll: true };
-    const workloads = await findWorkloads(session, options);
+    const { workloads, ruleOf } = await findWorkloads(session, options);
     checkRevision("--revision", revision, workloads);
     const [first] = workloads;
-    if (!revision || !first) return (options.watch === false ? lookOnce : watch)(session, workloads, waits);
+    if (!revision || !first) return (options.watch === false ? lookOnce : watch)(session, { workloads, ruleOf }, waits);
 
     // A template that was written a moment ago has no number yet.
     const live = await onceObserved(session, first, waits.timeout ?? progressDeadlineOf(first));
     const revisions = await listRevisions(session.cluster, live, session);
     if (!revisionNumbered(live, revisions, revision).current) return superseded(live, revision);
     const outcome =
-      options.watch === false ? lookOnce(session, [live], waits) : watchRevision(session, live, revision, waits);
+      options.watch === false
+        ? lookOnce(session, { workloads: [live], ruleOf }, waits)
+        : watchRevision(session, live, ruleOf, revision, waits);
     return { ...(await outcome), revision };
   });
 }

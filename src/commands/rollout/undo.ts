@@ -30,9 +30,10 @@ function warningsFor({ live }: WorkloadSnapshot, { target, skipped }: UndoChoice
 
 /** A pause would hold back the very rollout that was asked for, so it ends. */
 function undoing(snapshot: WorkloadSnapshot, { target: { template, changeCause, number } }: UndoChoice): Patching {
-  const { live } = snapshot;
+  const { live, healthRule } = snapshot;
   return {
     live,
+    healthRule,
     patch: { type: "template", template, changeCause, resume: true },
     reason: `back to revision ${number}${isPaused(live) ? ", and no longer paused" : ""}`,
     leaves: leaving(snapshot),
@@ -43,9 +44,11 @@ function undoing(snapshot: WorkloadSnapshot, { target: { template, changeCause, 
 export function rolloutUndo(options: RolloutUndoOptions): Promise<RolloutResult> {
   return operate<Partial<RolloutResult>>(options, {}, async (session) => {
     const waits = { ...waitOptionsOf(options), waitForAll: true };
-    const workloads = await findWorkloads(session, options);
+    const { workloads, ruleOf } = await findWorkloads(session, options);
     checkRevision("--to-revision", options.toRevision, workloads);
-    const snapshots = await Promise.all(workloads.map((live) => takeSnapshot(session, live, waits.health)));
+    const snapshots = await Promise.all(
+      workloads.map((live) => takeSnapshot(session, live, waits.health, ruleOf(live))),
+    );
     const undos = snapshots.map((snapshot) => ({
       snapshot,
       choice: chooseRevision(snapshot.live, snapshot.revisions, options.toRevision),

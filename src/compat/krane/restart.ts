@@ -6,6 +6,7 @@ import { isKind } from "../../model/kinds.ts";
 import type { KubeObject } from "../../model/object.ts";
 import { Refusal } from "../../model/problem.ts";
 import type { Result } from "../../model/result.ts";
+import { readReleasesBehind } from "../../release/behind.ts";
 import { textAt } from "../../util/data.ts";
 import { resolveTargets } from "../../workloads/targets.ts";
 import { WORKLOAD_TYPES } from "../../workloads/workload.ts";
@@ -47,7 +48,8 @@ export function kraneRestart(options: KraneRestartOptions): Promise<Result> {
     const mustWait = workloads.some(
       (one) => isKind(one, "StatefulSet.apps") && textAt(one, "spec", "updateStrategy", "type") === "OnDelete",
     );
+    const found = { workloads, ruleOf: await readReleasesBehind(session, workloads) };
     session.emit({ type: "stage", name: "restart" });
-    return restartAll(session, workloads, { ...options, selector: undefined, wait: mustWait || options.wait });
+    return restartAll(session, found, { ...options, selector: undefined, wait: mustWait || options.wait });
   });
 }

@@ -13,6 +13,7 @@ import { about, Refusal } from "../../model/problem.ts";
 import { TYPES } from "../../model/resource-type.ts";
 import type { PlannedChange } from "../../model/result.ts";
 import { needsFor, watchPermissions } from "../../plan/permissions.ts";
+import { readReleasesBehind } from "../../release/behind.ts";
 import { fieldsAt, numberAt, withValue } from "../../util/data.ts";
 import { takeSnapshot } from "../../watch/snapshot.ts";
 import type { WaitOptions } from "../../watch/watcher.ts";
@@ -80,7 +81,8 @@ function withSideChanges(outcome: PartialResult<RolloutResult>, migration: RcMig
 
 async function roll(session: Session, live: KubeObject, context: UpdateContext): Promise<PartialResult<RolloutResult>> {
   const { options, update, minReadySeconds, file } = context;
-  const snapshot = await takeSnapshot(session, live, context.waits.health);
+  const ruleOf = await readReleasesBehind(session, [live]);
+  const snapshot = await takeSnapshot(session, live, context.waits.health, ruleOf(live));
   // The update period is added to the timeout, because kubectl's timeout did not count the pauses between pods.
   const pauses = (minReadySeconds ?? 0) * 1000 * (update?.replicas ?? numberAt(live, "spec", "replicas") ?? 1);
   const waits = { ...context.waits, timeout: context.waits.timeout && context.waits.timeout + pauses };

@@ -87,12 +87,13 @@ export function rollbackFor(snapshot: WorkloadSnapshot): Update & { number?: num
 }
 
 export function updating(snapshot: WorkloadSnapshot, update: Update, detail: string): Patching {
-  const { live } = snapshot;
+  const { live, healthRule } = snapshot;
   const isNew = templateDigest(update.template) !== currentDigest(live);
   // An update that an earlier run began is this run's to pause or to roll back.
   const goesOn = !isNew && isUnfinished(snapshot);
   return {
     live,
+    healthRule,
     patch: patchFor(live, update),
     reason: goesOn ? `going on with ${detail}` : detail,
     awaited: goesOn,

@@ -6,6 +6,7 @@ import { isReady } from "../../health/pod.ts";
 import { orRejected } from "../../kube/outcome.ts";
 import { beforeWrite } from "../../kube/runtime.ts";
 import type { RequiredRollout } from "../../model/annotations.ts";
+import type { HealthRule } from "../../model/judging.ts";
 import type { Pod } from "../../model/kinds.ts";
 import { nameOf } from "../../model/object.ts";
 import type { StepOf } from "../../plan/steps.ts";
@@ -36,8 +37,8 @@ export async function runReplacePods(run: Run, step: StepOf<"replace-pods">): Pr
   const [spec] = await watchSpecsOf(run, [step.key]);
   if (!spec) return PASSED;
   const { stored } = spec;
-  const awaitPods = async (requiredRollout: RequiredRollout): Promise<Verdict> => {
-    await watcher.track([{ ...spec, settings: { ...spec.settings, requiredRollout } }]);
+  const awaitPods = async (requiredRollout: RequiredRollout, healthRule?: HealthRule): Promise<Verdict> => {
+    await watcher.track([{ ...spec, settings: { ...spec.settings, requiredRollout, healthRule } }]);
     return watcher.wait([step.key], boundsOf(run, step));
   };
   // Before that, a deleted pod would come back as it was.
@@ -45,9 +46,10 @@ export async function runReplacePods(run: Run, step: StepOf<"replace-pods">): Pr
   for (;;) {
     const snapshot = await takeSnapshot(runtime, stored, waits.health);
     const pod = snapshot.current && nextToReplace(snapshot);
-    if (!pod) return awaitPods("full");
+    if (!pod) return awaitPods("full", spec.settings.healthRule);
     await orRejected("apply-failed", pod, removePod(runtime.cluster, pod, { beforeSend: beforeWrite(runtime) }));
     runtime.emit({ type: "note", message: `deleted ${nameOf(pod)}, since ${nameOf(stored)} updates only on delete` });
+    // A release's rule speaks only of the whole workload, so ours says when the next pod may go.
     const verdict = await awaitPods({ count: (snapshot.current?.pods.length ?? 0) + 1 });
     if (verdict.outcome !== "succeeded") return verdict;
   }
