@@ -40,6 +40,7 @@ describe("flags parse to the operation's options", () => {
       "-s https://a --token=t deploy shop --user u --cluster c",
       { server: "https://a", token: "t", user: "u", cluster: "c" },
     ],
+    ["deploy shop --token --aZ_9-q", { token: "--aZ_9-q" }],
     ["--insecure-skip-tls-verify deploy shop", { insecureSkipTlsVerify: true }],
     ["--insecure-skip-tls-verify=false deploy shop", { insecureSkipTlsVerify: false }],
     ["deploy shop --request-timeout 30", { requestTimeout: 30_000 }],
@@ -95,6 +96,9 @@ test.each([
   ["--context a deploy shop --context b", "already given as 'a'"],
   ["deploy shop --request-timeout soon", "a duration such as"],
   ["deploy shop --token=", "must not be empty"],
+  ["deploy shop --token --context=prod", "the value is missing"],
+  ["deploy --token --context prod", "the value is missing"],
+  ["deploy --token -n prod", "the value is missing"],
   ["deploy shop --context=", "must not be empty"],
   [["deploy", "shop", "-n", ""], "must not be empty"],
 ])("%s is refused", (line, said) => {
@@ -109,6 +113,7 @@ test.each([
   "deploy --server --token hunter2",
   "deploy shop -n --token=hunter2",
   "deploy shop -p hunter2",
+  "deploy shop --token --param=A=hunter2",
 ])("the refusal of %s does not quote what may be a credential", (line) => {
   expect(parse(line).problem?.message).toEqual(expect.not.stringContaining("hunter2"));
   expect(parse(line).problem?.code).toBe("usage");

@@ -10,6 +10,15 @@ function onlyOne(text: string, earlier: string | undefined): string {
   throw new InvalidArgumentError(`It was already given as '${earlier}'. Give only one.`);
 }
 
+/**
+ * Refuses a flag in a token's place. With an unset variable, `--token $TOKEN --context prod` would otherwise reach the
+ * current context. A real token may start with hyphens, so the word must have a flag's whole shape.
+ */
+function token(text: string): string {
+  if (!/^(--[a-z]+(-[a-z]+)*|-[a-zA-Z])(=|$)/.test(text)) return nonEmpty(text);
+  throw new InvalidArgumentError("That is a flag, so the value is missing.");
+}
+
 /** Parses a duration. A bare number is seconds, as with kubectl. */
 function milliseconds(text: string): number {
   const parsed = parseDuration(/^\d+$/.test(text) ? `${text}s` : text);
@@ -31,7 +40,7 @@ export function overrideFlags(): Option[] {
   const insecure = "accept any certificate from the server";
   return [
     flag("-s, --server <url>", "the API server's address").argParser(notAFlag),
-    flag("--token <token>", "a bearer token").argParser(nonEmpty),
+    flag("--token <token>", "a bearer token").argParser(token),
     flag("--certificate-authority <path>", "the certificates to trust").argParser(notAFlag),
     flag("--client-certificate <path>", "a client certificate").argParser(notAFlag),
     flag("--client-key <path>", "the client certificate's key").argParser(notAFlag),

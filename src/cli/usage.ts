@@ -32,8 +32,8 @@ function pathOf(command: Command): string {
 
 function complaintOf(error: CommanderError, command: Command): string {
   if (error.code === "commander.help") return "a command is needed";
-  // The value of `--param` is cut from the message, because it may be a password.
-  if (error.message.startsWith("error: option '-p, --param "))
+  // The value of `--param` or `--token` is cut from the message, because it may be a password.
+  if (/^error: option '(-p, --param|--token) /.test(error.message))
     return error.message.replace(/ argument '.*' is /s, " is ");
   // So is a token that another flag took for its value.
   if (error.message.includes(" argument '--token=")) return error.message.replace(/'--token=.*' is /s, "'--token' is ");
