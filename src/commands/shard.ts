@@ -10,8 +10,10 @@ import { RELEASE_MARK, VERSION_OF } from "../model/marks.ts";
 import { groupKindOf, type KubeObject, nameOf } from "../model/object.ts";
 import { misuse, type Problem, Refusal } from "../model/problem.ts";
 import { TYPES } from "../model/resource-type.ts";
+import { readReleasesBehind } from "../release/behind.ts";
 import { uniqueBy } from "../util/data.ts";
 import { notFound } from "../workloads/workload.ts";
+import { refuseEncrypted } from "./generators/encrypted.ts";
 import { checkReplicas, checkVariables, imageOf } from "./generators/options.ts";
 import type { GeneratorOutput, GeneratorResult } from "./generators/result.ts";
 import { generateFrom, isInNamespace, type SourceOptions, theOnly, type TypeAndName } from "./generators/source.ts";
@@ -106,6 +108,11 @@ async function fromCluster(session: Session, { type, name }: TypeAndName, tracks
   }
   const { shards, services, notes, warnings } = split({ name, origin }, tracks, neighbours);
   const release = releases.get(nameOf(origin));
+  await readReleasesBehind(
+    session,
+    live.filter((one) => nameOf(one) === nameOf(origin)),
+  );
+  refuseEncrypted(shards, session.redactor, "Shard its manifest with -f, in place of the live Deployment.");
   const isOurs = (object: KubeObject): boolean => releases.get(nameOf(object)) === release;
   const inFront = [...services.values()];
   const ingresses = neighbours.filter(

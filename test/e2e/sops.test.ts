@@ -52,6 +52,23 @@ test("what was encrypted is masked wherever it lands, also by commands that have
   await run("export", "app", "--as-template");
   expect((await run("rollout", "history", "deployment/web", "--revision", "2")).all).toContain("db.password");
   expect((await run("rollout", "undo", "deployment/web", "--dry-run")).all).toContain("db.password");
+
+  const revisionsAs = (format: string) => sandbox.tiderun(["rollout", "history", "deployment/web", "-o", format]);
+  expect((await revisionsAs("name")).stdout).toMatch(/^(replicaset.apps\/web-\w+\n){2}$/);
+  const { stdout, stderr } = await revisionsAs("yaml");
+  expect(stderr).toContain("Left out, to keep their values secret: ReplicaSet/web-");
+  expect(stdout).not.toContain("hunter");
+
+  sandbox.file("web.yaml", deployment());
+  for (const [line, object] of [
+    ["shard deployment/web stable=1", "Deployment/web-stable"],
+    ["shard stable=1 -f web.yaml k8s", "ConfigMap/settings"],
+    ["set image --local web=busybox:1.37 -f web.yaml k8s", "Secret/credentials"],
+  ] as const) {
+    const { code, all, result } = await runJson(sandbox, line.split(" "));
+    expect(all, line).not.toContain("hunter");
+    expect([code, result.problems], line).toEqual([2, expect.arrayContaining([expect.objectContaining({ object })])]);
+  }
   await patch("ConfigMap/settings", { data: { token: "by-hand", short: "zz" } });
   expect((await run("drift", "app")).all).toContain("by-hand");
 });

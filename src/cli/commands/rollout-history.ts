@@ -1,6 +1,6 @@
 import type { Command } from "commander";
 import type { RolloutRevision } from "../../commands/rollout/history.ts";
-import { idOf } from "../../model/object.ts";
+import type { ObjectId } from "../../model/object.ts";
 import { flag, wholeNumber } from "../flag.ts";
 import { namesOf } from "../names.ts";
 import { diffSpan, type Line, type Span } from "../print/text.ts";
@@ -23,6 +23,12 @@ function ageOf(time: string | undefined, now: number): string {
 function stateOf({ current, failure }: RolloutRevision): Span {
   const text = [current && "current", failure && `failed (${failure})`].filter(Boolean).join(", ");
   return { text, style: failure ? "red" : "green" };
+}
+
+/** The object that kubectl lists for a revision: a Deployment's ReplicaSet, or else the workload. */
+function listedAs({ object, name }: RolloutRevision): ObjectId {
+  const [kind = "", own = ""] = object.split("/");
+  return kind === "Deployment" ? { group: "apps", kind: "ReplicaSet", name } : { group: "apps", kind, name: own };
 }
 
 function tableOf(revisions: readonly RolloutRevision[], now: number): Span[][] {
@@ -76,11 +82,12 @@ export function rolloutHistoryCommand(): Command {
         readOnly: true,
         operation: async (options) => {
           const { rolloutHistory } = await import("../../commands/rollout/history.ts");
-          const withManifests = flags.output === "yaml" || flags.output === "name";
+          const withManifests = flags.output === "yaml";
           return rolloutHistory({ ...options, targets, withManifests, stdin: process.stdin });
         },
-        data: ({ revisions, revisions: [first], manifests }): Data => {
-          if (manifests) return flags.output === "name" ? namesOf(manifests.map(idOf)) : { manifests };
+        data: ({ revisions, revisions: [first], manifests, omitted }): Data => {
+          if (manifests) return { manifests, omitted };
+          if (flags.output === "name") return namesOf(revisions.map(listedAs));
           return first?.template
             ? { lines: detailOf(first, toYaml(first.template), Date.now()) }
             : { table: tableOf(revisions, Date.now()) };

@@ -9,6 +9,7 @@ import { type ResourceType, SHORT_NAMES, TYPES, typeSpelled } from "../../model/
 import { type InputOptions, loadManifests } from "../../sources/load.ts";
 import type { ClusterOptions } from "../options.ts";
 import { operate } from "../session.ts";
+import { refuseDecrypted } from "./encrypted.ts";
 import { type GeneratorOutput, type GeneratorResult, offline } from "./result.ts";
 
 export type SourceOptions = ClusterOptions &
@@ -100,12 +101,13 @@ export async function generateFrom(
       return { objects: [], notes: [] };
     }
     const input = { files, recursive, kustomize, objects, stdin, parameters, parameterFiles, ignoreUnknownParameters };
-    const { manifests, problems, warnings } = await loadManifests(input, { namespace, signal });
+    const { manifests, problems, warnings, encrypted } = await loadManifests(input, { namespace, signal });
     refuseIfAny([...problems, ...manifests.flatMap((manifest) => checkAnnotations(manifest).problems)]);
     const made = fromFiles(
       manifests.map(({ object }) => object),
       target,
     );
+    refuseDecrypted(made.objects, { encrypted });
     return { ...made, warnings: [...warnings, ...(made.warnings ?? [])] };
   });
   const make = live;

@@ -47,6 +47,8 @@ export type RolloutHistoryResult = Result & {
   revisions: RolloutRevision[];
   /** As kubectl gives them: a Deployment's ReplicaSets, or else the workload as it would be with each template. */
   manifests?: KubeObject[];
+  /** Those that `manifests` lacks, because they hold a value that SOPS had encrypted. */
+  omitted?: string[];
 };
 
 function entryOf(workload: KubeObject, revision: WorkloadRevision): RolloutRevision {
@@ -91,23 +93,30 @@ function manifestOf(workload: KubeObject, { record, template }: WorkloadRevision
 
 /** Reads each workload's history from its own ReplicaSets or ControllerRevisions. */
 export function rolloutHistory(options: RolloutHistoryOptions): Promise<RolloutHistoryResult> {
-  return operate<Pick<RolloutHistoryResult, "revisions" | "manifests">>(options, { revisions: [] }, async (session) => {
-    const { workloads } = await findWorkloads(session, options);
-    checkRevision("--revision", options.revision, workloads);
-    const { revision: wanted, withManifests } = options;
-    const historyOf = async (workload: KubeObject): Promise<{ entry: RolloutRevision; manifest: KubeObject }[]> => {
-      const revisions = await listRevisions(session.cluster, workload, session);
-      return (wanted ? [revisionNumbered(workload, revisions, wanted)] : revisions).map((revision) => ({
-        entry: wanted ? inDetail(workload, revisions, revision, session.redactor) : entryOf(workload, revision),
-        manifest: manifestOf(workload, revision),
-      }));
-    };
-    const holdsEncrypted = encryptedTest(session.redactor);
-    const all = (await Promise.all(workloads.map(historyOf))).flat();
-    return {
-      outcome: "succeeded",
-      revisions: all.map(({ entry }) => entry),
-      ...(withManifests && { manifests: all.map(({ manifest }) => manifest).filter((one) => !holdsEncrypted(one)) }),
-    };
-  });
+  return operate<Pick<RolloutHistoryResult, "revisions" | "manifests" | "omitted">>(
+    options,
+    { revisions: [] },
+    async (session) => {
+      const { workloads } = await findWorkloads(session, options);
+      checkRevision("--revision", options.revision, workloads);
+      const { revision: wanted, withManifests } = options;
+      const historyOf = async (workload: KubeObject): Promise<{ entry: RolloutRevision; manifest: KubeObject }[]> => {
+        const revisions = await listRevisions(session.cluster, workload, session);
+        return (wanted ? [revisionNumbered(workload, revisions, wanted)] : revisions).map((revision) => ({
+          entry: wanted ? inDetail(workload, revisions, revision, session.redactor) : entryOf(workload, revision),
+          manifest: manifestOf(workload, revision),
+        }));
+      };
+      const holdsEncrypted = encryptedTest(session.redactor);
+      const all = (await Promise.all(workloads.map(historyOf))).flat();
+      const manifests = withManifests ? all.map(({ manifest }) => manifest) : [];
+      const omitted = manifests.filter(holdsEncrypted).map(nameOf);
+      return {
+        outcome: "succeeded",
+        revisions: all.map(({ entry }) => entry),
+        ...(withManifests && { manifests: manifests.filter((one) => !holdsEncrypted(one)) }),
+        ...(omitted.length > 0 && { omitted }),
+      };
+    },
+  );
 }

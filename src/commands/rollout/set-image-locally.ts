@@ -4,6 +4,7 @@ import { CHANGE_CAUSE, sameTemplate, templateOf } from "../../model/pod-template
 import { misuse, refuseIfAny } from "../../model/problem.ts";
 import { loadManifests } from "../../sources/load.ts";
 import { putImages } from "../../workloads/patch.ts";
+import { refuseDecrypted } from "../generators/encrypted.ts";
 import { type GeneratorResult, offline } from "../generators/result.ts";
 import { changeCauseOf, requireImages, type SetImageOptions } from "./set-image.ts";
 
@@ -17,6 +18,7 @@ export function setImageLocally(options: SetImageOptions): Promise<GeneratorResu
     const loaded = await loadManifests({ files, recursive, kustomize, objects, stdin }, { namespace, signal });
     refuseIfAny(loaded.problems);
     const before = loaded.manifests.map(({ object }) => object);
+    refuseDecrypted(before, loaded);
     const after = structuredClone(before);
     refuseIfAny(putImages(after, images));
 
