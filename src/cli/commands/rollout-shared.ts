@@ -63,7 +63,10 @@ export function stepsAfter(result: RolloutResult): NextStep[] {
   if (paused.length > 0) {
     return [...suggest("To go on", "resume", paused, result), ...suggest("To go back", "undo", paused, result)];
   }
-  const unfinished = resources.filter(({ state }) => state === "waiting" || state === "failed");
+  // The rollout commands take no CronJob, which a release's health rule can leave unfinished.
+  const unfinished = resources.filter(
+    ({ kind, state }) => kind !== "CronJob" && (state === "waiting" || state === "failed"),
+  );
   if (outcome !== "failed") return suggest("To keep watching", "status", unfinished, result);
   return suggest("To choose a revision to go back to", "history", unfinished, result);
 }
