@@ -9,6 +9,7 @@ import { deletionWaves } from "./deletion-order.ts";
 import { dependencyHint } from "./dependency-hint.ts";
 import { cycleProblems } from "./dependency-order.ts";
 import { awaitedBy, dependencyOn } from "./dependency-waits.ts";
+import { exemptionsOf } from "./exemptions.ts";
 import { orderPlan, STANDARD_ORDER } from "./order.ts";
 
 const OURS = "tiderun.dev/depends-on";
@@ -220,6 +221,23 @@ describe("dependencies", () => {
     ]);
     expect(() => addonsPlan(true)).toThrow("db waits for Deployment/web; web waits for StatefulSet/db");
   });
+});
+
+test("a rollback keeps the new dependency of an object that stays, unless that is what failed", () => {
+  const written = changesOf([after(widget(), "Deployment/web"), deployment()]).map(({ key, object }) => ({
+    key,
+    live: object,
+  }));
+  const reasonGiven = (failed) =>
+    exemptionsOf({
+      written,
+      untouched: [],
+      claimOwners: new Map(),
+      failed: new Set(failed),
+      brokenByRollback: new Map(),
+    }).get(written[1].key);
+  expect(reasonGiven([])).toBe("Widget/w stays, and needs it");
+  expect(reasonGiven([written[1].key])).toBeUndefined();
 });
 
 describe("sync waves", () => {

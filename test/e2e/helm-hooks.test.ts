@@ -145,6 +145,18 @@ test("`rollback` and `delete` run their hooks from the record, and stop if one f
   expect((await tiderun(["history", "app"])).code).toBe(2);
 });
 
+test("a rollback whose post hook fails is tried again, and goes no further back", async ({ sandbox }) => {
+  const { deploy, start, gate } = sandbox;
+  const rollBack = () => ended(start(["rollback", "app", "-o", "ndjson"]));
+  for (const version of ["v1", "v2", "v3"])
+    await deploy([configMap({ data: { version } }), job({ gated: true, ...hook("post-rollback") })]);
+  const first = rollBack();
+  await gate.fail(...(await gate.held()));
+  expect((await first).result).toMatchObject({ outcome: "failed", restored: 2 });
+  gate.openAll();
+  expect(await rollBack()).toMatchObject({ code: 0, steps: "migrate", result: { restored: 2 } });
+});
+
 test("a change to a delete hook alone is a new revision, and one that an approved plan lacks is refused", async ({
   sandbox,
 }) => {

@@ -78,6 +78,12 @@ test("a dependency outside the release is named while it is missing or not ready
   expect(await get("Deployment/web")).toBeUndefined();
   await gate.open(...(await gate.held()));
   expect((await running.exited).code).toBe(0);
+
+  await apply(job({ gated: true }));
+  await gate.fail(...(await gate.held(1, "app=migrate")));
+  const failed = await deploy([deployment(after("Job/migrate")), configMap()]);
+  expect(failed.code).toBe(1);
+  expect(failed.result.problems).toMatchObject([{ message: expect.stringContaining("Job/migrate, which has failed") }]);
 });
 
 test("an unchanged dependency that is down holds a deploy, and never a rollback", async ({ sandbox }) => {

@@ -34,7 +34,7 @@ function stillRunning({ live, manifest }: Task): Problem {
     code: "task-running",
     ...about(live),
     message: `it was still running when --timeout passed, so it was not ${manifest ? "replaced" : "pruned"}`,
-    hint: `Deploy again once it has ended, or stop it: ${stopCommand(live)}`,
+    hint: `Run the command again once it has ended, or stop it: ${stopCommand(live)}`,
   };
 }
 
