@@ -31,7 +31,12 @@ export function promote(options: PromoteOptions): Promise<Result> {
       });
       // The held deploy has already been transformed, and has passed the guard against a wrong -f.
       const profile = {
-        ...deployProfile(ledger, { ...options, promoting: options.full ? "full" : "next", yes: true }),
+        ...deployProfile(ledger, {
+          ...options,
+          prune: options.prune !== false && !resumes.noPrune,
+          promoting: options.full ? "full" : "next",
+          yes: true,
+        }),
         transforms: [],
       };
       const result = await takingOverFromHelm(session, Promise.resolve(record), profile, (own) =>

@@ -6,7 +6,7 @@ import type { Monitor } from "../metrics/types.ts";
 import type { CheckReading } from "../model/check-reading.ts";
 import type { Emit } from "../model/events.ts";
 import type { HealthRule } from "../model/judging.ts";
-import { type Key, keyOf, type KubeObject } from "../model/object.ts";
+import { type Key, keyOf, type KubeObject, type ObjectId } from "../model/object.ts";
 import type { Problem } from "../model/problem.ts";
 import type { Result } from "../model/result.ts";
 import type { Fallback, Step } from "../plan/steps.ts";
@@ -86,6 +86,6 @@ export function noteRemoval({ runtime, journal, removals }: Run, removal: Remova
 }
 
 /** Notes edits that steer traffic. They are the deploy's own, so its rollback must undo them. */
-export function noteEdits({ journal }: Run, objects: readonly KubeObject[]): void {
+export function noteEdits({ journal }: Run, objects: readonly (KubeObject | ObjectId)[]): void {
   for (const object of objects) journal.attempted.add(keyOf(object));
 }

@@ -1,4 +1,4 @@
-import type { KubeObject } from "../model/object.ts";
+import type { KubeObject, ObjectId } from "../model/object.ts";
 import { about, type Problem, ProblemError, Refusal, Unreachable } from "../model/problem.ts";
 import type { Outcome } from "../model/result.ts";
 import { deniedProblem, isDeniedByRole } from "../plan/parse-api-error.ts";
@@ -30,7 +30,7 @@ export function outcomeOfError(
 }
 
 /** A write that admission turns down has a known end, so it must not be taken for a loss of contact. */
-export function rejectionOf(code: Problem["code"], object: KubeObject, error: unknown): Problem {
+export function rejectionOf(code: Problem["code"], object: KubeObject | ObjectId, error: unknown): Problem {
   if (!isRejected(error)) throw error;
   return { ...problemOf(error, code), ...about(object) };
 }

@@ -1,6 +1,6 @@
 // A canary's steps as users write them, and the mark that says how far one has got.
 
-import { at, numberAt } from "../util/data.ts";
+import { at, numberAt, textAt } from "../util/data.ts";
 import { parseDuration } from "../util/duration.ts";
 import { jsonAnnotation } from "./json-annotation.ts";
 import { CANARY_MARK } from "./marks.ts";
@@ -57,6 +57,8 @@ export type CanaryMark = {
   share: number;
   /** The stable version's size, which it must have again before traffic returns to it. */
   stableReplicas: number;
+  /** A digest of the steps, since a place in one list of them means nothing in another. */
+  of?: string;
   /** The step is a hold, and `promote` goes on with the next. */
   held?: boolean;
 };
@@ -68,7 +70,7 @@ export function canaryMarkOf(deployment: KubeObject | undefined): CanaryMark | u
   );
   if (step === undefined || steps === undefined || share === undefined || stableReplicas === undefined)
     return undefined;
-  return { step, steps, share, stableReplicas, held: at(mark, "held") === true };
+  return { step, steps, share, stableReplicas, of: textAt(mark, "of"), held: at(mark, "held") === true };
 }
 
 /** Such as `step 2 of 4, with 25% of the traffic`. */

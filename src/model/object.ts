@@ -38,7 +38,7 @@ export function idOf({ apiVersion, kind, metadata: { namespace, name } }: KubeOb
   return { group: groupOf(apiVersion), kind, ...(namespace ? { namespace } : {}), name };
 }
 
-function asId(subject: KubeObject | ObjectId): ObjectId {
+export function asId(subject: KubeObject | ObjectId): ObjectId {
   return "metadata" in subject ? idOf(subject) : subject;
 }
 

@@ -71,6 +71,8 @@ export type StoredRevision = Revision & {
   isUndo?: boolean;
   /** The digest of the `hooks` in its contents, if there are any. */
   hooks?: string;
+  /** It was deployed with `--no-prune`, which holds for its `promote` too. */
+  noPrune?: boolean;
   /** Its contents have an undo. */
   hasUndo?: boolean;
   /** Whether any workload that it changed was seen ready. Absent when it changed none, or nobody waited. */

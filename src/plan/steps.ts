@@ -29,8 +29,8 @@ export type Fallback = { routes: Route[]; onInterrupt?: boolean };
 /** A canary's count of pods. It grows in proportion if an autoscaler has taken the Deployment that it `follows` past that one's. */
 export type Size = { key: Key; replicas: number; follows?: { deployment: ObjectId; replicas: number } };
 
-/** The least that an autoscaler may scale to, and the field of its `spec` that says so. */
-export type Floor = { key: Key; field: string; replicas: number };
+/** A merge patch that stands until the object is next applied. */
+export type StandingEdit = { type: ResourceType; id: ObjectId; merge: object };
 
 /** A check of the workload under `key`. The new version gets its traffic through `service`. */
 export type PlannedCheck = {
@@ -43,6 +43,9 @@ export type PlannedCheck = {
 
 /** What one step of a canary comes to. `share` is what is really possible, which the count of pods may limit. */
 export type Position = { wanted: number; share: number; replicas: number };
+
+/** The longest that a step goes on past its time: what a rule takes to judge a version that looks bad, with scrapes a minute apart. */
+export const LONGEST_OVERTIME = 75_000;
 
 export type Observation = {
   keys: Key[];
@@ -88,8 +91,8 @@ export type Work =
   | { type: "route"; keys: Key[]; routes: Route[]; fallback?: Fallback; isPartial?: boolean; keepsTraffic?: boolean }
   /** Takes all traffic from versions that are given up. */
   | { type: "route-back"; routes: Route[] }
-  /** Marks canaries, keeps their stable versions from shrinking, and waits until they stand at a new size. */
-  | { type: "scale"; sizes: Size[]; marks: Record<Key, CanaryMark>; floors: Floor[]; isFull?: boolean }
+  /** Marks canaries, makes the edits that their steps need, and waits until they stand at a new size. */
+  | { type: "scale"; sizes: Size[]; marks: Record<Key, CanaryMark>; edits: StandingEdit[]; isFull?: boolean }
   /** Lets `for` milliseconds pass, during which these must keep serving and their checks must hold. */
   | ({ type: "observe" } & Observation)
   /** Ends the command with success. The steps after it are left to `promote`. */

@@ -1,7 +1,7 @@
 // Works out, before a deploy writes anything, what each object would return to if the deploy were undone.
 
 import { isKind, isTask, isWorkload } from "../model/kinds.ts";
-import { applySetIdOf, LAST_APPLIED, PART_OF } from "../model/marks.ts";
+import { ACTIVE, applySetIdOf, LAST_APPLIED, PART_OF, VERSION, VERSION_OF } from "../model/marks.ts";
 import { idOf, type Key, keyOf, type KubeObject, withAnnotations } from "../model/object.ts";
 import { isOnTrial, type UndoEntry } from "../model/record.ts";
 import { at, isPartOf, numberAt, withValue } from "../util/data.ts";
@@ -89,8 +89,15 @@ export function planUndo(draft: Changes, state: LiveState, earlier: readonly Und
     // Putting back an object that someone had deleted is a repair, and no part of the new version.
     return inventory.get(key)?.digest === digest ? [] : { id: idOf(object) };
   });
+  // A version that an earlier deploy left draining has no traffic, so it is nothing to return to. Nor is its own Service.
+  const versionOf = (live: KubeObject): unknown =>
+    live.metadata.labels?.[VERSION] ?? at(live, "spec", "selector", VERSION);
+  const draining = draft.removals.filter(({ live }) => live.metadata.annotations?.[ACTIVE] === "draining");
+  const isIdle = (live: KubeObject): boolean =>
+    live.metadata.annotations?.[VERSION_OF] !== undefined &&
+    draining.some((one) => versionOf(one.live) === versionOf(live));
   const removed = draft.removals.flatMap(({ key, live, keep }): UndoEntry | [] =>
-    isTask(live) ? [] : (carriedOver(key) ?? (keep ? [] : current(key, live, asFound(live)))),
+    isTask(live) ? [] : (carriedOver(key) ?? (keep || isIdle(live) ? [] : current(key, live, asFound(live)))),
   );
   const planned = new Set(keysOf([...draft.changes, ...draft.removals]));
   const unplanned = [...inherited.keys()].flatMap((key) => (planned.has(key) ? [] : (carriedOver(key) ?? [])));

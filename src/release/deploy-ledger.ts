@@ -61,6 +61,7 @@ export type DeployLedgerOptions = {
   /** It is stored, and holds for later commands too. */
   historyMax?: number;
   skipChecks?: boolean;
+  noPrune?: boolean;
 };
 
 const JUDGING_DROPPED: Problem = {
@@ -125,6 +126,7 @@ export function deployLedger(
     onFreeze = {},
     historyMax,
     skipChecks,
+    noPrune,
   }: DeployLedgerOptions,
 ): Ledger {
   const pending = opening.then(async (record) => {
@@ -184,6 +186,7 @@ export function deployLedger(
       const { good, unjudged } = revisions.find(({ revision }) => revision === repeated.revision) ?? repeated;
       if (good) return { ...again, reused: true, save: (inventory) => again.save(inventory) };
       if (ignoredFreeze) noteOnRevision(record, repeated.revision, { ignoredFreeze });
+      if (noPrune && !repeated.good) noteOnRevision(record, repeated.revision, { noPrune });
       if (skipChecks && !repeated.good) noteOnRevision(record, repeated.revision, { skippedChecks: true });
       if (!hasPassed(repeated) || unjudged) return again;
       // It once exited 0, and has no undo left. A repeat that fails must not make it look like an attempt.
@@ -219,6 +222,7 @@ export function deployLedger(
         ).map(session.redactor.text),
         ignoredFreeze,
         skippedChecks: skipChecks || undefined,
+        noPrune: noPrune || undefined,
         hasUndo: true,
         hooks: digestOfHooks(hooks),
         ...(charts.length > 0 && { charts }),

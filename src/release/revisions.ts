@@ -218,6 +218,7 @@ export function publicRevision(stored: StoredRevision): Revision {
     contentsIn: _in,
     hasUndo: _undo,
     hooks: _hooks,
+    noPrune: _noPrune,
     isUndo: _isUndo,
     seenRunning: _seen,
     unjudged: _unjudged,

@@ -1,16 +1,16 @@
 // How a deploy's new versions take over: canary steps, the switch of traffic, the drain and the watch period, in order.
 
+import type { KubeObject } from "../model/object.ts";
 import { TYPES } from "../model/resource-type.ts";
 import { isChanging } from "../plan/changes.ts";
 import { needs } from "../plan/permissions.ts";
-import type { StagedWork } from "../plan/steps.ts";
+import type { Fallback, StagedWork } from "../plan/steps.ts";
 import type { Changes, Strategy, StrategyWork } from "../plan/strategy.ts";
 import { type ApplyPolicy, type Change, keysOf } from "../plan/types.ts";
 import { awaitWork, writeWork } from "../plan/work.ts";
 import {
   byState,
   deleteWork,
-  drainOf,
   drainWork,
   holdWork,
   pinWork,
@@ -18,50 +18,14 @@ import {
   switchWork,
   withheldFor,
 } from "./blue-green/steps.ts";
-import { isVersioned, prepareSwitches, switchesOf, type TrafficSwitch } from "./blue-green/switches.ts";
-import { abandonWork } from "./canary/abandoned.ts";
+import { hasReadyPod, isVersioned, prepareSwitches, switchesOf, type TrafficSwitch } from "./blue-green/switches.ts";
 import { canariesOf, type Canary } from "./canary/canaries.ts";
+import { editsOf, standInsOf } from "./canary/edits.ts";
 import { prepareCanaries } from "./canary/prepare.ts";
-import { canaryWork, plainRoutes, resumeWork, routesOf, wayBack } from "./canary/steps.ts";
-import { patienceFor, plannedChecks, trialWork } from "./planned-checks.ts";
-import { watchPeriodOf } from "./watch-period.ts";
-
-/** The drain and the watch period are one step, so that a failure in either still finds the old versions running. */
-function observeWork(
-  switches: readonly TrafficSwitch[],
-  canaries: readonly Canary[],
-  changes: readonly Change[],
-  policy: ApplyPolicy,
-): StagedWork[] {
-  const drain = drainOf(switches);
-  const drained = switches.filter(({ from }) => from).map(({ to }) => to);
-  const periodOf = (change: Change): number => watchPeriodOf(change, policy, drained.includes(change));
-  const watched = changes.filter((change) => periodOf(change) > 0);
-  if (drain === undefined && watched.length === 0) return [];
-
-  const judged = [...new Set([...drained, ...watched])];
-  const canaryOf = (change: Change): Canary | undefined => canaries.find(({ to }) => to === change);
-  const checks = judged.flatMap((change) =>
-    plannedChecks(change, {
-      service: canaryOf(change)?.backends[0]?.canary,
-      isAsked: change.settings.observe !== undefined,
-    }),
-  );
-  const duration = Math.max(drain ?? 0, ...watched.map(periodOf));
-  // A canary's steps have given their evidence, and a drain is too short to be asked for more.
-  const isProven = judged.every((change) => !change.checks || (canaryOf(change) && !watched.includes(change)));
-  return [
-    {
-      type: "observe",
-      stage: watched.length > 0 ? "observe" : "drain",
-      keys: keysOf(judged),
-      for: duration,
-      checks,
-      evidence: isProven ? "optional" : "wanted",
-      patience: isProven ? 0 : patienceFor(checks, duration),
-    },
-  ];
-}
+import { isStranded, retreatsOf, retreatWork, splitRoutesOf } from "./canary/retreats.ts";
+import { canaryWork, plainRoutes, routesOf, wayBack } from "./canary/steps.ts";
+import { observeWork } from "./observing.ts";
+import { trialWork } from "./planned-checks.ts";
 
 /** The Services of routes were switched while they had no weight, and get it back only now that the drain has passed. */
 function restoreWork(canaries: readonly Canary[]): StagedWork[] {
@@ -86,45 +50,87 @@ function committing(works: readonly StagedWork[]): StagedWork[] {
   return works.map((work, index) => (index === works.length - 1 ? { ...work, commits: true } : work));
 }
 
+/** Moves nothing. It says where traffic goes if anything fails, for versions that have some from the start. */
+function armWork(fallback: Fallback): StagedWork[] {
+  return [{ type: "route", keys: [], routes: [], fallback, isPartial: true }];
+}
+
+/** The versions that a killed command had switched to can still go back, while the one before them stands whole. */
+function rearmWork(moved: readonly TrafficSwitch[], { judgesTraffic }: ApplyPolicy): StagedWork[] {
+  // An idle version that is the younger of the two is one that was given up.
+  const bornAt = (deployment: KubeObject | undefined): string => deployment?.metadata.creationTimestamp ?? "";
+  const unproven = moved.filter(
+    ({ to, others: [other, ...more] }) =>
+      to.wasOnTrial &&
+      to.differsFromLastGood &&
+      other &&
+      more.length === 0 &&
+      hasReadyPod(other.live) &&
+      bornAt(other.live) <= bornAt(to.live),
+  );
+  const routes = judgesTraffic === false ? [] : switchBack(unproven.map((one) => ({ ...one, from: one.others[0] })));
+  const onInterrupt = unproven.some(({ to }) => to.settings.strategy === "canary");
+  return routes.length > 0 ? armWork({ routes, onInterrupt }) : [];
+}
+
 function rolloutWork(planned: Changes, policy: ApplyPolicy): StrategyWork {
   const { changes, removals } = planned;
   const all = switchesOf(changes, removals);
   const { calledOff, moving, moved } = byState(all);
   const switches = [...moving, ...moved];
   const isHeld = policy.promote === false && moving.length > 0;
-  const { switched, late, inTheWay } = withheldFor(moving, switches, changes, isHeld);
+  const { switched, leading, late, inTheWay } = withheldFor(moving, switches, changes, isHeld);
 
   const canaries = policy.judgesTraffic === false ? [] : canariesOf(moving, changes);
   const resumed = canaries.filter(({ mark }) => mark && mark.share > 0);
-  const isAmong = (list: readonly Canary[], { to }: TrafficSwitch): boolean => list.some((canary) => canary.to === to);
+  const retreats = retreatsOf(all, canaries);
+  const stranded = retreats.filter(isStranded);
+  const without = (others: readonly TrafficSwitch[]): TrafficSwitch[] =>
+    moving.filter(({ to }) => !others.some((other) => other.to === to));
   const fallback = {
-    routes: [...switchBack(moving.filter((one) => !isAmong(canaries, one))), ...wayBack(canaries, true)],
+    routes: [...switchBack(without([...canaries, ...stranded])), ...wayBack(canaries, true)],
     onInterrupt: canaries.length > 0,
   };
-  // A route that is divided already stays so. One that does not change has nothing to be written early.
+
+  // What a canary in flight has edited stays so. A route that does not change has nothing to be written early.
   const routes = routesOf(canaries).filter((route) => routesOf(resumed).includes(route) || !isChanging(route));
+  const ownServices = (list: readonly Canary[]): Change[] =>
+    list.flatMap((canary) => standInsOf(canary, changes).map(({ own }) => own));
+  const afterSwitch = [...new Set([...leading, ...splitRoutesOf(stranded, planned)])];
+  // Other workloads have all of their traffic already, so they are not left unjudged through steps and holds.
+  const isSlow = isHeld || canaries.length > 0;
+  const switching = changes.filter((change) => switches.some(({ to }) => to === change));
+  const unswitched = changes.filter((change) => !switching.includes(change));
 
   return {
-    withheld: keysOf([...switched, ...late, ...routes]),
-    first: [...abandonWork(all, planned), ...resumeWork(resumed)],
+    withheld: keysOf([...switched, ...afterSwitch, ...late, ...routes, ...ownServices(resumed)]),
+    first: [
+      ...retreatWork(
+        retreats.filter((retreat) => !isStranded(retreat)),
+        planned,
+      ),
+      ...(resumed.length > 0 ? armWork({ routes: wayBack(resumed), onInterrupt: true }) : rearmWork(moved, policy)),
+    ],
     beforeMain: [
       ...drainWork(calledOff),
       ...deleteWork(calledOff),
-      ...pinWork(moving.filter((one) => !isAmong(resumed, one))),
+      ...pinWork(without([...resumed, ...stranded])),
       ...clearingWork(canaries),
     ],
     afterTasks: [
-      ...trialWork(moving.filter((one) => !isAmong(resumed, one)).map(({ to }) => to)),
+      ...trialWork(without(resumed).map(({ to }) => to)),
+      ...(isSlow && resumed.length === 0 ? observeWork([], [], unswitched, policy) : []),
       ...(isHeld ? holdWork(switches) : []),
-      ...canaryWork(canaries, policy),
+      ...canaryWork(canaries, editsOf(canaries, planned), policy),
       ...committing([
         ...switchWork(moving, switched, fallback),
-        ...observeWork(switches, canaries, changes, policy),
+        ...writeWork("switch", [...afterSwitch, ...ownServices(canaries).filter(({ steered }) => steered)]),
+        ...observeWork(switches, canaries, isSlow ? switching : changes, policy),
         ...restoreWork(canaries),
       ]),
       ...deleteWork(inTheWay),
       ...writeWork("switch", late),
-      ...awaitWork([...switched, ...late, ...routes]),
+      ...awaitWork([...switched, ...afterSwitch, ...late, ...routes]),
     ],
   };
 }

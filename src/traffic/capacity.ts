@@ -2,16 +2,20 @@
 
 import { addressOf, type Runtime } from "../kube/runtime.ts";
 import { HANDOVER_MANAGER } from "../model/marks.ts";
-import { keyOf, type KubeObject, nameOf } from "../model/object.ts";
-import type { Problem } from "../model/problem.ts";
+import { keyOf, type KubeObject, nameOf, type ObjectId } from "../model/object.ts";
+import { about, type Problem } from "../model/problem.ts";
 import { TYPES } from "../model/resource-type.ts";
-import type { Route, Weight } from "../plan/steps.ts";
+import { idleIn, type Route, servingIn, type Weight } from "../plan/steps.ts";
+import { hasReadyPod } from "../strategies/blue-green/switches.ts";
 import { poll } from "../util/clock.ts";
 import { numberAt, uniqueBy } from "../util/data.ts";
 import { editTraffic } from "./edit.ts";
 
 /** Past this, traffic goes back to the pods that there are, since the other version has failed. */
 export const CAPACITY_LIMIT = 60_000;
+
+/** How long a version with no ready pod is given to get one, as after a restart. */
+export const SERVING_LIMIT = 10_000;
 
 /** Scales up the versions that have shrunk below the size in their weight, and waits for those pods. */
 export async function restoreCapacity(runtime: Runtime, routes: readonly Route[]): Promise<Problem[]> {
@@ -36,4 +40,23 @@ export async function restoreCapacity(runtime: Runtime, routes: readonly Route[]
     ({ deployment }) => keyOf(deployment),
   );
   return (await Promise.all(weights.map(restore))).flat();
+}
+
+/** The versions that would get all traffic with no ready pod, from one that has some. They are given a while first. */
+export async function unservedProblems(runtime: Runtime, routes: readonly Route[]): Promise<Problem[]> {
+  const isServing = async (id: ObjectId): Promise<boolean> => {
+    const deployment = await runtime.cluster.get(addressOf(TYPES.Deployment, id), runtime);
+    return deployment !== undefined && hasReadyPod(deployment);
+  };
+  const anyServes = async (ids: readonly ObjectId[]): Promise<boolean> =>
+    (await Promise.all(ids.map(isServing))).includes(true);
+  const check = async (route: Route): Promise<Problem[]> => {
+    const isSafe = async (): Promise<boolean> =>
+      (await anyServes(servingIn(route))) || !(await anyServes(idleIn(route)));
+    if (await poll(runtime, SERVING_LIMIT, isSafe)) return [];
+    const message = "it has no ready pod, so the canary, which has, keeps its traffic";
+    const hint = "Mend it and try again, deploy a fix, or give the canary all traffic with promote --full.";
+    return servingIn(route).map((id) => ({ code: "switch-failed", ...about(id), message, hint }));
+  };
+  return (await Promise.all(routes.filter(({ router }) => router === "service-selector").map(check))).flat();
 }

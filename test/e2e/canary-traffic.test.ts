@@ -133,3 +133,25 @@ containerTest("abort stops a canary in the middle of a step, from elsewhere", as
   expect([(await backendsIn(sandbox)).length, await sizesIn(sandbox)]).toEqual([1, { v1: 1 }]);
   expect(failuresIn(await stream.stop())).toEqual([]);
 });
+
+containerTest(
+  "two canaries behind one route are replaced with no request lost, and borrow their Services' labels",
+  async ({ sandbox, skip, deploy, list }) => {
+    const edge = await openEdge(sandbox, skip);
+    const names = ["web", "api"];
+    const both = (version: string) => [
+      ...names.map((name) => countingApp({ name, version, annotations: canaryAnnotations("50%:1s, hold", "2s") })),
+      ...names.map((name) => ({ ...service({ name }), metadata: { name, labels: { monitored: "yes" } } })),
+      httpRoute(edge, { spec: { rules: [{ backendRefs: names.map((name) => ({ name, port: 80 })) }] } }),
+    ];
+    const monitored = async () => (await list("Service", "monitored=yes")).length;
+    await passes(deploy(both("v1")));
+    await passes(deploy(both("v2")));
+    const stream = await edge.stream({ rate: 10 });
+    await passes(deploy(both("v3")));
+    expect([(await backendsIn(sandbox)).length, await monitored()]).toEqual([4, 4]);
+    await passes(ask(sandbox, ["promote", "app"]));
+    expect([(await backendsIn(sandbox)).length, await monitored()]).toEqual([2, 2]);
+    expect(failuresIn(await stream.stop())).toEqual([]);
+  },
+);

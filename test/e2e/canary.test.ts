@@ -235,3 +235,92 @@ test("a deploy that was stopped in its watch period watches again", async ({ dep
     await exits(130, ended(running));
   }
 });
+
+test("--no-prune holds through a hold, and lets the old version's own Service go", async ({ sandbox, deploy }) => {
+  await passes(deploy([...shop("20%:1s, hold", "v1"), configMap()]));
+  await passes(deploy(shop("20%:1s, hold", "v2"), "--no-prune"));
+  await passes(ask(sandbox, ["promote", "app"]));
+  expect([await sizesIn(sandbox), await namesOf(sandbox, "ConfigMap")]).toEqual([{ v2: 4 }, ["settings"]]);
+  expect(await namesOf(sandbox, "Service")).toHaveLength(3);
+});
+
+test("an abort leaves the traffic with a canary while the stable version is down, and a fix takes it over", async ({
+  sandbox,
+  deploy,
+  gate,
+  list,
+}) => {
+  const stop = gate.openAll();
+  await passes(deploy(shop("50%:1s, hold", "v1", { gated: true, replicas: 1 })));
+  await stop();
+  const [{ metadata }] = await list("Pod");
+  await passes(deploy(shop("50%:1s, hold", "v2", { replicas: 1 })));
+  await gate.fail(metadata.name);
+  await until(async () => (await list("Deployment")).some(({ status }) => !status.readyReplicas));
+
+  expect(codesOf((await exits(3, ask(sandbox, ["abort", "app"]))).problems)).toEqual(["switch-failed"]);
+  expect(await selectedBy(sandbox)).toEqual(["v1", "v2"]);
+  await passes(deploy(shop("50%:1s, hold", "v3", { replicas: 1 })));
+  expect([await sizesIn(sandbox), await selectedBy(sandbox)]).toEqual([{ v3: 1 }, ["v3"]]);
+});
+
+test("after a kill in the watch period, Ctrl-C still sends traffic back", async ({ sandbox, deploy, startDeploy }) => {
+  await passes(deploy(shop("20%:1s", "v1")));
+  for (const signal of ["SIGKILL", "SIGINT"] as const) {
+    const running = startDeploy(shop("20%:1s", "v2", { annotations: { "tiderun.dev/observe": "1h" } }));
+    await running.event(({ type, duration }) => type === "observing" && duration === 3_600_000);
+    expect(await selectedBy(sandbox)).toEqual(["v2"]);
+    running.signal(signal);
+    await running.exited;
+    await sandbox.remove("Lease/tiderun.app");
+  }
+  expect(await selectedBy(sandbox)).toEqual(["v1"]);
+});
+
+test("an abort does not bring back a version that an earlier deploy left draining", async ({ sandbox, deploy }) => {
+  for (const [version, ...flags] of [["v1"], ["v2", "--no-wait"]] as const)
+    await passes(deploy(shop("20%:1s", version), ...flags));
+  await passes(deploy(shop("20%:1s, hold", "v3")));
+  await passes(ask(sandbox, ["abort", "app"]));
+  expect([await sizesIn(sandbox), await selectedBy(sandbox)]).toEqual([{ v2: 4 }, ["v2"]]);
+});
+
+test("a rolling workload is watched before a canary's hold, and an autoscaler that is dropped still gets its floor", async ({
+  deploy,
+  startDeploy,
+  get,
+}) => {
+  const api = (version: string) => deployment({ name: "api", version, annotations: { "tiderun.dev/observe": "1s" } });
+  await passes(deploy([...shop("20%:1s, hold", "v1"), api("v1"), AUTOSCALER]));
+  const running = startDeploy([...shop("20%:1s, hold", "v2"), api("v2")]);
+  await passes(ended(running));
+  expect(running.events().flatMap(({ type, name }) => (type === "stage" ? name : []))).toEqual([
+    "main",
+    "observe",
+    "canary",
+  ]);
+  expect((await get("HorizontalPodAutoscaler/web")).spec.minReplicas).toBe(4);
+});
+
+test("an Ingress that moves to a new Service is written with that Service, and a canary refuses the move", async ({
+  deploy,
+  get,
+}) => {
+  const app = (strategy: string, version: string, name: string) => [
+    deployment({ version, annotations: { "tiderun.dev/strategy": strategy, "tiderun.dev/drain": "0s" } }),
+    service({ name, spec: { selector: { app: "web" } } }),
+    {
+      apiVersion: "networking.k8s.io/v1",
+      kind: "Ingress",
+      metadata: { name: "web" },
+      spec: { defaultBackend: { service: { name, port: { number: 80 } } } },
+    },
+  ];
+  const backend = async () => (await get("networking.k8s.io/v1/Ingress/web")).spec.defaultBackend.service.name;
+  await passes(deploy(app("blue-green", "v1", "web")));
+  expect(codesOf((await exits(2, deploy(app("canary", "v2", "shop")))).problems)).toEqual(["early-traffic"]);
+  await passes(deploy(app("blue-green", "v2", "shop"), "--no-promote"));
+  expect([await backend(), await get("Service/shop")]).toEqual(["web", undefined]);
+  await passes(deploy(app("blue-green", "v2", "shop")));
+  expect(await backend()).toBe("shop");
+});

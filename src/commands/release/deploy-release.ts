@@ -97,6 +97,7 @@ async function runDeploy(
     hooks: input.hooks,
     historyMax: options.historyMax,
     skipChecks: options.skipChecks,
+    noPrune: options.prune === false,
     onFreeze: { isPlan: mode === "preview", ignoreFreeze: options.ignoreFreeze, mayIgnore: true },
   });
   const profile = deployProfile(ledger, options);

@@ -7,15 +7,13 @@ import type { CheckReading } from "../../model/check-reading.ts";
 import { idOf, type Key, keyOf, type KubeObject } from "../../model/object.ts";
 import { isAbout, locationOf, type Problem } from "../../model/problem.ts";
 import { plainNameOf, queryValuesOf } from "../../plan/query-values.ts";
-import { idleIn, type PlannedCheck, type StepOf } from "../../plan/steps.ts";
+import { idleIn, LONGEST_OVERTIME, type PlannedCheck, type StepOf } from "../../plan/steps.ts";
 import type { Change } from "../../plan/types.ts";
 import { failedBy, type Verdict } from "../../watch/verdict.ts";
 import { boundsOf, pickAll, type Run } from "../run.ts";
 import { watchSpecsOf } from "./await.ts";
 
 const LOOK_EVERY = 1000;
-/** The longest that a rule takes to make up its mind about a version that looks bad, with scrapes a minute apart. */
-const TIME_TO_TELL = 75_000;
 
 /** Judges these afresh, as workloads that have traffic. Where the old version is still there to go back to, one crash is enough. */
 export async function trackAsServing(run: Run, keys: readonly Key[]): Promise<void> {
@@ -65,7 +63,7 @@ function problemOf(change: Change, { name, state, detail }: CheckReading): Probl
 
 /** How long a step goes on past its time. It does not end on a check that is about to fail. */
 function overtimeFor(readings: readonly CheckReading[], patience: number): number {
-  if (readings.some(({ suspect }) => suspect)) return Math.max(patience, TIME_TO_TELL);
+  if (readings.some(({ suspect }) => suspect)) return LONGEST_OVERTIME;
   return readings.every(({ state }) => state === "passing") ? 0 : patience;
 }
 

@@ -7,7 +7,7 @@ import { idOf, type Key } from "../../model/object.ts";
 import type { Problem } from "../../model/problem.ts";
 import { TYPES } from "../../model/resource-type.ts";
 import { rejectionProblem } from "../../plan/parse-api-error.ts";
-import type { Floor, Size, StepOf } from "../../plan/steps.ts";
+import type { StandingEdit, Size, StepOf } from "../../plan/steps.ts";
 import { keysOf } from "../../plan/types.ts";
 import { editTraffic } from "../../traffic/edit.ts";
 import { markCanary } from "../../traffic/marks.ts";
@@ -24,19 +24,15 @@ async function writeMarks({ runtime, changes }: Run, marks: Readonly<Record<Key,
   return (await Promise.all(writes)).flat();
 }
 
-/** It is written as a manual edit, so the next apply of the autoscaler takes it away. */
-async function writeFloors(run: Run, floors: readonly Floor[]): Promise<Problem[]> {
-  const edits = floors.flatMap(({ key, field, replicas }) =>
-    pickAll(run.changes, [key]).map(({ type, toApply: object }) => {
-      noteEdits(run, [object]);
-      return editTraffic(run.runtime, {
-        type,
-        object,
-        patch: { type: "merge", body: { spec: { [field]: replicas } } },
-      });
-    }),
+async function writeEdits(run: Run, edits: readonly StandingEdit[]): Promise<Problem[]> {
+  noteEdits(
+    run,
+    edits.map(({ id }) => id),
   );
-  return (await Promise.all(edits)).flat();
+  const writes = edits.map(({ type, id, merge }) =>
+    editTraffic(run.runtime, { type, object: id, patch: { type: "merge", body: merge } }),
+  );
+  return (await Promise.all(writes)).flat();
 }
 
 async function replicasFor({ runtime }: Run, { replicas, follows }: Size): Promise<number> {
@@ -64,8 +60,8 @@ async function resize(run: Run, size: Size, isFull: boolean): Promise<Problem[]>
 }
 
 export async function runScale(run: Run, step: StepOf<"scale">): Promise<Verdict> {
-  const { sizes, marks, floors, isFull = false } = step;
-  const refusals = [...(await writeFloors(run, floors)), ...(await writeMarks(run, marks))];
+  const { sizes, marks, edits, isFull = false } = step;
+  const refusals = [...(await writeEdits(run, edits)), ...(await writeMarks(run, marks))];
   if (refusals.length > 0) return failedBy(refusals);
   const problems = (await Promise.all(sizes.map((size) => resize(run, size, isFull)))).flat();
   if (problems.length > 0) return failedBy(problems);

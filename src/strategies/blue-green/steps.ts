@@ -3,7 +3,9 @@
 import { settingsOf } from "../../model/annotations.ts";
 import { canaryMarkOf } from "../../model/canary.ts";
 import { ACTIVE } from "../../model/marks.ts";
-import { idOf, type KubeObject } from "../../model/object.ts";
+import { idOf, keyOf, type KubeObject } from "../../model/object.ts";
+import { isIngressOrRoute, serviceRefsOf } from "../../model/service-refs.ts";
+import { isChanging } from "../../plan/changes.ts";
 import type { Fallback, Route, StagedWork } from "../../plan/steps.ts";
 import { type Change, keysOf, type Removal } from "../../plan/types.ts";
 import { groupBy } from "../../util/data.ts";
@@ -85,8 +87,23 @@ export function byState(switches: readonly TrafficSwitch[]): Record<"calledOff" 
   };
 }
 
-/** What is written with the switch, what only after the drain, and the versions that must be gone before that. */
-export type Withheld = { switched: Change[]; late: Change[]; inTheWay: TrafficSwitch[] };
+/**
+ * What is written with the switch, the routes that lead to a Service which is new then, what is written only after the
+ * drain, and the versions that must be gone before that.
+ */
+export type Withheld = { switched: Change[]; leading: Change[]; late: Change[]; inTheWay: TrafficSwitch[] };
+
+/** The changing routes and Ingresses that lead to one of these Services, where it does not exist yet. */
+export function routesToNew(services: readonly Change[], changes: readonly Change[]): Change[] {
+  const absent = new Set(keysOf(services.filter(({ live }) => !live)));
+  return changes.filter(
+    (change) =>
+      absent.size > 0 &&
+      isIngressOrRoute(change.toApply) &&
+      isChanging(change) &&
+      serviceRefsOf(change.toApply).some(({ id }) => absent.has(keyOf(id))),
+  );
+}
 
 export function withheldFor(
   moving: readonly TrafficSwitch[],
@@ -107,7 +124,7 @@ export function withheldFor(
   const inTheWay = switches.filter(
     ({ to, from }) => !isVersioned(to.toApply) || (from && !isVersioned(from.live) && late.length > 0),
   );
-  return { switched, late, inTheWay };
+  return { switched, leading: routesToNew(switched, changes), late, inTheWay };
 }
 
 export function switchBack(moving: readonly TrafficSwitch[]): Route[] {

@@ -53,6 +53,10 @@ export function selectsPodsOf(selecting: KubeObject | undefined, deployment: Kub
   return matches(rest, podLabelsOf(deployment)) && !(rest?.length !== selector?.length && isVersioned(deployment));
 }
 
+function isOwnServiceOf(service: KubeObject, version: KubeObject): boolean {
+  return isKind(service, "Service") && isVersioned(service) && selectsPodsOf(service, version);
+}
+
 /** A Service as it would be if it selected every version. */
 export function withoutVersion(service: KubeObject): KubeObject {
   const { [VERSION]: _version, [TEMPLATE_HASH]: _hash, ...selector } = fieldsAt(service, "spec", "selector");
@@ -105,19 +109,35 @@ export function switchesOf(changes: readonly Change[], removals: readonly Remova
   });
 }
 
+export function replicasOf(deployment: KubeObject): number {
+  return numberAt(deployment, "spec", "replicas") ?? 1;
+}
+
+export function hasReadyPod(deployment: KubeObject): boolean {
+  return (numberAt(deployment, "status", "readyReplicas") ?? 0) > 0;
+}
+
+/** What the stable version needs for all of the traffic. It may have been shrunk while a canary had some. */
+export function stableSizeOf(stable: KubeObject | undefined, canary: KubeObject | undefined): number {
+  return Math.max(stable ? replicasOf(stable) : 0, canaryMarkOf(canary)?.stableReplicas ?? 0);
+}
+
 /** The new version must stand complete, at the size of the one whose traffic it takes. */
-function readied({ to: planned, from }: TrafficSwitch, isAutoscaled: (workload: KubeObject) => boolean): Change {
+function readied(
+  { to: planned, from, abandoned }: TrafficSwitch,
+  isAutoscaled: (workload: KubeObject) => boolean,
+): Change {
   const to = { ...planned, standby: isVersioned(planned.object) && planned.action === "created" };
-  if (!from) return to;
+  if (!from && !canaryMarkOf(to.live)) return to;
   const complete: Change = {
     ...to,
     differsFromLastGood: true,
     settings: { ...to.settings, requiredRollout: "full", wait: true },
   };
-  const count = numberAt(from.live, "spec", "replicas");
+  const count = Math.max(...[to, ...abandoned].map(({ live }) => stableSizeOf(from?.live, live)));
   const declared = at(to.object, "spec", "replicas");
   const isOursToSet = declared !== undefined && !isAutoscaled(to.object);
-  if (isOursToSet && hasAppliedReplicas(from.live)) return complete;
+  if (isOursToSet && (!from || hasAppliedReplicas(from.live))) return complete;
   return {
     ...complete,
     toApply: withValue(to.toApply, ["spec", "replicas"], count),
@@ -150,6 +170,9 @@ export function prepareSwitches({ changes, removals }: Changes, state: LiveState
   const replaced = new Set(
     switches.flatMap(({ to, others }) => others.filter(({ live }) => appOf(live) === appOf(to.toApply))),
   );
+  const versions = [...replaced];
+  for (const removal of removals)
+    if (versions.some(({ live }) => isOwnServiceOf(removal.live, live))) replaced.add(removal);
 
   const problems = contestedConfig(switches, changes).flatMap((config): Problem[] => {
     const reader = changes.find(({ toApply }) => templateOf(toApply) && configKeysOf(toApply).includes(config.key));

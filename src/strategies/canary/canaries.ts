@@ -6,8 +6,8 @@ import { VERSION_OF } from "../../model/marks.ts";
 import { idOf, keyOf, type KubeObject, nameOf } from "../../model/object.ts";
 import type { Position } from "../../plan/steps.ts";
 import type { ApplyPolicy, Change } from "../../plan/types.ts";
-import { numberAt } from "../../util/data.ts";
-import { selectsPodsOf, type TrafficSwitch } from "../blue-green/switches.ts";
+import { digestOf } from "../../util/json.ts";
+import { hasReadyPod, replicasOf, selectsPodsOf, stableSizeOf, type TrafficSwitch } from "../blue-green/switches.ts";
 import { isWeightedRoute, sendsTrafficTo, type Split } from "./weights.ts";
 
 /** A new version that takes the traffic from `stable` in steps. */
@@ -20,7 +20,7 @@ export type Canary = TrafficSwitch & {
   backends: Omit<Split, "share">[];
   /** How many pods each version has when it takes all the traffic. */
   replicas: { stable: number; full: number };
-  /** Where an earlier command left it, if the traffic is still there. */
+  /** Where an earlier command left it, if its steps are the same and the traffic is still there. */
   mark?: CanaryMark;
 };
 
@@ -58,19 +58,15 @@ function isCarried({ to, services, routes, backends }: Omit<Canary, "mark">): bo
 /** Why a version that asks for steps takes none, though it takes over from another. */
 export function reasonForNoSteps({ to, from }: TrafficSwitch): string | undefined {
   if (!from || to.settings.strategy !== "canary") return undefined;
-  if (replicasOf(from.live) === 0 || replicasOf(to.toApply) === 0) return "one of the versions has no pods";
-  const isDown = !numberAt(from.live, "status", "readyReplicas") && !canaryMarkOf(to.live);
+  if (stableSizeOf(from.live, to.live) === 0 || replicasOf(to.toApply) === 0) return "one of the versions has no pods";
+  const isDown = !hasReadyPod(from.live) && !canaryMarkOf(to.live);
   return isDown
     ? `${nameOf(from.live)} has no ready pod, so there is nothing to compare with or to protect`
     : undefined;
 }
 
-export function replicasOf(workload: KubeObject): number {
-  return numberAt(workload, "spec", "replicas") ?? 1;
-}
-
 export function canariesOf(switches: readonly TrafficSwitch[], changes: readonly Change[]): Canary[] {
-  return switches.flatMap((one): Canary[] => {
+  const canaries = switches.flatMap((one): Canary[] => {
     const { to, from, services } = one;
     if (!from || to.settings.strategy !== "canary" || reasonForNoSteps(one)) return [];
     const objects = changes.map(({ toApply }) => toApply);
@@ -86,11 +82,14 @@ export function canariesOf(switches: readonly TrafficSwitch[], changes: readonly
       steps: to.settings.canarySteps ?? DEFAULT_CANARY_STEPS,
       routes: all.filter(({ toApply }) => backends.some(({ service }) => sendsTrafficTo(toApply, service))),
       backends,
-      replicas: { stable: replicasOf(from.live), full: to.fullSize?.replicas ?? replicasOf(to.toApply) },
+      replicas: { stable: stableSizeOf(from.live, to.live), full: to.fullSize?.replicas ?? replicasOf(to.toApply) },
     };
     const mark = canaryMarkOf(to.live);
-    return [{ ...canary, mark: mark && (mark.share === 0 || isCarried(canary)) ? mark : undefined }];
+    const holds = mark?.of === digestOf(canary.steps) && (mark.share === 0 || isCarried(canary));
+    return [{ ...canary, mark: holds ? mark : undefined }];
   });
+  // They advance together, so one that starts afresh takes the others back with it.
+  return canaries.every(({ mark }) => mark) ? canaries : canaries.map((canary) => ({ ...canary, mark: undefined }));
 }
 
 /** The index of the step that these canaries go on with. They advance together, so it is the earliest of theirs. */

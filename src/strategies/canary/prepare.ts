@@ -6,9 +6,11 @@ import { boundFieldsOf } from "../../plan/autoscalers.ts";
 import type { Changes } from "../../plan/strategy.ts";
 import { type ApplyPolicy, type Change, keysOf } from "../../plan/types.ts";
 import { itemsAt, withValue } from "../../util/data.ts";
-import { selectsPodsOf, switchesOf, type TrafficSwitch, withoutVersion } from "../blue-green/switches.ts";
-import { steeredBackIn } from "./abandoned.ts";
-import { canariesOf, type Canary, nextStepOf, positionAt, reasonForNoSteps, replicasOf, wantedAt } from "./canaries.ts";
+import { routesToNew } from "../blue-green/steps.ts";
+import { replicasOf, selectsPodsOf, switchesOf, type TrafficSwitch, withoutVersion } from "../blue-green/switches.ts";
+import { canariesOf, type Canary, nextStepOf, positionAt, reasonForNoSteps, wantedAt } from "./canaries.ts";
+import { editsOf } from "./edits.ts";
+import { retreatsOf, steeredBack } from "./retreats.ts";
 import { backendsFor } from "./weights.ts";
 
 /** A Service's ports and a route's are changed only at the end, so both versions must be reachable through today's. */
@@ -34,6 +36,19 @@ function unreachableProblems({ to, services, routes, backends, stable }: Canary)
       ...locationOf(service),
       message: "its selector or its ports change, so it cannot reach both versions during the canary's steps",
       hint: "Make that change in a deploy of its own, or use tiderun.dev/strategy: blue-green for this one.",
+    }));
+}
+
+/** A new Service is created at the switch. No step can send traffic through it, or write a route that names it. */
+function newServiceProblems({ services, routes, stable }: Canary, changes: readonly Change[]): Problem[] {
+  const isServed = services.some(({ live }) => selectsPodsOf(live, stable));
+  return routesToNew(services, changes)
+    .filter((route) => !isServed || routes.includes(route))
+    .map((route) => ({
+      code: "early-traffic",
+      ...locationOf(route),
+      message: "it leads to a new Service, which has no part in the canary's steps",
+      hint: "Add that Service in a deploy of its own, or use tiderun.dev/strategy: blue-green for this one.",
     }));
 }
 
@@ -63,11 +78,16 @@ export function prepareCanaries(planned: Changes, policy: ApplyPolicy): Changes 
   });
   const revised = new Map([...(policy.judgesTraffic === false ? [] : switches.flatMap(withReason)), ...sized]);
   const steered = new Set(
-    keysOf([...canaries.flatMap(steeredBy), ...switches.flatMap((one) => steeredBackIn(one, planned))]),
+    keysOf([...canaries.flatMap(steeredBy), ...steeredBack(retreatsOf(switches, canaries), planned)]),
   );
+  for (const { id } of editsOf(canaries, planned)) steered.add(keyOf(id));
   const prepared = (change: Change): Change =>
     steered.has(change.key) && !change.untouched && change.action !== "kept"
       ? { ...change, steered: true, write: true, action: change.live ? "updated" : "created" }
       : (revised.get(change.key) ?? change);
-  return { changes: changes.map(prepared), removals, problems: canaries.flatMap(unreachableProblems) };
+  return {
+    changes: changes.map(prepared),
+    removals,
+    problems: canaries.flatMap((canary) => [...unreachableProblems(canary), ...newServiceProblems(canary, changes)]),
+  };
 }

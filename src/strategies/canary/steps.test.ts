@@ -2,6 +2,8 @@ import { expect, test } from "vitest";
 import { canary } from "../../../test/support/canary.ts";
 import { service } from "../../../test/support/manifests.ts";
 import { changesOf, deployed, desiredOf, DISCOVERY, edited, named, planOf } from "../../../test/support/recorded.ts";
+import { parseCanarySteps } from "../../model/canary.ts";
+import { digestOf } from "../../util/json.ts";
 import { ACTIVE, CANARY_MARK } from "../../model/marks.ts";
 import { withAnnotations } from "../../model/object.ts";
 import { findRemovals } from "../../plan/removals.ts";
@@ -34,10 +36,30 @@ const serving = (manifests: any[]) =>
 function inFlight(mark: object, weight = 1): LiveState {
   const own = v2.filter(({ metadata }) => metadata.name === nameOf(v2));
   const marked = edited(deployed(own, serving(v1)), nameOf(v2), (live) =>
-    withAnnotations(live, { [CANARY_MARK]: JSON.stringify({ steps: 3, share: 10, stableReplicas: 10, ...mark }) }),
+    withAnnotations(live, {
+      [CANARY_MARK]: JSON.stringify({
+        steps: 3,
+        share: 10,
+        stableReplicas: 10,
+        of: digestOf(parseCanarySteps(STEPS).steps),
+        ...mark,
+      }),
+    }),
   );
   const { spec } = route({ name: "web", port: 80, weight: 9 }, { name: nameOf(v2), port: 80, weight });
   return edited(marked, "web", (live) => (live.kind === "HTTPRoute" ? { ...live, spec } : live));
+}
+
+function withStable({ spec = {}, status }: any): LiveState {
+  const ready = edited(inFlight({ step: 2, held: true }), nameOf(v2), (live) => ({
+    ...live,
+    status: { readyReplicas: 1 },
+  }));
+  return edited(ready, nameOf(v1), (live) => ({
+    ...live,
+    spec: { ...live.spec, ...spec },
+    status: status ?? live.status,
+  }));
 }
 
 /** The steps that scale, move traffic or wait, up to any hold. */
@@ -69,7 +91,28 @@ test.each([
   ["a full promotion", v2, inFlight({ step: 1 }), { promoting: "full" }, END],
   ["the same deploy at a hold", v2, inFlight({ step: 2, held: true }), {}, "hold"],
   ["a promotion after a kill", v2, inFlight({ step: 1 }), { promoting: "next" }, "scale 1, 9:1, canary 120s, hold"],
-  ["a route that was reset by hand", v2, inFlight({ step: 3 }, 0), {}, "1:0, scale 1, 9:1, canary 120s, hold"],
+  [
+    "a route that was reset by hand",
+    v2,
+    inFlight({ step: 3 }, 0),
+    {},
+    "route-back, 1:0, scale 1, 9:1, canary 120s, hold",
+  ],
+  [
+    "other steps at a hold",
+    v2,
+    inFlight({ step: 2, held: true, of: "others" }),
+    {},
+    "route-back, 1:0, scale 1, 9:1, canary 120s, hold",
+  ],
+  [
+    "a promotion after the stable version was scaled to zero",
+    v2,
+    withStable({ spec: { replicas: 0 } }),
+    { promoting: "full" },
+    END,
+  ],
+  ["a fix while only the canary serves", v3, withStable({ status: {} }), {}, "select 100%, drain 0s, prune"],
   [
     "a newer deploy",
     v3,

@@ -1,11 +1,11 @@
 // The work of canaries' steps. Capacity always comes before weight.
 
 import type { CanaryMark } from "../../model/canary.ts";
-import { idOf, type Key, keyOf, type KubeObject } from "../../model/object.ts";
-import { boundFieldsOf, scaleTargetOf } from "../../plan/autoscalers.ts";
-import type { Floor, Position, Route, Size, StagedWork, Weight } from "../../plan/steps.ts";
+import { idOf, type Key, type KubeObject } from "../../model/object.ts";
+import { boundFieldsOf } from "../../plan/autoscalers.ts";
+import type { StandingEdit, Position, Route, Size, StagedWork, Weight } from "../../plan/steps.ts";
 import type { ApplyPolicy, Change } from "../../plan/types.ts";
-import { numberAt } from "../../util/data.ts";
+import { digestOf } from "../../util/json.ts";
 import { selectsPodsOf } from "../blue-green/switches.ts";
 import { patienceFor, plannedChecks } from "../planned-checks.ts";
 import { type Canary, nextStepOf, positionAt, stepCountOf, wantedAt } from "./canaries.ts";
@@ -77,21 +77,11 @@ export function wayBack(canaries: readonly Canary[], switched = false): Route[] 
   ];
 }
 
-/** Keeps the stable version's autoscalers from taking its lighter load for a reason to shrink it. */
-function floorsOf({ dependents, stable, replicas }: Canary): Floor[] {
-  return dependents.flatMap(({ key, live }) => {
-    const fields = live && scaleTargetOf(live) === keyOf(stable) ? boundFieldsOf(live) : undefined;
-    if (!fields) return [];
-    const floor = Math.min(replicas.stable, numberAt(live, "spec", fields.most) ?? Infinity);
-    return floor > (numberAt(live, "spec", fields.least) ?? 0) ? [{ key, field: fields.least, replicas: floor }] : [];
-  });
-}
-
 function marksAt(placed: readonly Placed[], step: number, steps: number, held?: true): Record<Key, CanaryMark> {
   return Object.fromEntries(
     placed.map(({ canary, position: { share } }) => [
       canary.to.key,
-      { step, steps, share, stableReplicas: canary.replicas.stable, held },
+      { step, steps, share, stableReplicas: canary.replicas.stable, of: digestOf(canary.steps), held },
     ]),
   );
 }
@@ -121,14 +111,8 @@ function observation(placed: readonly Placed[], duration: number, step: number, 
   };
 }
 
-/** Moves nothing. It says where traffic goes if anything fails, since these canaries have some from the start. */
-export function resumeWork(canaries: readonly Canary[]): StagedWork[] {
-  const fallback = { routes: wayBack(canaries), onInterrupt: true };
-  return canaries.length > 0 ? [{ type: "route", keys: [], routes: [], fallback, isPartial: true }] : [];
-}
-
 /** The work that takes canaries from where they are to their full size, with all of their routes' traffic. */
-export function canaryWork(canaries: readonly Canary[], policy: ApplyPolicy): StagedWork[] {
+export function canaryWork(canaries: readonly Canary[], edits: StandingEdit[], policy: ApplyPolicy): StagedWork[] {
   if (canaries.length === 0) return [];
   const steps = stepCountOf(canaries);
   const first = policy.promoting === "full" ? steps : nextStepOf(canaries, policy);
@@ -137,13 +121,12 @@ export function canaryWork(canaries: readonly Canary[], policy: ApplyPolicy): St
     routes.length > 0 ? [{ type: "route", stage: "canary", keys: [], routes, fallback, isPartial: true }] : [];
   const placedAt = (wanted: (canary: Canary) => number): Placed[] =>
     canaries.map((canary) => ({ canary, position: positionAt(canary, wanted(canary)) }));
-  const floors = canaries.flatMap(floorsOf);
   const scale = (placed: readonly Placed[], step: number, isFull?: true): StagedWork => ({
     type: "scale",
     stage: "canary",
     sizes: placed.map(sizeAt),
     marks: marksAt(placed, step, steps),
-    floors,
+    edits,
     isFull,
   });
 

@@ -1,0 +1,51 @@
+// The step in which new versions are judged with all of their traffic: the drain and the watch period.
+
+import type { StagedWork } from "../plan/steps.ts";
+import { type ApplyPolicy, type Change, keysOf } from "../plan/types.ts";
+import { drainOf } from "./blue-green/steps.ts";
+import type { TrafficSwitch } from "./blue-green/switches.ts";
+import type { Canary } from "./canary/canaries.ts";
+import { patienceFor, plannedChecks } from "./planned-checks.ts";
+import { watchPeriodOf } from "./watch-period.ts";
+
+/** Both are one step, so that a failure in either still finds the old versions running. `changes` may have a watch period. */
+export function observeWork(
+  switches: readonly TrafficSwitch[],
+  canaries: readonly Canary[],
+  changes: readonly Change[],
+  policy: ApplyPolicy,
+): StagedWork[] {
+  const drain = drainOf(switches);
+  const drained = switches.filter(({ from }) => from).map(({ to }) => to);
+  const periodOf = (change: Change): number => watchPeriodOf(change, policy, drained.includes(change));
+  const watched = changes.filter((change) => periodOf(change) > 0);
+  if (drain === undefined && watched.length === 0) return [];
+
+  const judged = [...new Set([...drained, ...watched])];
+  const canaryOf = (change: Change): Canary | undefined => canaries.find(({ to }) => to === change);
+  const checks = judged.flatMap((change) =>
+    plannedChecks(change, {
+      service: canaryOf(change)?.backends[0]?.canary,
+      isAsked: change.settings.observe !== undefined,
+    }),
+  );
+  const duration = Math.max(drain ?? 0, ...watched.map(periodOf));
+  // A canary's steps have given their evidence, and a drain is too short to be asked for more.
+  const hasTakenSteps = (canary: Canary | undefined): boolean =>
+    canary !== undefined &&
+    (policy.promoting === "full" ? (canary.mark?.share ?? 0) > 0 : canary.steps.some((step) => step !== "hold"));
+  const isProven = judged.every(
+    (change) => !change.checks || (hasTakenSteps(canaryOf(change)) && !watched.includes(change)),
+  );
+  return [
+    {
+      type: "observe",
+      stage: watched.length > 0 ? "observe" : "drain",
+      keys: keysOf(judged),
+      for: duration,
+      checks,
+      evidence: isProven ? "optional" : "wanted",
+      patience: isProven ? 0 : patienceFor(checks, duration),
+    },
+  ];
+}
