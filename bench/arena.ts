@@ -11,7 +11,8 @@ import { type Tool, writeChart } from "./tools.ts";
 
 export const DEPLOYS = ["first", "unchanged", "one image"] as const;
 export type Deploy = (typeof DEPLOYS)[number];
-export type Sample = Cost & { tool: string; deploy: Deploy; requests: number; wasIdle: boolean };
+export type Timing = Cost & { requests: number; wasIdle: boolean };
+export type Sample = Timing & { tool: string; deploy: Deploy };
 
 export type Setting = {
   scratch: string;
@@ -29,7 +30,7 @@ export type Arena = {
   /** Runs commands as the tools' account, untimed. */
   run: (...commands: string[][]) => Promise<unknown>;
   /** Times commands once the machine is idle, and counts their requests. */
-  time: (commands: string[][]) => Promise<Omit<Sample, "tool" | "deploy">>;
+  time: (commands: string[][]) => Promise<Timing>;
   /** Times the deploys in order, in a new namespace unless one is given, and checks what each left. */
   deploys: (tool: Tool, shape: Shape, options?: { namespace?: string; only?: readonly Deploy[] }) => Promise<Sample[]>;
 };

@@ -5,7 +5,7 @@ import pLimit from "p-limit";
 import { until } from "../rig/shell.ts";
 import { deploy as deployRelease } from "../src/commands/deploy.ts";
 import { OWN_SELECTOR, type Shape, shapeOf, SMALL, yamlOf } from "./app.ts";
-import { type Arena, type Deploy, DEPLOYS, inArena, type Sample, type Setting } from "./arena.ts";
+import { type Arena, type Deploy, DEPLOYS, inArena, type Sample, type Setting, type Timing } from "./arena.ts";
 import { awaitIdle, median, timed } from "./measure.ts";
 import { count, figure, growthTable, raceTable, summarise, table } from "./tables.ts";
 import { tiderun, type Tool } from "./tools.ts";
@@ -125,40 +125,37 @@ function crowd(plan: Plan): Promise<string> {
   });
 }
 
-/** Each release has a Deployment with one pod, a Service and their config. */
+/** A new namespace in which each release has a Deployment with one pod, a Service and their config. */
+async function withReleases({ newNamespace, kubeconfig }: Arena, scratch: string, releases: number): Promise<string> {
+  const namespace = await newNamespace();
+  await pLimit(4).map(Array(releases).keys(), async (index) => {
+    const release = `app-${index}`;
+    const file = join(scratch, `${release}.yaml`);
+    writeFileSync(file, yamlOf({ ...TINY, changed: false }).replaceAll("part-0", release));
+    const { outcome, problems } = await deployRelease({ kubeconfig, namespace, release, files: [file], settle: 0 });
+    if (outcome !== "succeeded") throw new Error(JSON.stringify(problems));
+  });
+  return namespace;
+}
+
 function manyReleases(plan: Plan): Promise<string> {
-  const many = Math.ceil(200 * plan.scale);
+  const releases = Math.ceil(200 * plan.scale);
   return inArena(plan, async (arena) => {
-    const rows: { seconds: number; requests: number }[] = [];
-    const samples: Omit<Sample, "tool" | "deploy">[] = [];
-    for (const releases of [1, many]) {
-      const namespace = await arena.newNamespace();
-      await pLimit(4).map(Array(releases).keys(), async (index) => {
-        const release = `app-${index}`;
-        const file = join(plan.scratch, `${release}.yaml`);
-        writeFileSync(file, yamlOf({ ...TINY, changed: false }).replaceAll("part-0", release));
-        const { outcome, problems } = await deployRelease({
-          kubeconfig: arena.kubeconfig,
-          namespace,
-          release,
-          files: [file],
-          settle: 0,
-        });
-        if (outcome !== "succeeded") throw new Error(JSON.stringify(problems));
-      });
-      const runs = [];
-      for (let round = 0; round < plan.repeats; round++)
+    const one = { namespace: await withReleases(arena, plan.scratch, 1), runs: [] as Timing[] };
+    const many = { namespace: await withReleases(arena, plan.scratch, releases), runs: [] as Timing[] };
+    for (let round = 0; round < plan.repeats; round++)
+      for (const { namespace, runs } of [one, many])
         runs.push(await arena.time([[...plan.cli, "list", "-n", namespace]]));
-      samples.push(...runs);
-      rows.push({
-        seconds: median(runs.map(({ seconds }) => seconds)),
-        requests: median(runs.map(({ requests }) => requests)),
-      });
-    }
-    const [few, most] = rows as [(typeof rows)[0], (typeof rows)[0]];
-    const seconds = `${figure(most.seconds)} / ${figure(few.seconds)} = ${figure(most.seconds / few.seconds)}`;
-    const row = ["`list`", seconds, `${count(most.requests)} / ${count(few.requests)}`];
-    return table(`${count(many)} releases against one`, ["Command", "Seconds", "Requests"], [row], samples);
+    const medians = (field: "seconds" | "requests"): number[] =>
+      [many, one].map(({ runs }) => median(runs.map((run) => run[field])));
+    const [slow = NaN, quick = NaN] = medians("seconds");
+    const row = [
+      "`list`",
+      `${figure(slow)} / ${figure(quick)} = ${figure(slow / quick)}`,
+      medians("requests").map(count).join(" / "),
+    ];
+    const title = `${count(releases)} releases against one`;
+    return table(title, ["Command", "Seconds", "Requests"], [row], [...one.runs, ...many.runs]);
   });
 }
 
