@@ -33,6 +33,7 @@ test("a canary takes its steps, holds, and becomes the stable version with the p
   expect(codesOf(held.warnings)).toEqual(["traffic-not-judged"]);
   expect([await sizesIn(sandbox), await selectedBy(sandbox)]).toEqual([{ v1: 4, v2: 1 }, ["v1", "v2"]]);
   expect((await tiderun(["status"])).stdout).toContain("is a canary at step 2 of 4, with 20% of the traffic");
+  expect((await passes(ask(sandbox, ["drift", "app"]))).drift).toEqual([]);
 
   // A retry of the CI job is no approval.
   expect(await passes(deploy(shop(steps, "v2")))).toMatchObject({ held: true, revision: 2, canaries: [{ step: 2 }] });

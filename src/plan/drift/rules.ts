@@ -1,6 +1,13 @@
 // Which differences from a recorded manifest are drift, and which are the cluster at work.
 import { isKind, isWorkload } from "../../model/kinds.ts";
-import { EDIT_MANAGER, HANDOVER_MANAGER, MANAGER, OWN_ANNOTATIONS, TRAFFIC_MANAGER } from "../../model/marks.ts";
+import {
+  EDIT_MANAGER,
+  HANDOVER_MANAGER,
+  MANAGER,
+  OWN_ANNOTATIONS,
+  TRAFFIC_MANAGER,
+  VERSION_OF,
+} from "../../model/marks.ts";
 import type { KubeObject } from "../../model/object.ts";
 import { RESTARTED_AT } from "../../model/pod-template.ts";
 import { fieldsAt } from "../../util/data.ts";
@@ -40,6 +47,9 @@ export function mayHaveAdditions(live: KubeObject): boolean {
 
 function isSteering({ path, owner }: Difference, { live, isUnderWay }: DriftContext): boolean {
   if (owner?.manager === TRAFFIC_MANAGER) return true;
+  // A canary is applied with only the pods for its step.
+  if (isUnderWay && owner?.manager === MANAGER && path[1] === "f:replicas" && live.metadata.annotations?.[VERSION_OF])
+    return true;
   if (!isUnderWay || (isWorkload(live) && path[1] !== "f:replicas")) return false;
   // Nobody owns what an edit has removed.
   const managers = owner ? [owner] : (live.metadata.managedFields ?? []);
