@@ -47,7 +47,7 @@ test.each<[Reference | undefined, number, Rates, Rates, string, string]>([
     [30, 0.03],
     [270, 0.27],
     "passing",
-    "errors: new 0.1% (3 of 3,000), stable 0.1% (27 of 27,000); the new version's rate is under 0.3%, with 95% confidence",
+    "new 0.1% (3 of 3,000), stable 0.1% (27 of 27,000); the new version's error rate is under 0.3%, with 95% confidence",
   ],
   [undefined, 300, [10, 3], [90, 27], "passing", "both versions are failing, and the new one is not shown to be worse"],
   [undefined, 300, [10, 10], [90, 90], "passing", "both versions are failing"],

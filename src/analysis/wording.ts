@@ -32,12 +32,12 @@ function describeTally(tally: Tally): string {
 
 function describeBound(tally: Tally): string {
   const bound = highestPlausibleRate(tally);
-  if (bound > 0.99) return "that sets no bound on the new version's rate";
-  return `the new version's rate is under ${formatRate(bound, Math.ceil)}, with 95% confidence`;
+  if (bound > 0.99) return "that sets no bound on the new version's error rate";
+  return `the new version's error rate is under ${formatRate(bound, Math.ceil)}, with 95% confidence`;
 }
 
 export function describeRates(compared: Compared): string {
-  return `errors: new ${describeTally(compared.new)}, ${OTHER[compared.when]} ${describeTally(compared.stable)}`;
+  return `new ${describeTally(compared.new)}, ${OTHER[compared.when]} ${describeTally(compared.stable)}`;
 }
 
 function areBothFailing(compared: Compared): boolean {
@@ -57,9 +57,9 @@ export function describeFailure(rule: "gross" | "worse", compared: Compared): st
 
 export function describeUncompared(tally: Tally, isFirstDeploy: boolean): string {
   const reason = isFirstDeploy ? "there is no stable version" : "no request to the stable version was counted";
-  return `errors: new ${describeTally(tally)}; ${reason}, so there is nothing to compare with; ${describeBound(tally)}`;
+  return `new ${describeTally(tally)}; ${reason}, so there is nothing to compare with; ${describeBound(tally)}`;
 }
 
 export function describeBroken(tally: Tally): string {
-  return `errors: new ${describeTally(tally)}; there is nothing to compare with, but it fails most requests`;
+  return `new ${describeTally(tally)}; there is nothing to compare with, but it fails most requests`;
 }

@@ -24,7 +24,7 @@ export function targetProblems(
   return checks.flatMap((check): Problem[] => {
     const target = workloads.find(({ object }) => isTargetOf(check, object, namespace));
     if (target && settingsOf(target.object).wait !== false) return [];
-    const message = `the check ${check.name} is for ${check.target}, which ${target ? "is marked not to be waited for" : "is no Deployment, StatefulSet or DaemonSet of the release"}`;
+    const message = `the check "${check.name}" is for ${check.target}, which ${target ? "is marked not to be waited for" : "is no Deployment, StatefulSet or DaemonSet of the release"}`;
     const hint = target
       ? "Remove the check, or the annotation tiderun.dev/wait."
       : names.length > 0

@@ -88,9 +88,9 @@ containerTest("checks tell a good version from one that is Ready and answers 500
   const details = Object.fromEntries(Object.values(seen).map(({ name, detail }) => [name, detail]));
   const like = (pattern: RegExp) => expect.stringMatching(pattern);
   expect(details).toMatchObject({
-    passing: like(/^errors: new 0% \(0 of \d+\), stable 0% \(0 of \d+\); /),
+    passing: like(/^new 0% \(0 of \d+\), stable 0% \(0 of \d+\); /),
     "passing first deploy": like(/there is no stable version, so there is nothing to compare with/),
-    failed: like(/^errors: new 100% \((\d+) of \1\), stable 0% .* far more often$/),
+    failed: like(/^new 100% \((\d+) of \1\), stable 0% .* far more often$/),
     "no-evidence without series": like(/finds no series/),
     "no-evidence for one query": like(/the same for both versions/),
     "passing bound": "new 1, stable 1; it must be at least 1",

@@ -1,9 +1,10 @@
 // What the events so far say about each object. Both progress views read it.
+import { UNOBSERVED } from "../../health/conditions.ts";
 import type { Progress, TiderunEvent } from "../../model/events.ts";
 import { keyOf, type ObjectId } from "../../model/object.ts";
 import type { Problem } from "../../model/problem.ts";
 import type { Action, State } from "../../model/result.ts";
-import type { Observing } from "./traffic.ts";
+import type { Moment, Observing } from "./traffic.ts";
 
 export type ProgressView = { show: (event: TiderunEvent) => void; stop: () => void };
 export type ViewOptions = { subject: string; verbose: boolean };
@@ -14,6 +15,8 @@ export type Row = {
   state?: State;
   detail?: string;
   progress?: Progress | undefined;
+  /** Its detail when it was ready, while nothing has happened since but a write that its controller has yet to see. */
+  wasReady?: string | undefined;
   /** The latest scaling of each of the object's ReplicaSets. */
   scaling: Map<string, { current: boolean; from: number; to: number }>;
 };
@@ -40,6 +43,10 @@ function rowOf({ rows }: Board, object: ObjectId): Row {
   return row;
 }
 
+export function momentOf({ observing, stage }: Board): Moment | undefined {
+  return observing && { event: observing.event, remaining: observing.endsAt - Date.now(), stage };
+}
+
 export function record(board: Board, event: TiderunEvent): void {
   if (["stage", "rolling-back", "problem"].includes(event.type)) board.observing = undefined;
   if (event.type === "observing") board.observing = { event, endsAt: Date.now() + event.remaining };
@@ -55,7 +62,9 @@ export function record(board: Board, event: TiderunEvent): void {
   } else if (event.type === "scaled") rowOf(board, event.object).scaling.set(event.replicaSet, event);
   else if (event.type === "health") {
     const { state, detail, progress } = event;
-    Object.assign(rowOf(board, event.object), { state, detail, progress });
+    const row = rowOf(board, event.object);
+    const wasReady = detail === UNOBSERVED.detail ? (row.state === "ready" ? row.detail : row.wasReady) : undefined;
+    Object.assign(row, { state, detail, progress, wasReady });
   } else if (event.type === "rolling-back") {
     // The rows start afresh for the rollback. The problems stay, since they are its reason.
     Object.assign(board, { rollingBackTo: event.toRevision, rows: new Map(), stage: undefined, writes: undefined });

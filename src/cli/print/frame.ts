@@ -2,7 +2,7 @@
 import type { Progress } from "../../model/events.ts";
 import { nameOf } from "../../model/object.ts";
 import type { State } from "../../model/result.ts";
-import type { Board, Row } from "./board.ts";
+import { type Board, momentOf, type Row } from "./board.ts";
 import { cut, type Line, type Span, styled, textOf } from "./text.ts";
 import { liveTrafficLines } from "./traffic.ts";
 import { elapsedText, headline, STATE_STYLE, stateCounts } from "./words.ts";
@@ -43,10 +43,8 @@ export function frameLines(board: Board, size: { width: number; height: number }
     barWidth: narrow ? 10 : 20,
   };
 
-  const { observing } = board;
-  const traffic = observing
-    ? liveTrafficLines(observing.event, observing.endsAt - Date.now()).slice(0, Math.floor(height / 2))
-    : [];
+  const moment = momentOf(board);
+  const traffic = moment ? liveTrafficLines(moment, width).slice(0, Math.floor(height / 2)) : [];
   const room = height - notices.length - traffic.length - 2;
   const chosen = new Map<Shown, Line[]>();
   let used = 0;

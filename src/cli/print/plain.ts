@@ -1,8 +1,9 @@
 // Progress for logs: a line for each change, and a heartbeat while nothing changes.
+import { UNOBSERVED } from "../../health/conditions.ts";
 import type { TiderunEvent } from "../../model/events.ts";
 import { keyOf, nameOf, type ObjectId } from "../../model/object.ts";
 import { groupBy } from "../../util/data.ts";
-import { type Board, emptyBoard, type ProgressView, record, type ViewOptions } from "./board.ts";
+import { type Board, emptyBoard, momentOf, type ProgressView, record, type ViewOptions } from "./board.ts";
 import type { Output } from "./output.ts";
 import { counted, type Line, listed, type Span, styled, textOf } from "./text.ts";
 import { heartbeatTrafficLines, plainTrafficLines } from "./traffic.ts";
@@ -63,7 +64,7 @@ export function plainView(output: Output, { subject, verbose }: ViewOptions): Pr
 function milestoneLines(event: TiderunEvent, subject: string, board: Board): Line[] {
   if (event.type === "started") return [[styled("bold", subject), ` in ${placeText(event)}`]];
   if (event.type === "stage") return [[styled("bold", `Stage ${event.name}`)]];
-  if (event.type === "observing") return plainTrafficLines(event, board.observing?.event, board.stage);
+  if (event.type === "observing") return plainTrafficLines(event, board.stage);
   if (event.type === "planned") {
     const counts = `${counted(event.writes, "change")}, ${event.unchanged} unchanged`;
     return [event.revision === undefined ? counts : `Revision ${event.revision}: ${counts}`];
@@ -90,6 +91,9 @@ function progressLineOf(event: TiderunEvent, board: Board): ProgressLine | undef
   const { object, state, detail, progress } = event;
   const before = board.rows.get(keyOf(object));
   if (before?.state === state && before.detail === detail) return undefined;
+  // Each step of a canary marks its Deployment, which is no news unless its pods change too.
+  if (before?.state === "ready" ? detail === UNOBSERVED.detail : state === "ready" && detail === before?.wasReady)
+    return undefined;
   // An object that is ready at once, such as a ConfigMap or an unchanged workload, gets no line.
   if (state === "ready" && !before?.state && !(progress && before?.action)) return undefined;
   return objectLine(object, styled(STATE_STYLE[state], state), detail);
@@ -114,10 +118,11 @@ function merged(changes: readonly ProgressLine[]): Line[] {
   });
 }
 
-function heartbeatLines({ rows, observing }: Board): Line[] {
-  const waiting = [...rows.values()].filter(({ state }) => state === "waiting");
-  if (waiting.length === 0)
-    return observing ? heartbeatTrafficLines(observing.event, observing.endsAt - Date.now()) : ["Still working"];
+function heartbeatLines(board: Board): Line[] {
+  const waiting = [...board.rows.values()].filter(({ state }) => state === "waiting");
+  const moment = momentOf(board);
+  const traffic = moment ? heartbeatTrafficLines(moment) : [];
+  if (waiting.length === 0) return traffic.length > 0 ? traffic : ["Still working"];
   const rest = waiting.length - MAX_AWAITED;
   return [
     ...waiting.slice(0, MAX_AWAITED).map(({ object, detail }) => `Still waiting for ${nameOf(object)}: ${detail}`),

@@ -1,14 +1,20 @@
 // How canary steps, watch periods and checks read: in the live view, in logs, in the summary and in a plan.
 
-import { canaryText, formatShare } from "../../model/canary.ts";
+import { formatCount, formatRate } from "../../analysis/wording.ts";
+import { formatShare } from "../../model/canary.ts";
 import type { CheckReading, Tally } from "../../model/check-reading.ts";
 import type { TiderunEvent } from "../../model/events.ts";
 import { nameOf } from "../../model/object.ts";
-import type { PlannedStep, PlannedTraffic } from "../../model/result.ts";
+import type { CanaryProgress, PlannedStep, PlannedTraffic } from "../../model/result.ts";
 import { formatDuration } from "../../util/duration.ts";
-import { counted, type Line, type Style, styled } from "./text.ts";
+import { counted, hanging, type Line, type Span, type Style, styled, textOf } from "./text.ts";
 
 export type Observing = Extract<TiderunEvent, { type: "observing" }>;
+
+/** The latest event, with the time that is left now, which may be some time after it. */
+export type Moment = { event: Observing; remaining: number; stage: string | undefined };
+
+type Figure = { label: string; text: string; recent: readonly (number | null)[] };
 
 const BARS = "▁▂▃▄▅▆▇█";
 const PLOT_WIDTH = 12;
@@ -25,60 +31,102 @@ const timeLeft = (milliseconds: number): string => formatDuration(Math.max(0, Ma
 export function plot(values: readonly (number | null)[], top: number): string {
   const barOf = (value: number | null): string =>
     value === null ? " " : (BARS[value > 0 ? Math.ceil((Math.min(value, top) / top) * (BARS.length - 1)) : 0] ?? " ");
-  return values.slice(-PLOT_WIDTH).map(barOf).join("").padStart(PLOT_WIDTH);
+  return values.slice(-PLOT_WIDTH).map(barOf).join("").padEnd(PLOT_WIDTH);
 }
 
 function rateOf({ requests, errors }: Tally): string {
-  return `${requests > 0 ? formatShare((100 * errors) / requests) : "-"} of ${Math.round(requests)}`;
+  return `${requests > 0 ? formatRate(errors / requests) : "-"} of ${formatCount(requests)}`;
 }
 
-/** Both versions side by side, on one scale. */
-function liveReading({ name, state, detail, new: own, stable, value, recent }: CheckReading): Line {
-  const title = styled(READING_STYLE[state], `    ${name}  `);
-  const figure = own?.requests ? rateOf(own) : value === undefined ? undefined : String(Number(value.toPrecision(3)));
-  if (figure === undefined) return [title, styled("dim", detail)];
-  const top = Math.max(0, ...[...(recent?.new ?? []), ...(recent?.stable ?? [])].map((one) => one ?? 0));
+/** A reading's figures, the new version's first. Outside a canary's steps, the old version's are from before the deploy. */
+function figuresOf({ canaries }: Observing, { new: own, stable, value, recent }: CheckReading): Figure[] {
+  const text = own?.requests ? rateOf(own) : value === undefined ? undefined : String(Number(value.toPrecision(3)));
+  if (text === undefined) return [];
+  const label = canaries.length > 0 ? "stable" : "before";
   return [
-    title,
-    `new ${figure} `,
-    styled(READING_STYLE[state], plot(recent?.new ?? [], top)),
-    ...(stable ? [`  stable ${rateOf(stable)} `, styled("dim", plot(recent?.stable ?? [], top))] : []),
+    { label: "new", text: own && !stable ? `${text} failed` : text, recent: recent?.new ?? [] },
+    ...(stable ? [{ label, text: rateOf(stable), recent: recent?.stable ?? [] }] : []),
   ];
 }
 
-/** `remaining` is as of now, which may be some time after the event. */
-export function liveTrafficLines({ canaries, checks }: Observing, remaining: number): Line[] {
-  const left = remaining > 0 || checks.length === 0 ? `${timeLeft(remaining)} left` : "waiting for evidence";
-  const titles = canaries.map((one): Line => [
-    "  ",
-    styled("bold", nameOf(one.object)),
-    ` ${canaryText(one)} · ${left}`,
+/** Both versions on one scale: side by side where they fit, or else one above the other. */
+function liveReadingLines(event: Observing, reading: CheckReading, width: number): Line[] {
+  const style = READING_STYLE[reading.state];
+  const title = styled(style, `    ${reading.name}  `);
+  const figures = figuresOf(event, reading);
+  if (figures.length === 0) return [[title, styled("dim", reading.detail)]];
+  const top = Math.max(0, ...figures.flatMap(({ recent }) => recent.map((one) => one ?? 0)));
+  const plotOf = ({ recent }: Figure, index: number): Span => styled(index === 0 ? style : "dim", plot(recent, top));
+  // The plots come before the counts, which grow, so that they stay in place.
+  const cells = figures.map((one, index) => [`${one.label} `, plotOf(one, index), ` ${one.text}`]);
+  const beside = [title, ...cells.flatMap((cell, index) => (index === 0 ? cell : ["   ", ...cell]))];
+  if (beside.map(textOf).join("").length <= width) return [beside];
+  return figures.map((one, index) => [
+    index === 0 ? title : " ".repeat(textOf(title).length),
+    one.label.padEnd("stable ".length),
+    plotOf(one, index),
+    ` ${one.text}`,
   ]);
-  return [...(titles.length > 0 ? titles : [`  Watching · ${left}`]), ...checks.map(liveReading)];
 }
 
-export function readingLine({ name, object, state, detail }: CheckReading): Line {
-  const word = state === "no-evidence" ? "has no evidence" : state === "failed" ? "failed" : "holds";
-  return [`Check ${name} of ${object} `, styled(READING_STYLE[state], word), `: ${detail}`];
+/** Whether its time is up, and nothing more is asked of its checks. */
+function isOver({ remaining, checks }: Observing): boolean {
+  return remaining === 0 && checks.every(({ state }) => state === "passing");
 }
 
-/** The lines of a log for one event: the beginning of a step, and the checks that hold when its time is up. */
-export function plainTrafficLines(event: Observing, last: Observing | undefined, stage: string | undefined): Line[] {
-  const { canaries, checks, duration, remaining } = event;
-  if (checks.length === 0) {
-    const time = formatDuration(duration);
-    const steps = canaries.map((one) => `${nameOf(one.object)} is at ${canaryText(one)}, for ${time}`);
-    return stage === "observe" ? [`Watching for ${time}`] : steps;
-  }
-  const wasShown = ({ name }: CheckReading): boolean =>
-    last?.remaining === 0 && last.checks.some((one) => one.name === name && one.state === "passing");
-  return remaining > 0 ? [] : checks.filter((one) => one.state === "passing" && !wasShown(one)).map(readingLine);
+function timeText(event: Observing, remaining: number): string {
+  if (remaining > 0) return `${timeLeft(remaining)} left`;
+  return event.checks.every(({ state }) => state === "passing") ? "time is up" : "waiting for evidence";
 }
 
-export function heartbeatTrafficLines({ checks }: Observing, remaining: number): Line[] {
+/** Such as `Step 1 of 3`. */
+function titleOf({ canaries: [canary] }: Observing, stage: string | undefined): string {
+  if (canary) return `Step ${canary.step} of ${canary.steps}`;
+  return stage === "drain" ? "Draining" : "Watching";
+}
+
+const shareText = ({ share }: CanaryProgress): string => `${formatShare(share)} of the traffic`;
+
+export function liveTrafficLines({ event, remaining, stage }: Moment, width: number): Line[] {
+  const { canaries, checks } = event;
+  const shares = [...new Set(canaries.map(shareText))];
+  const isShared = shares.length === 1;
+  const facts = [...(isShared ? shares : []), timeText(event, remaining)];
   return [
-    remaining > 0 ? `Still watching, for ${timeLeft(remaining)} more` : "Still waiting for evidence",
-    ...checks.map(readingLine),
+    ["  ", styled("bold", titleOf(event, stage)), ...facts.map((fact) => ` · ${fact}`)],
+    ...(isShared ? [] : canaries.map((one) => `    ${shareText(one)} to ${nameOf(one.object)}`)),
+    ...checks.flatMap((reading) => liveReadingLines(event, reading, width)),
+  ];
+}
+
+/** A check that has passed, with what that proves. */
+export function readingLine({ name, object, detail }: CheckReading): Line {
+  return [`Check "${name}" of ${object} `, styled("green", "passed"), `: ${detail}`];
+}
+
+/** A reading for a log, with only its figures. The summary says what they prove. */
+function briefLine(event: Observing, reading: CheckReading): Line {
+  const figures = reading.state === "no-evidence" ? [] : figuresOf(event, reading);
+  const text = figures.map((one) => `${one.label} ${one.text}`).join(", ") || reading.detail;
+  return ["  ", styled(READING_STYLE[reading.state], reading.name), `: ${text}`];
+}
+
+/** The lines of a log for one event: the beginning of a step, and what its checks had seen at its end. */
+export function plainTrafficLines(event: Observing, stage: string | undefined): Line[] {
+  const { canaries, checks, duration } = event;
+  const title = titleOf(event, stage);
+  if (checks.length > 0)
+    return isOver(event) ? [`${title}: the checks passed`, ...checks.map((one) => briefLine(event, one))] : [];
+  const time = `for ${formatDuration(duration)}`;
+  if (canaries.length === 0) return duration > 0 ? [`${title} ${time}`] : [];
+  return canaries.map((one) => `${title}: ${nameOf(one.object)} has ${shareText(one)} ${time}`);
+}
+
+export function heartbeatTrafficLines({ event, remaining, stage }: Moment): Line[] {
+  if (isOver(event)) return [];
+  return [
+    `${titleOf(event, stage)}: ${timeText(event, remaining)}`,
+    ...event.checks.map((one) => briefLine(event, one)),
   ];
 }
 
@@ -96,6 +144,8 @@ export function plannedTrafficLines({ object, routes, steps, forecasts }: Planne
   return [
     [styled("bold", `Traffic of ${nameOf(object)}`), isCanary ? ` moves ${way}` : ""],
     ...steps.map((step) => `  ${stepText(step)}`),
-    ...forecasts.map(({ check, text }) => `  Check ${check}: ${text}`),
+    ...forecasts.flatMap(({ check, text }) =>
+      hanging(`  Check "${check}": `, text.replaceAll(/(?<=\.) (?=[A-Z])/g, "\n")),
+    ),
   ];
 }

@@ -44,7 +44,7 @@ function blindProblems({ to, routes }: Canary): Problem[] {
     .map(({ name }) => ({
       code: "invalid-check",
       ...locationOf(to),
-      message: `the check ${name} cannot tell the canary's requests from the stable version's`,
+      message: `the check "${name}" cannot tell the canary's requests from the stable version's`,
       hint: `Use ${variables.join(" or ")} in both of its queries.`,
     }));
 }

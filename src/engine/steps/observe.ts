@@ -55,10 +55,10 @@ async function monitorFor(run: Run, checks: readonly PlannedCheck[]): Promise<Mo
 
 function problemOf(change: Change, { name, state, detail }: CheckReading): Problem {
   const place = locationOf(change);
-  if (state === "failed") return { code: "check-failed", ...place, message: `the check ${name} failed: ${detail}` };
+  if (state === "failed") return { code: "check-failed", ...place, message: `the check "${name}" failed: ${detail}` };
   const hint =
     "See that it gets requests and that they are measured, or give it longer. --skip-checks goes on without checks.";
-  return { code: "no-evidence", ...place, message: `the check ${name} has no evidence: ${detail}`, hint };
+  return { code: "no-evidence", ...place, message: `the check "${name}" has no evidence: ${detail}`, hint };
 }
 
 /** How long a step goes on past its time. It does not end on a check that is about to fail. */
@@ -81,10 +81,10 @@ export async function runObserve(run: Run, step: StepOf<"observe">): Promise<Ver
       share,
     })),
   );
-  const report = (readings: CheckReading[]): void =>
+  const report = (readings: CheckReading[], at = clock.now()): void =>
     emit({
       type: "observing",
-      remaining: Math.max(0, Math.round(end - clock.now())),
+      remaining: Math.max(0, Math.ceil(end - at)),
       duration: step.for,
       canaries: shares,
       checks: readings,
@@ -108,7 +108,7 @@ export async function runObserve(run: Run, step: StepOf<"observe">): Promise<Ver
     if (verdict.outcome !== "succeeded") return verdict;
     const lookedAt = clock.now();
     readings = await monitor.look();
-    report(readings);
+    report(readings, lookedAt);
     for (const reading of readings)
       if (evidence !== "optional" || reading.state === "failed") run.readings.set(reading.name, reading);
     const failures = problemsAmong(readings, "failed");
