@@ -59,7 +59,7 @@ const plan: Plan = {
 };
 
 const machine = `${cpus().length} cores of ${cpus()[0]?.model}, ${Math.round(totalmem() / 2 ** 30)} GB`;
-process.stdout.write(`${machine}, Node ${process.versions.node}, Kubernetes ${kubernetes} with simulated pods.\n\n`);
+process.stdout.write(`${machine}, Node ${process.versions.node}, Kubernetes ${kubernetes}.\n\n`);
 for (const measure of (options.only as string[]).flatMap((section) => SECTIONS[section]?.(plan) ?? [])) {
   try {
     process.stdout.write(await measure());

@@ -6,6 +6,7 @@ import { until } from "../rig/shell.ts";
 import { deploy as deployRelease } from "../src/commands/deploy.ts";
 import { OWN_SELECTOR, type Shape, shapeOf, SMALL, yamlOf } from "./app.ts";
 import { type Arena, type Deploy, DEPLOYS, inArena, type Sample, type Setting, type Timing } from "./arena.ts";
+import { badRelease } from "./bad-release.ts";
 import { awaitIdle, median, timed } from "./measure.ts";
 import { count, figure, growthTable, raceTable, summarise, table } from "./tables.ts";
 import { tiderun, type Tool } from "./tools.ts";
@@ -168,4 +169,5 @@ export const SECTIONS: Record<string, (plan: Plan) => (() => Promise<string>)[]>
   objects: (plan) => [() => moreObjects(plan)],
   pods: (plan) => [() => morePods(plan)],
   releases: (plan) => [() => manyReleases(plan)],
+  "bad-release": (plan) => [() => badRelease(plan)],
 };
