@@ -1,5 +1,5 @@
 # The least that an account needs to plan, deploy, roll back and delete a release of Deployments, Services,
-# ConfigMaps, Secrets and Jobs. Apply it to the release's namespace. It needs nothing across the cluster.
+# ConfigMaps, Secrets, Jobs and routes. Apply it to the release's namespace. It needs nothing across the cluster.
 apiVersion: v1
 kind: ServiceAccount
 metadata:
@@ -44,6 +44,14 @@ rules:
   - apiGroups: [batch]
     resources: [jobs]
     verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [gateway.networking.k8s.io]
+    resources: [httproutes, grpcroutes]
+    verbs: [get, list, watch, create, patch, delete]
+
+  # Blue-green and canaries, to see that traffic has moved.
+  - apiGroups: [discovery.k8s.io]
+    resources: [endpointslices]
+    verbs: [list]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

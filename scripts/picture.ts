@@ -1,4 +1,4 @@
-// Runs the demo, and draws what its failed deploy printed as docs/demo.svg.
+// Runs the demo, and draws what its bad canary printed as docs/demo.svg.
 import { spawnSync } from "node:child_process";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
@@ -28,8 +28,9 @@ function failedDeploy(): string[] {
     encoding: "utf8",
     env: { ...process.env, NO_COLOR: undefined, FORCE_COLOR: "1", GITHUB_ACTIONS: undefined },
   });
-  const [part] = /^\$ tiderun deploy shop -f examples\/shop-broken.*?^\(exit 1\)$/ms.exec(stdout) ?? [];
-  if (status !== 0 || !part) throw new Error(`The demo showed no crash. It needs real containers.\n${stdout}`);
+  const [part] = /^\$ tiderun deploy\n(?:(?!^\$ ).)*^Of \d+ requests[^\n]*/ms.exec(stdout) ?? [];
+  if (status !== 0 || !part)
+    throw new Error(`The demo showed no canary. It needs the rig, with real containers.\n${stdout}`);
   if (part.includes(ROOT)) throw new Error(`The output names this folder.\n${part}`);
   return part.replace(/^.*/, "\u001b[1m$&\u001b[22m").split("\n");
 }
@@ -69,7 +70,7 @@ const width = Math.ceil(2 * MARGIN + Math.max(...rows.map(({ length }) => length
 const height = 2 * MARGIN + rows.length * CELL.height;
 const svg = [
   `<svg xmlns="http://www.w3.org/2000/svg" width="${width}" height="${height}" viewBox="0 0 ${width} ${height}">`,
-  "<title>A deploy crashes at start-up. tiderun shows its log, and rolls back.</title>",
+  "<title>A canary is Ready, and answers 500. tiderun sees its errors, sends the traffic back, and rolls back.</title>",
   `<rect width="${width}" height="${height}" rx="8" fill="#0d1117"/>`,
   `<g font-family="Menlo, 'DejaVu Sans Mono', 'Liberation Mono', monospace" font-size="13" fill="#d1d9e0">`,
   ...rows.flatMap((cells, row) => (cells.length > 0 ? [drawRow(cells, row)] : [])),

@@ -1,6 +1,7 @@
 export { type Assessment, assessHealth } from "./health/assess.ts";
 export { createCredentialCache, type CredentialCache } from "./kube/credential-cache.ts";
 export type { Progress, TiderunEvent } from "./model/events.ts";
+export type { CheckReading, Tally } from "./model/check-reading.ts";
 export type { ProblemCode } from "./model/codes.ts";
 export type * from "./model/judging.ts";
 export type { Freeze } from "./model/freeze.ts";
