@@ -27,6 +27,7 @@ import { announced } from "./release/announce.ts";
 import {
   aheadOfDeploys,
   type Intervention,
+  isAsBefore,
   noteStop,
   refuseIfFutile,
   restoredMeanwhile,
@@ -116,9 +117,7 @@ function stoppedOutsideRevision(
   before: readonly StoredRevision[],
   record: ReleaseRecord,
 ): PartialResult {
-  const [was, latest] = [before.at(-1), record.head.revisions.at(-1)];
-  if (was?.revision !== latest?.revision || was?.outcome !== latest?.outcome)
-    return { outcome: "refused", problems: [nothingToAbort(record)] };
+  if (!isAsBefore(before, record)) return { outcome: "refused", problems: [nothingToAbort(record)] };
   session.emit({ type: "note", message: "the deploy had made no revision, so there is nothing to undo" });
   return { outcome: "succeeded" };
 }

@@ -4,6 +4,7 @@ import { type PipelineResult, resultOf } from "../engine/result.ts";
 import { asRollback } from "../engine/undo.ts";
 import { outcomeOfError } from "../kube/outcome.ts";
 import { warnOf } from "../kube/runtime.ts";
+import { whoText } from "../model/author.ts";
 import type { Freeze } from "../model/freeze.ts";
 import type { KubeObject } from "../model/object.ts";
 import { Refusal } from "../model/problem.ts";
@@ -18,6 +19,7 @@ import { writeFreeze } from "../release/freeze.ts";
 import { recording, type ReleaseRecord } from "../release/record.ts";
 import {
   currentJudging,
+  currentOf,
   hasPassed,
   judgingChanges,
   lastPassed,
@@ -35,6 +37,7 @@ import { hooksOf } from "./release/hooks.ts";
 import {
   aheadOfDeploys,
   type Intervention,
+  isAsBefore,
   noteStop,
   refuseIfFutile,
   restoredMeanwhile,
@@ -58,6 +61,23 @@ function alreadyRolledBack(revisions: readonly StoredRevision[], { revision }: S
     code: "already-rolled-back",
     message: `revision ${revision} was already rolled back, to revision ${to}`,
     hint: further ? `To go further back, give --to-revision ${further.revision}. ${restore}` : restore,
+  });
+}
+
+/** How long a person's rollback is taken to be for the same incident as another person's. */
+const SAME_INCIDENT = 30 * 60_000;
+
+/** Refuses to go on from a rollback that someone else has just made. Both most likely meant the same one. */
+async function refuseSecondRollback(session: ReleaseSession, { revisions }: Head): Promise<void> {
+  const latest = revisions.at(-1);
+  if (latest?.restores === undefined || !hasPassed(latest)) return;
+  const age = session.clock.now() - Date.parse(latest.time);
+  if (age > SAME_INCIDENT || whoText(latest) === whoText(await authorOf(session, undefined))) return;
+  const further = rollbackTarget(revisions);
+  throw new Refusal({
+    code: "already-rolled-back",
+    message: `${whoText(latest)} rolled back to revision ${latest.restores} at ${latest.time.replace(/\.\d+Z$/, "Z")}`,
+    hint: further && `To go further back, give --to-revision ${further.revision}.`,
   });
 }
 
@@ -85,6 +105,7 @@ async function runRollback(
   options: RollbackOptions,
   mode: Mode,
 ): Promise<RolledBack> {
+  if (!options.toRevision) await refuseSecondRollback(session, record.head);
   const author = mode === "run" ? await authorOf(session, options.message) : { user: "" };
   const { target, isUndo } = chooseTarget(record.head, options.toRevision);
   const pending = isUndo ? await readUndo(session, record) : undefined;
@@ -140,12 +161,27 @@ function withFreezeHint(release: string): (error: unknown) => never {
   };
 }
 
+/** The revision that stays, when a deploy has made none and no earlier one is left to undo. To stop it is to undo it. */
+function untouchedRevision(
+  record: ReleaseRecord,
+  { toRevision }: RollbackOptions,
+  before: readonly StoredRevision[] | undefined,
+): number | undefined {
+  if (toRevision || !before || !isAsBefore(before, record)) return undefined;
+  const current = currentOf(record.head.revisions);
+  return current && hasPassed(current) ? current.revision : undefined;
+}
+
 /** Checks a rollback as the record now stands, with no lock. */
-async function rehearse(session: ReleaseSession, options: RollbackOptions): Promise<{ store: Store; target: number }> {
+async function rehearse(
+  session: ReleaseSession,
+  options: RollbackOptions,
+  before?: readonly StoredRevision[],
+): Promise<Store> {
   const record = await presentRecord(session, "release");
-  const rehearsed = await runRollback(session, record, options, "check");
-  refuseIfFutile(rehearsed);
-  return { store: record.store, target: rehearsed.target.revision };
+  if (untouchedRevision(record, options, before) === undefined)
+    refuseIfFutile(await runRollback(session, record, options, "check"));
+  return record.store;
 }
 
 async function rollBackWithHooks(
@@ -185,7 +221,8 @@ function rollBackLocked(session: ReleaseSession, options: RollbackOptions, freez
     command: "rollback",
     message,
     timeout,
-    rehearse: (own) => rehearse(own, options),
+    // One that freezes has just been rehearsed.
+    rehearse: async (own, before) => freeze ?? rehearse(own, options, before),
   } satisfies Intervention;
   return aheadOfDeploys(session, intervention, async (locked, before) => {
     const [record] = await Promise.all([presentRecord(locked, "release"), authorOf(locked, message)]);
@@ -194,6 +231,12 @@ function rollBackLocked(session: ReleaseSession, options: RollbackOptions, freez
     const restored = toRevision ? undefined : restoredMeanwhile(locked, before, record);
     // A rollback that nobody waited for is still to be verified.
     if (restored !== undefined && !record.head.revisions.at(-1)?.unjudged) return { outcome: "succeeded", restored };
+    const stays = locked.takeover && untouchedRevision(record, options, before);
+    if (stays !== undefined) {
+      const stopped = `the deploy was stopped before it made a revision, so revision ${stays} stays`;
+      warnOf(locked, [{ code: "already-restored", message: stopped, hint: "Roll back again to go further back." }]);
+      return { outcome: "succeeded", restored: stays };
+    }
     noteStop(locked, record);
     return rollBackWithHooks(locked, record, { ...options, toRevision: toRevision ?? restored });
   });
@@ -208,8 +251,8 @@ export function rollback(options: RollbackOptions): Promise<Result> {
     const session = inRelease(plain, options.release);
     if (!options.freeze) return rollBackLocked(session, options);
     // The freeze comes first, so that it holds however the rollback ends.
-    const { store, target } = await rehearse(silenced(session), options).catch(withFreezeHint(options.release));
-    const freeze = await setFreeze(session, store, options.message || `it was rolled back to revision ${target}`);
+    const store = await rehearse(silenced(session), options).catch(withFreezeHint(options.release));
+    const freeze = await setFreeze(session, store, options.message || "it was rolled back");
     const ending = await rollBackLocked(session, options, freeze).catch((error: unknown) =>
       outcomeOfError(error, session.signal, error instanceof Refusal),
     );

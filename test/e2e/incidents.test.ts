@@ -237,16 +237,57 @@ test("abort stops a running deploy, and leaves only the data whose rollout has f
   expect(await outcomesOf(sandbox)).toEqual(["succeeded", "aborted"]);
 });
 
-test("abort stops a deploy that has not written yet, and undoes nothing", async ({ sandbox, onTestFinished }) => {
+test.for(["abort", "rollback"])(
+  "%s stops a deploy that has not written yet, and undoes nothing",
+  async (command, { sandbox, onTestFinished }) => {
+    const { proxy, via } = await trialIn(sandbox, { onTestFinished });
+    for (const version of ["v1", "v2"]) await passes(sandbox.deploy(idle(version)));
+    const check = proxy.hold(({ query }) => query.has("dryRun"));
+    const running = sandbox.startDeploy(idle("v3"), ...via);
+    await check.arrived;
+    await passes(ask(sandbox, [command, "app"]));
+    expect(codesOf((await exits(1, ended(running))).problems)).toEqual(["stopped"]);
+    expect(await outcomesOf(sandbox)).toEqual(["succeeded", "succeeded"]);
+    expect(await liveVersions(sandbox)).toEqual(["v2", "v2"]);
+  },
+);
+
+test("a rollback undoes a deploy that has passed and still has the lock", async ({ sandbox, onTestFinished }) => {
   const { proxy, via } = await trialIn(sandbox, { onTestFinished });
   await passes(sandbox.deploy(idle("v1")));
-  const check = proxy.hold(({ query }) => query.has("dryRun"));
+  const unlocking = proxy.hold(({ method, path }) => method === "DELETE" && path.includes("/leases/"));
   const running = sandbox.startDeploy(idle("v2"), ...via);
-  await check.arrived;
-  await passes(ask(sandbox, ["abort", "app"]));
-  expect(codesOf((await exits(1, ended(running))).problems)).toEqual(["stopped"]);
-  expect(await outcomesOf(sandbox)).toEqual(["succeeded"]);
+  await unlocking.arrived;
+  const rollback = startJson(sandbox, "rollback", "app");
+  await rollback.printed("took the lock");
+  unlocking.release();
+  expect(await passes(ended(rollback))).toMatchObject({ revision: 3, restored: 1 });
+  await ended(running);
   expect(await liveVersions(sandbox)).toEqual(["v1", "v1"]);
+});
+
+test("a second person's rollback goes no further back, during the first's post hook or after", async ({
+  sandbox,
+  gate,
+}) => {
+  const hook = job({ gated: true, annotations: { "helm.sh/hook": "post-rollback" } });
+  for (const version of ["v1", "v2", "v3"]) await passes(sandbox.deploy([...idle(version), hook]));
+  const first = sandbox.start(["rollback", "app", "-o", "ndjson"], { env: CI });
+  const held = await gate.held();
+  const second = startJson(sandbox, "rollback", "app");
+  await second.event("lock-waiting");
+  await gate.open(...held);
+  await passes(ended(first));
+  expect(await passes(ended(second))).toMatchObject({ restored: 2, warnings: [{ code: "already-restored" }] });
+
+  expect((await exits(2, ask(sandbox, ["rollback", "app"]))).problems).toMatchObject([
+    {
+      code: "already-rolled-back",
+      message: expect.stringContaining("(ana)"),
+      hint: expect.stringContaining("--to-revision 1"),
+    },
+  ]);
+  expect(await liveVersions(sandbox)).toEqual(["v2", "v2"]);
 });
 
 test("a freeze is set under a running deploy, outlasts it, and refuses all that goes forward", async ({

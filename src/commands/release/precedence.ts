@@ -9,9 +9,10 @@ import type { StoredRevision } from "../../model/record.ts";
 import { isChanging } from "../../plan/changes.ts";
 import { type ReleaseSession, storeOf, withLock } from "../../release/access.ts";
 import { authorOf } from "../../release/author.ts";
-import { holderNoteOf, isDeploying } from "../../release/lease.ts";
+import { holderNoteOf, holderOf, isDeploying } from "../../release/lease.ts";
 import { noteOnRevision, type ReleaseRecord } from "../../release/record.ts";
 import { isUnfinished, restoredSince } from "../../release/revisions.ts";
+import { textAt } from "../../util/data.ts";
 import type { PartialResult } from "../session.ts";
 
 export type Intervention = {
@@ -19,10 +20,10 @@ export type Intervention = {
   message?: string;
   timeout: number | undefined;
   /** Checks the command, and writes nothing. It is run before a deploy is stopped. */
-  rehearse: (session: ReleaseSession) => Promise<unknown>;
+  rehearse: (session: ReleaseSession, before: readonly StoredRevision[]) => Promise<unknown>;
 };
 
-/** `before` is the release's history as it was when the command found the lock held, if it did. */
+/** `before` is the release's history without the revision of the lock's holder, if the command found the lock held. */
 export type Intervening = (locked: ReleaseSession, before?: readonly StoredRevision[]) => Promise<PartialResult>;
 
 /** A session for a rehearsal. The real run repeats its notes and warnings. */
@@ -42,6 +43,17 @@ function asFailure(error: unknown): PartialResult {
   return { outcome: "failed", problems: [...error.problems] };
 }
 
+/**
+ * The history without the holder's own revision, which may have ended already, as before a post hook. One clock gave
+ * the time of that revision and of the Lease. A promotion goes on with the latest.
+ */
+function withoutOwnRevision(lease: KubeObject, revisions: readonly StoredRevision[]): readonly StoredRevision[] {
+  const isOwn =
+    holderOf(lease)?.startsWith("tiderun promote ") ||
+    Date.parse(revisions.at(-1)?.time ?? "") >= Date.parse(textAt(lease, "spec", "acquireTime") ?? "");
+  return isOwn ? revisions.slice(0, -1) : revisions;
+}
+
 export function aheadOfDeploys(
   session: ReleaseSession,
   { command, message, timeout, rehearse }: Intervention,
@@ -51,11 +63,11 @@ export function aheadOfDeploys(
 
   async function consider(lease: KubeObject): Promise<string | undefined> {
     const [{ head }, author] = await Promise.all([storeOf(session, "release"), authorOf(session, message)]);
-    before ??= head.revisions;
+    before ??= withoutOwnRevision(lease, head.revisions);
     // A holder of version 0.1.0 says only in the record that it is rolling back.
     const isRollingBack = !holderNoteOf(lease) && head.revisions.at(-1)?.rollback?.outcome === "unknown";
     if (!isDeploying(lease) || isRollingBack) return undefined;
-    await rehearse(silenced(session));
+    await rehearse(silenced(session), before);
     return `tiderun ${command}, run by ${authorText(author)}${message ? `: ${message}` : ""}`;
   }
 
@@ -76,6 +88,12 @@ export function restoredMeanwhile(
   const hint = "To go further back, run tiderun rollback with --to-revision.";
   warnOf(session, [{ code: "already-restored", message, hint }]);
   return restored;
+}
+
+/** Whether no revision has been made, and none has ended, since `before`. */
+export function isAsBefore(before: readonly StoredRevision[], { head }: ReleaseRecord): boolean {
+  const [was, latest] = [before.at(-1), head.revisions.at(-1)];
+  return was?.revision === latest?.revision && was?.outcome === latest?.outcome;
 }
 
 /** Notes who stopped the latest revision's deploy, if this command did. It is stored with the record's next write. */
