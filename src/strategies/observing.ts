@@ -1,6 +1,7 @@
 // The step in which new versions are judged with all of their traffic: the drain and the watch period.
 
 import type { StagedWork } from "../plan/steps.ts";
+import type { Strategy } from "../plan/strategy.ts";
 import { type ApplyPolicy, type Change, keysOf } from "../plan/types.ts";
 import { drainOf } from "./blue-green/steps.ts";
 import type { TrafficSwitch } from "./blue-green/switches.ts";
@@ -49,3 +50,8 @@ export function observeWork(
     },
   ];
 }
+
+/** The watch period alone, for the commands that keep no versions side by side. */
+export const watchPeriod: Strategy = {
+  work: ({ changes }, policy) => ({ afterTasks: observeWork([], [], changes, policy) }),
+};

@@ -2,6 +2,7 @@
 // A seeded sample of the writes is tried, or all of them with TIDERUN_CRASH_POINTS=all.
 import { createHash } from "node:crypto";
 import { type TestContext, test } from "vitest";
+import { AUTOSCALER, canary, selectedBy, sizesIn } from "../support/canary.ts";
 import type { Seen } from "../support/fault-proxy.ts";
 import {
   app,
@@ -58,7 +59,12 @@ const listsRevision = (write: string) => write === "PUT /secrets/tiderun.app";
 const storesManifests = (write: string) => /^PATCH \/secrets\/tiderun\.app\..*v\d+\.\d+$/.test(write);
 
 /** Lets the command's writes through one at a time, and kills it at `isDue`. Resolves to those that were stored. */
-async function runUntil(trial: Trial, scenario: Scenario, { order }: Variant, isDue: CrashPoint): Promise<string[]> {
+async function runUntil(
+  trial: Trial,
+  scenario: Scenario,
+  { order }: { order: string },
+  isDue: CrashPoint,
+): Promise<string[]> {
   const { proxy } = trial;
   const stored: string[] = [];
   const waiting: { request: Seen; pass: () => void }[] = [];
@@ -141,6 +147,29 @@ async function crashAndRecover(
   return stored;
 }
 
+/** Tries a kill after each of the writes, in each variant, or a seeded sample of those. */
+async function tryCrashes<V extends { order: string; next: string }>(
+  context: TestContext,
+  name: string,
+  writes: string[],
+  variants: readonly V[],
+  crash: (variant: V, point: CrashPoint) => Promise<void>,
+): Promise<void> {
+  const rank = (label: string) => createHash("sha256").update(`${SEED} ${name} ${label}`).digest("hex");
+  const crashes = variants.flatMap((variant) =>
+    writes.map((_, index) => {
+      const label = `killed after write ${index + 1} of ${writes.length}, ${variant.order}, then ${variant.next}`;
+      return { variant, point: (stored: string[]) => stored.length > index, label };
+    }),
+  );
+  const sample = crashes.toSorted((a, b) => rank(a.label).localeCompare(rank(b.label))).slice(0, SAMPLE);
+  const failures: string[] = [];
+  for (const { variant, point, label } of ALL ? crashes : sample)
+    await crash(variant, point).catch((error: Error) => failures.push(`${label}: ${error.message}`));
+  expect(failures, `the writes as sent:\n${writes.join("\n")}\n`).toEqual([]);
+  await context.annotate(`${(ALL ? crashes : sample).length} of ${crashes.length} crashes tried`);
+}
+
 test.concurrent.for(Object.keys(SCENARIOS))(
   "a %s that is killed is put right by the next deploy",
   { timeout: ALL ? 3_600_000 : 600_000 },
@@ -149,22 +178,9 @@ test.concurrent.for(Object.keys(SCENARIOS))(
     const writes = await runUntil(await prepared(context, scenario), scenario, VARIANTS[0], NEVER);
     expect(writes.length).toBeGreaterThan(7);
 
-    const rank = (label: string) => createHash("sha256").update(`${SEED} ${name} ${label}`).digest("hex");
-    const crashes = VARIANTS.flatMap((variant) =>
-      writes.map((_, index) => {
-        const label = `killed after write ${index + 1} of ${writes.length}, ${variant.order}, then ${variant.next}`;
-        return { variant, point: (stored: string[]) => stored.length > index, label };
-      }),
-    );
-    const sample = crashes.toSorted((a, b) => rank(a.label).localeCompare(rank(b.label))).slice(0, SAMPLE);
-    const failures: string[] = [];
-    for (const { variant, point, label } of ALL ? crashes : sample) {
-      await crashAndRecover(await prepared(context, scenario), scenario, variant, point).catch((error: Error) =>
-        failures.push(`${label}: ${error.message}`),
-      );
-    }
-    expect(failures, `the writes as sent:\n${writes.join("\n")}\n`).toEqual([]);
-    await context.annotate(`${(ALL ? crashes : sample).length} of ${crashes.length} crashes tried`);
+    await tryCrashes(context, name, writes, VARIANTS, async (variant, point) => {
+      await crashAndRecover(await prepared(context, scenario), scenario, variant, point);
+    });
   },
 );
 
@@ -190,3 +206,37 @@ test.concurrent("a deploy that is killed as it drops the oldest revision leaves 
   });
   expect(stored.filter((write) => write.startsWith("DELETE"))).toEqual([]);
 });
+
+const canaryApp = (version: string) => [canary("33%:1s", { version, replicas: 2 }), service(), AUTOSCALER];
+
+test.concurrent.for([
+  { order: "as sent", next: "the same version", ends: "v2" },
+  { order: "reversed", next: "another version", ends: "v3" },
+  { order: "as sent", next: "a rollback", ends: "v1" },
+])(
+  "a canary that is killed still answers, and is put right by $next",
+  { timeout: ALL ? 3_600_000 : 600_000 },
+  async (variant, context) => {
+    const scenario = { past: [canaryApp("v1")], args: DEPLOY, input: canaryApp("v2"), code: 0, aim: "v2" };
+    const writes = await runUntil(await prepared(context, scenario), scenario, variant, NEVER);
+
+    await tryCrashes(context, "canary", writes, [variant], async ({ ends }, point) => {
+      const trial = await prepared(context, scenario);
+      await runUntil(trial, scenario, variant, point);
+      const [selected, sizes] = [await selectedBy(trial), await sizesIn(trial)];
+      expect(selected.map((version) => sizes[version])).toContain(2);
+
+      await hastenLapse(trial);
+      const { code, stderr } = await (ends === "v1"
+        ? trial.tiderun(["rollback", "app"])
+        : trial.deploy(canaryApp(ends)));
+      // With no revision stored yet, there is nothing to roll back.
+      if (!stderr.includes("revision-not-found")) expect(code, stderr).toBe(0);
+      expect([await sizesIn(trial), await selectedBy(trial)]).toEqual([{ [ends]: 2 }, [ends]]);
+      const [{ metadata }] = await trial.list("Deployment");
+      const { spec } = await trial.get("HorizontalPodAutoscaler/web");
+      expect([spec.minReplicas, spec.scaleTargetRef.name]).toEqual([1, metadata.name]);
+      expect(await namesOf(trial, "Service")).toEqual(["web", metadata.name, "web-preview"]);
+    });
+  },
+);

@@ -67,6 +67,11 @@ describe.for(Object.entries(FRONT_ENDS))("%s", ([name, send]) => {
     expect(await get("Job/migrate")).toBeUndefined();
   });
 
+  test("gives a workload its watch period", async ({ sandbox }) => {
+    const { stderr } = await exits(0, sandbox, [deployment({ annotations: { "tiderun.dev/observe": "1s" } })]);
+    expect(stderr).toContain("Watching for 1s");
+  });
+
   test("rolls back so that rollout undo skips the revision that failed", async ({ sandbox, get }) => {
     for (const version of ["v1", "v2"]) await exits(0, sandbox, [deployment({ version })]);
     await exits(1, sandbox, [deployment({ version: "v3", image: MISSING_IMAGE })]);

@@ -4,6 +4,7 @@ import { PREDEPLOY } from "../../compat/krane/order.ts";
 import type { TiderunEvent } from "../../model/events.ts";
 import { nameOf } from "../../model/object.ts";
 import type { Problem } from "../../model/problem.ts";
+import { formatDuration } from "../../util/duration.ts";
 import { listed, styled, withoutColors } from "../print/text.ts";
 import { placeText } from "../print/words.ts";
 import type { CommandName } from "./commands.ts";
@@ -80,6 +81,8 @@ export function startKraneProgress(log: KraneLog, command: CommandName): KranePr
         const origin = `${command === "run" ? "" : `[${nameOf(event.object)}]`}[${event.container}] `;
         return log("info", [styled("dim", isTask ? "" : origin), withoutColors(event.line)]);
       }
+      case "observing":
+        return log("info", `Watching for ${formatDuration(event.duration)}`);
       case "note":
         return log("info", event.message);
       case "warning":

@@ -20,6 +20,7 @@ import type { ApplyPolicy } from "../../plan/types.ts";
 import type { ReleaseSession } from "../../release/access.ts";
 import { digestOfAll } from "../../release/revisions.ts";
 import { areVersions, withVersionedSelectors } from "../../strategies/addon-versions.ts";
+import { watchPeriod } from "../../strategies/observing.ts";
 import type { VerdictOptions } from "../options.ts";
 import { deployProfile, transformsWithout } from "../profile.ts";
 import type { PartialResult } from "../session.ts";
@@ -87,7 +88,7 @@ export function addonsProfile(
       stopPredecessors,
       spareOccupied,
     ],
-    strategies: [],
+    strategies: [watchPeriod],
     checks: [
       handMadeCheck,
       otherAppliersCheck,

@@ -17,6 +17,7 @@ import { nameOf } from "../../model/object.ts";
 import { STANDARD_ORDER } from "../../plan/order.ts";
 import type { TakeoverOptions } from "../../plan/takeover.ts";
 import type { Change, Desired } from "../../plan/types.ts";
+import { watchPeriod } from "../../strategies/observing.ts";
 import { type Definitions, type Labels, liveProblems } from "./checks.ts";
 import { kraneLedger } from "./ledger.ts";
 import { withConfigStamps, withLastApplied } from "./marks.ts";
@@ -119,7 +120,7 @@ export function kraneProfile(session: Session, facts: KraneFacts, options: Krane
     transforms: [...transformsWithout("blue-green", "config-marks", "predeployed"), kraneMarks(facts, options)],
     keep: (live) => keptByKrane(live, facts, profile.policy),
     revisers: [kraneMethods(facts, options), writingLike(kubectlCommandFor), spareOccupied],
-    strategies: [],
+    strategies: [watchPeriod],
     checks: [handMadeCheck, onlyWarning(overlapCheck()), routingCheck("warn"), dependenciesCheck],
     order: [...(definitions ? [priorityKindsFirst(definitions)] : []), ...STANDARD_ORDER],
     recovery: { onFailure, onInterrupt: "keep" },
