@@ -1,4 +1,5 @@
 import { healthIn } from "../health/findings/verdict.ts";
+import { warnOf } from "../kube/runtime.ts";
 import { isWorkload } from "../model/kinds.ts";
 import type { KubeObject } from "../model/object.ts";
 import { Refusal } from "../model/problem.ts";
@@ -78,6 +79,10 @@ export function list(options: ListOptions = {}): Promise<ListResult> {
       throw new Refusal({ code: "forbidden", message, hint: namespace ? undefined : "Name one namespace with -n." });
     }
     if (namespace && live.objects.length === 0) await checkNamespace(session);
+    warnOf(
+      session,
+      live.records.flatMap(({ id, damage }) => (damage ? [{ ...damage, namespace: id.namespace }] : [])),
+    );
     return { outcome: "succeeded", namespace, list: listOf(live, namespace), unlisted: live.unlisted };
   });
 }

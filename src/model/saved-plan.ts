@@ -36,7 +36,7 @@ export type SavedPlan = {
   /** The steps that write, delete, move traffic or stop. Those with one number run side by side. */
   steps: string[];
   objects: SavedObject[];
-  /** Where the key of the digests comes from: `record`, the `Kind/name` whose UID it is, or `server`. */
+  /** Where the key of the digests comes from: `record`, or the `Kind/name` whose UID it is. */
   keyedBy: string;
   digests: { cluster: string; steps: string; judging: string };
   /** Of all the rest apart from `environment`. It tells a damaged plan from a stale one. */

@@ -95,6 +95,33 @@ test.concurrent("a plan holds for generated values and names, blue-green, and an
   expect((await deploy(app("SECOND"), ...PLAN, "--no-promote")).result).toMatchObject({ held: true, problems: [] });
 });
 
+test.concurrent("a plan holds when the release's autoscaler resizes the stable version", async ({ sandbox }) => {
+  const { deploy, kubectl, list } = sandbox;
+  const annotations = { "tiderun.dev/strategy": "canary", "tiderun.dev/canary-steps": "hold, 50%:1s" };
+  const autoscaler = {
+    apiVersion: "autoscaling/v1",
+    kind: "HorizontalPodAutoscaler",
+    metadata: { name: "web" },
+    spec: { maxReplicas: 4, scaleTargetRef: { apiVersion: "apps/v1", kind: "Deployment", name: "web" } },
+  };
+  const app = (version: string) => [
+    deployment({ version, annotations, spec: { replicas: undefined } }),
+    service(),
+    autoscaler,
+  ];
+  expect((await deploy(app("v1"))).code).toBe(0);
+  await save(sandbox, app("v2"));
+  await kubectl("scale", `deployment/${(await list("Deployment"))[0].metadata.name}`, "--replicas", "2");
+  expect((await deploy(app("v2"), ...PLAN)).result).toMatchObject({ held: true, problems: [] });
+});
+
+test.concurrent("a first plan is refused where its only key would be public", async ({ sandbox }) => {
+  const rules = [{ apiGroups: [""], resources: ["secrets"], verbs: ["*"] }];
+  const account = ["--kubeconfig", await sandbox.kubeconfigFor({ rules })];
+  const args = ["plan", "app", "-f", sandbox.file("app.yaml", [secret()]), "--save", "plan.json", ...account];
+  expect(await sandbox.tiderun(args)).toMatchObject({ code: 2, stderr: expect.stringContaining("kube-root-ca.crt") });
+});
+
 test.concurrent("the library gives and takes a plan as data, for one cluster", async ({ sandbox }) => {
   const namespace = `${sandbox.namespace}-new`;
   sandbox.removeLater(`Namespace/${namespace}`);

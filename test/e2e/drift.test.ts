@@ -145,6 +145,19 @@ test.concurrent("list makes as many requests for twelve releases as for one", as
   expect(everywhere.list.filter((row) => row.namespace === namespace)).toHaveLength(12);
 });
 
+test.concurrent("list says what a damaged record keeps it from knowing", async ({ sandbox }) => {
+  const { tiderun, options, patch, remove } = sandbox;
+  for (const release of ["cut", "garbled"])
+    await deployRelease({ ...options, release, objects: [configMap({ name: release })] });
+  await tiderun(["freeze", "garbled"]);
+  await patch("Secret/tiderun.garbled", { data: { record: "AAAA" } });
+  await remove("Secret/tiderun.cut.v1.1");
+  await patch("ConfigMap/cut", { data: { greeting: "edited" } });
+  const { stdout, stderr } = await tiderun(["list"]);
+  expect(stdout).toMatch(/^cut .* healthy, drift unknown\ngarbled .* unhealthy, frozen$/m);
+  expect(stderr).toMatch(/Secret\/tiderun.garbled.*record-damaged/);
+});
+
 test.concurrent("status draws Gateway API routes above their Services", async ({ apply, tiderun, api }) => {
   await installGatewayApi(api);
   const route = (kind: string, backend: string) => ({

@@ -15,9 +15,10 @@ function ageOf(time: string, now: number): string {
   return `${Math.floor(seconds / length)}${unit}`;
 }
 
-function stateOf({ health, drifted, held, freeze, lock }: ListedRelease, verbose: boolean): Span {
+function stateOf({ latest, health, drifted, held, freeze, lock }: ListedRelease, verbose: boolean): Span {
   const remarks = [
     drifted && "drifted",
+    drifted === undefined && latest && health !== "unknown" && "drift unknown",
     held && "held",
     freeze && (verbose ? `frozen by ${freeze.actor ?? freeze.user}: ${freeze.message}` : "frozen"),
     lock && !lock.stale && (verbose ? `locked by ${lock.holder}` : "locked"),

@@ -15,7 +15,7 @@ import { keptByPlan, staleProblems } from "../../plan/approval/compare.ts";
 import { digesterFor } from "../../plan/approval/field-digests.ts";
 import { PLAN_FORMAT, planFor } from "../../plan/approval/format.ts";
 import { ANY, randomBetween, type StandIns } from "../../plan/approval/generated.ts";
-import { autoscaledTest, hasAutoscaledCount } from "../../plan/autoscalers.ts";
+import { hasAutoscaledCount, scalesReplicas, scaleTargetOf } from "../../plan/autoscalers.ts";
 import { byKey } from "../../plan/types.ts";
 import type { ReleaseSession } from "../../release/access.ts";
 import type { Store } from "../../release/store.ts";
@@ -55,17 +55,13 @@ async function digestKeyOf(session: ReleaseSession, store: Store, wanted?: strin
     const uid = (await (wanted ? read : ifAllowed(read)))?.metadata.uid;
     if (uid) return { keyedBy, key: uid };
   }
-  // The address is no secret, and an encrypted value may be too short to be masked.
-  if (wanted === undefined && session.redactor.encrypted.size > 0) {
-    const message =
-      "a first plan with encrypted values needs a key, and this account can read nothing to make one from";
-    throw new Refusal({
-      code: "forbidden",
-      message,
-      hint: `Allow it to get the ConfigMap kube-root-ca.crt in ${namespace}.`,
-    });
-  }
-  return { keyedBy: "server", key: cluster.server };
+  // The approved plan's object is not in this cluster, and the comparison says so.
+  if (wanted !== undefined) return { keyedBy: "", key: "" };
+  throw new Refusal({
+    code: "forbidden",
+    message: "a first plan needs a key for its digests, and this account can read nothing to make one from",
+    hint: `Allow it to get the ConfigMap kube-root-ca.crt in ${namespace}.`,
+  });
 }
 
 /** Whether a path can be read a second time, which standard input and a pipe cannot. */
@@ -153,8 +149,10 @@ export async function approvalOf(
 
   return (store) => async (plan, state) => {
     const now = bindPlan(plan, await bindingOf(session, rendered, await store, approved.keyedBy));
-    const isTargeted = autoscaledTest(Object.values(plan.changes), state);
-    refuseIfAny(staleProblems(approved, now, (live) => isTargeted(live) || hasAutoscaledCount(live)));
+    // The autoscalers as they are now count, since the manifests may point one at a new version.
+    const scalers = [...(state.autoscalers ?? []), ...state.live.values()].filter(scalesReplicas);
+    const targets = new Set(scalers.map(scaleTargetOf));
+    refuseIfAny(staleProblems(approved, now, (live) => targets.has(keyOf(live)) || hasAutoscaledCount(live)));
     const kept = keptByPlan(approved, now);
     const removals = Object.values(plan.removals).map((removal) =>
       kept.has(removal.key) ? { ...removal, keep: "the approved plan keeps it" } : removal,

@@ -37,7 +37,7 @@ export function recordsIn(objects: readonly KubeObject[]): FoundRelease[] {
         return { id, head: decodeHead(secret), freeze: freezeOf(secret) };
       } catch (error) {
         if (!(error instanceof Refusal)) throw error;
-        return { id, damage: error.problems[0] };
+        return { id, damage: error.problems[0], freeze: freezeOf(secret) };
       }
     });
 }

@@ -100,6 +100,12 @@ test.each<[string, Case, string]>([
 test("status, an autoscaler, the order of files and what is left alone do not", () => {
   const busy = withValue(live, ["metadata", "annotations", "cloud.google.com/neg-status"], "{}");
   expect(messages(base, withLive({ ...busy, status: { ready: 1 } }))).toEqual([]);
+  const reporting = withValue(
+    live,
+    ["metadata", "annotations", "autoscaling.alpha.kubernetes.io/current-metrics"],
+    "[]",
+  );
+  expect(messages(base, withLive(reporting))).toEqual([]);
   expect(messages(base, scaled, true)).toEqual([]);
   expect(messages(base, { ...base, changes: base.changes.toReversed() })).toEqual([]);
   const alone = (labels: object) => ({ changes: [change(next, stored(web({}, { labels })), "unchanged")] });
@@ -129,6 +135,14 @@ describe("Secrets", () => {
     expect(messages(changed("hunter2"), changed("hunter3"))).toEqual([expect.stringContaining("data.password")]);
     expect(JSON.stringify(bound({ changes: app("hunter2", "b") }).plan)).not.toMatch(/hunter2|aHVudGVy|bbbbbb/);
   });
+
+  test.each(["login-20d2fe5e", "shop-20d2fe5e-login", "login.20d2fe5e"])(
+    "are not given away by the hash in %s",
+    (name) => {
+      const { objects } = bound({ changes: [change(secret("hunter2", name))] }).plan;
+      expect(objects).toMatchObject([{ object: `Secret/${name.replace("20d2fe5e", "*")}` }]);
+    },
+  );
 
   test("leave no trace in a first plan, even for someone who has its key", () => {
     const [one, other] = [app("hunter2", "b"), app("swordfish", "c")].map(

@@ -12,7 +12,7 @@ import type { Step } from "../steps.ts";
 import type { ApplyPolicy, Change, Plan } from "../types.ts";
 import { differingFields, type Digester, withFieldDigests } from "./field-digests.ts";
 import { checksumOf } from "./format.ts";
-import { chosenNames, replacerFor, type StandIns, withoutHashSuffix } from "./generated.ts";
+import { chosenNames, replacerFor, type StandIns, withoutHashes } from "./generated.ts";
 import { liveView, manifestView, type Viewing } from "./views.ts";
 
 export type BoundFlags = ApplyPolicy & { skipChecks?: boolean; createNamespace?: boolean };
@@ -65,8 +65,8 @@ function flagsOf(flags: BoundFlags): string[] {
 /** The stand-ins for names. On a first deploy, a Secret's name is not bound to a hash of its values either. */
 function namesIn(changes: readonly Change[], { mask }: Binding): StandIns {
   const secrets = mask ? changes.filter(({ object, live }) => !live && isKind(object, "Secret")) : [];
-  const names = secrets.map(({ object }) => object.metadata.name).filter((name) => withoutHashSuffix(name) !== name);
-  return new Map([...names.map((name) => [name, withoutHashSuffix(name)] as const), ...chosenNames(changes)]);
+  const names = secrets.map(({ object }) => object.metadata.name).filter((name) => withoutHashes(name) !== name);
+  return new Map([...names.map((name) => [name, withoutHashes(name)] as const), ...chosenNames(changes)]);
 }
 
 type Subject = { key: Key; id: ObjectId; action: Action; change?: Change; live?: KubeObject };
@@ -101,7 +101,7 @@ function bindObject({ key, id, action, change, live }: Subject, binding: Binding
   const isLoose = Boolean(exact) && differingFields(manifest, exact).length > 0;
   const replicas = at(live, "spec", "replicas");
   const saved: SavedObject = {
-    object: `${id.kind}/${withoutHashSuffix(replace.all(id.name))}`,
+    object: `${id.kind}/${withoutHashes(replace.all(id.name))}`,
     ...(id.namespace && id.namespace !== binding.namespace && { namespace: id.namespace }),
     action,
     ...(change && isChanging(change) && rollsPods(change) && { rolls: true }),

@@ -86,9 +86,9 @@ export function chosenNames(changes: readonly Change[]): StandIns {
   );
 }
 
-/** The end of a name that may be a hash of the object's contents, as kustomize adds. It would let a guess be tested. */
-const HASH_SUFFIX = /(?<=-)([\da-f]{6,}|[24-9bcdfghkmt]{10})$/;
+/** A word of a name that may be a hash of the object's contents, as kustomize adds. It would let a guess be tested. */
+const HASH = /(?<=[-.])([\da-f]{6,}|[24-9bcdfghkmt]{10})\b/g;
 
-export function withoutHashSuffix(name: string): string {
-  return name.replace(HASH_SUFFIX, ANY);
+export function withoutHashes(name: string): string {
+  return name.replaceAll(HASH, ANY);
 }

@@ -50,8 +50,9 @@ export function manifestView(manifest: KubeObject, viewing: Viewing): unknown {
   return mapTexts(viewOf(manifest, viewing), (text, path) => (path.at(-1) === CONFIG_MARK ? MASK : text));
 }
 
-/** What controllers report in annotations, such as `cloud.google.com/neg-status`. */
-const isReport = (annotation: string): boolean => annotation === CONTROLLER_STATE || /[/.-]status$/.test(annotation);
+/** What controllers report in annotations, such as `cloud.google.com/neg-status`, or the status of an `autoscaling/v1` object. */
+const REPORT = /[/.-]status$|^autoscaling\.alpha\.kubernetes\.io\/(conditions|current-metrics)$/;
+const isReport = (annotation: string): boolean => annotation === CONTROLLER_STATE || REPORT.test(annotation);
 
 /** A live object without its status and its count of replicas. */
 export function liveView(live: KubeObject, { mask }: Pick<Viewing, "mask">): unknown {
