@@ -6,12 +6,11 @@ import { DELETION_LIMIT } from "../engine/remove.ts";
 import { removalResult } from "../engine/report.ts";
 import { resultOf } from "../engine/result.ts";
 import { pickAll } from "../engine/run.ts";
-import { CRD, isKind } from "../model/kinds.ts";
+import { isKind } from "../model/kinds.ts";
 import { keyOf } from "../model/object.ts";
 import { Refusal } from "../model/problem.ts";
 import type { Entry } from "../model/record.ts";
 import type { PlanResult, Result } from "../model/result.ts";
-import { holdsData, mayOwnData } from "../plan/data-owners.ts";
 import { isKeptAsData } from "../plan/removals.ts";
 import { type Inventory, keysOf, type Plan, type Removal, valuesAt } from "../plan/types.ts";
 import { existingStoreOf, inRelease, type ReleaseSession, storeOf, withLock } from "../release/access.ts";
@@ -23,7 +22,13 @@ import { teardown } from "../strategies/teardown.ts";
 import type { DeleteOptions } from "./options.ts";
 import { deployProfile } from "./profile.ts";
 import { type Hooks, hooksOf } from "./release/hooks.ts";
-import { createdNamespaceOf, withCreatedNamespace, withSetClaims } from "./release/leftovers.ts";
+import {
+  createdNamespaceOf,
+  mayNeedPasswords,
+  withCreatedNamespace,
+  withHookSecrets,
+  withSetClaims,
+} from "./release/leftovers.ts";
 import { ledgerOver } from "./release/recorded.ts";
 import { operate, type PartialResult } from "./session.ts";
 import { waitOptionsOf } from "./validate.ts";
@@ -55,13 +60,8 @@ function deletionLedger(
 ): Ledger {
   return ledgerOver(session, record, async ({ removals, state }) => {
     const hasPasswords = Object.keys(record.head.generated ?? {}).length > 0;
-    const mayNeedPasswords = ({ keep, live }: Removal): boolean =>
-      hasPasswords &&
-      keep !== undefined &&
-      !isKind(live, "Namespace", CRD) &&
-      (holdsData(live, new Map()) || mayOwnData(live));
     const own = removals.filter(({ isForeign }) => !isForeign);
-    const data = own.filter((removal) => isKeptAsData(removal) || mayNeedPasswords(removal));
+    const data = own.filter((removal) => isKeptAsData(removal) || (hasPasswords && mayNeedPasswords(removal)));
     const setClaimsIn = (some: readonly Removal[]): Entry[] =>
       some
         .filter(({ key, live }) => isKind(live, "PersistentVolumeClaim") && !state.inventory.has(key))
@@ -97,7 +97,7 @@ async function deletionOf(session: ReleaseSession, options: DeleteOptions, isPla
   const hooks = await hooksOf(session, record, currentOf(revisions) ?? revisions.at(-1), "delete", options);
   let postponed: Close | undefined;
   const ledger = deletionLedger(session, record, async (close) => (hooks ? void (postponed = close) : close()));
-  const revisers = [withSetClaims(record), withCreatedNamespace(created)];
+  const revisers = [withSetClaims(record), withHookSecrets, withCreatedNamespace(created)];
   return { profile: deleteProfile(ledger, revisers, options), hooks, close: async () => postponed?.() };
 }
 
@@ -114,8 +114,11 @@ async function runDeletion(
   const work = async (): Promise<PartialResult> => resultOf(await runPipeline(session, NOTHING, { ...profile, split }));
   if (!hooks) return work();
   // A hook may do what cannot be undone, so none runs for a deletion that would be refused.
-  const { plan } = await runPipeline(session, NOTHING, profile, "check");
-  const isAlreadyGone = Object.values(plan.removals).every(({ keep, live }) => keep ?? isKind(live, "Namespace"));
+  const { plan, state } = await runPipeline(session, NOTHING, profile, "check");
+  // An earlier try got past the pre hooks if all that may go is gone. A hook that has run may be gone by its policy.
+  const isAlreadyGone =
+    Object.values(plan.removals).every(({ keep, live }) => keep ?? isKind(live, "Namespace")) &&
+    pickAll(state.inventory, plan.forgotten).some(({ ran }) => !ran);
   const result = await hooks.around(work, isAlreadyGone);
   if (result.outcome === "succeeded") await close();
   return result;

@@ -6,7 +6,7 @@ import { addressOf, type Runtime, warnOf } from "../kube/runtime.ts";
 import { idOf, nameOf } from "../model/object.ts";
 import { about } from "../model/problem.ts";
 import { dataIn } from "../plan/data-owners.ts";
-import { isSpent, reasonToKeepHook } from "../plan/hook-cleanup.ts";
+import { isSpent, mayBeAtWork, reasonToKeepHook } from "../plan/hook-cleanup.ts";
 import type { Change, Inventory, Removal } from "../plan/types.ts";
 import { hasFailedRun } from "../watch/verdict.ts";
 import { claimOwnersAmong } from "./claim-owners.ts";
@@ -52,11 +52,14 @@ async function removeSpent(runtime: Runtime, hooks: readonly Change[], execution
 export async function cleanUpHooks(runtime: Runtime, execution: Execution, inventory: Inventory): Promise<void> {
   const { outcome, changes, health, journal } = execution;
   if (outcome !== "succeeded" && !hasFailedRun(execution)) return;
+  const runPassed =
+    outcome === "succeeded" &&
+    !changes.some(({ key, live }) => mayBeAtWork(journal.stored.get(key) ?? live, health.get(key)));
   const spent = changes.filter((hook) => {
     const { key, taskRunId, live } = hook;
     if (!taskRunId || !(live ?? journal.stored.has(key))) return false;
     const passed = journal.ran.has(key) || inventory.get(key)?.ran === taskRunId;
-    return isSpent(hook, { passed, failed: health.get(key)?.state === "failed", runPassed: outcome === "succeeded" });
+    return isSpent(hook, { passed, failed: health.get(key)?.state === "failed", runPassed });
   });
   const [first] = spent;
   if (!first) return;

@@ -33,7 +33,13 @@ export function rollbackLimits(policy: ApplyPolicy): Transform {
 
 /** The profile of a rollback, given that of a deploy. It puts back what it can, and recovers from nothing. */
 export function asRollback(deploy: Profile, ledger: Ledger, given: ApplyPolicy): Profile {
-  const policy: ApplyPolicy = { ...given, onRefusal: "skip", mayReverseReplace: true, judgesTraffic: false };
+  const policy: ApplyPolicy = {
+    ...given,
+    onRefusal: "skip",
+    mayReverseReplace: true,
+    judgesTraffic: false,
+    awaitsUnchanged: false,
+  };
   return {
     ledger,
     policy,

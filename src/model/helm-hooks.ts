@@ -1,5 +1,6 @@
 // Reads Helm's hook annotations. As in Helm, their words may be in any letter case.
 
+import { isKind, isTask } from "./kinds.ts";
 import type { Manifest } from "./object.ts";
 
 export const HOOK = "helm.sh/hook";
@@ -33,4 +34,20 @@ export function isIdleHook(manifest: Manifest): boolean {
 
 export function hasDeletePolicy(manifest: Manifest, policy: "hook-succeeded" | "hook-failed"): boolean {
   return isHook(manifest) && wordsIn(manifest, "helm.sh/hook-delete-policy").includes(policy);
+}
+
+/** As in Helm, a weight that is not a whole number is 0. */
+export function weightOf({ object }: Manifest): number {
+  const value = object.metadata.annotations?.["helm.sh/hook-weight"] ?? "";
+  return /^[-+]?\d+$/.test(value) ? Number(value) : 0;
+}
+
+/**
+ * Whether an install hook made it to last, as with a password. Helm never prunes a hook, so a chart may render one only on
+ * an install, or only while `lookup` does not find it.
+ */
+export function isMadeToLast(manifest: Manifest): boolean {
+  if (!runsOn(manifest, "install") || isTask(manifest.object) || hasDeletePolicy(manifest, "hook-succeeded"))
+    return false;
+  return isKind(manifest.object, "Secret") || !runsOn(manifest, "upgrade");
 }

@@ -184,8 +184,17 @@ describe("dependencies", () => {
   });
 
   test("a rollback that mixes revisions into a cycle still writes everything", () => {
-    const { steps } = planOf(changesOf(cycle), [], { onRefusal: "skip" });
+    const { steps } = planOf(changesOf(cycle), [], { awaitsUnchanged: false });
     expect(steps.flatMap(({ type, keys }) => (type === "apply" ? keys : []))).toHaveLength(3);
+  });
+
+  test.each([
+    [{ onRefusal: "skip" }, true],
+    [{ awaitsUnchanged: false }, false],
+  ])("under %j, whether a dependency that is judged and not written is waited for", (policy, expected) => {
+    const [db, web] = changesOf([statefulSet(), after(deployment(), "StatefulSet/db")]);
+    const { steps } = planOf([{ ...db, action: "unchanged", write: false, awaited: true }, web], [], policy);
+    expect(steps[0].type).toBe(expected ? "await" : "apply");
   });
 
   test.each([

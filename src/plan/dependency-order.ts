@@ -84,7 +84,7 @@ export function cycleProblems(changes: readonly Change[]): Problem[] {
 /** A rollback must go ahead, so it waits only for what it puts back itself. */
 function dependenciesOf(changes: readonly Change[], { policy, withheld }: OrderContext): Dependencies {
   const ordered = [...changes, ...withheld].filter(({ write, dormant }) =>
-    policy.onRefusal === "skip" ? write : !dormant,
+    policy.awaitsUnchanged === false ? write : !dormant,
   );
   return withoutCycles(dependenciesAmong(ordered.map(({ object }) => object)));
 }

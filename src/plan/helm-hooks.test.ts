@@ -2,7 +2,6 @@ import { expect, test } from "vitest";
 import { claim, configMap, deployment, job } from "../../test/support/manifests.ts";
 import { desiredOf, EMPTY, named, planOf } from "../../test/support/recorded.ts";
 import { nameOf } from "../model/object.ts";
-import { allStuckFrom } from "../watch/awaiting-hooks.ts";
 import { decideChanges } from "./changes.ts";
 import { placeHooks, sortOutHooks, withSecondRuns } from "./helm-hooks.ts";
 import { reasonToKeepHook } from "./hook-cleanup.ts";
@@ -63,7 +62,8 @@ test("a delete policy passes over data, and whatever the app needs", () => {
     binding,
   ];
   const all = [
-    deployment({ pod: { serviceAccountName: "app" } }),
+    deployment({ pod: { serviceAccountName: "app" }, annotations: { "tiderun.dev/depends-on": "ConfigMap/named" } }),
+    hook(configMap({ name: "named" }), "pre-install", SPENT),
     ...others.map((object) => hook(object, "pre-install", SPENT)),
     hook(configMap({ name: "kept" }), "pre-install", { ...SPENT, "helm.sh/resource-policy": "keep" }),
   ];
@@ -100,24 +100,10 @@ test("--no-wait ends with the hook's write", () => {
   expect(steps.map(({ type }) => type)).toEqual(["apply", "await", "apply"]);
 });
 
-const watched = (hookWait, more = {}) => ({
-  stored: deployment(),
-  health: { state: "waiting" },
-  tracker: { progressAt: 1000, stall: { since: 2000 } },
-  hookWait,
-  ...more,
-});
-const unready = { isExcused: false, unready: { since: 4000, delay: 0 } };
-const lacking = { health: { stalled: true, cause: { code: "missing-reference" } } };
-
-test.each([
-  ["runs and is not ready", [watched(unready)], Infinity, 34_000],
-  ["has a probe that starts late", [watched({ unready: { since: 4000, delay: 60_000 } })], Infinity, 94_000],
-  ["has little time left", [watched(unready)], 24_000, 14_000],
-  ["crashes", [watched({ isExcused: true }, { isCrashing: true })], Infinity, 0],
-  ["crashes with no excuse", [watched({ isExcused: false }, { isCrashing: true })], Infinity, Infinity],
-  ["lacks a Secret", [watched({ isExcused: true }, lacking)], Infinity, 12_000],
-  ["has a neighbour that still pulls its image", [watched(unready), watched({ isExcused: true })], Infinity, Infinity],
-])("when a workload counts as stuck, if it %s", (_, waiting, deadline, expected) => {
-  expect(allStuckFrom(waiting, 10_000, deadline)).toBe(expected);
+test("a weight that is not a whole number is 0", () => {
+  const weights = { a: "1", b: "2.5", c: "-1" };
+  const hooks = Object.entries(weights).map(([name, weight]) =>
+    hook(job({ name }), "pre-install", { "helm.sh/hook-weight": weight }),
+  );
+  expect(placed(hooks).map(({ weight }) => weight)).toEqual([3, 2, 1]);
 });

@@ -1,11 +1,12 @@
 // Gives Helm's hooks their place among the stages.
 
-import { hasDeletePolicy, HOOK, hookEventsOf, isHook, isIdleHook, runsOn } from "../model/helm-hooks.ts";
+import { hasDeletePolicy, HOOK, hookEventsOf, isHook, isIdleHook, runsOn, weightOf } from "../model/helm-hooks.ts";
 import { isTask } from "../model/kinds.ts";
 import { type Key, nameOf, withAnnotations } from "../model/object.ts";
 import { locationOf, type Problem } from "../model/problem.ts";
 import type { RecordedManifest } from "../model/record.ts";
 import { withValue } from "../util/data.ts";
+import { dependenciesAmong } from "./dependencies.ts";
 import { needsAmong } from "./needs.ts";
 import { reasonToKeep } from "./removals.ts";
 import { toDesired } from "./resolve.ts";
@@ -81,14 +82,14 @@ function transientAmong(all: readonly Desired[]): Set<Key> {
   if ([...going].every((key) => tasks.has(key))) return new Set();
   const needsOf = needsAmong(all.map(({ object }) => object));
   const lasting = new Set(keysOf(all).filter((key) => !going.has(key) && !tasks.has(key)));
-  for (const key of lasting) for (const needed of needsOf(key)) lasting.add(needed);
+  const declared = dependenciesAmong(all.map(({ object }) => object));
+  for (const key of lasting)
+    for (const needed of [...needsOf(key), ...(declared.get(key) ?? [])]) if (!tasks.has(needed)) lasting.add(needed);
   return new Set([...going].filter((key) => !lasting.has(key) && !tasks.has(key)));
 }
 
 /** Gives each hook its stage. As in Helm they run one at a time, by weight and then by name; accounts and config keep their earlier stage. */
 export function placeHooks(all: readonly Desired[], eventsFor: (hook: Desired) => string[]): Desired[] {
-  const weightOf = ({ object }: Desired): number =>
-    Number.parseInt(object.metadata.annotations?.["helm.sh/hook-weight"] ?? "") || 0;
   const order = all
     .filter(isHook)
     .toSorted((a, b) => weightOf(a) - weightOf(b) || a.object.metadata.name.localeCompare(b.object.metadata.name));

@@ -1,7 +1,8 @@
 // Which hooks their delete policies remove, once a run has ended.
 
 import { healthAlone } from "../health/assess.ts";
-import { hasDeletePolicy } from "../model/helm-hooks.ts";
+import type { Health } from "../health/types.ts";
+import { hasDeletePolicy, isHook } from "../model/helm-hooks.ts";
 import { isTask } from "../model/kinds.ts";
 import type { KubeObject } from "../model/object.ts";
 import { keepMarkOn } from "./removals.ts";
@@ -10,6 +11,11 @@ import type { Change } from "./types.ts";
 
 /** What became of a hook. It has `passed` only once that is on record, or the next deploy would run it again. */
 export type HookEnd = { passed: boolean; failed: boolean; runPassed: boolean };
+
+/** Whether a hook's task may still be at work, as after `--no-wait`. `object` is the task as the run last wrote or read it. */
+export function mayBeAtWork(object: KubeObject | undefined, health: Health | undefined): boolean {
+  return isUnfinishedTask(object) && isHook({ object }) && health?.state !== "ready";
+}
 
 /** Whether the hook's policy asks for its deletion. What only serves hooks stays until the whole run has passed, for the next try. */
 export function isSpent(hook: Change, { passed, failed, runPassed }: HookEnd): boolean {

@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { claim, configMap, deployment, job, statefulSet } from "../../test/support/manifests.ts";
+import { claim, configMap, deployment, job, secret, statefulSet } from "../../test/support/manifests.ts";
 import {
   changesOf,
   deployed,
@@ -56,6 +56,19 @@ test.each<[string, object, Policy, string]>([
   ["a custom resource", widget, { rollback: true }, "pruned"],
 ])("%s that left the manifests (row %#)", (_, manifest, policy, action) => {
   expect(removalsOf(deployed([manifest]), [], policy).map(({ keep }) => (keep ? "kept" : "pruned"))).toEqual([action]);
+});
+
+test.each([
+  [secret, "pre-install,pre-upgrade", "", {}, true],
+  [secret, "pre-install", "", DATA, false],
+  [secret, "pre-install", "hook-succeeded", {}, false],
+  [secret, "pre-upgrade", "", {}, false],
+  [configMap, "post-install", "", {}, true],
+  [configMap, "pre-install,pre-upgrade", "", {}, false],
+  [job, "pre-install", "", {}, false],
+])("whether a hook stays that the chart no longer renders (row %#)", (make, events, deletes, policy, stays) => {
+  const hook = make({ annotations: { "helm.sh/hook": events, "helm.sh/hook-delete-policy": deletes } });
+  expect(removalsOf(deployed([hook]), [deployment()], policy)[0].keep !== undefined).toBe(stays);
 });
 
 test("what owns a claim is data", () => {

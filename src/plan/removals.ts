@@ -1,5 +1,6 @@
 // What may be deleted, what is spared, and in which order.
 import { settingsOf } from "../model/annotations.ts";
+import { isMadeToLast } from "../model/helm-hooks.ts";
 import { isKind, isWorkload, type Pod } from "../model/kinds.ts";
 import { applySetIdOf, PART_OF, RELEASE_MARK } from "../model/marks.ts";
 import { controllerUidOf, groupKindOf, idOf, keyOf, type KubeObject, nameOf } from "../model/object.ts";
@@ -36,6 +37,13 @@ export function reasonToKeep(live: KubeObject, policy: ApplyPolicy, claimOwners:
     (data && data + NEEDS_PRUNE_DATA) ??
     (policy.prune === false ? "--no-prune was given" : undefined)
   );
+}
+
+/** Why what an install hook made stays, though it is no longer wanted. */
+export function reasonToKeepHookMade(live: KubeObject, { pruneData }: ApplyPolicy): string | undefined {
+  return !pruneData && isMadeToLast({ object: live })
+    ? `it is what an install hook made${NEEDS_PRUNE_DATA}`
+    : undefined;
 }
 
 /** Why the object that has a recorded name is not the release's. Without a release, the UID alone decides. */
@@ -75,7 +83,8 @@ export function findRemovals(
     const removal = { key, id: idOf(object), type, live: object };
     const disowned = reasonToDisown(object, entry, setId);
     if (disowned) return [{ ...removal, keep: disowned, isForeign: true }];
-    return [{ ...removal, keep: keep?.(object, entry) ?? reasonToKeep(object, policy, claimOwners) }];
+    const hookMade = desired.length > 0 ? reasonToKeepHookMade(object, policy) : undefined;
+    return [{ ...removal, keep: keep?.(object, entry) ?? reasonToKeep(object, policy, claimOwners) ?? hookMade }];
   });
 
   // Deleting a Namespace or a CRD deletes what is in it, so one stays while anything of the release stays in it.

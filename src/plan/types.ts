@@ -70,6 +70,8 @@ export type ApplyPolicy = {
   judgesTraffic?: boolean;
   /** `skip` lists an object that the server refuses, and goes on with the others. The default is to stop. */
   onRefusal?: "stop" | "skip";
+  /** False orders only what is written, and waits for no dependency that stays as it is, as befits a rollback. */
+  awaitsUnchanged?: boolean;
   /** `tiderun.dev/replace` on the live object counts too, so that a replacement can be reversed. */
   mayReverseReplace?: boolean;
 };

@@ -20,7 +20,7 @@ export const BACKEND_WAIT = 300_000;
 const RECHECK_EVERY = 1000;
 
 /** The workload's pods, apart from those that are stopping. */
-export function podsOf(workload: KubeObject, { childrenOf }: RelatedObjects): Pod[] {
+function podsOf(workload: KubeObject, { childrenOf }: RelatedObjects): Pod[] {
   const children = childrenOf(workload).flatMap((child) =>
     isKind(child, "ReplicaSet.apps") ? childrenOf(child) : [child],
   );

@@ -10,6 +10,7 @@ import {
   withDeadlines,
 } from "../health/deadlines.ts";
 import { needsWatching } from "../health/inputs.ts";
+import { newPodsOf } from "../health/new-pods.ts";
 import { supersededHealth } from "../health/superseded.ts";
 import type {
   Cause,
@@ -24,7 +25,7 @@ import type { ObjectSettings } from "../model/annotations.ts";
 import { isKind, isTask, isWorkload, onlyKind, type Pod } from "../model/kinds.ts";
 import { idOf, keyOf, type KubeObject } from "../model/object.ts";
 import type { Problem } from "../model/problem.ts";
-import { type HookWait, lacksReference, withUnready } from "./awaiting-hooks.ts";
+import { type HookWait, isExcused, lacksReference, withNewPods } from "./awaiting-hooks.ts";
 import type { Subject, WatchCache } from "./cache.ts";
 import { gather, lastConditionOf, logOf } from "./evidence.ts";
 import { isHealing } from "./missing-dependencies.ts";
@@ -52,6 +53,8 @@ export type WatchSpec = Subject &
     isBackend?: boolean;
     /** Present while it has not passed, and a post hook that it may need has not run. */
     hookWait?: HookWait;
+    /** The post hooks were started because it was stuck. Its own deadlines then begin anew once they have run. */
+    hasYielded?: boolean;
     /** What to advise if its containers run and it fails all the same. */
     failureHint?: string;
     /** In place of the watcher's own. */
@@ -168,7 +171,8 @@ function currentHealth(state: WatchState, context: WatchContext, related: Relate
     healthOf(object, {
       now,
       policy: state.healthOptions ?? context.health,
-      settings,
+      // With a timeout, the controller's progress deadline is ignored. That one counts the time that the hooks took.
+      settings: state.hasYielded ? { ...settings, timeout: Infinity } : settings,
       related,
       manifest,
       written: isNewAttempt ? stored : undefined,
@@ -238,11 +242,11 @@ export function judge(state: WatchState, context: WatchContext): Health {
     context.cache.related(key, since, (uid) => context.onRead(uid, state));
   state.isCrashing = isWorkload(object) && hasCrashed(object, around(write?.at));
   const backend = state.isCrashing && write ? startingBackend(state, context.all(), now - write.at) : undefined;
-  if (backend || (state.isCrashing && state.hookWait?.isExcused)) state.excusedUntil = now;
+  state.hookWait &&= withNewPods(state.hookWait, newPodsOf(object, around(undefined)), now);
+  if (backend || (state.isCrashing && isExcused(state.hookWait))) state.excusedUntil = now;
   const { object: shown, related, reads } = context.screen(object, around(state.excusedUntil ?? write?.at));
   const health = excused(currentHealth({ ...state, object: shown }, context, related, now), backend?.stored, now);
-  state.hookWait =
-    health.state === "waiting" && state.hookWait ? withUnready(state.hookWait, object, related, now) : undefined;
+  if (health.state !== "waiting") state.hookWait = undefined;
   if (isTask(object)) {
     state.pods = isKind(object, "Pod") ? [object] : onlyKind(related.childrenOf(object), "Pod");
     if (state.streamLogs) context.logs.follow(idOf(object), state.pods);
@@ -252,8 +256,11 @@ export function judge(state: WatchState, context: WatchContext): Health {
   if (held) return held;
 
   state.tracker = advance(state.tracker ?? startTracking(now), health, now);
-  const grace = state.hookWait?.isExcused && lacksReference(health) ? Infinity : context.grace;
-  const deadlines = { grace, progressDeadline: progressDeadlineOf(object), timeout: settings.timeout };
+  const grace = isExcused(state.hookWait) && lacksReference(health) ? Infinity : context.grace;
+  const deadlines =
+    state.hasYielded && state.hookWait
+      ? { grace, progressDeadline: Infinity }
+      : { grace, progressDeadline: progressDeadlineOf(object), timeout: settings.timeout };
   const verdict = withDeadlines(health, state.tracker, deadlines, state.lookup, now);
   return { ...verdict, recheckAt: Math.min(verdict.recheckAt ?? Infinity, refreshAt, followUpAt) };
 }

@@ -189,10 +189,15 @@ test("`delete` waits for a running task, and --no-hooks runs none", async ({ san
 test("a workload that is not ready until a post hook has run gets its verdict after the hook", async ({ sandbox }) => {
   const { startDeploy, gate, get } = sandbox;
   const smoke = job({ name: "smoke", annotations: { "tiderun.dev/stage": "after" } });
-  const running = startDeploy([deployment({ gated: true }), job(hook("post-install")), smoke]);
+  const web = deployment({ gated: true, spec: { progressDeadlineSeconds: 12 } });
+  const running = startDeploy([web, job({ gated: true, ...hook("post-install") }), smoke]);
+  const migration = await gate.held(1, "app=migrate");
+  // The time that the hook takes does not count against the workload.
+  await until(async () => JSON.stringify((await get("Deployment/web")).status).includes("ProgressDeadlineExceeded"));
+  await gate.open(...migration);
   await running.event(({ type, object, state }) => type === "health" && object.name === "migrate" && state === "ready");
   expect(await get("Job/smoke")).toBeUndefined();
-  await gate.open(...(await gate.held()));
+  await gate.open(...(await gate.held(1, "app=web")));
   expect(await ended(running)).toMatchObject({ code: 0, steps: "web migrate smoke" });
 });
 
@@ -211,4 +216,36 @@ containerTest("a workload may crash, or lack a Secret, until a post hook has run
   await gate.open(...held);
   const { code, stderr } = await ended(running);
   expect(code, stderr).toBe(0);
+});
+
+containerTest("no post hook runs for a version that cannot, however the old one is doing", async ({ sandbox }) => {
+  const { deploy, get } = sandbox;
+  await deploy(deployment({ script: "exit 1" }), "--max-restarts", "0");
+  for (const broken of [{ image: MISSING_IMAGE }, { script: "no-such-command" }]) {
+    const chart = [deployment(broken), job(hook("post-install,post-upgrade"))];
+    expect((await deploy(chart, "--max-restarts", "0")).code).toBe(1);
+    expect(await get("Job/migrate")).toBeUndefined();
+  }
+});
+
+test("what serves a hook stays until its task has ended, even with --no-wait", async ({ sandbox }) => {
+  const { deploy, gate, get } = sandbox;
+  const spent = hook("post-install", "hook-succeeded");
+  const role = { ...account("hooks", spent), apiVersion: "rbac.authorization.k8s.io/v1", kind: "Role" };
+  await deploy([configMap(), role, job({ gated: true, ...spent })], "--no-wait");
+  await gate.held();
+  expect(await get("Role/hooks")).toBeDefined();
+});
+
+test("a password that an install hook made lasts as long as the data", async ({ sandbox }) => {
+  const { deploy, tiderun, get } = sandbox;
+  const goodbye = job(hook("pre-delete"));
+  await deploy([claim(), secret(hook("pre-install")), goodbye]);
+  expect((await deploy([claim(), goodbye])).code).toBe(0);
+  expect((await tiderun(["delete", "app", "--yes"])).code).toBe(0);
+  expect(await get("Secret/credentials")).toBeDefined();
+  // The pre hook runs even though everything is kept.
+  expect(await get("Job/migrate")).toBeDefined();
+  expect((await tiderun(["delete", "app", "--yes", "--prune-data"])).code).toBe(0);
+  expect(await get("Secret/credentials")).toBeUndefined();
 });

@@ -1,17 +1,18 @@
-// What `delete` accounts for besides the release's own objects: its StatefulSets' claims, and a namespace made for it.
+// What `delete` accounts for besides the release's own objects: its StatefulSets' claims, their passwords, and a namespace made for it.
 
 import { spareInUse } from "../../engine/in-use.ts";
 import type { Reviser } from "../../engine/profile.ts";
 import { listEach } from "../../engine/read.ts";
 import { ifAllowed } from "../../kube/api-error.ts";
-import { isKind } from "../../model/kinds.ts";
+import { CRD, isKind } from "../../model/kinds.ts";
 import { CREATED_FOR, PART_OF } from "../../model/marks.ts";
 import { idOf, keyOf, type KubeObject, nameOf } from "../../model/object.ts";
 import { Refusal } from "../../model/problem.ts";
 import { type ResourceType, TYPES } from "../../model/resource-type.ts";
+import { holdsData, mayOwnData } from "../../plan/data-owners.ts";
 import { deniedProblem } from "../../plan/parse-api-error.ts";
 import { needsFor } from "../../plan/permissions.ts";
-import { isKeptAsData, reasonToKeep, RECREATED } from "../../plan/removals.ts";
+import { isKeptAsData, reasonToKeep, reasonToKeepHookMade, RECREATED } from "../../plan/removals.ts";
 import { claimTemplatesOf, isClaimOf } from "../../plan/stateful-sets.ts";
 import { type ApplyPolicy, keysOf, type Removal } from "../../plan/types.ts";
 import type { ReleaseSession } from "../../release/access.ts";
@@ -57,6 +58,19 @@ export function withSetClaims(record: ReleaseRecord): Reviser {
     return { changes, removals: [...removals, ...spared.slice(removals.length)] };
   };
 }
+
+/** Whether it is data that stays, and that may open only with the passwords that it was made with. */
+export function mayNeedPasswords({ keep, live, isForeign }: Removal): boolean {
+  if (keep === undefined || isForeign || isKind(live, "Namespace", CRD)) return false;
+  return holdsData(live, new Map()) || mayOwnData(live);
+}
+
+/** Keeps the Secrets that install hooks made while any data stays, as Helm does. */
+export const withHookSecrets: Reviser = async (_session, { changes, removals }, _state, policy) => {
+  const spared = (one: Removal): Removal =>
+    isKind(one.live, "Secret") ? { ...one, keep: one.keep ?? reasonToKeepHookMade(one.live, policy) } : one;
+  return { changes, removals: removals.some(mayNeedPasswords) ? removals.map(spared) : removals };
+};
 
 /** The release's namespace, if `--create-namespace` made it for this release and no manifest has taken it over. */
 export async function createdNamespaceOf(session: ReleaseSession): Promise<KubeObject | undefined> {
