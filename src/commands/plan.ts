@@ -13,13 +13,13 @@ export type DeployPlanResult = PlanResult & {
 
 /** What `deploy` would do, by the server's dry run. It writes nothing and takes no lock. */
 export function plan(options: PlanOptions & SavePlanOptions): Promise<DeployPlanResult> {
-  return operate<Pick<DeployPlanResult, "changes" | "judging" | "saved">>(options, { changes: [] }, async (plain) => {
+  return operate<Pick<DeployPlanResult, "changes" | "recorded" | "saved">>(options, { changes: [] }, async (plain) => {
     const session = inRelease(plain, options.release);
     const input = await loadRelease(session, options);
     const planned = await checkDeploy(session, input, options, "preview");
     const preview = await previewOf(session, planned.plan);
-    const { revision, judgingChanges: judging = [] } = planned.attempt;
-    const result = { outcome: "succeeded" as const, revision, ...preview, ...(judging.length > 0 && { judging }) };
+    const { revision, recordedChanges: recorded = [] } = planned.attempt;
+    const result = { outcome: "succeeded" as const, revision, ...preview, ...(recorded.length > 0 && { recorded }) };
     if (options.save === undefined || options.save === false) return result;
     const { savePlan } = await import("./release/approval.ts");
     return { ...result, saved: await savePlan(session, { ...planned, input, changes: preview.changes }, options) };

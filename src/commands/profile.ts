@@ -18,7 +18,7 @@ import { groupKindOf } from "../model/object.ts";
 import { TYPES } from "../model/resource-type.ts";
 import { secretValuesOf } from "../model/secret-values.ts";
 import { markConfig } from "../plan/config-mark.ts";
-import { placeHooks, withSecondRuns } from "../plan/helm-hooks.ts";
+import { placeHooks, withPasswordsKept, withSecondRuns } from "../plan/helm-hooks.ts";
 import { STANDARD_ORDER } from "../plan/order.ts";
 import { wrongInputProblems } from "../plan/renames.ts";
 import { typesDefinedBy } from "../plan/resolve.ts";
@@ -46,6 +46,7 @@ const helmHooks: Transform = {
     const isUpgradeOnly = (one: Desired): boolean => isHook(one) && !runsOn(one, "install");
     return { desired: placed.map((one) => (isUpgradeOnly(one) ? { ...one, notRunIn } : one)), problems };
   },
+  afterRead: (desired, state) => ({ desired: withPasswordsKept(desired, state) }),
 };
 
 const versions: Transform = {

@@ -83,8 +83,8 @@ export type PlannedTraffic = {
 export type PlanResult = Result & {
   changes: PlannedChange[];
   traffic?: PlannedTraffic[];
-  /** What a deploy would change in what is recorded besides objects, as `updated the checks`. */
-  judging?: string[];
+  /** What a deploy would change in the health rules, checks and hooks that it records, as `updated the checks`. */
+  recorded?: string[];
 };
 
 /** A chart that was rendered. `name` is the release name that it saw. */

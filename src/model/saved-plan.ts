@@ -38,7 +38,7 @@ export type SavedPlan = {
   objects: SavedObject[];
   /** Where the key of the digests comes from: `record`, or the `Kind/name` whose UID it is. */
   keyedBy: string;
-  digests: { cluster: string; steps: string; judging: string };
+  digests: { cluster: string; steps: string; recorded: string };
   /** Of all the rest apart from `environment`. It tells a damaged plan from a stale one. */
   checksum: string;
 };

@@ -1,12 +1,14 @@
 // Gives Helm's hooks their place among the stages.
 
 import { hasDeletePolicy, HOOK, hookEventsOf, isHook, isIdleHook, runsOn, weightOf } from "../model/helm-hooks.ts";
-import { isTask } from "../model/kinds.ts";
-import { type Key, nameOf, withAnnotations } from "../model/object.ts";
+import { isKind, isTask, isWorkload } from "../model/kinds.ts";
+import { type Key, type KubeObject, nameOf, withAnnotations } from "../model/object.ts";
+import { referencesOf } from "../model/pod-template.ts";
 import { locationOf, type Problem } from "../model/problem.ts";
 import type { RecordedManifest } from "../model/record.ts";
-import { withValue } from "../util/data.ts";
+import { itemsAt, withValue } from "../util/data.ts";
 import { dependenciesAmong } from "./dependencies.ts";
+import { namedBy } from "./exemptions.ts";
 import { needsAmong } from "./needs.ts";
 import { reasonToKeep } from "./removals.ts";
 import { toDesired } from "./resolve.ts";
@@ -105,6 +107,27 @@ export function placeHooks(all: readonly Desired[], eventsFor: (hook: Desired) =
     return events.some((event) => event.startsWith("pre-"))
       ? { ...hook, stage: "before", weight: order.indexOf(one) + 1 }
       : { ...hook, stage: "after", weight: order.indexOf(one) - order.length };
+  });
+}
+
+const OPENS_DATA = "an earlier install made it, and data may open only with it. Delete it to have it made anew";
+
+/**
+ * Leaves as it is the Secret of an install hook that a workload with claims reads. An install that is tried again may
+ * render another password.
+ */
+export function withPasswordsKept(all: readonly Desired[], { live, inventory }: LiveState): Desired[] {
+  const hasClaims = (object: KubeObject): boolean =>
+    itemsAt(object, "spec", "volumeClaimTemplates").length > 0 ||
+    referencesOf(object).some(({ kind }) => kind === "PersistentVolumeClaim");
+  return all.map((one) => {
+    const { key, object, dormant } = one;
+    const isMadeOnce = isKind(object, "Secret") && runsOn(one, "install") && !runsOn(one, "upgrade");
+    if (!isMadeOnce || dormant || !live.has(key) || !inventory.has(key)) return one;
+    const opensData = all.some(
+      ({ object: user }) => isWorkload(user) && hasClaims(user) && namedBy(user).includes(key),
+    );
+    return opensData ? { ...one, dormant: OPENS_DATA } : one;
   });
 }
 

@@ -205,7 +205,8 @@ export function deployLedger(
     const revision = hasBaseline ? 2 : nextNumber(revisions);
     const rejudged = judgingChanges(currentJudging(revisions), judging);
     if (!judging && rejudged.length > 0) warnOf(session, [JUDGING_DROPPED]);
-    rejudged.push(...hookChanges((currentOf(revisions) ?? revisions.at(-1))?.hooks, digestOfHooks(hooks)));
+    const hooksBefore = (currentOf(revisions) ?? revisions.at(-1))?.hooks;
+    const recordedChanges = [...rejudged, ...hookChanges(hooksBefore, digestOfHooks(hooks))];
     const own: NewRevision = {
       revision: {
         revision,
@@ -214,7 +215,7 @@ export function deployLedger(
         good: false,
         user: "",
         ...who,
-        changes: [...rejudged, ...summarise(changes, removals)],
+        changes: [...recordedChanges, ...summarise(changes, removals)],
         digest: digestOfAll(desired),
         images: imagesOf(
           desired.flatMap(({ object, dormant }) => (dormant ? [] : [object])),
@@ -241,7 +242,7 @@ export function deployLedger(
     const abandoned = role ? undefined : abandonedWarning(revisions, own.revision);
     if (abandoned) warnOf(session, [abandoned]);
     const added = hasBaseline ? [baselineOf(found, time, judging), own] : [own];
-    return { ...attemptAt(revision, added), judgingChanges: rejudged };
+    return { ...attemptAt(revision, added), recordedChanges };
   }
 
   return {

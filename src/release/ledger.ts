@@ -31,7 +31,7 @@ export type Attempt = {
   /** What each object returns to if the attempt fails. Absent when it cannot be undone, as for a rollback. */
   undo?: UndoEntry[];
   /** What it changes in the health rules, the checks, the Prometheus address, and the delete and rollback hooks. */
-  judgingChanges?: string[];
+  recordedChanges?: string[];
   rollbackTarget?: (component: Part) => RollbackTarget;
   /** Records the attempt, before its first write. */
   begin: (inventory: Inventory) => Promise<void>;

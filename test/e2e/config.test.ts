@@ -180,7 +180,7 @@ test("a change to the judging alone is a revision, and promote and abort go by t
   await deployWith({ ...release, objects: objects("v1", "old") });
   const judged = { ...release, objects: objects("v1", "old"), prometheus, health: ruleFor("data.state == 'old'") };
   const added = ["added the health rules", "added the Prometheus address"];
-  expect(await plan(judged)).toMatchObject({ changes: [], judging: added });
+  expect(await plan(judged)).toMatchObject({ changes: [], recorded: added });
   expect(await deployWith(judged)).toMatchObject({ outcome: "succeeded", revision: 2, warnings: [] });
   expect(await deployWith(judged)).toMatchObject({ revision: 2, reused: true });
   const { revisions } = await history(release);

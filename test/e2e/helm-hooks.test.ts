@@ -10,6 +10,7 @@ import {
   type Sandbox,
   SERVE,
   secret,
+  statefulSet,
   test,
   until,
 } from "../support/index.ts";
@@ -248,4 +249,23 @@ test("a password that an install hook made lasts as long as the data", async ({ 
   expect(await get("Job/migrate")).toBeDefined();
   expect((await tiderun(["delete", "app", "--yes", "--prune-data"])).code).toBe(0);
   expect(await get("Secret/credentials")).toBeUndefined();
+});
+
+test("an install that is tried again keeps the password that its database began with", async ({ sandbox }) => {
+  const { deploy, tiderun, get } = sandbox;
+  const chart = (password: string, image?: string) => [
+    { ...secret(hook("pre-install")), stringData: { password } },
+    statefulSet({
+      container: { envFrom: [{ secretRef: { name: "credentials" } }] },
+      spec: { volumeClaimTemplates: [claim()] },
+    }),
+    deployment({ image, version: password }),
+  ];
+  expect((await deploy(chart("first", MISSING_IMAGE))).code).toBe(1);
+  expect((await deploy(chart("second"))).code).toBe(0);
+  expect((await deploy(chart("third"))).code).toBe(0);
+  expect((await tiderun(["rollback", "app"])).code).toBe(0);
+  expect((await tiderun(["delete", "app", "--yes"])).code).toBe(0);
+  expect((await deploy(chart("fourth"))).code).toBe(0);
+  expect(atob((await get("Secret/credentials")).data.password)).toBe("first");
 });

@@ -55,7 +55,7 @@ export async function runPlan(release: string, { exitCode, ...flags }: Flags): P
     },
     data: (plan) => ({ plan }),
     // Kept data does not count as a change: every plan lists it, and no deploy would touch it.
-    exitCode: ({ changes, judging }, usual) =>
-      exitCode && usual === 0 && (judging || changes.some(({ action }) => action !== "kept")) ? 1 : usual,
+    exitCode: ({ changes, recorded }, usual) =>
+      exitCode && usual === 0 && (recorded || changes.some(({ action }) => action !== "kept")) ? 1 : usual,
   });
 }

@@ -54,16 +54,16 @@ export function remarksOn({ rolls, reason, dependsOn, wave }: PlannedChange): st
   return [...order, rolls ? "rolls its pods" : "", reason].filter(Boolean).join("; ");
 }
 
-export function planTotals({ changes, resources, restored, judging }: PlanResult): string {
+export function planTotals({ changes, resources, restored, recorded }: PlanResult): string {
   const counts = Object.entries(VERBS).flatMap(([action, { verb }]) => {
     const count = changes.filter((change) => change.action === action).length;
     return count > 0 ? [`${count} to ${verb}`] : [];
   });
   const unchanged = resources.filter(({ action }) => action === "unchanged").length;
   const parts = [
-    ...(counts.length > 0 ? counts : [judging ? "No changes to objects" : "No changes"]),
+    ...(counts.length > 0 ? counts : [recorded ? "No changes to objects" : "No changes"]),
     ...(unchanged > 0 ? [`${unchanged} unchanged`] : []),
   ];
-  const recorded = judging ? ` For the history: ${judging.join(", ")}.` : "";
-  return `${restored === undefined ? "" : `Back to revision ${restored}. `}${parts.join(", ")}.${recorded}`;
+  const history = recorded ? ` For the history: ${recorded.join(", ")}.` : "";
+  return `${restored === undefined ? "" : `Back to revision ${restored}. `}${parts.join(", ")}.${history}`;
 }

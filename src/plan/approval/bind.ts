@@ -183,7 +183,7 @@ export function bindPlan(plan: Plan, binding: Binding): Bound {
         "steps",
         steps.map((step) => toJson({ ...step, key: step.key && replace.all(step.key) })).toSorted(),
       ),
-      judging: digest("judging", binding.judging ?? {}, ...hooks),
+      recorded: digest("recorded", binding.judging ?? {}, ...hooks),
     },
   };
   return { plan: { ...content, checksum: checksumOf(content) }, objects };

@@ -129,7 +129,7 @@ export function staleProblems(approved: SavedPlan, now: Bound, isAutoscaled: (li
       ? []
       : [stale(`the plan follows revision ${approved.after}, and the release is at ${after}`)]),
     ...flagProblems(approved.flags, flags),
-    ...(approved.digests.judging === digests.judging
+    ...(approved.digests.recorded === digests.recorded
       ? []
       : [
           stale(
