@@ -35,7 +35,9 @@ export async function recordedFor(
     if (sought.size === 0) break;
     for (const manifest of (revision === running ? contents : await read(revision))?.manifests ?? []) {
       const key = keyOf(manifest.object);
-      if (sought.has(key) && sought.get(key) === digestOf(manifest.object) && sought.delete(key))
+      // An object whose write is in doubt has no digest, and goes by its latest manifest.
+      const digest = sought.get(key);
+      if ((digest === undefined || digest === digestOf(manifest.object)) && sought.delete(key))
         applied.set(key, manifest);
     }
   }

@@ -112,6 +112,23 @@ test.concurrent("a hold is no drift, and a migration that was rolled back is no 
   expect((await tiderun(["list"])).stdout).toMatch(/^app +3 +held +\w+ +\S+ +healthy, held, frozen$/m);
 });
 
+test.concurrent(
+  "edits to the Service of a held canary are drift, and what it has yet to get is not",
+  async ({ sandbox }) => {
+    const { deploy, kubectl, options } = sandbox;
+    const annotations = { "tiderun.dev/strategy": "canary", "tiderun.dev/canary-steps": "50%:1s, hold" };
+    const found = async () => linesOf(await drift({ ...options, release: "app" }));
+    expect((await deploy([deployment({ annotations }), service()])).code).toBe(0);
+    const next = [deployment({ version: "v2", annotations }), service({ annotations: { team: "shop" } })];
+    expect((await deploy(next)).result.held).toBe(true);
+    expect(await found()).toEqual([]);
+    await kubectl("label", "service/web", "exposed=yes");
+    expect(await found()).toEqual(["Service metadata.labels.exposed added kubectl-label"]);
+    await kubectl("delete", "service/web");
+    expect(await found()).toEqual(["Service deleted"]);
+  },
+);
+
 test.concurrent("list makes as many requests for twelve releases as for one", async ({ sandbox, onTestFinished }) => {
   const { proxy, via, tiderun, options, patch, remove, apply, namespace } = await trialIn(sandbox, { onTestFinished });
   const add = async (release: string) => {

@@ -25,7 +25,7 @@ function drift({ kind = "Deployment", wanted, live, owners, isUnderWay = false, 
   });
   const metadata = { name: "web", labels: { [PART_OF]: applySetIdOf(release) }, managedFields };
   const manifests = new Map([[keyOf(object), { object }]]);
-  const entry = { ...idOf(object), fingerprint: restored ? undefined : "earlier" };
+  const entry = { ...idOf(object), digest: "known", fingerprint: restored ? undefined : "earlier" };
   return driftOf(release, [entry], { current: manifests, applied: manifests, isUnderWay }, () => ({
     apiVersion,
     kind,

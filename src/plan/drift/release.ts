@@ -24,10 +24,9 @@ export type Recorded = {
   isUnderWay: boolean;
 };
 
-/** Whether the object has to be compared with its manifest. One whose write is in doubt cannot be, and a Job is a past run. */
+/** Whether the object has to be compared with its manifest. One with no UID may never have been made, and a Job is a past run. */
 export function mayHaveDrifted(entry: Entry, live: KubeObject | undefined): boolean {
-  if (entry.digest === undefined || entry.uid === undefined || (entry.group === "batch" && entry.kind === "Job"))
-    return false;
+  if (entry.uid === undefined || (entry.group === "batch" && entry.kind === "Job")) return false;
   return !live || !isInSync(entry, live) || mayHaveAdditions(live);
 }
 
@@ -51,7 +50,13 @@ export function driftOf(
 
     const labelled = withLabels(manifest.object, { [PART_OF]: applySetIdOf(release) });
     const recorded = { ...contentOf(withoutFilledPlaceholders(labelled, live)), apiVersion: live.apiVersion };
-    const context = { manifest: recorded, live, isUnderWay, isAutoscaled: autoscaled.has(key) };
+    const context = {
+      manifest: recorded,
+      live,
+      isUnderWay,
+      isInDoubt: entry.digest === undefined,
+      isAutoscaled: autoscaled.has(key),
+    };
     const { fields, drifted } = compareFields(recorded, live, contentOf(live), {
       // A canary is applied at the size of its step.
       wasApplied: isUnderWay || entry.fingerprint !== undefined || live.apiVersion !== manifest.object.apiVersion,

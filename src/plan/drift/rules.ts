@@ -20,6 +20,8 @@ export type DriftContext = {
   live: KubeObject;
   /** A deploy has not finished, so tiderun may have moved traffic away from what the manifests say. */
   isUnderWay: boolean;
+  /** The manifest may not have been applied yet, as with a Service during a hold. Only others' writes then count. */
+  isInDoubt: boolean;
   /** One of the release's autoscalers names it. */
   isAutoscaled: boolean;
 };
@@ -73,6 +75,7 @@ function isAdditionDrift({ path, owner }: Difference, { manifest }: DriftContext
 
 export function isDrift(difference: Difference, context: DriftContext): boolean {
   if (isSteering(difference, context)) return false;
+  if (context.isInDoubt && (!difference.owner || difference.owner.manager === MANAGER)) return false;
   if (difference.path.join() === "f:spec,f:replicas") return isCountDrift(difference, context);
   return difference.change !== "added" || isAdditionDrift(difference, context);
 }
