@@ -95,7 +95,10 @@ test("a healthy release is a tree with no findings, read with one list a kind", 
 
   const requests = events.filter(({ type }) => type === "request");
   expect(new Set(requests.map(({ method }) => method))).toEqual(new Set(["GET"]));
-  const paths = requests.filter(({ status }) => status === 200).map(({ path }) => path.split("?")[0]);
+  // Each kind of route, where the cluster has them, has its own definition to read.
+  const paths = requests
+    .filter(({ status }) => status === 200)
+    .map(({ path }) => (path.includes("/customresourcedefinitions") ? path : path.split("?")[0]));
   expect(paths).toContain(`/api/v1/namespaces/${namespace}/pods`);
   expect(paths).toEqual([...new Set(paths)]);
 
