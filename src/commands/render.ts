@@ -24,7 +24,11 @@ export async function render(options: RenderOptions): Promise<RenderResult> {
     const redactor = createRedactor();
     redactor.learnEncrypted(loaded.encrypted);
     const reports = [loaded, ...loaded.manifests.map(checkAnnotations)];
-    const masked = (problem: Problem): Problem => ({ ...problem, message: redactor.text(problem.message) });
+    const masked = (problem: Problem): Problem => ({
+      ...problem,
+      message: redactor.text(problem.message),
+      ...(problem.hint && { hint: redactor.text(problem.hint) }),
+    });
     const problems = reports.flatMap((report) => report.problems).map(masked);
     const warnings = reports.flatMap((report) => report.warnings).map(masked);
     if (problems.length > 0) return { outcome: "refused", ...empty, problems, warnings };

@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from "node:util";
 import { hasCode } from "../kube/api-error.ts";
 import type { Session } from "../kube/runtime.ts";
 import { Refusal } from "../model/problem.ts";
-import { createRedactor } from "../model/redact.ts";
+import { encryptedOnly } from "../model/redact.ts";
 import { TYPES } from "../model/resource-type.ts";
 import type { Result } from "../model/result.ts";
 import type { StatusReport } from "../model/status-report.ts";
@@ -55,10 +55,9 @@ async function readReport(session: Session, read: Reader, scope: StatusScope, is
     const message = `this account may not list these in ${place}: ${snapshot.unlisted.join(", ")}`;
     throw new Refusal({ code: "forbidden", message, hint: "The cluster role view is enough for a status." });
   }
-  // Each report gets a new redactor, so that a long watch does not pile up Secret values.
-  const redactor = createRedactor();
   await learnEncryptedOf(session, releasesToLearn(snapshot.records, session.redactor));
-  for (const values of session.redactor.encrypted.values()) redactor.learnEncrypted(values);
+  // Each report gets a new redactor, so that a long watch does not pile up Secret values.
+  const redactor = encryptedOnly(session.redactor);
   const report = reportOf(snapshot, scope, redactor);
   if (isFirst && scope.namespace && snapshot.objects.length === 0) await checkNamespace(session);
   if (isFirst && scope.release && report.releases.length === 0) {

@@ -96,6 +96,13 @@ export function createRedactor(): Redactor {
   };
 }
 
+/** A redactor that knows only the values that SOPS had encrypted. */
+export function encryptedOnly({ encrypted }: Redactor): Redactor {
+  const redactor = createRedactor();
+  for (const values of encrypted.values()) redactor.learnEncrypted(values);
+  return redactor;
+}
+
 type Mask = Redactor["text"];
 
 function redactProblem(problem: Problem, mask: Mask): Problem {

@@ -73,6 +73,28 @@ test("what was encrypted is masked wherever it lands, also by commands that have
   expect((await run("drift", "app")).all).toContain("by-hand");
 });
 
+test("an encrypted image or host is masked in a status and in both histories", async ({ sandbox }) => {
+  const encrypt = await encrypter(sandbox);
+  const web = deployment({ image: "hunter2.example.com/web:1" });
+  const route = {
+    apiVersion: "networking.k8s.io/v1",
+    kind: "Ingress",
+    metadata: { name: "web" },
+    spec: {
+      rules: [{ host: "hunter3.example.com" }],
+      defaultBackend: { service: { name: "web", port: { number: 80 } } },
+    },
+  };
+  await sandbox.apply(web);
+  await encrypt("web.yaml", [web, route], "--encrypted-regex", "^(image|host)$");
+  await runJson(sandbox, ["deploy", "app", "-f", "web.yaml", "--no-wait"]);
+  for (const line of ["status app", "history app", "rollout history deployment/web"]) {
+    const { all } = await runJson(sandbox, line.split(" "));
+    expect(all, line).toContain("***");
+    expect(all, line).not.toContain("hunter");
+  }
+});
+
 containerTest(
   "an encrypted value that a pod prints is masked, in a deploy and in later commands",
   async ({ sandbox }) => {

@@ -51,7 +51,7 @@ export type RolloutHistoryResult = Result & {
   omitted?: string[];
 };
 
-function entryOf(workload: KubeObject, revision: WorkloadRevision): RolloutRevision {
+function entryOf(workload: KubeObject, revision: WorkloadRevision, { text: mask }: Redactor): RolloutRevision {
   const { number, record, template, current, failure, changeCause, pods } = revision;
   const containers = ["containers", "initContainers"].flatMap((field) => itemsAt(template, "spec", field));
   return {
@@ -62,8 +62,8 @@ function entryOf(workload: KubeObject, revision: WorkloadRevision): RolloutRevis
     time: record.metadata.creationTimestamp,
     current,
     failure,
-    images: Object.fromEntries(containers.map(({ name, image }) => [String(name), String(image)])),
-    changeCause,
+    images: Object.fromEntries(containers.map(({ name, image }) => [String(name), mask(String(image))])),
+    changeCause: changeCause && mask(changeCause),
     pods: pods.length,
     readyPods: pods.filter(isReady).length,
   };
@@ -83,7 +83,7 @@ function inDetail(
     revision: before.number,
     diff: textDiff(toYaml(masked(before)), toYaml(template)),
   };
-  return { ...entryOf(workload, revision), template, since };
+  return { ...entryOf(workload, revision, redactor), template, since };
 }
 
 function manifestOf(workload: KubeObject, { record, template }: WorkloadRevision): KubeObject {
@@ -103,7 +103,9 @@ export function rolloutHistory(options: RolloutHistoryOptions): Promise<RolloutH
       const historyOf = async (workload: KubeObject): Promise<{ entry: RolloutRevision; manifest: KubeObject }[]> => {
         const revisions = await listRevisions(session.cluster, workload, session);
         return (wanted ? [revisionNumbered(workload, revisions, wanted)] : revisions).map((revision) => ({
-          entry: wanted ? inDetail(workload, revisions, revision, session.redactor) : entryOf(workload, revision),
+          entry: wanted
+            ? inDetail(workload, revisions, revision, session.redactor)
+            : entryOf(workload, revision, session.redactor),
           manifest: manifestOf(workload, revision),
         }));
       };

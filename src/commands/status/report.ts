@@ -5,7 +5,7 @@ import { indexSnapshot, runsPods, type SnapshotIndex } from "../../health/findin
 import type { KubeObject } from "../../model/object.ts";
 import { secretNamesOf, withoutOutputOf } from "../../model/pod-output.ts";
 import { referencesOf } from "../../model/pod-template.ts";
-import type { Redactor } from "../../model/redact.ts";
+import { encryptedOnly, type Redactor } from "../../model/redact.ts";
 import { type SecretValue, secretValuesOf } from "../../model/secret-values.ts";
 import type { Finding, StatusNode, StatusReport } from "../../model/status-report.ts";
 import { scaleTargetOf } from "../../plan/autoscalers.ts";
@@ -78,10 +78,17 @@ export function reportOf(live: StatusSnapshot, scope: StatusScope, redactor: Red
     (finding) => (finding.code === "overlapping-selectors" ? `${finding.namespace} ${finding.message}` : finding),
   );
 
+  // Facts come from specs, so only encrypted values are masked in them. A Secret may well hold an image's name.
+  const factMask = encryptedOnly(redactor).text;
   redactor.learn(secretValuesIn(live, snapshot));
   const mask = redactor.text;
   const masked = (nodes: readonly StatusNode[]): StatusNode[] =>
-    nodes.map((node) => ({ ...node, detail: mask(node.detail), children: masked(node.children) }));
+    nodes.map((node) => ({
+      ...node,
+      detail: mask(node.detail),
+      facts: node.facts.map(factMask),
+      children: masked(node.children),
+    }));
   return {
     releases: releasesOf(live.records, members, snapshot),
     tree: {
