@@ -39,7 +39,7 @@ export function promote(options: PromoteOptions): Promise<Result> {
         }),
         transforms: [],
       };
-      const result = await takingOverFromHelm(session, Promise.resolve(record), profile, (own) =>
+      const result = await takingOverFromHelm(session, Promise.resolve(record), resumes.charts, profile, (own) =>
         runPipeline(session, input, own),
       );
       return resultOf(announced(session, { command: "promote" }, result));

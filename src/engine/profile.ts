@@ -4,7 +4,8 @@ import type { Session } from "../kube/runtime.ts";
 import type { Emit } from "../model/events.ts";
 import type { Judging } from "../model/judging.ts";
 import type { Problem } from "../model/problem.ts";
-import type { ChartVersion, RollbackResult } from "../model/result.ts";
+import type { RollbackResult } from "../model/result.ts";
+import type { RenderedChart } from "../model/record.ts";
 import type { EncryptedValue } from "../model/secret-values.ts";
 import type { Part } from "../plan/order.ts";
 import type { KeepRule } from "../plan/removals.ts";
@@ -24,7 +25,7 @@ export type Input = {
   /** The files that it was read from. Absent when it comes from a record. */
   given?: GivenFiles;
   /** The charts that it was rendered from, and the values in it that SOPS had encrypted. */
-  charts?: ChartVersion[];
+  charts?: RenderedChart[];
   encrypted?: EncryptedValue[];
   /** The values of Templates' generated parameters. */
   generated?: Record<string, string>;

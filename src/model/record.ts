@@ -3,7 +3,7 @@ import type { Stage } from "./annotations.ts";
 import type { Judging } from "./judging.ts";
 import type { ReleaseId } from "./marks.ts";
 import type { KubeObject, Manifest, ObjectId } from "./object.ts";
-import type { Revision } from "./result.ts";
+import type { ChartVersion, Revision } from "./result.ts";
 import type { EncryptedValue } from "./secret-values.ts";
 
 /**
@@ -58,7 +58,11 @@ export type UndoEntry = {
   unmanaged?: boolean;
 };
 
-export type StoredRevision = Revision & {
+/** A chart as it was rendered: the `.Release.Revision` that it saw, and the digest of the objects that it gave. */
+export type RenderedChart = ChartVersion & { revision?: number; digest?: string };
+
+export type StoredRevision = Omit<Revision, "charts"> & {
+  charts?: RenderedChart[];
   /** Of its manifests. */
   digest: string;
   /** The digest of the `encrypted` in its contents, if there are any. */

@@ -1,6 +1,6 @@
 // The rules for taking over a Helm release.
 import { isKind } from "../model/kinds.ts";
-import { PART_OF, type ReleaseId } from "../model/marks.ts";
+import { applySetIdOf, PART_OF, type ReleaseId } from "../model/marks.ts";
 import type { KubeObject } from "../model/object.ts";
 import { locationOf, type Problem } from "../model/problem.ts";
 import { fieldsAt } from "../util/data.ts";
@@ -18,10 +18,10 @@ export function takenFrom({ live, object, write }: Change): ReleaseId | undefine
   return write && !helmReleaseOf(object) ? helmReleaseOf(live) : undefined;
 }
 
-/** Whether a live object is still that Helm release's, and nobody else's. */
-export function isStillHelms(live: KubeObject, { name, namespace }: ReleaseId): boolean {
-  const owner = helmReleaseOf(live);
-  return owner?.name === name && owner.namespace === namespace && live.metadata.labels?.[PART_OF] === undefined;
+/** Whether a live object is still that Helm release's, and nobody else's. One that went back to Helm from `heir` has kept its label. */
+export function isStillHelms(live: KubeObject, { name, namespace }: ReleaseId, heir: ReleaseId | undefined): boolean {
+  const [owner, set] = [helmReleaseOf(live), live.metadata.labels?.[PART_OF]];
+  return owner?.name === name && owner.namespace === namespace && (!set || set === (heir && applySetIdOf(heir)));
 }
 
 /**

@@ -25,7 +25,7 @@ export function typesDefinedBy(crd: KubeObject): ResourceType[] {
 }
 
 /** Nobody owns the keys that `stringData` puts into `data`, so a dropped key would stay and an edit go unseen. */
-function withoutStringData(object: KubeObject): KubeObject {
+export function withoutStringData(object: KubeObject): KubeObject {
   if (!isKind(object, "Secret") || object.stringData === undefined) return object;
   const encoded = Object.entries(fieldsAt(object, "stringData")).map(([key, value]) => [
     key,

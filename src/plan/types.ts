@@ -106,7 +106,7 @@ export type Change = Desired & {
   live?: KubeObject;
   /** The release had not applied this live object before. */
   adopted: boolean;
-  /** It is part of a whole Helm release that this deploy takes over. */
+  /** This deploy takes it over from a Helm release, and will tell Helm so. */
   leavesHelm?: boolean;
   /** Someone else sets `replicas`, so letting go of it must not reset it. */
   keepReplicas: boolean;

@@ -7,8 +7,7 @@ import type { Judging } from "../model/judging.ts";
 import { isRolling, isTask, isWorkload } from "../model/kinds.ts";
 import { keyOf, type KubeObject, type Manifest } from "../model/object.ts";
 import type { Problem } from "../model/problem.ts";
-import type { Head, StoredRevision, UndoEntry } from "../model/record.ts";
-import type { ChartVersion } from "../model/result.ts";
+import type { Head, RenderedChart, StoredRevision, UndoEntry } from "../model/record.ts";
 import { digestOfEncrypted, type EncryptedValue } from "../model/secret-values.ts";
 import { isChanging } from "../plan/changes.ts";
 import { manifestOf } from "../plan/live-to-manifest.ts";
@@ -27,6 +26,7 @@ import type { Attempt, Ledger, Proposal } from "./ledger.ts";
 import { contentsIfWhole, pendingUndo } from "./pending-undo.ts";
 import { ledgerBasics, noteOnRevision, recording, type ReleaseRecord } from "./record.ts";
 import {
+  chartVersionsOf,
   currentJudging,
   currentOf,
   digestOfAll,
@@ -52,7 +52,7 @@ export type DeployLedgerOptions = {
   /** It is recorded with the revision, and a change to it alone makes a new one. */
   judging?: Judging;
   /** So are these, where there are any. */
-  charts?: ChartVersion[];
+  charts?: RenderedChart[];
   encrypted?: EncryptedValue[];
   /** The Helm hooks that `delete` and `rollback` are to run. */
   hooks?: readonly Manifest[];
@@ -80,6 +80,7 @@ function baselineOf(
   found: readonly Pick<Change, "live" | "type">[],
   time: string,
   judging: Judging | undefined,
+  mask: (text: string) => string,
 ): NewRevision {
   const manifests = found.flatMap(({ live, type }) =>
     live ? [toDesired({ object: unpausedManifestOf(live) }, type)] : [],
@@ -87,7 +88,7 @@ function baselineOf(
   const good = found.every(({ live }) => !live || !isWorkload(live) || isComplete(live, judging?.health));
   const message = "what was in the cluster before the first deploy";
   const digest = digestOfAll(manifests);
-  const images = imagesOf(manifests.map(({ object }) => object));
+  const images = imagesOf(manifests.map(({ object }) => object)).map(mask);
   return {
     revision: { revision: 1, time, outcome: "found", good, user: "", message, changes: [], images, digest, judging },
     contents: { manifests: manifests.map(asRecorded) },
@@ -143,7 +144,8 @@ export function deployLedger(
     const { store, head } = await opened;
     const current = currentOf(head.revisions);
     if (current?.digest !== digestOfAll(desired) || current.outcome === "found") return undefined;
-    if (charts.length > 0 && !isDeepStrictEqual(current.charts, charts)) return undefined;
+    if (charts.length > 0 && !isDeepStrictEqual(chartVersionsOf(current.charts), chartVersionsOf(charts)))
+      return undefined;
     if (encrypted.length > 0 && current.encrypted !== digestOfEncrypted(encrypted)) return undefined;
     if (judgingChanges(current.judging, judging).length > 0) return undefined;
     if (current.hooks !== digestOfHooks(hooks)) return undefined;
@@ -241,7 +243,7 @@ export function deployLedger(
     // Each add-on is rolled back alone, so an add-ons' revision is never abandoned as a whole.
     const abandoned = role ? undefined : abandonedWarning(revisions, own.revision);
     if (abandoned) warnOf(session, [abandoned]);
-    const added = hasBaseline ? [baselineOf(found, time, judging), own] : [own];
+    const added = hasBaseline ? [baselineOf(found, time, judging, session.redactor.text), own] : [own];
     return { ...attemptAt(revision, added), recordedChanges };
   }
 

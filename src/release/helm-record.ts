@@ -1,4 +1,4 @@
-// Reads Helm's own record of a release, and tells Helm that the release is no longer its own.
+// Reads Helm's own record of a release, and tells Helm what is no longer its own.
 import { gunzipSync, gzipSync } from "node:zlib";
 import { hasCode, ifAllowed } from "../kube/api-error.ts";
 import { beforeWrite, type Runtime } from "../kube/runtime.ts";
@@ -11,15 +11,15 @@ import { fromJson, toJson } from "../util/json.ts";
 const MOST_UNPACKED = 400 * 2 ** 20;
 
 /** One revision: the Secret or ConfigMap that holds it, and the release in it. */
-type HelmRevision = { type: ResourceType; holder: KubeObject; number: number; status: string; release: Fields };
+export type HelmRevision = { type: ResourceType; holder: KubeObject; number: number; status: string; release: Fields };
 
 export type HelmRecord = ReleaseId & {
   latest: HelmRevision;
   chart: string;
   /** Whether any revision was deployed, so that the next would be an upgrade. */
   hasRun: boolean;
-  /** The manifests of the last deployed revision and of those that failed after it, as YAML. */
-  manifests: string[];
+  /** The last deployed revision and those that failed after it. Their manifests may be live. */
+  revisions: HelmRevision[];
 };
 
 /** A release is gzipped JSON in base64, and a Secret encodes that once more. */
@@ -62,7 +62,7 @@ export async function readHelmRecord(runtime: Runtime, id: ReleaseId): Promise<H
     latest,
     chart: textAt(latest.release, "chart", "metadata", "name") ?? "",
     hasRun: deployed >= 0,
-    manifests: revisions.slice(Math.max(deployed, 0)).map(({ release }) => textAt(release, "manifest") ?? ""),
+    revisions: revisions.slice(Math.max(deployed, 0)),
   };
 }
 
@@ -98,8 +98,20 @@ export async function endHelmRelease(
   };
   await runtime.cluster
     .create(type, object, { manager: MANAGER, beforeSend: beforeWrite(runtime) })
-    .catch((error: unknown) => {
+    .catch(async (error: unknown) => {
       // A request that was repeated finds its own first try.
-      if (!hasCode(error, 409)) throw error;
+      if (!hasCode(error, 409) || (await readHelmRecord(runtime, { name, namespace }))) throw error;
     });
+}
+
+/** Replaces the manifest of a revision, unless Helm has changed that revision since it was read. */
+export async function setHelmManifest(
+  runtime: Runtime,
+  { type, holder, release }: HelmRevision,
+  manifest: string,
+): Promise<void> {
+  const { name, namespace, resourceVersion } = holder.metadata;
+  const body = { metadata: { resourceVersion }, data: { release: encode({ ...release, manifest }, holder) } };
+  const options = { manager: MANAGER, beforeSend: beforeWrite(runtime) };
+  await runtime.cluster.patch({ type, namespace, name }, { type: "merge", body }, options);
 }

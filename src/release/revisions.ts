@@ -4,7 +4,7 @@ import type { Judging } from "../model/judging.ts";
 import { type KubeObject, type Manifest, nameOf } from "../model/object.ts";
 import { containersOf } from "../model/pod-template.ts";
 import type { Head, StoredRevision } from "../model/record.ts";
-import type { Revision } from "../model/result.ts";
+import type { ChartVersion, Revision } from "../model/result.ts";
 import { isChanging } from "../plan/changes.ts";
 import type { Change, Desired, Removal } from "../plan/types.ts";
 import { textAt } from "../util/data.ts";
@@ -209,6 +209,11 @@ export function summarise(changes: readonly Change[], removals: readonly Removal
     : lines;
 }
 
+/** Charts without their digests, against which a guess at a value could be tested. */
+export function chartVersionsOf(charts: readonly ChartVersion[] = []): ChartVersion[] {
+  return charts.map(({ name, chart, version }) => ({ name, chart, version }));
+}
+
 /** A revision without what only the record needs. */
 export function publicRevision(stored: StoredRevision): Revision {
   const {
@@ -226,5 +231,5 @@ export function publicRevision(stored: StoredRevision): Revision {
     judging: _judging,
     ...rest
   } = stored;
-  return rest;
+  return rest.charts ? { ...rest, charts: chartVersionsOf(rest.charts) } : rest;
 }

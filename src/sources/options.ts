@@ -1,7 +1,7 @@
 import type { Cluster } from "../kube/types.ts";
 import type { Manifest, ObjectId } from "../model/object.ts";
 import type { Problem } from "../model/problem.ts";
-import type { Entry } from "../model/record.ts";
+import type { Entry, RenderedChart } from "../model/record.ts";
 import type { Redactor } from "../model/redact.ts";
 import type { ChartVersion } from "../model/result.ts";
 import type { EncryptedValue } from "../model/secret-values.ts";
@@ -67,13 +67,22 @@ export type InputOptions = {
   partialsDir?: string;
 };
 
+/** What a chart has done under one release name, with us or with Helm. */
+export type ChartHistory = {
+  /** Whether any version of it is deployed. */
+  hasRun: boolean;
+  /** How it was rendered for the manifests that are in place. */
+  current?: RenderedChart;
+  /** The highest `.Release.Revision` that it has seen, or 0. */
+  lastRevision: number;
+};
+
 /** The release in a cluster that charts are rendered for. */
 export type ChartTarget = {
   cluster: Pick<Cluster, "discover" | "getPath">;
   /** Take over the CRDs of `crds/` that are in the cluster already. */
   adopt?: boolean;
-  /** Whether any version of the chart is deployed under that release name, by us or by Helm. */
-  hasRun: (chart: ChartVersion) => Promise<boolean>;
+  historyOf: (chart: ChartVersion) => Promise<ChartHistory>;
   entryOf: (id: ObjectId) => Promise<Entry | undefined>;
   redactor: Pick<Redactor, "learn">;
   note: (message: string) => void;
@@ -108,6 +117,6 @@ export type Loaded = {
   problems: Problem[];
   /** The generated Template parameters that are in use. They are as secret as a Secret's values. */
   generated: Record<string, string>;
-  charts: ChartVersion[];
+  charts: RenderedChart[];
   encrypted: EncryptedValue[];
 };

@@ -1,7 +1,7 @@
 // Reads a file, stdin or a program's output as documents.
 import { setImmediate } from "node:timers/promises";
 import { Refusal } from "../model/problem.ts";
-import type { ChartVersion } from "../model/result.ts";
+import type { RenderedChart } from "../model/record.ts";
 import type { EncryptedValue } from "../model/secret-values.ts";
 import { isEncrypted } from "./ciphertext.ts";
 import type { InputUsage } from "./limits.ts";
@@ -18,7 +18,7 @@ export type Loading = {
   usage: InputUsage;
   report: Report;
   files: ReadFile[];
-  charts: ChartVersion[];
+  charts: RenderedChart[];
   encrypted: EncryptedValue[];
   pausedAt: number;
 };

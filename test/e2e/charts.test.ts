@@ -177,6 +177,33 @@ test("a chart that joins a release is an install, and one that came through a pi
   expect(actionsOf(piped)).toEqual(["created Job/backup", "kept Job/seed", "updated ConfigMap/seen"]);
 });
 
+test("the revision goes on from Helm's, rises with each change, and stays otherwise", async ({ sandbox }) => {
+  const { file, list } = sandbox;
+  const settings = configMap({ data: { greeting: "{{ .Values.greeting }}" } });
+  const check = job({ name: "test-{{ randAlpha 8 | lower }}", annotations: { "helm.sh/hook": "test" } });
+  writeChart(sandbox, { admin: KEPT_PASSWORD, settings, check, web: deployment() });
+  file("shop/charts/sub/Chart.yaml", { apiVersion: "v2", name: "sub", version: "2.0.0" });
+  file("shop/charts/sub/templates/migrate.yaml", job({ name: "migrate-{{ .Release.Revision }}" }));
+  await helm(sandbox, "install", "app", "shop", "--set", "greeting=a");
+  const deploy = async (greeting: string, ...flags: string[]) => {
+    const { result, all } = await runJson(sandbox, [...DEPLOY, "--set", `greeting=${greeting}`, ...flags]);
+    expect(result.outcome, all).toBe("succeeded");
+    const jobs = (await list("Job")).filter(({ metadata }) => !metadata.deletionTimestamp);
+    return [result.revision, ...jobs.map(({ metadata }) => metadata.name)];
+  };
+
+  expect(await deploy("a")).toEqual([2, "migrate-2"]);
+  expect(await deploy("a")).toEqual([2, "migrate-2"]);
+  await runJson(sandbox, ["plan", ...DEPLOY.slice(1), "--set", "greeting=b", "--save", "plan.json"]);
+  expect(await deploy("b", "--plan", "plan.json")).toEqual([3, "migrate-3"]);
+  // A number that a rollback has left is not used again.
+  await runJson(sandbox, ["rollback", "app"]);
+  expect(await deploy("c")).toEqual([5, "migrate-4"]);
+  expect(await deploy("c", "--image", "web=busybox:1.37")).toEqual([6, "migrate-5"]);
+  const { result } = await runJson(sandbox, ["history", "app"]);
+  expect(result.at(-1).charts).toEqual([{ name: "app", chart: "shop", version: "1.0.0" }]);
+});
+
 const TYPED = `
 {{- define "typed" }}
 {{- if kindIs "map" . }}{ {{ range $key, $value := . }}{{ toJson $key }}: {{ include "typed" $value }}, {{ end }} }
@@ -232,7 +259,7 @@ test("values and --set reach a chart, an archive and a repository's chart just a
   } finally {
     server.close().closeAllConnections();
   }
-  expect(existsSync(join(folder, "shop/templates/tiderun-integers"))).toBe(false);
+  expect(existsSync(join(folder, "shop/templates/tiderun-prelude"))).toBe(false);
 });
 
 test("a missing helm, an old one and a missing chart are each named", async ({ sandbox }) => {

@@ -108,23 +108,58 @@ test("a takeover that is held is finished by promote", async ({ sandbox }) => {
   expect(await statusInHelm(sandbox)).toBe("uninstalled");
 });
 
-test("one object that is moved out of a chart prunes nothing of Helm's", async ({ sandbox }) => {
-  await installedByHelm(sandbox);
-  const { result } = await sandbox.deploy(configMap({ name: "old", data: { greeting: "mine" } }));
+test("objects that are moved out of a chart outlive helm upgrade and helm uninstall", async ({ sandbox }) => {
+  const { get } = sandbox;
+  await installedByHelm(sandbox, { other: configMap({ name: "other" }) });
+  const mine = configMap({ name: "old", data: { greeting: "mine" } });
+  await sandbox.deploy([mine, deployment({ name: "broken", image: MISSING_IMAGE })]);
+  expect(await helm(sandbox, "get", "manifest", "shop")).toMatch(/name"?: "?old/);
+
+  const { result } = await sandbox.deploy(mine);
   expect(actionsOf(result)).toEqual(["updated ConfigMap/old"]);
-  expect(result.warnings).toMatchObject([{ message: expect.stringContaining("helm uninstall would still delete") }]);
+  expect(result.warnings).toMatchObject([{ message: expect.stringContaining("no longer lists them") }]);
   expect(await statusInHelm(sandbox)).toBe("deployed");
+  await helm(sandbox, "upgrade", "shop", "shop");
+  expect(await get("ConfigMap/old")).toBeDefined();
+
+  await sandbox.deploy([mine, configMap({ name: "other" })]);
+  await helm(sandbox, "uninstall", "shop");
+  expect([await get("ConfigMap/other"), await get("Secret/admin")]).toEqual([expect.anything(), undefined]);
+});
+
+test("a second install of a chart that shares an object with Helm's prunes nothing of it", async ({ sandbox }) => {
+  const own = `apiVersion: v1\nkind: ConfigMap\nmetadata: {name: "{{ .Release.Name }}"}`;
+  writeChart(sandbox, { own, shared: configMap({ name: "shared" }) });
+  await helm(sandbox, "install", "shop", "shop");
+  const args = ["deploy", "second", "--chart", "shop"];
+  expect((await runJson(sandbox, args)).result.problems).toMatchObject([
+    { code: "needs-confirmation", message: expect.stringContaining("take ConfigMap/shared from") },
+  ]);
+  const { result } = await runJson(sandbox, [...args, "--yes"]);
+  expect(actionsOf(result)).toEqual(["created ConfigMap/second", "updated ConfigMap/shared"]);
+  expect(await statusInHelm(sandbox)).toBe("deployed");
+});
+
+test("a takeover ends the revision that Helm has added while it ran", async ({ sandbox }) => {
+  writeChart(sandbox, { settings: configMap() });
+  await helm(sandbox, "install", "shop", "shop");
+  sandbox.file("web.yaml", deployment({ gated: true }));
+  const running = sandbox.start([...DEPLOY, "-f", "web.yaml", "-o", "ndjson"], { env: toolsEnv(sandbox) });
+  await running.event(({ type, object }: Json) => type === "applied" && object.name === "web");
+  await helm(sandbox, "upgrade", "shop", "shop");
+  sandbox.gate.openAll();
+  expect([(await running.exited).code, await statusInHelm(sandbox)]).toEqual([0, "uninstalled"]);
 });
 
 test("the manual's way back to Helm works", async ({ sandbox }) => {
   const { get, namespace, options } = sandbox;
-  await installedByHelm(sandbox);
+  await installedByHelm(sandbox, { settings: configMap({ data: { a: "1", b: "2" } }) });
   expect((await runJson(sandbox, [...DEPLOY, "--set", "image=busybox:1.37"])).code).toBe(0);
   const [{ data }, { metadata }] = [await get("Secret/admin"), await get("Deployment/web")];
 
   const page = readFileSync(new URL("../../docs/helm.md", import.meta.url), "utf8");
   let script = /## Going back to Helm[^]*?```sh\n([^]*?)```/.exec(page)![1]!;
-  if ((await helm(sandbox, "version", "--short")).startsWith("v3")) script = script.replace(" --force-conflicts", "");
+  if ((await helm(sandbox, "version", "--short")).startsWith("v3")) script = script.replace(" --server-side=false", "");
   sandbox.file("prod.yaml", { image: "busybox:1.36" });
   script = script.replaceAll("-n prod", `-n ${namespace}`).replace("./chart", "./shop");
   const env = { ...toolsEnv(sandbox), HELM_KUBECONTEXT: options.context };
@@ -136,7 +171,12 @@ test("the manual's way back to Helm works", async ({ sandbox }) => {
   expect([web.metadata.uid, web.spec.template.spec.containers[0].image]).toEqual([metadata.uid, "busybox:1.36"]);
   expect([await statusInHelm(sandbox), (await get("Secret/admin")).data]).toEqual(["deployed", data]);
   expect((await runJson(sandbox, ["history", "shop"])).code).toBe(2);
+  writeChart(sandbox, { settings: configMap({ data: { a: "3" } }) });
   await helm(sandbox, "upgrade", "shop", "shop", "--set", "image=busybox:1.37");
+  expect((await get("ConfigMap/settings")).data).toEqual({ a: "3" });
+  // What Helm has back can be taken over again, with what the chart has dropped since.
+  rmSync(join(sandbox.folder, "shop/templates/admin.yaml"));
+  expect(actionsOf((await runJson(sandbox, ["plan", ...DEPLOY.slice(1)])).result)).toContain("pruned Secret/admin");
   await helm(sandbox, "uninstall", "shop");
   expect(await get("Secret/admin")).toBeUndefined();
 });

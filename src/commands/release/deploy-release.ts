@@ -104,7 +104,10 @@ async function runDeploy(
   const checks = [...profile.checks, ...(options.namespace ? [otherNamespacesCheck] : [])];
   const approve = input.approval?.(store);
   const run = (own: Profile): Promise<PipelineResult> => runPipeline(session, { ...input, approve }, own, mode);
-  return { ...(await takingOverFromHelm(session, opening, { ...profile, checks }, run)), store: await store };
+  return {
+    ...(await takingOverFromHelm(session, opening, input.charts, { ...profile, checks }, run)),
+    store: await store,
+  };
 }
 
 function hasNamespace({ namespace }: ReleaseSession, { manifests }: Input): boolean {

@@ -2,6 +2,8 @@
 import type { Check, Profile, Reviser } from "../../engine/profile.ts";
 import type { PipelineResult } from "../../engine/result.ts";
 import { isHook } from "../../model/helm-hooks.ts";
+import type { Problem } from "../../model/problem.ts";
+import type { ChartVersion } from "../../model/result.ts";
 import { changedSecretProblems, takenFrom } from "../../plan/helm-takeover.ts";
 import type { Desired } from "../../plan/types.ts";
 import type { ReleaseSession } from "../../release/access.ts";
@@ -10,8 +12,6 @@ import type { ReleaseRecord } from "../../release/record.ts";
 import { uniqueBy } from "../../util/data.ts";
 import type { Takeover } from "./helm-takeover.ts";
 
-const changedSecretsCheck: Check = (_session, { changes }) => ({ doubts: changedSecretProblems(changes) });
-
 /** Whether piped manifests are those of a release that Helm is running. A chart that we render is told so itself. */
 async function isRunByHelm(session: ReleaseSession, desired: readonly Desired[]): Promise<boolean> {
   if (!desired.some((one) => isHook(one) && one.chart && one.isUpgrade === undefined)) return false;
@@ -19,28 +19,34 @@ async function isRunByHelm(session: ReleaseSession, desired: readonly Desired[])
     import("../../release/helm-record.ts"),
     import("./helm-takeover.ts"),
   ]);
-  return (await takeoversAmong(session, await helmReleasesIn(session, session.namespace), desired)).length > 0;
+  const takeovers = await takeoversAmong(session, await helmReleasesIn(session, session.namespace), desired);
+  return takeovers.some(({ isWhole }) => isWhole);
 }
 
 /** Runs a deploy whose profile also takes over Helm's releases. */
 export async function takingOverFromHelm(
   session: ReleaseSession,
   opening: Promise<ReleaseRecord>,
+  charts: readonly ChartVersion[] | undefined,
   profile: Profile,
   run: (profile: Profile) => Promise<PipelineResult>,
 ): Promise<PipelineResult> {
   let takeovers: Takeover[] = [];
+  let doubts: Problem[] = [];
+  const check: Check = (_session, { changes }) => ({ doubts: [...doubts, ...changedSecretProblems(changes)] });
 
   const reviser: Reviser = async (own, planned, state, policy) => {
     const record = await opening;
     const named = [...(record.head.leavingHelm ?? []), ...planned.changes.flatMap((change) => takenFrom(change) ?? [])];
     if (named.length === 0) return planned;
-    const { pruningLeftovers, takeoversAmong } = await import("./helm-takeover.ts");
+    const { pruningLeftovers, secondInstallProblems, takeoversAmong } = await import("./helm-takeover.ts");
     takeovers = await takeoversAmong(
-      own,
+      session,
       uniqueBy(named, ({ name, namespace }) => `${namespace}/${name}`),
       planned.changes,
+      charts,
     );
+    doubts = secondInstallProblems(takeovers);
     // It is stored with the first write, since the objects lose Helm's annotations as they are applied.
     const leavingHelm = takeovers.map(({ helm: { name, namespace } }) => ({ name, namespace }));
     record.head = { ...record.head, leavingHelm: leavingHelm.length > 0 ? leavingHelm : undefined };
@@ -57,7 +63,7 @@ export async function takingOverFromHelm(
     ...profile,
     ledger: { ...profile.ledger, installTest },
     revisers: [reviser, ...profile.revisers],
-    checks: [...profile.checks, changedSecretsCheck],
+    checks: [...profile.checks, check],
   });
   const [component] = result.components;
   if (takeovers.length > 0 && component?.outcome === "succeeded" && !component.held) {

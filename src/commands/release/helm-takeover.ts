@@ -1,18 +1,26 @@
-// Takes over a whole Helm release: prunes what its chart has dropped, and then tells Helm to let go.
+// Takes over a Helm release, or some of its objects, and then tells Helm to let go.
 import { removalsFor } from "../../engine/draft.ts";
 import type { Reviser } from "../../engine/profile.ts";
 import { hasCode, ifAllowed, isRejected } from "../../kube/api-error.ts";
 import { addressOf, beforeWrite, type Session, warnOf } from "../../kube/runtime.ts";
 import { applySetIdOf, MANAGER, PART_OF, RELEASE_MARK, type ReleaseId } from "../../model/marks.ts";
 import { groupOf, idOf, type Key, keyOf, type ObjectId } from "../../model/object.ts";
+import type { Problem } from "../../model/problem.ts";
 import type { Entry } from "../../model/record.ts";
-import { type ResourceType, versionsOf } from "../../model/resource-type.ts";
+import { type Discovery, type ResourceType, versionsOf } from "../../model/resource-type.ts";
+import type { ChartVersion } from "../../model/result.ts";
 import { secretValuesOf } from "../../model/secret-values.ts";
-import { isStillHelms } from "../../plan/helm-takeover.ts";
+import { helmReleaseOf, isStillHelms } from "../../plan/helm-takeover.ts";
 import type { Changes } from "../../plan/strategy.ts";
 import { type ApplyPolicy, type Desired, keysOf, type LiveState, type Removal } from "../../plan/types.ts";
 import type { ReleaseSession } from "../../release/access.ts";
-import { endHelmRelease, type HelmRecord, readHelmRecord } from "../../release/helm-record.ts";
+import {
+  endHelmRelease,
+  type HelmRecord,
+  type HelmRevision,
+  readHelmRecord,
+  setHelmManifest,
+} from "../../release/helm-record.ts";
 import { inventoryOf } from "../../release/inventory.ts";
 import type { ReleaseRecord } from "../../release/record.ts";
 import { parseDocuments } from "../../sources/yaml.ts";
@@ -20,43 +28,70 @@ import { textAt } from "../../util/data.ts";
 
 type Recorded = { id: ObjectId; type: ResourceType };
 
-/** A Helm release that the manifests replace, and the objects that its record lists. */
-export type Takeover = { helm: HelmRecord; objects: Map<Key, Recorded>; leftovers: Removal[] };
+/** A Helm release that the manifests take objects from. */
+export type Takeover = {
+  helm: HelmRecord;
+  /** What its record lists, and those of them that the manifests have. */
+  objects: Map<Key, Recorded>;
+  moved: Set<Key>;
+  /** Some of those were rendered from the chart that Helm has. */
+  isSameChart: boolean;
+  /** The manifests replace the release, so what they lack is pruned. */
+  isWhole: boolean;
+  leftovers: Removal[];
+};
 
-async function objectsOf(session: Session, { manifests, namespace }: HelmRecord): Promise<Map<Key, Recorded>> {
-  const discovery = await session.cluster.discover(session);
-  const documents = manifests.flatMap((text) => parseDocuments(text, "Helm's record").documents);
-  return new Map(
-    documents.flatMap(({ value }) => {
-      const [group, kind] = [groupOf(textAt(value, "apiVersion") ?? ""), textAt(value, "kind") ?? ""];
-      const [[type], name] = [versionsOf(discovery, { group, kind }), textAt(value, "metadata", "name")];
-      if (!type || !name) return [];
-      const place = type.namespaced ? { namespace: textAt(value, "metadata", "namespace") || namespace } : {};
-      const id = { group, kind, ...place, name };
-      return [[keyOf(id), { id, type }] as const];
-    }),
-  );
+const manifestOf = ({ release }: HelmRevision): string => textAt(release, "manifest") ?? "";
+
+function objectsIn(manifest: string, namespace: string, discovery: Discovery): [Key, Recorded][] {
+  return parseDocuments(manifest, "Helm's record").documents.flatMap(({ value }): [Key, Recorded][] => {
+    const [group, kind] = [groupOf(textAt(value, "apiVersion") ?? ""), textAt(value, "kind") ?? ""];
+    const [[type], name] = [versionsOf(discovery, { group, kind }), textAt(value, "metadata", "name")];
+    if (!type || !name) return [];
+    const place = type.namespaced ? { namespace: textAt(value, "metadata", "namespace") || namespace } : {};
+    const id = { group, kind, ...place, name };
+    return [[keyOf(id), { id, type }]];
+  });
 }
 
 /**
- * Those of the Helm releases that the manifests replace: the same chart has rendered some of the same objects. Objects
- * that were only moved out of a chart are no reason to prune the rest of it.
+ * What the manifests take from each of the Helm releases. They replace one only if they are its chart, and either go by
+ * its name or have all of its objects. A second install of a chart may share an object with the first, such as a ClusterRole.
  */
 export async function takeoversAmong(
-  session: Session,
+  session: ReleaseSession,
   candidates: readonly ReleaseId[],
   desired: readonly Desired[],
+  charts: readonly ChartVersion[] = [],
 ): Promise<Takeover[]> {
-  const found = await Promise.all(
-    candidates.map(async (id): Promise<Takeover[]> => {
-      const helm = await readHelmRecord(session, id);
-      if (!helm) return [];
-      const objects = await objectsOf(session, helm);
-      const isReplaced = desired.some(({ key, chart }) => chart === helm.chart && objects.has(key));
-      return isReplaced ? [{ helm, objects, leftovers: [] }] : [];
-    }),
-  );
-  return found.flat();
+  const discovery = await session.cluster.discover(session);
+  const records = await Promise.all(candidates.map((id) => readHelmRecord(session, id)));
+  return records.flatMap((helm): Takeover | [] => {
+    if (!helm) return [];
+    const objects = new Map(helm.revisions.flatMap((one) => objectsIn(manifestOf(one), helm.namespace, discovery)));
+    const shared = desired.filter(({ key }) => objects.has(key));
+    const isSameChart = shared.some(({ chart }) => chart === helm.chart);
+    const names = charts.flatMap(({ name, chart }) => (chart === helm.chart ? name : []));
+    const hasItsName =
+      helm.namespace === session.namespace && (names.length > 0 ? names : [session.release.name]).includes(helm.name);
+    const isWhole = isSameChart && (hasItsName || shared.length === objects.size);
+    const moved = new Set(keysOf(shared.filter(({ object, dormant }) => !dormant && !helmReleaseOf(object))));
+    return isWhole || moved.size > 0 ? { helm, objects, moved, isSameChart, isWhole, leftovers: [] } : [];
+  });
+}
+
+/** Doubts a deploy that takes part of another install of its chart. Helm would refuse it, and that install needs the objects. */
+export function secondInstallProblems(takeovers: readonly Takeover[]): Problem[] {
+  return takeovers
+    .filter(({ isSameChart, isWhole }) => isSameChart && !isWhole)
+    .map(({ helm: { name, namespace }, objects, moved }) => {
+      const names = [...objects].flatMap(([key, { id }]) => (moved.has(key) ? `${id.kind}/${id.name}` : []));
+      return {
+        code: "needs-confirmation",
+        message: `this would take ${names.join(", ")} from the Helm release ${namespace}/${name}, which has the same chart`,
+        hint: "To take over that release, use its name and namespace. To move only these objects, add --yes.",
+      };
+    });
 }
 
 /** The objects of Helm's record that the manifests no longer have, under the same guards as any that leave a release. */
@@ -73,7 +108,7 @@ async function leftoversOf(
       .filter(([key]) => !planned.has(key))
       .map(([, { id, type }]) => ifAllowed(session.cluster.get(addressOf(type, id), session))),
   );
-  const live = read.flatMap((object) => (object && isStillHelms(object, helm) ? [object] : []));
+  const live = read.flatMap((object) => (object && isStillHelms(object, helm, state.release) ? [object] : []));
   session.redactor.learn(live.flatMap(secretValuesOf));
   const asOwned = {
     salt: state.salt,
@@ -86,18 +121,23 @@ async function leftoversOf(
 /** Adds the takeovers' leftovers to the plan. */
 export function pruningLeftovers(takeovers: readonly Takeover[]): Reviser {
   return async (session, planned, state, policy) => {
-    for (const takeover of takeovers) takeover.leftovers = await leftoversOf(session, takeover, planned, state, policy);
+    const whole = takeovers.filter(({ isWhole }) => isWhole);
+    for (const takeover of whole) takeover.leftovers = await leftoversOf(session, takeover, planned, state, policy);
     const leftovers = takeovers.flatMap((takeover) => takeover.leftovers);
     const keys = new Set(keysOf(leftovers));
-    const charts = new Set(takeovers.map(({ helm }) => helm.chart));
+    const charts = new Set(whole.map(({ helm }) => helm.chart));
     const isHelms = ({ key, chart = "" }: Desired): boolean =>
-      charts.has(chart) || takeovers.some(({ objects }) => objects.has(key));
+      charts.has(chart) || takeovers.some(({ isWhole, objects, moved }) => (isWhole ? objects : moved).has(key));
     warnOf(
       session,
-      takeovers.map(({ helm }) => ({
+      takeovers.map(({ helm, isWhole }) => ({
         code: "helm-release",
-        message: `this takes over the Helm release ${helm.name}. Once a deploy has passed, Helm lists it as uninstalled`,
-        hint: "Stop whatever runs helm upgrade on it.",
+        message: isWhole
+          ? `this takes over the Helm release ${helm.name}. Once a deploy has passed, Helm lists it as uninstalled`
+          : `this takes objects from the Helm release ${helm.name}. Once a deploy has passed, Helm's record no longer lists them`,
+        hint: isWhole
+          ? "Stop whatever runs helm upgrade on it."
+          : "Remove them from its chart, or helm upgrade will refuse.",
       })),
     );
     return {
@@ -130,6 +170,26 @@ async function claim(session: ReleaseSession, { id, type, live }: Removal): Prom
   }
 }
 
+/**
+ * Has Helm let go of the release, or of the objects that were moved. Those are cut from its record, since
+ * `helm uninstall` deletes what that lists, and heeds no mark on a live object.
+ */
+async function tellHelm(
+  session: ReleaseSession,
+  { helm: { name, namespace }, isWhole, moved }: Takeover,
+): Promise<void> {
+  // Helm may have added a revision while the deploy ran.
+  const helm = await readHelmRecord(session, { name, namespace });
+  if (!helm) return;
+  if (isWhole) return endHelmRelease(session, helm, session.release);
+  const discovery = await session.cluster.discover(session);
+  for (const revision of helm.revisions) {
+    const documents = manifestOf(revision).split(/^(?=---$)/m);
+    const rest = documents.filter((text) => !objectsIn(text, namespace, discovery).some(([key]) => moved.has(key)));
+    if (rest.length < documents.length) await setHelmManifest(session, revision, rest.join(""));
+  }
+}
+
 /** Ends the takeovers once their deploy has passed. If it is cut short, the next deploy does it. */
 export async function finishTakeovers(
   session: ReleaseSession,
@@ -141,10 +201,10 @@ export async function finishTakeovers(
   const entries = (await Promise.all(kept.map((one) => claim(session, one)))).flat();
   try {
     await record.save((head) => ({ ...head, inventory: [...inventoryOf([...head.inventory, ...entries]).values()] }));
-    for (const { helm } of takeovers) await endHelmRelease(session, helm, session.release);
+    for (const takeover of takeovers) await tellHelm(session, takeover);
     await record.save((head) => ({ ...head, leavingHelm: undefined }));
   } catch (error) {
-    if (!isRejected(error)) throw error;
+    if (!isRejected(error) && !hasCode(error, 409)) throw error;
     const message = `Helm could not be told of the takeover, so helm uninstall would still delete the objects: ${error.message}`;
     warnOf(session, [{ code: "helm-release", message, hint: "The next deploy tries again." }]);
   }

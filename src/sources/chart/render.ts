@@ -3,11 +3,9 @@ import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { withRelay } from "../../kube/relay.ts";
-import { CRD, isKind } from "../../model/kinds.ts";
-import { idOf, nameOf } from "../../model/object.ts";
+import { nameOf } from "../../model/object.ts";
 import { Refusal } from "../../model/problem.ts";
 import { apiVersionOf, type ResourceType } from "../../model/resource-type.ts";
-import type { ChartVersion } from "../../model/result.ts";
 import { type SecretValue, secretValuesOf } from "../../model/secret-values.ts";
 import { type Fields, itemsAt, textAt, uniqueBy } from "../../util/data.ts";
 import type { ChartSource, ChartTarget } from "../options.ts";
@@ -19,14 +17,13 @@ import { inCrdsFolder, objectIn, typesIn, withoutSuppliedCrds } from "./crds.ts"
 import { helmProblem, unknownKindsIn } from "./errors.ts";
 import { readValueFiles } from "./files.ts";
 import { clusterFlagsFor, type HelmRun, runHelm } from "./helm.ts";
-import { withIntegers } from "./integers.ts";
 import { findChart, sourceOfTemplate } from "./location.ts";
+import { withPrelude } from "./prelude.ts";
+import { atRevision, type Rendered } from "./revision.ts";
 import { inChart, leavesOf, mergeValues, valuesText } from "./values.ts";
 
 /** A chart that is ready to render. `hidden` has the texts that Helm's errors must not show. */
-type Job = HelmRun & { version: ChartVersion; args: string[]; input: string; hidden: string[] };
-
-type Rendered = { text: string; isUpgrade?: boolean };
+type Job = HelmRun & { argsFor: (revision: number) => Promise<string[]>; input: string; hidden: string[] };
 
 function textOf({ succeeded, stdout, stderr }: Finished, { chart, hidden }: Job): string {
   if (succeeded) return decodeText(stdout, chart);
@@ -40,27 +37,25 @@ function secretValuesIn(reply: Fields): SecretValue[] {
   );
 }
 
-/** Whether the release runs some of these objects already, as it does when they used to come through a pipe. */
-async function isRunning(documents: readonly Document[], target: ChartTarget, namespace?: string): Promise<boolean> {
-  const objects = documents.flatMap((document) => objectIn(document) ?? []).filter((object) => !isKind(object, CRD));
-  const entries = await Promise.all(objects.map((object) => target.entryOf({ namespace, ...idOf(object) })));
-  return entries.some((entry) => entry?.good !== undefined);
-}
-
 /**
- * Renders until the chart has seen what it would under Helm. Helm installs `crds/` before it renders, and refuses any
- * kind that the cluster lacks. So the relay lists such kinds as well, and our own checks judge them later.
+ * A function that renders until the chart has seen what it would under Helm. Helm installs `crds/` before it renders, and
+ * refuses any kind that the cluster lacks. So the relay lists such kinds as well, and our own checks judge them later.
  */
-async function renderIn(
+async function rendererIn(
   target: ChartTarget,
   job: Job,
   flags: readonly string[],
   earlier: readonly Document[],
-  namespace?: string,
-): Promise<Rendered> {
-  const { cluster } = target;
+): Promise<(revision: number, isUpgrade: boolean) => Promise<string>> {
   const { signal, input, hidden } = job;
-  const [{ types: served }, hasRun] = await Promise.all([cluster.discover({ signal }), target.hasRun(job.version)]);
+  const { types: served } = await target.cluster.discover({ signal });
+  // Each path is read once, however often the chart is rendered.
+  const replies = new Map<string, Promise<Fields>>();
+  const getPath: ChartTarget["cluster"]["getPath"] = (path, options) => {
+    const reply = replies.get(path) ?? target.cluster.getPath(path, options);
+    replies.set(path, reply);
+    return reply;
+  };
   const keyOfType = (type: ResourceType): string => `${apiVersionOf(type)}/${type.kind}`;
   const known = new Set(served.map(keyOfType));
   const coming: ResourceType[] = [];
@@ -78,19 +73,18 @@ async function renderIn(
     for (const { value } of values) hidden.push(value);
   };
 
-  for (let isUpgrade = hasRun; ;) {
-    const args = [...job.args, ...flags, ...(isUpgrade ? ["--is-upgrade"] : [])];
-    const finished = await withRelay(cluster, { served, coming, onReply, signal }, (server) =>
-      runHelm(job, args, { input, server }),
-    );
-    if (!finished.succeeded && addTypes(unknownKindsIn(finished.stderr))) continue;
-    const text = textOf(finished, job);
-    if (isUpgrade && !text.includes("/crds/")) return { text, isUpgrade };
-    const { documents } = parseDocuments(text, job.chart);
-    const hasNewTypes = addTypes(typesIn(inCrdsFolder(documents)));
-    if (!isUpgrade && (await isRunning(documents, target, namespace))) isUpgrade = true;
-    else if (!hasNewTypes) return { text, isUpgrade };
-  }
+  return async (revision, isUpgrade) => {
+    const args = [...(await job.argsFor(revision)), ...flags, ...(isUpgrade ? ["--is-upgrade"] : [])];
+    for (;;) {
+      const finished = await withRelay({ getPath }, { served, coming, onReply, signal }, (server) =>
+        runHelm(job, args, { input, server }),
+      );
+      if (!finished.succeeded && addTypes(unknownKindsIn(finished.stderr))) continue;
+      const text = textOf(finished, job);
+      const crds = text.includes("/crds/") ? inCrdsFolder(parseDocuments(text, job.chart).documents) : [];
+      if (!addTypes(typesIn(crds))) return text;
+    }
+  };
 }
 
 async function render(
@@ -104,10 +98,10 @@ async function render(
   const { name = releaseName } = source;
   const flags = target ? await clusterFlagsFor(run) : [];
   const { path, chart, version } = await findChart(source, run);
-  const args = [
+  const argsFor = async (revision: number): Promise<string[]> => [
     "template",
     name,
-    await withIntegers(path, values, run.scratch),
+    await withPrelude(path, values, revision, run.scratch),
     `--namespace=${namespace}`,
     "--include-crds",
     "--values=-",
@@ -115,11 +109,15 @@ async function render(
   const hidden = leavesOf(values)
     .filter((leaf) => leaf !== null && typeof leaf !== "boolean")
     .map(String);
-  const job = { ...run, version: { name, chart, version }, args, input: valuesText(values), hidden };
-  const { text, isUpgrade }: Rendered = target
-    ? await renderIn(target, job, flags, earlier, namespace)
-    : { text: textOf(await runHelm(job, args, job), job) };
-  loading.charts.push(job.version);
+  const job = { ...run, argsFor, input: valuesText(values), hidden };
+  const id = { name, chart, version };
+  const { text, isUpgrade, revision, digest }: Rendered = target
+    ? await atRevision(await rendererIn(target, job, flags, earlier), id, target, {
+        namespace,
+        images: loading.options.images,
+      })
+    : { text: textOf(await runHelm(job, await argsFor(1), job), job) };
+  loading.charts.push({ ...id, ...(target && { revision, digest }) });
 
   const documents = await readOutput(text, `${source.chart} (rendered)`, loading);
   let file = "";

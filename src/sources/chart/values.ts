@@ -54,7 +54,7 @@ export function mergeValues(files: readonly Document[], chart: ChartSource): Fie
   return values;
 }
 
-/** The values as a file for Helm. An integer that a float cannot hold goes as text, and `integers.ts` converts it. */
+/** The values as a file for Helm. An integer that a float cannot hold goes as text, and `prelude.ts` converts it. */
 export function valuesText(values: Fields): string {
   const exact = (leaf: unknown): unknown =>
     typeof leaf === "bigint" && !Number.isSafeInteger(Number(leaf)) ? String(leaf) : leaf;

@@ -1,7 +1,7 @@
-// Gives a chart the integers of `--set` as integers.
-// Values reach Helm as a file, whose numbers it reads as floats: a tag of 20240101 would print as 2.0240101e+07, and
-// `eq .Values.count 1` would fail. So the chart gets one more template, which runs first and converts them.
-import { cp, mkdir, readdir, readFile, symlink, writeFile } from "node:fs/promises";
+// Gives a chart one more template, which runs first and sets what `helm template` has no flag for.
+// One is `.Release.Revision`. The other is the integers of `--set`: values reach Helm as a file, whose numbers it reads as
+// floats, so a tag of 20240101 would print as 2.0240101e+07, and `eq .Values.count 1` would fail.
+import { cp, mkdir, mkdtemp, readdir, readFile, symlink, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { gunzipSync, gzipSync } from "node:zlib";
 import type { Fields } from "../../util/data.ts";
@@ -9,7 +9,7 @@ import { isFolder } from "../folder.ts";
 import { leavesOf, mapLeaves } from "./values.ts";
 
 /** Helm renders the deepest path first, and this one is deeper than any subchart's. A tar header has room for it. */
-const TEMPLATE_PATH = `templates/tiderun-integers/${"z/".repeat(30)}z.yaml`;
+const TEMPLATE_PATH = `templates/tiderun-prelude/${"z/".repeat(30)}z.yaml`;
 
 /** `shape` mirrors the values, with `true` for each integer. Subcharts have copies of the globals. */
 const DEFINITIONS = `
@@ -44,9 +44,10 @@ const DEFINITIONS = `
 `;
 
 /** The template names the keys, and holds no value. */
-function templateFor(values: Fields): string {
+function templateFor(values: Fields, revision: number): string {
   const shape = Buffer.from(JSON.stringify(mapLeaves(values, (leaf) => typeof leaf === "bigint"))).toString("base64");
-  return `${DEFINITIONS}{{- include "tiderun.integers" (list . (b64dec "${shape}" | fromJson)) -}}`;
+  const setRevision = `{{- $_ := set .Release "Revision" ${revision} }}`;
+  return `${DEFINITIONS}${setRevision}{{- include "tiderun.integers" (list . (b64dec "${shape}" | fromJson)) -}}`;
 }
 
 const BLOCK = 512;
@@ -75,19 +76,20 @@ async function linkContents(folder: string, copy: string, except?: string): Prom
   }
 }
 
-/** The path of a chart that sees these values' integers as such. It is the chart's own when there are none. */
-export async function withIntegers(chart: string, values: Fields, scratch: string): Promise<string> {
-  if (!leavesOf(values).some((leaf) => typeof leaf === "bigint")) return chart;
-  const copy = join(scratch, "chart");
+/** The path of a chart that sees this revision, and these values' integers. It is the chart's own if Helm would show it those. */
+export async function withPrelude(chart: string, values: Fields, revision: number, scratch: string): Promise<string> {
+  if (revision === 1 && !leavesOf(values).some((leaf) => typeof leaf === "bigint")) return chart;
+  const template = templateFor(values, revision);
+  const copy = await mkdtemp(join(scratch, "chart-"));
   if (await isFolder(chart)) {
     await linkContents(chart, copy, "templates");
     await linkContents(join(chart, "templates"), join(copy, "templates"));
     const path = join(copy, TEMPLATE_PATH);
     await mkdir(dirname(path), { recursive: true });
-    await writeFile(path, templateFor(values));
+    await writeFile(path, template);
     return copy;
   }
-  const entry = tarEntry(`c/${TEMPLATE_PATH}`, templateFor(values));
+  const entry = tarEntry(`c/${TEMPLATE_PATH}`, template);
   await writeFile(`${copy}.tgz`, gzipSync(Buffer.concat([entry, gunzipSync(await readFile(chart))]), { level: 1 }));
   return `${copy}.tgz`;
 }
