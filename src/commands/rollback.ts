@@ -16,6 +16,7 @@ import { undoManifests } from "../plan/undo-input.ts";
 import { inRelease, type ReleaseSession } from "../release/access.ts";
 import { authorOf } from "../release/author.ts";
 import { writeFreeze } from "../release/freeze.ts";
+import type { RevisionUpdate } from "../release/ledger.ts";
 import { recording, type ReleaseRecord } from "../release/record.ts";
 import {
   currentJudging,
@@ -104,6 +105,7 @@ async function runRollback(
   record: ReleaseRecord,
   options: RollbackOptions,
   mode: Mode,
+  postponeSuccess?: (update: RevisionUpdate) => void,
 ): Promise<RolledBack> {
   if (!options.toRevision) await refuseSecondRollback(session, record.head);
   const author = mode === "run" ? await authorOf(session, options.message) : { user: "" };
@@ -140,7 +142,13 @@ async function runRollback(
       ...(isUndo && { isUndo }),
       contentsIn: target.contentsIn ?? target.revision,
     };
-    return recording(record, revision.revision, [{ revision }]);
+    const attempt = recording(record, revision.revision, [{ revision }]);
+    const save: typeof attempt.save = (inventory, update) => {
+      if (!postponeSuccess || update?.outcome !== "succeeded") return attempt.save(inventory, update);
+      postponeSuccess(update);
+      return attempt.save(inventory);
+    };
+    return { ...attempt, save };
   });
   const keep: KeepRule = (live, { adoptedIn = 0 }) =>
     keptByRollback(live) ?? (adoptedIn > target.revision ? "it was there before the release took it over" : undefined);
@@ -191,25 +199,23 @@ async function rollBackWithHooks(
 ): Promise<PartialResult> {
   const { target } = chooseTarget(record.head, options.toRevision);
   const action = { command: "rollback", message: options.message, restores: target.revision } as const;
-  const work = async (): Promise<PartialResult> =>
-    resultOf(announced(locked, action, await runRollback(locked, record, options, "run")));
+  const work = async (postponeSuccess?: (update: RevisionUpdate) => void): Promise<PartialResult> =>
+    resultOf(announced(locked, action, await runRollback(locked, record, options, "run", postponeSuccess)));
   const hooks = await hooksOf(locked, record, target, "rollback", options);
   if (!hooks) return { ...(await work()), restored: target.revision };
 
   // A hook may do what cannot be undone, so none runs for a rollback that would be refused.
   await runRollback(silenced(locked), record, options, "check");
-  const result = await hooks.around(work);
+  // Until its post hooks have passed, a rollback is one to try again, and no place from which to go further back.
+  let success: RevisionUpdate | undefined;
+  const result = await hooks.around(() => work((update) => (success = update)));
   const { outcome, revision } = result;
-  const latest = record.head.revisions.at(-1);
-  // A rollback whose post hook did not pass is one to try again, and no place from which to go further back.
-  if (
-    latest &&
-    latest.revision === revision &&
-    hasPassed(latest) &&
-    ["failed", "timed-out", "interrupted"].includes(outcome)
-  ) {
-    const failed: StoredRevision = { ...latest, outcome: "failed", good: false, unjudged: undefined };
-    await record.save((head) => ({ ...head, revisions: head.revisions.with(-1, failed) }));
+  if (success && outcome !== "unknown") {
+    const update = outcome === "succeeded" ? success : { outcome: outcome === "refused" ? "failed" : outcome };
+    await record.save((head) => ({
+      ...head,
+      revisions: head.revisions.map((one) => (one.revision === revision ? { ...one, ...update } : one)),
+    }));
   }
   return { ...result, restored: target.revision };
 }

@@ -181,8 +181,13 @@ export function deployLedger(
       };
     };
 
+    // A deploy that was interrupted in its first task has nothing on trial. It goes on too, or its hooks would run twice.
+    const storedUndo = async (revision: StoredRevision): Promise<UndoEntry[]> =>
+      earlier.length > 0 ? earlier : ((await contentsIfWhole(record.store, revision))?.undo ?? []);
     const goesOn =
-      repeated && isUnfinished(repeated) && (resumes !== undefined || (repeated.hasUndo && covers(earlier, undo)));
+      repeated &&
+      isUnfinished(repeated) &&
+      (resumes !== undefined || (repeated.hasUndo && covers(await storedUndo(repeated), undo)));
     if (repeated && (goesOn || !changes.some(isChanging))) {
       const again = attemptAt(repeated.revision);
       const { good, unjudged } = revisions.find(({ revision }) => revision === repeated.revision) ?? repeated;

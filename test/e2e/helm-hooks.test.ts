@@ -152,10 +152,15 @@ test("a rollback whose post hook fails is tried again, and goes no further back"
   for (const version of ["v1", "v2", "v3"])
     await deploy([configMap({ data: { version } }), job({ gated: true, ...hook("post-rollback") })]);
   const first = rollBack();
-  await gate.fail(...(await gate.held()));
+  const held = await gate.held();
+  // This is what a kill would leave.
+  const history = await sandbox.tiderun(["history", "app", "-o", "json"]);
+  expect(JSON.parse(history.stdout).at(-1)).toMatchObject({ revision: 4, outcome: "deploying" });
+  await gate.fail(...held);
   expect((await first).result).toMatchObject({ outcome: "failed", restored: 2 });
   gate.openAll();
   expect(await rollBack()).toMatchObject({ code: 0, steps: "migrate", result: { restored: 2 } });
+  expect(await rollBack()).toMatchObject({ code: 0, result: { restored: 1 } });
 });
 
 test("a change to a delete hook alone is a new revision, and one that an approved plan lacks is refused", async ({
@@ -268,4 +273,19 @@ test("an install that is tried again keeps the password that its database began 
   expect((await tiderun(["delete", "app", "--yes"])).code).toBe(0);
   expect((await deploy(chart("fourth"))).code).toBe(0);
   expect(atob((await get("Secret/credentials")).data.password)).toBe("first");
+});
+
+test("a hook that Ctrl-C left running does not run a second time", async ({ sandbox }) => {
+  const { deploy, startDeploy, gate } = sandbox;
+  await deploy(deployment());
+  const chart = [deployment({ image: MISSING_IMAGE }), job({ gated: true, ...hook("pre-upgrade", "hook-succeeded") })];
+  const first = startDeploy(chart);
+  const held = await gate.held();
+  first.signal("SIGINT");
+  await first.exited;
+  await gate.open(...held);
+  expect(await ended(startDeploy(chart))).toMatchObject({
+    steps: "web web",
+    result: { revision: 2, rollback: { toRevision: 1, outcome: "succeeded" } },
+  });
 });
