@@ -3,6 +3,7 @@
 import { isKind, isTask } from "../model/kinds.ts";
 import type { Key } from "../model/object.ts";
 import { groupBy } from "../util/data.ts";
+import { backendsBeforeRoutes } from "./backend-order.ts";
 import { dependenciesFirst, wavesInOrder } from "./dependency-order.ts";
 import { awaitedBy, withWaitsAcrossComponents } from "./dependency-waits.ts";
 import { type Edge, type GraphNode, stepsOf, withAncestors, withoutConflicts } from "./graph.ts";
@@ -31,6 +32,7 @@ export const STANDARD_ORDER: readonly OrderRule[] = [
   accountsFirst,
   serversBeforeWebhooks,
   repairsBeforeGuarded,
+  backendsBeforeRoutes,
   wavesInOrder,
   dependenciesFirst,
 ];
