@@ -12,6 +12,13 @@ export { type Config, type ConfigOptions, type Environment, readConfig } from ".
 export type { Override } from "./sources/options.ts";
 export { deleteRelease, planDelete } from "./commands/delete.ts";
 export { deploy } from "./commands/deploy.ts";
+export { type EnvironmentCommands, type EnvironmentsOptions, inEnvironments } from "./commands/environments.ts";
+export type {
+  EnvironmentResult,
+  EnvironmentsResult,
+  EnvironmentStage,
+  EnvironmentState,
+} from "./model/environments.ts";
 export { freeze, type FreezeOptions, unfreeze } from "./commands/freeze.ts";
 export { history, type HistoryOptions, type HistoryResult } from "./commands/history.ts";
 export type * from "./commands/options.ts";

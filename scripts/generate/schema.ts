@@ -24,7 +24,11 @@ function anyOf(schemas: Schema[]): Schema {
   return distinct.length === 1 ? distinct[0]! : { anyOf: distinct };
 }
 
+const isGeneric = ({ flags }: ts.Type): boolean => Boolean(flags & ts.TypeFlags.TypeVariable);
+
 function schemaOf(type: ts.Type, definitions: Definitions): Schema {
+  // The result of one environment is that of any command.
+  if ((type.isUnion() ? type.types : [type]).some(isGeneric)) return reference("Result");
   const present = type.getNonNullableType();
   if (present === exportedType("ProblemCode")) return CODE;
   const { aliasSymbol: alias, aliasTypeArguments } = present;

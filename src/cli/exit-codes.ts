@@ -16,3 +16,10 @@ export function exitCodeOf({ outcome, rollback }: Result, signal: StopSignal = "
 export function rollbackExitCode({ outcome }: { outcome: Outcome }, usual: number): number {
   return outcome === "failed" || outcome === "timed-out" ? ROLLBACK_FAILED_EXIT : usual;
 }
+
+const GRAVEST_FIRST = [...Object.values(SIGNAL_EXIT), ROLLBACK_FAILED_EXIT, 75, 1, 70, 2];
+
+/** The exit code of several environments, from each one's own and that of their common outcome. */
+export function exitCodeAmong(codes: readonly number[]): number {
+  return GRAVEST_FIRST.find((code) => codes.includes(code)) ?? 0;
+}

@@ -4,7 +4,7 @@ import { programName, valueIn } from "./argv.ts";
 import { connectionWordsIn } from "./connection-flags.ts";
 import type { NextStep } from "./task.ts";
 
-export type Place = { context: string; server?: string; namespace: string };
+export type Place = { context: string; server?: string; namespace: string; environment?: string };
 export type Suggestion = { purpose: string; commandLine: string };
 
 type Invocation = {
@@ -15,10 +15,15 @@ type Invocation = {
 };
 
 export function commandLines(steps: readonly NextStep[], invocation: Invocation): Suggestion[] {
-  const { typed, platform = process.platform } = invocation;
-  return steps.map(({ purpose, words }) => {
-    const whole = words === "again" ? typed : [...words, ...identityIn(typed)];
-    const own = words === "again" ? withoutValues(typed) : [...words, ...withoutValues(identityIn(typed))];
+  const { place, platform = process.platform } = invocation;
+  return steps.map(({ purpose, words, environments = place?.environment ? [place.environment] : undefined }) => {
+    const typed = environments && words === "again" ? withoutEnvironments(invocation.typed) : invocation.typed;
+    const added = environments ? environmentWords(environments, words === "again" ? [] : typed) : [];
+    const whole = [...(words === "again" ? typed : [...words, ...identityIn(typed)]), ...added];
+    const own = [
+      ...(words === "again" ? withoutValues(typed) : [...words, ...withoutValues(identityIn(typed))]),
+      ...added,
+    ];
     const notes = [
       ...(own.some((word, i) => word !== whole[i]) ? [`your values in place of ${HIDDEN}`] : []),
       ...(words === "again" && typed.some((word) => /^(-|-f=?-|--(filename|values)=-)$/.test(word))
@@ -27,9 +32,27 @@ export function commandLines(steps: readonly NextStep[], invocation: Invocation)
     ];
     return {
       purpose: notes.length > 0 ? `${purpose}, with ${notes.join(" and ")}` : purpose,
-      commandLine: [programName(), ...withPlace(own, invocation).map((word) => quoted(word, platform))].join(" "),
+      commandLine: [
+        programName(),
+        ...withPlace(own, environments ? { ...invocation, place: undefined } : invocation).map((word) =>
+          quoted(word, platform),
+        ),
+      ].join(" "),
     };
   });
+}
+
+function withoutEnvironments(typed: readonly string[]): string[] {
+  return typed.filter((word, index) => !/^--(env(=.*)?|all-envs)$/.test(word) && typed[index - 1] !== "--env");
+}
+
+/** Names the environments, with the typed flags that say where those are. The file has the rest. */
+function environmentWords(names: readonly string[] | "all", typed: readonly string[]): string[] {
+  const kept = ([["--config"], ["--context"], ["--namespace", "-n"]] as const).flatMap(([long, short]) => {
+    const value = valueIn(typed, long, short);
+    return value === undefined ? [] : [short ?? long, value];
+  });
+  return [...(names === "all" ? ["--all-envs"] : names.flatMap((name) => ["--env", name])), ...kept];
 }
 
 function withPlace(words: readonly string[], { place, env }: Invocation): string[] {

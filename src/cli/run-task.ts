@@ -1,5 +1,5 @@
 import type { TiderunEvent } from "../model/events.ts";
-import { ProblemError, Refusal } from "../model/problem.ts";
+import { faultProblem, ProblemError, Refusal } from "../model/problem.ts";
 import type { Result } from "../model/result.ts";
 import { exitCodeOf } from "./exit-codes.ts";
 import type { OutputFlags } from "./flags.ts";
@@ -73,7 +73,5 @@ export function resultOfError(error: unknown, signal: AbortSignal): Result {
     return { outcome: error instanceof Refusal ? "refused" : "unknown", ...empty, problems: [...error.problems] };
   }
   if (signal.aborted && error === signal.reason) return { outcome: "interrupted", ...empty };
-  const message = error instanceof Error ? (error.stack ?? error.message) : String(error);
-  const hint = "This is a fault in tiderun. Please report it, with the command that you ran.";
-  return { outcome: "unknown", ...empty, problems: [{ code: "internal-error", message, hint }] };
+  return { outcome: "unknown", ...empty, problems: [faultProblem(error)] };
 }

@@ -1,5 +1,6 @@
 // The description of an operation that a command asks to have run.
 
+import type { EnvironmentCommands } from "../commands/environments.ts";
 import type { Emit } from "../model/events.ts";
 import type { KubeObject } from "../model/object.ts";
 import type { PlanResult, Result } from "../model/result.ts";
@@ -14,7 +15,12 @@ export type Data =
   | { lines: readonly Line[] };
 
 /** A command to suggest: our own `words`, to which the connection flags are added, or this same command `again`. */
-export type NextStep = { purpose: string; words: readonly string[] | "again" };
+export type NextStep = {
+  purpose: string;
+  words: readonly string[] | "again";
+  /** The environments to name, in place of those that were typed. */
+  environments?: readonly string[] | "all";
+};
 
 export type RunCallbacks = { signal: AbortSignal; onEvent: Emit };
 
@@ -24,10 +30,14 @@ export type Task<Flags extends OutputFlags, R extends Result> = {
   subject: string;
   /** The operation itself, which gets the flags that are not about output. It may throw a `Refusal`. */
   operation: (options: Omit<Flags, keyof OutputFlags> & RunCallbacks) => Promise<R>;
+  /** What runs in place of `operation` when several environments are named. Without it they are refused. */
+  inEnvironments?: keyof EnvironmentCommands;
   /** Whether the operation only reads. It then shows no progress, and a success has no summary. */
   readOnly?: boolean;
   /** What a success prints on stdout, unless the format is JSON or NDJSON. */
   data?: (result: R) => Data;
+  /** The same for the environments that succeeded, in place of each one's data under its name. */
+  dataOfSeveral?: (results: ReadonlyMap<string, R>) => Line[];
   /** What a success prints with `-o json`, in place of the result. */
   json?: (result: R) => unknown;
   /** Overrides the exit code. It is given the usual one for the result. */

@@ -2,20 +2,16 @@
 
 import { type Mode, runPipeline } from "../engine/pipeline.ts";
 import { type PipelineResult, resultOf } from "../engine/result.ts";
-import { exemptionFactsOf } from "../engine/undo-rounds.ts";
 import { asRollback } from "../engine/undo.ts";
-import { isComplete } from "../health/assess.ts";
 import { warnOf } from "../kube/runtime.ts";
-import type { Judging } from "../model/judging.ts";
 import { isKind } from "../model/kinds.ts";
 import { ACTIVE, PREVIEW_OF } from "../model/marks.ts";
-import { type Key, keyOf, type KubeObject } from "../model/object.ts";
+import { keyOf, type KubeObject } from "../model/object.ts";
 import { type Problem, Refusal } from "../model/problem.ts";
 import type { StoredRevision, UndoEntry } from "../model/record.ts";
 import type { Result } from "../model/result.ts";
-import { exemptionsOf, mayHaveNoReadyUpdate, runsOnData } from "../plan/exemptions.ts";
-import { keysOf, type Live } from "../plan/types.ts";
-import { type Exemption, undoManifests } from "../plan/undo-input.ts";
+import type { Live } from "../plan/types.ts";
+import { undoManifests } from "../plan/undo-input.ts";
 import { existingStoreOf, inRelease, type ReleaseSession, storeOf } from "../release/access.ts";
 import type { Attempt, RevisionUpdate } from "../release/ledger.ts";
 import { recording, recordOf, type ReleaseRecord } from "../release/record.ts";
@@ -24,6 +20,7 @@ import { isVersioned, selectsPodsOf } from "../strategies/blue-green/switches.ts
 import type { AbortOptions } from "./options.ts";
 import { deployProfile } from "./profile.ts";
 import { announced } from "./release/announce.ts";
+import { exemptionsFor } from "./release/exemptions.ts";
 import {
   aheadOfDeploys,
   type Intervention,
@@ -63,23 +60,6 @@ function nothingToAbort({ head }: ReleaseRecord): Problem {
   const ending = latest?.restores === undefined ? `ended as ${latest?.outcome}` : "is a rollback";
   const message = `there is no unfinished deploy to abort${latest ? `: revision ${latest.revision} ${ending}` : ""}`;
   return { code: "not-held", message, hint: "To go back from a deploy that has ended, run tiderun rollback." };
-}
-
-/** What stays on the new version, as after a failure. A rollout that has had no verdict gets one before it stays. */
-async function exemptionsFor(
-  session: ReleaseSession,
-  entries: readonly UndoEntry[],
-  live: Live,
-  rules: Judging["health"],
-): Promise<Map<Key, Exemption>> {
-  const facts = await exemptionFactsOf(session, entries, live);
-  const unfinished = facts.written.filter(
-    (one) => runsOnData(one.live, facts.claimOwners) && !isComplete(one.live, rules),
-  );
-  const failed = new Set(keysOf(unfinished.filter((one) => mayHaveNoReadyUpdate(one.live))));
-  const reasons = exemptionsOf({ ...facts, failed, brokenByRollback: new Map() });
-  const awaited = new Set(keysOf(unfinished.filter(({ before }) => before)));
-  return new Map([...reasons].map(([key, reason]) => [key, { reason, awaited: awaited.has(key) }]));
 }
 
 async function runAbort(

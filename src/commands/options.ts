@@ -11,6 +11,8 @@ export type Duration = number | string;
 export type ClusterOptions = ConnectionOptions & {
   /** Defaults to the context's namespace. */
   namespace?: string;
+  /** The environment of tiderun.yaml that these options are for. Events, the result and saved plans name it. */
+  environment?: string;
   /** How many of a failed container's last lines a problem has (25). */
   logLines?: number;
   signal?: AbortSignal;

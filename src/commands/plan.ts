@@ -2,6 +2,8 @@ import { previewOf } from "../engine/preview.ts";
 import type { PlanResult } from "../model/result.ts";
 import type { SavedPlans } from "../model/saved-plan.ts";
 import { inRelease } from "../release/access.ts";
+import { checkedOf } from "./environments/checked.ts";
+import { memberOf } from "./environments/member.ts";
 import type { PlanOptions, SavePlanOptions } from "./options.ts";
 import { checkDeploy, loadRelease } from "./release/deploy-release.ts";
 import { operate } from "./session.ts";
@@ -17,6 +19,7 @@ export function plan(options: PlanOptions & SavePlanOptions): Promise<DeployPlan
     const session = inRelease(plain, options.release);
     const input = await loadRelease(session, options);
     const planned = await checkDeploy(session, input, options, "preview");
+    await memberOf(options)?.awaitTurn?.(await checkedOf(session, planned.store, false));
     const preview = await previewOf(session, planned.plan);
     const { revision, recordedChanges: recorded = [] } = planned.attempt;
     const result = { outcome: "succeeded" as const, revision, ...preview, ...(recorded.length > 0 && { recorded }) };

@@ -6,13 +6,13 @@ import { outcomeOfError } from "../kube/outcome.ts";
 import { warnOf } from "../kube/runtime.ts";
 import { whoText } from "../model/author.ts";
 import type { Freeze } from "../model/freeze.ts";
-import type { KubeObject } from "../model/object.ts";
+import { type Key, keyOf, type KubeObject } from "../model/object.ts";
 import { Refusal } from "../model/problem.ts";
 import type { Head, StoredRevision } from "../model/record.ts";
 import type { PlanResult, Result } from "../model/result.ts";
 import type { KeepRule } from "../plan/removals.ts";
 import { keptByRollback } from "../plan/rollback-rules.ts";
-import { undoManifests } from "../plan/undo-input.ts";
+import { type Exemption, undoManifests } from "../plan/undo-input.ts";
 import { inRelease, type ReleaseSession } from "../release/access.ts";
 import { authorOf } from "../release/author.ts";
 import { writeFreeze } from "../release/freeze.ts";
@@ -29,12 +29,14 @@ import {
   summarise,
 } from "../release/revisions.ts";
 import type { Store } from "../release/store.ts";
+import { memberOf } from "./environments/member.ts";
 import { setFreeze } from "./freeze.ts";
 import { findRevision } from "./history.ts";
 import type { RollbackOptions } from "./options.ts";
 import { deployProfile } from "./profile.ts";
 import { announced } from "./release/announce.ts";
 import { hooksOf } from "./release/hooks.ts";
+import { exemptionsFor } from "./release/exemptions.ts";
 import {
   aheadOfDeploys,
   type Intervention,
@@ -44,7 +46,14 @@ import {
   restoredMeanwhile,
   silenced,
 } from "./release/precedence.ts";
-import { ledgerOver, manifestsOfRevision, presentRecord, readUndo, recordedInput } from "./release/recorded.ts";
+import {
+  ledgerOver,
+  manifestsOfRevision,
+  presentRecord,
+  readRelease,
+  readUndo,
+  recordedInput,
+} from "./release/recorded.ts";
 import { withoutSecrets } from "./release/without-secrets.ts";
 import { operate, type PartialResult } from "./session.ts";
 import { policyOf, waitOptionsOf } from "./validate.ts";
@@ -100,6 +109,26 @@ function chooseTarget(
   throw new Refusal({ code: "revision-not-found", message: "there is no earlier good revision to go back to", hint });
 }
 
+/** In one of several environments, the command as a whole says whether and where this one goes back. */
+function chosenAmongOthers(
+  { revisions }: Head,
+  options: RollbackOptions,
+): { toRevision?: number; change?: StoredRevision } {
+  const way = memberOf(options)?.wayBack?.(revisions) ?? { toRevision: options.toRevision };
+  if ("reason" in way) throw new Refusal({ code: "not-changed", message: way.reason });
+  return way;
+}
+
+/** What an automatic rollback of this revision would have left on the new version. */
+async function exemptionsAfter(
+  session: ReleaseSession,
+  record: ReleaseRecord,
+  change: StoredRevision,
+): Promise<Map<Key, Exemption>> {
+  const [{ undo = [] }, { live }] = await Promise.all([record.store.contentsOf(change), readRelease(session, record)]);
+  return exemptionsFor(session, undo, live, change.judging?.health);
+}
+
 async function runRollback(
   session: ReleaseSession,
   record: ReleaseRecord,
@@ -107,20 +136,28 @@ async function runRollback(
   mode: Mode,
   postponeSuccess?: (update: RevisionUpdate) => void,
 ): Promise<RolledBack> {
-  if (!options.toRevision) await refuseSecondRollback(session, record.head);
+  if (!options.toRevision && !memberOf(options)?.wayBack) await refuseSecondRollback(session, record.head);
   const author = mode === "run" ? await authorOf(session, options.message) : { user: "" };
-  const { target, isUndo } = chooseTarget(record.head, options.toRevision);
+  const { toRevision, change } = chosenAmongOthers(record.head, options);
+  const { target, isUndo } = chooseTarget(record.head, toRevision);
+  const exempt =
+    change && memberOf(options)?.isAutomatic
+      ? await exemptionsAfter(session, record, change)
+      : new Map<Key, Exemption>();
   const pending = isUndo ? await readUndo(session, record) : undefined;
   const manifests = pending
-    ? undoManifests(pending.undo, pending.live, new Map(), pending.unproven)
-    : await manifestsOfRevision(record, target);
+    ? undoManifests(pending.undo, pending.live, exempt, pending.unproven)
+    : (await manifestsOfRevision(record, target)).map((one) => {
+        const skipReason = exempt.get(keyOf(one.object))?.reason;
+        return skipReason ? { ...one, skipReason } : one;
+      });
 
   const ledger = ledgerOver(session, record, async (proposal) => {
     const changes = [
       ...judgingChanges(currentJudging(record.head.revisions), target.judging),
       ...summarise(proposal.changes, proposal.removals),
     ];
-    const hint = options.toRevision ? undefined : "Roll back again to go further back.";
+    const hint = toRevision ? undefined : "Roll back again to go further back.";
     if (changes.length === 0 && !proposal.changes.some(({ wasRefused }) => wasRefused))
       warnOf(session, [
         { code: "already-restored", message: `revision ${target.revision} was already in place`, hint },
@@ -148,10 +185,12 @@ async function runRollback(
       postponeSuccess(update);
       return attempt.save(inventory);
     };
-    return { ...attempt, save };
+    return { ...attempt, save, unproven: target.unproven };
   });
   const keep: KeepRule = (live, { adoptedIn = 0 }) =>
-    keptByRollback(live) ?? (adoptedIn > target.revision ? "it was there before the release took it over" : undefined);
+    keptByRollback(live) ??
+    exempt.get(keyOf(live))?.reason ??
+    (adoptedIn > target.revision ? "it was there before the release took it over" : undefined);
   const profile = { ...asRollback(deployProfile(ledger, options), ledger, policyOf(options)), keep };
   return {
     ...(await runPipeline(session, recordedInput(session, manifests, target.judging), profile, mode)),
@@ -172,10 +211,11 @@ function withFreezeHint(release: string): (error: unknown) => never {
 /** The revision that stays, when a deploy has made none and no earlier one is left to undo. To stop it is to undo it. */
 function untouchedRevision(
   record: ReleaseRecord,
-  { toRevision }: RollbackOptions,
+  options: RollbackOptions,
   before: readonly StoredRevision[] | undefined,
 ): number | undefined {
-  if (toRevision || !before || !isAsBefore(before, record)) return undefined;
+  const way = memberOf(options)?.wayBack?.(record.head.revisions);
+  if (options.toRevision || (way && "change" in way) || !before || !isAsBefore(before, record)) return undefined;
   const current = currentOf(record.head.revisions);
   return current && hasPassed(current) ? current.revision : undefined;
 }
@@ -197,7 +237,7 @@ async function rollBackWithHooks(
   record: ReleaseRecord,
   options: RollbackOptions,
 ): Promise<PartialResult> {
-  const { target } = chooseTarget(record.head, options.toRevision);
+  const { target } = chooseTarget(record.head, chosenAmongOthers(record.head, options).toRevision);
   const action = { command: "rollback", message: options.message, restores: target.revision } as const;
   const work = async (postponeSuccess?: (update: RevisionUpdate) => void): Promise<PartialResult> =>
     resultOf(announced(locked, action, await runRollback(locked, record, options, "run", postponeSuccess)));
@@ -229,6 +269,7 @@ function rollBackLocked(session: ReleaseSession, options: RollbackOptions, freez
     timeout,
     // One that freezes has just been rehearsed.
     rehearse: async (own, before) => freeze ?? rehearse(own, options, before),
+    waitsForDeploys: memberOf(options)?.isAutomatic,
   } satisfies Intervention;
   return aheadOfDeploys(session, intervention, async (locked, before) => {
     const [record] = await Promise.all([presentRecord(locked, "release"), authorOf(locked, message)]);

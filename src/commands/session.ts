@@ -3,10 +3,12 @@ import { connect } from "../kube/connect.ts";
 import { outcomeOfError } from "../kube/outcome.ts";
 import { anyOf, type Session, systemClock } from "../kube/runtime.ts";
 import type { Cluster } from "../kube/types.ts";
+import { hintIn } from "../model/environments.ts";
 import type { Emit } from "../model/events.ts";
 import type { Problem } from "../model/problem.ts";
 import { createRedactor, redactEvent, redactResult } from "../model/redact.ts";
 import type { Result } from "../model/result.ts";
+import { memberOf } from "./environments/member.ts";
 import type { ClusterOptions } from "./options.ts";
 import { checkName, refuseEnvironments } from "./validate.ts";
 
@@ -33,9 +35,12 @@ export async function operate<Extra extends object>(
   blank: Extra,
   body: (session: Session) => Promise<PartialResult<Extra>>,
 ): Promise<Result & Extra> {
-  const { release, onEvent } = options;
+  const { release, environment, onEvent } = options;
+  const named = environment === undefined ? {} : { environment };
+  const placed = (problem: Problem): Problem =>
+    environment && problem.hint ? { ...problem, hint: hintIn(environment, release, problem.hint) } : problem;
   const signal = anyOf(options.signal);
-  const redactor = createRedactor();
+  const redactor = createRedactor(memberOf(options)?.redactor);
   if (options.token) redactor.learn([{ value: options.token, source: "--token" }]);
   const warnings = new Map<string, Problem>();
   const emit: Emit = (event) => {
@@ -43,9 +48,9 @@ export async function operate<Extra extends object>(
       const { code, object, namespace, source, message } = event.warning;
       const identity = [code, object, namespace, source, message].join("\n");
       if (warnings.has(identity)) return;
-      warnings.set(identity, event.warning);
+      warnings.set(identity, placed(event.warning));
     }
-    onEvent?.(redactEvent(event, redactor.text));
+    onEvent?.({ ...redactEvent(event, redactor.text), ...named });
   };
 
   let cluster: Cluster | undefined;
@@ -73,19 +78,20 @@ export async function operate<Extra extends object>(
   } finally {
     cluster?.close();
   }
-  const { outcome: word, revision, ...rest } = settledIfStopped(outcome);
+  const { outcome: word, revision, problems = [], ...rest } = settledIfStopped(outcome);
   const whole = {
     outcome: word,
+    ...named,
     release,
     namespace,
     revision,
     resources: [],
-    problems: [],
+    problems: problems.map(placed),
     warnings: [...warnings.values()],
     ...blank,
     ...rest,
   };
   const result = redactResult<Result & Extra>(whole, redactor.text);
-  onEvent?.({ type: "finished", result });
+  onEvent?.({ type: "finished", result, ...named });
   return result;
 }

@@ -2,13 +2,14 @@ import { isDeepStrictEqual } from "node:util";
 import { hasCode } from "../kube/api-error.ts";
 import type { Session } from "../kube/runtime.ts";
 import { Refusal } from "../model/problem.ts";
-import { encryptedOnly } from "../model/redact.ts";
+import { encryptedOnly, type Redactor } from "../model/redact.ts";
 import { TYPES } from "../model/resource-type.ts";
 import type { Result } from "../model/result.ts";
 import type { StatusReport } from "../model/status-report.ts";
 import { learnEncryptedOf } from "../release/behind.ts";
 import { releasesToLearn } from "../release/encrypted.ts";
 import { sleep } from "../util/clock.ts";
+import { memberOf } from "./environments/member.ts";
 import type { ClusterOptions } from "./options.ts";
 import { operate } from "./session.ts";
 import { listReader, type Reader, watchReader } from "./status/readers.ts";
@@ -48,7 +49,13 @@ export async function checkNamespace({ cluster, namespace, signal }: Session): P
   throw new Refusal({ code: "namespace-missing", message, hint: "Check -n and --context." });
 }
 
-async function readReport(session: Session, read: Reader, scope: StatusScope, isFirst: boolean): Promise<StatusReport> {
+async function readReport(
+  session: Session,
+  read: Reader,
+  scope: StatusScope,
+  isFirst: boolean,
+  shared?: Redactor,
+): Promise<StatusReport> {
   const snapshot = await readStatusSnapshot(session, read, scope);
   const place = scope.namespace ? `the namespace ${scope.namespace}` : "all namespaces";
   if (!["Pod", "Deployment", "Service"].some((kind) => snapshot.isListed(kind, scope.namespace))) {
@@ -57,7 +64,7 @@ async function readReport(session: Session, read: Reader, scope: StatusScope, is
   }
   await learnEncryptedOf(session, releasesToLearn(snapshot.records, session.redactor));
   // Each report gets a new redactor, so that a long watch does not pile up Secret values.
-  const redactor = encryptedOnly(session.redactor);
+  const redactor = encryptedOnly(session.redactor, shared);
   const report = reportOf(snapshot, scope, redactor);
   if (isFirst && scope.namespace && snapshot.objects.length === 0) await checkNamespace(session);
   if (isFirst && scope.release && report.releases.length === 0) {
@@ -99,6 +106,10 @@ export function status(options: StatusOptions = {}): Promise<StatusResult> {
     const scope = { release, namespace: allNamespaces ? undefined : session.namespace };
     const { namespace } = scope;
     if (watch) return { outcome: "interrupted", namespace, ...(await keepWatching(session, scope)) };
-    return { outcome: "succeeded", namespace, ...(await readReport(session, listReader(session), scope, true)) };
+    return {
+      outcome: "succeeded",
+      namespace,
+      ...(await readReport(session, listReader(session), scope, true, memberOf(options)?.redactor)),
+    };
   });
 }

@@ -21,8 +21,9 @@ export function checkName(what: string, name: string): void {
 /** Refuses the options of a tiderun.yaml that has environments. Its common keys alone are only a part of the release. */
 export function refuseEnvironments({ environments, configFile }: { environments?: object; configFile?: string }): void {
   if (!environments) return;
-  const message = `there are environments (${Object.keys(environments).join(", ")}), and this command cannot choose one`;
-  const hint = "Give each environment a file of its own, or pass the library one of readConfig's environments.";
+  const message = `there are environments (${Object.keys(environments).join(", ")}), and none is named`;
+  const hint =
+    "Give --env NAME or --all-envs. In the library, use inEnvironments, or one of readConfig's environments.";
   throw new Refusal({ code: "usage", source: configFile, message, hint });
 }
 

@@ -10,8 +10,9 @@ import type { ResourceResult } from "../model/result.ts";
 import { maySupply } from "../plan/stages.ts";
 import type { Step } from "../plan/steps.ts";
 import type { Changes } from "../plan/strategy.ts";
-import { type Component, type Plan, valuesAt } from "../plan/types.ts";
+import { type Component, keysOf, type Plan, valuesAt } from "../plan/types.ts";
 import type { Journal } from "../release/inventory.ts";
+import { watchPeriodOf } from "../strategies/watch-period.ts";
 import { uniqueBy } from "../util/data.ts";
 import { failedBy, hasFailedRun, PASSED } from "../watch/verdict.ts";
 import { createWatcher } from "../watch/watcher.ts";
@@ -39,6 +40,8 @@ export type Execution = Ending &
     health: ReadonlyMap<Key, Health | undefined>;
     resources: ResourceResult[];
     checks: CheckReading[];
+    /** The workloads whose watch period had no evidence, or was not waited for. */
+    unproven: Key[];
   };
 
 /** How long pods may lack something when the plan has custom resources whose operator could supply it. */
@@ -197,6 +200,10 @@ function executionOf(name: string, run: Run, ending: Ending): Execution {
     health,
     resources: resourcesOf(run, ending),
     checks,
+    unproven:
+      run.policy.wait === false
+        ? keysOf(changes.filter((one) => watchPeriodOf(one, run.policy, false) > 0))
+        : [...run.unproven],
   };
 }
 

@@ -11,7 +11,7 @@ import { type ApplyPolicy, type Inventory, keysOf, type LiveState, type Plan } f
 import { amended, narrow, reconcile, widen } from "../release/inventory.ts";
 import type { Attempt, RevisionUpdate } from "../release/ledger.ts";
 import type { Execution } from "./execute.ts";
-import { type ComponentResult, worstOutcome } from "./result.ts";
+import { type ComponentResult, unprovenAfter, worstOutcome } from "./result.ts";
 import { type ExecuteOptions, isIncomplete } from "./run.ts";
 
 export type Recorder = Required<Pick<ExecuteOptions, "begin" | "checkpoint">> & {
@@ -113,7 +113,9 @@ export function createRecorder(
       try {
         const rollback = components.find((one) => one.rollback)?.rollback;
         const undone = rollback && { rollback: { toRevision: rollback.toRevision, outcome: rollback.outcome } };
-        if (hasBegun && !isLost) await save({ ...revisionUpdateOf(components, policy), ...undone });
+        const keys = keysOf(unprovenAfter(attempt, components));
+        const unproven = keys.length > 0 ? keys : undefined;
+        if (hasBegun && !isLost) await save({ ...revisionUpdateOf(components, policy), unproven, ...undone });
         return [...components];
       } catch (error) {
         const { problems } = outcomeOfError(error, runtime.signal, true);

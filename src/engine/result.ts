@@ -2,10 +2,12 @@
 
 import type { Session } from "../kube/runtime.ts";
 import type { TiderunEvent } from "../model/events.ts";
+import { idOf } from "../model/object.ts";
 import type { Outcome, Result } from "../model/result.ts";
 import { isChanging } from "../plan/changes.ts";
-import type { LiveState, Plan } from "../plan/types.ts";
+import type { Change, LiveState, Plan } from "../plan/types.ts";
 import type { Attempt } from "../release/ledger.ts";
+import { hasNewPods } from "../strategies/watch-period.ts";
 import type { Execution } from "./execute.ts";
 import type { Input, Profile } from "./profile.ts";
 
@@ -39,6 +41,13 @@ function previousOf({ rollbackTarget }: Attempt, component: ComponentResult | un
   return target && "toRevision" in target ? target.toRevision : undefined;
 }
 
+/** The workloads that are unproven after a run that passed. Only new pods end that, so running it again is no pass. */
+export function unprovenAfter({ unproven = [] }: Attempt, executions: readonly Execution[]): Change[] {
+  return executions.flatMap(({ changes, unproven: own }) =>
+    changes.filter((change) => own.includes(change.key) || (unproven.includes(change.key) && !hasNewPods(change))),
+  );
+}
+
 export function resultOf({
   attempt,
   components,
@@ -48,6 +57,7 @@ export function resultOf({
   const outcome = worstOutcome(components);
   const checks = components.flatMap((component) => component.checks);
   const previous = previousOf(attempt, components[0]);
+  const unproven = outcome === "succeeded" && !held ? unprovenAfter(attempt, components) : [];
   return {
     outcome,
     ...(revision !== undefined && outcome !== "refused" && { revision }),
@@ -58,6 +68,7 @@ export function resultOf({
     ...(held && { held }),
     ...(canaries && { canaries }),
     ...(checks.length > 0 && { checks }),
+    ...(unproven.length > 0 && { unproven: unproven.map(({ object }) => idOf(object)) }),
     ...(reused && { reused }),
     ...(rollback && { rollback }),
   };

@@ -5,6 +5,8 @@ import { type KubeObject, type Manifest, nameOf, type ObjectId } from "./object.
 /** Something that went wrong, or a warning. `object` is `Kind/name`, and `source` is `file:line`. */
 export type Problem = {
   code: ProblemCode;
+  /** In the result of several environments, the one that it is about. */
+  environment?: string;
   object?: string;
   /** The namespace of `object`, when it has one and that is known. */
   namespace?: string;
@@ -63,4 +65,11 @@ export function refuseMistakes(mistakes: readonly Mistake[]): void {
 
 export function refuseIfAny(problems: readonly Problem[]): void {
   if (problems.length > 0) throw new Refusal(problems);
+}
+
+/** The problem for an error that nothing expected. */
+export function faultProblem(error: unknown): Problem {
+  const message = error instanceof Error ? (error.stack ?? error.message) : String(error);
+  const hint = "This is a fault in tiderun. Please report it, with the command that you ran.";
+  return { code: "internal-error", message, hint };
 }

@@ -58,6 +58,15 @@ export type UndoEntry = {
   unmanaged?: boolean;
 };
 
+/** One deploy to several environments, which each revision that it makes records. */
+export type Batch = {
+  id: string;
+  /** For each environment that it was to change, the latest revision that had succeeded there, or 0. */
+  from: Record<string, number>;
+  /** The images that it was given with `--image`. */
+  images?: Readonly<Record<string, string>>;
+};
+
 /** A chart as it was rendered: the `.Release.Revision` that it saw, and the digest of the objects that it gave. */
 export type RenderedChart = ChartVersion & { revision?: number; digest?: string };
 
@@ -83,6 +92,9 @@ export type StoredRevision = Omit<Revision, "charts"> & {
   seenRunning?: boolean;
   /** Nobody waited for its rollouts, and they have not been seen to pass since. */
   unjudged?: boolean;
+  /** The keys of the workloads whose pods were due a watch period, and have not passed one with evidence. */
+  unproven?: string[];
+  batch?: Batch;
   /** The lock's holder that `stoppedBy` stopped. One that was suspended learns from this who did. */
   stoppedHolder?: string;
   /** Its health rules and checks. They are in the head, so that `status` reads no contents. */

@@ -1,4 +1,5 @@
 // Masks the values of Secrets in whatever leaves the library.
+import { isFields } from "../util/data.ts";
 import { type Occurrence, searchFor } from "../util/word-search.ts";
 import type { CheckReading } from "./check-reading.ts";
 import type { TiderunEvent } from "./events.ts";
@@ -46,8 +47,8 @@ function spansOf(occurrences: readonly Occurrence[]): Span[] {
   return spans;
 }
 
-/** Masking takes time linear in the text, however many values there are and however alike. */
-export function createRedactor(): Redactor {
+/** Masking takes time linear in the text, however many values there are and however alike. `shared` learns all that this does. */
+export function createRedactor(shared?: Redactor): Redactor {
   const unread: SecretValue[] = [];
   const read = new Set<string>();
   const sources = new Map<string, string>();
@@ -83,12 +84,15 @@ export function createRedactor(): Redactor {
 
   return {
     learn(values) {
-      for (const value of values) unread.push(typeof value === "string" ? { value, source: "generated value" } : value);
+      const all = [...values];
+      for (const value of all) unread.push(typeof value === "string" ? { value, source: "generated value" } : value);
+      shared?.learn(all);
     },
     learnEncrypted(values) {
       const digest = digestOfEncrypted(values);
       if (digest) encrypted.set(digest, values);
       for (const one of values) if (!isShort(one.value)) unread.push(one);
+      shared?.learnEncrypted(values);
     },
     encrypted,
     text: (input) => textWith(input, () => MASK),
@@ -97,8 +101,8 @@ export function createRedactor(): Redactor {
 }
 
 /** A redactor that knows only the values that SOPS had encrypted. */
-export function encryptedOnly({ encrypted }: Redactor): Redactor {
-  const redactor = createRedactor();
+export function encryptedOnly({ encrypted }: Redactor, shared?: Redactor): Redactor {
+  const redactor = createRedactor(shared);
   for (const values of encrypted.values()) redactor.learnEncrypted(values);
   return redactor;
 }
@@ -152,4 +156,20 @@ export function redactEvent(event: TiderunEvent, mask: Mask): TiderunEvent {
   if (event.type === "warning") return { ...event, warning: redactProblem(event.warning, mask) };
   if (event.type === "problem") return { ...event, problem: redactProblem(event.problem, mask) };
   return event;
+}
+
+/** The fields of results and events that may quote a log, a manifest or the server. Names and outcomes are not among them. */
+const PROSE = new Set(["message", "hint", "detail", "reason", "diff", "line", "logs", "events"]);
+
+/** Masks the prose in any result or event, for the Secrets that the operation which made it did not know. */
+export function redactProse<T>(root: T, mask: Mask): T {
+  const visit = (value: unknown, isProse: boolean): unknown => {
+    if (typeof value === "string") return isProse ? mask(value) : value;
+    if (Array.isArray(value)) return value.map((item) => visit(item, isProse));
+    if (!isFields(value)) return value;
+    return Object.fromEntries(
+      Object.entries(value).map(([key, child]) => [key, visit(child, isProse || PROSE.has(key))]),
+    );
+  };
+  return visit(root, false) as T;
 }

@@ -23,6 +23,8 @@ export type CanaryProgress = { object: ObjectId; step: number; steps: number; sh
 
 export type Result = {
   outcome: Outcome;
+  /** The environment of tiderun.yaml that it ran in. */
+  environment?: string;
   release?: string;
   namespace?: string;
   revision?: number;
@@ -41,6 +43,8 @@ export type Result = {
   canaries?: CanaryProgress[];
   /** What each check of traffic saw last. */
   checks?: CheckReading[];
+  /** The workloads whose present pods were due a watch period, and have not passed one with evidence. */
+  unproven?: ObjectId[];
   /** `revision` was already a good one: the command only confirmed or repaired it. */
   reused?: boolean;
   /** The rollouts that an interruption or `--on-failure pause` made inert. */

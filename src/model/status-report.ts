@@ -41,6 +41,8 @@ export type ReleaseStatus = {
   namespace: string;
   /** The latest revision. Absent when the record cannot be read. */
   latest?: Pick<Revision, "revision" | "outcome" | "time" | "rollback">;
+  /** The images that its workloads run. */
+  images?: string[];
   held: boolean;
   freeze?: Freeze;
   /** Where its canaries are, when it has any in flight. */

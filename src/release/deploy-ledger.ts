@@ -7,7 +7,7 @@ import type { Judging } from "../model/judging.ts";
 import { isRolling, isTask, isWorkload } from "../model/kinds.ts";
 import { keyOf, type KubeObject, type Manifest } from "../model/object.ts";
 import type { Problem } from "../model/problem.ts";
-import type { Head, RenderedChart, StoredRevision, UndoEntry } from "../model/record.ts";
+import type { Batch, Head, RenderedChart, StoredRevision, UndoEntry } from "../model/record.ts";
 import { digestOfEncrypted, type EncryptedValue } from "../model/secret-values.ts";
 import { isChanging } from "../plan/changes.ts";
 import { manifestOf } from "../plan/live-to-manifest.ts";
@@ -62,6 +62,7 @@ export type DeployLedgerOptions = {
   historyMax?: number;
   skipChecks?: boolean;
   noPrune?: boolean;
+  batch?: Batch;
 };
 
 const JUDGING_DROPPED: Problem = {
@@ -128,6 +129,7 @@ export function deployLedger(
     historyMax,
     skipChecks,
     noPrune,
+    batch,
   }: DeployLedgerOptions,
 ): Ledger {
   const pending = opening.then(async (record) => {
@@ -173,6 +175,7 @@ export function deployLedger(
       return {
         ...recording(record, revision, added, fields),
         deployId: revision,
+        unproven: revisions.findLast(hasPassed)?.unproven,
         undo,
         rollbackTarget: () =>
           target
@@ -195,6 +198,7 @@ export function deployLedger(
       if (ignoredFreeze) noteOnRevision(record, repeated.revision, { ignoredFreeze });
       if (noPrune && !repeated.good) noteOnRevision(record, repeated.revision, { noPrune });
       if (skipChecks && !repeated.good) noteOnRevision(record, repeated.revision, { skippedChecks: true });
+      if (batch && !hasPassed(repeated)) noteOnRevision(record, repeated.revision, { batch });
       if (!hasPassed(repeated) || unjudged) return again;
       // It once exited 0, and has no undo left. A repeat that fails must not make it look like an attempt.
       return {
@@ -233,6 +237,7 @@ export function deployLedger(
         noPrune: noPrune || undefined,
         hasUndo: true,
         hooks: digestOfHooks(hooks),
+        batch,
         ...(charts.length > 0 && { charts }),
         encrypted: digestOfEncrypted(encrypted),
         judging,

@@ -15,7 +15,7 @@ export type Proposal = Changes & { desired: readonly Desired[]; state: LiveState
 
 /** What is learnt of a revision as its deploy goes on. */
 export type RevisionUpdate = Partial<
-  Pick<StoredRevision, "outcome" | "good" | "seenRunning" | "unjudged" | "rollback">
+  Pick<StoredRevision, "outcome" | "good" | "seenRunning" | "unjudged" | "unproven" | "rollback">
 >;
 
 /** The revision that a failure returns to, or why there is none. */
@@ -32,6 +32,8 @@ export type Attempt = {
   undo?: UndoEntry[];
   /** What it changes in the health rules, the checks, the Prometheus address, and the delete and rollback hooks. */
   recordedChanges?: string[];
+  /** The workloads whose pods, as they were before it, had not passed a watch period with evidence. */
+  unproven?: readonly Key[];
   rollbackTarget?: (component: Part) => RollbackTarget;
   /** Records the attempt, before its first write. */
   begin: (inventory: Inventory) => Promise<void>;

@@ -227,6 +227,8 @@ export function publicRevision(stored: StoredRevision): Revision {
     isUndo: _isUndo,
     seenRunning: _seen,
     unjudged: _unjudged,
+    unproven: _unproven,
+    batch: _batch,
     stoppedHolder: _holder,
     judging: _judging,
     ...rest

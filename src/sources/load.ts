@@ -16,7 +16,7 @@ import { checkRollbackRequests, upgradeVersion } from "./old-versions.ts";
 import { processTemplates } from "./openshift/template.ts";
 import type { InputOptions, LoadContext, Loaded } from "./options.ts";
 import { emptyReport, type Report } from "./report.ts";
-import type { Loading } from "./read.ts";
+import type { Loading } from "./loading.ts";
 import { readSources } from "./sources.ts";
 import { checkStrings } from "./strings.ts";
 import type { Document } from "./yaml.ts";

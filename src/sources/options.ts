@@ -88,13 +88,20 @@ export type ChartTarget = {
   note: (message: string) => void;
 };
 
+/** What loads have read, by what they asked for. */
+export type Snapshot = Map<string, Promise<unknown>>;
+
 export type LoadContext = {
   /** The release name that charts see by default. */
   releaseName?: string;
   /** Without it, charts are rendered as for an install on Helm's default cluster. */
   target?: ChartTarget;
-  /** Keeps each file's text for a second load, since a pipe can be read only once. */
-  texts?: Map<string, string>;
+  /** Keeps what is read for later loads. A pipe can be read only once, and a checkout may change. */
+  snapshot?: Snapshot;
+  /** The snapshot also keeps charts, as archives. */
+  keepsCharts?: boolean;
+  /** This load is to show what templates make up at random, so it has a rendering of its own. */
+  isSecond?: boolean;
   /** The namespace for objects that have none. Charts see it, and it helps to spot one object given twice. */
   namespace?: string;
   signal?: AbortSignal;

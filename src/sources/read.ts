@@ -1,27 +1,12 @@
 // Reads a file, stdin or a program's output as documents.
 import { setImmediate } from "node:timers/promises";
 import { Refusal } from "../model/problem.ts";
-import type { RenderedChart } from "../model/record.ts";
-import type { EncryptedValue } from "../model/secret-values.ts";
 import { isEncrypted } from "./ciphertext.ts";
-import type { InputUsage } from "./limits.ts";
-import type { InputOptions, LoadContext, ReadFile } from "./options.ts";
-import type { Report } from "./report.ts";
+import type { Loading } from "./loading.ts";
+import { documentsOnce, once } from "./snapshot.ts";
 import { readStream, readText } from "./text.ts";
 import { RUBY_SCHEMA } from "./yaml-schema.ts";
 import { type Document, documentsIn } from "./yaml.ts";
-
-/** One load in progress. */
-export type Loading = {
-  options: InputOptions;
-  context: LoadContext;
-  usage: InputUsage;
-  report: Report;
-  files: ReadFile[];
-  charts: RenderedChart[];
-  encrypted: EncryptedValue[];
-  pausedAt: number;
-};
 
 export const STDIN = "-";
 const MAX_STRETCH_MS = 5;
@@ -56,19 +41,15 @@ export async function readOutput(text: string, source: string, loading: Loading)
 }
 
 /** The text of a file, or of stdin for `-`. */
-export async function readTextOf(path: string, { options: { stdin }, context }: Loading): Promise<string> {
-  const { texts, signal } = context;
-  let text = texts?.get(path);
-  if (text !== undefined) return text;
-  if (path !== STDIN) text = await readText(path, signal);
-  else if (stdin) text = await readStream(stdin, "stdin", signal);
-  else throw new Refusal({ code: "usage", message: 'The file "-" needs the option stdin' });
-  texts?.set(path, text);
-  return text;
+export function readTextOf(path: string, { options: { stdin }, context }: Loading): Promise<string> {
+  return once(context, ["text", path], async () => {
+    if (path !== STDIN) return readText(path, context.signal);
+    if (stdin) return readStream(stdin, "stdin", context.signal);
+    throw new Refusal({ code: "usage", message: 'The file "-" needs the option stdin' });
+  });
 }
 
-/** A file's documents, decrypted if SOPS has encrypted it. */
-export async function readFileDocuments(path: string, loading: Loading): Promise<Document[]> {
+async function parseAndDecrypt(path: string, loading: Loading): Promise<Document[]> {
   const { context, usage, report } = loading;
   const text = await readTextOf(path, loading);
   const earlier = report.problems.length;
@@ -80,4 +61,9 @@ export async function readFileDocuments(path: string, loading: Loading): Promise
   const decrypted = await decrypt({ path, text, documents }, parse, context.signal);
   for (const value of decrypted.encrypted) loading.encrypted.push(value);
   return decrypted.documents;
+}
+
+/** A file's documents, decrypted if SOPS has encrypted it. */
+export function readFileDocuments(path: string, loading: Loading): Promise<Document[]> {
+  return documentsOnce(loading, ["file", path], (own) => parseAndDecrypt(path, own));
 }

@@ -7,9 +7,11 @@ import { isFolder, isInside, isManifestFile, listFolder } from "./folder.ts";
 import { buildKustomization } from "./kustomize.ts";
 import { withOrigins } from "./kustomize-origins.ts";
 import { spend } from "./limits.ts";
+import type { Loading } from "./loading.ts";
 import type { InputOptions } from "./options.ts";
-import { type Loading, readFileDocuments, readOutput, readTextOf, STDIN } from "./read.ts";
+import { readFileDocuments, readOutput, readTextOf, STDIN } from "./read.ts";
 import { noteRefusal, type Report } from "./report.ts";
+import { documentsOnce, once } from "./snapshot.ts";
 import { readText } from "./text.ts";
 import { freshTree } from "./tree.ts";
 import { type Document, documentsIn } from "./yaml.ts";
@@ -54,8 +56,9 @@ async function readStdin(loading: Loading): Promise<Document[]> {
   return readOutput(await readTextOf(STDIN, loading), "stdin", loading);
 }
 
-async function readEjson(path: string, { context, usage, report }: Loading): Promise<Document[]> {
-  const text = await readText(path, context.signal);
+async function readEjson(path: string, loading: Loading): Promise<Document[]> {
+  const { context, usage, report } = loading;
+  const text = await readTextOf(path, loading);
   if (!context.ejsonKeys) {
     const message = "The file is left out, as the key that decrypts it is in the cluster";
     const hint = "If this output is deployed, give the file to that deploy too, or its Secrets will be pruned.";
@@ -94,7 +97,7 @@ async function readKustomization(folder: string, loading: Loading): Promise<Docu
 }
 
 async function readFile(path: string, loading: Loading): Promise<Document[]> {
-  if (path === STDIN) return readStdin(loading);
+  if (path === STDIN) return documentsOnce(loading, ["stdin"], readStdin);
   const isEjson = /\.ejson$/i.test(path);
   const documents = isEjson ? await readEjson(path, loading) : await readFileDocuments(path, loading);
   loading.files.push({ path, isEmpty: !isEjson && documents.length === 0 });
@@ -107,17 +110,29 @@ function isErb(path: string): boolean {
 
 export async function readSources(loading: Loading): Promise<Document[]> {
   const { options, context, usage, report } = loading;
+  const { files, recursive, charts } = options;
   const listed: string[][] = [];
-  for (const path of options.files ?? []) listed.push(await orNothing(report, () => filesAt(path, options)));
-  const paths = uniqueBy(await withoutConfigFiles(listed.flat()), (path) => (path === STDIN ? path : resolve(path)));
+  for (const path of files ?? [])
+    listed.push(
+      await orNothing(report, () =>
+        once(context, ["folder", path, recursive, charts], async () =>
+          withoutConfigFiles(await filesAt(path, options)),
+        ),
+      ),
+    );
+  const paths = uniqueBy(listed.flat(), (path) => (path === STDIN ? path : resolve(path)));
   const erbPaths = paths.filter(isErb);
   const folders = uniqueBy(options.kustomize ?? [], (folder) => resolve(folder));
   spend(usage, "objects", options.objects?.length ?? 0, "objects");
 
   const readers = [
     ...paths.filter((path) => !isErb(path)).map((path) => () => readFile(path, loading)),
-    ...(erbPaths.length > 0 ? [() => readErb(erbPaths, loading)] : []),
-    ...folders.map((folder) => () => readKustomization(folder, loading)),
+    ...(erbPaths.length > 0
+      ? [() => documentsOnce(loading, ["erb", erbPaths, context.isSecond], (own) => readErb(erbPaths, own))]
+      : []),
+    ...folders.map(
+      (folder) => () => documentsOnce(loading, ["kustomize", folder], (own) => readKustomization(folder, own)),
+    ),
     ...(options.objects ?? []).map((object, index) => (): Document[] => {
       const source = `objects[${index}]`;
       return [{ value: freshTree(object, source, usage), source }];

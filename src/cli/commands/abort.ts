@@ -27,6 +27,7 @@ export function abortCommand(): Command {
       await runOperation({
         flags,
         subject: `Abort of ${release}`,
+        inEnvironments: "abort",
         operation: async (options) => (await import("../../commands/abort.ts")).abort({ ...options, release }),
         exitCode: rollbackExitCode,
       });

@@ -36,7 +36,7 @@ export function deleteCommand(): Command {
       "Remove a preview with its data, from a script": "delete preview-42 --prune-data --yes",
     },
   })
-    .addArgument(new ReleaseArgument("the release"))
+    .addArgument(new ReleaseArgument("the release", { oneEnvironment: true }))
     .action(async (release: string, { dryRun, ...flags }: Flags & DryRunFlags) => {
       await (dryRun ? showDelete(release, flags) : askAndDelete(release, flags));
     });

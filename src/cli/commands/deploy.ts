@@ -46,10 +46,14 @@ export function deployCommand(): Command {
       ...allowanceFlags(),
       ...clusterFlags(),
       ...outputFlags(),
+      flag("--rollback-envs", "when one fails, take back the others that this command changed").helpGroup(
+        "Environments:",
+      ),
     ],
     examples: {
       "Deploy a folder": "deploy shop -n prod -f k8s/",
       "Deploy what tiderun.yaml describes": "deploy",
+      "Go through its environments, in waves": "deploy --all-envs --image web=shop:1.4.2",
       "Set an image, and say why": 'deploy shop -f k8s/ --image web=shop:1.4.2 -m "Fix the cart"',
       "Deploy a Helm chart": "deploy shop --chart ./chart --values prod.yaml",
       "Deploy only what was approved": "deploy shop -n prod -f k8s/ --plan plan.json",
@@ -68,6 +72,7 @@ async function runDeploy(release: string, flags: Flags): Promise<void> {
   await runOperation({
     flags,
     subject: `Deploy of ${release}`,
+    inEnvironments: "deploy",
     operation: async (options) => {
       const { deploy } = await import("../../commands/deploy.ts");
       return deploy({ ...withCharts(options), release, stdin: process.stdin });

@@ -23,6 +23,7 @@ export function driftCommand(): Command {
       await runOperation({
         flags,
         subject: `Drift of ${release}`,
+        inEnvironments: "drift",
         readOnly: true,
         operation: (options) => drift({ ...options, release }),
         data: (result) => ({ lines: driftLines(result) }),

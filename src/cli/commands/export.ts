@@ -24,7 +24,9 @@ export function exportCommand(): Command {
       "Turn a namespace into a Template": "export -n prod --as-template > template.yaml",
     },
   })
-    .addArgument(new ReleaseArgument("only this release's objects", { optional: true, readOnly: true }))
+    .addArgument(
+      new ReleaseArgument("only this release's objects", { optional: true, readOnly: true, oneEnvironment: true }),
+    )
     .action(async (release: string | undefined, flags: Flags) => {
       await runOperation({
         flags,

@@ -20,6 +20,7 @@ export function freezeCommand(): Command {
       await runOperation({
         flags,
         subject: `Freeze of ${release}`,
+        inEnvironments: "freeze",
         operation: async (options) => (await import("../../commands/freeze.ts")).freeze({ ...options, release }),
       });
     });
@@ -36,6 +37,7 @@ export function unfreezeCommand(): Command {
       await runOperation({
         flags,
         subject: `Unfreeze of ${release}`,
+        inEnvironments: "unfreeze",
         operation: async (options) => (await import("../../commands/freeze.ts")).unfreeze({ ...options, release }),
       });
     });

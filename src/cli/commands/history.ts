@@ -28,6 +28,7 @@ export function historyCommand(): Command {
       await runOperation({
         flags,
         subject: `History of ${release}`,
+        inEnvironments: flags.revision === undefined ? "history" : undefined,
         readOnly: true,
         operation: async (options) => {
           const { history } = await import("../../commands/history.ts");

@@ -37,10 +37,11 @@ export function planCommand(): Command {
       "See what would change": "plan shop -n prod -f k8s/",
       "Save it, to be approved": "plan shop -n prod -f k8s/ --save plan.json",
       "Fail a nightly job when the cluster has drifted": "plan shop -f k8s/ --exit-code",
+      "Plan every environment of tiderun.yaml": "plan --all-envs",
       "Write a comment for a pull request": "plan shop -f k8s/ -o markdown > plan.md",
     },
   })
-    .addArgument(new ReleaseArgument("the release to compare with"))
+    .addArgument(new ReleaseArgument("the release to compare with", { isPlan: true }))
     .action(runPlan);
 }
 
@@ -48,6 +49,7 @@ export async function runPlan(release: string, { exitCode, ...flags }: Flags): P
   await runOperation({
     flags,
     subject: `Plan for ${release}`,
+    inEnvironments: "plan",
     readOnly: true,
     operation: async (options) => {
       const { plan } = await import("../../commands/plan.ts");

@@ -41,6 +41,7 @@ export function promoteCommand(): Command {
       await runOperation({
         flags,
         subject: `Promotion of ${release}`,
+        inEnvironments: "promote",
         operation: async (options) => (await import("../../commands/promote.ts")).promote({ ...options, release }),
         nextSteps: (result) => stepsAfterDeploy(release, result),
       });

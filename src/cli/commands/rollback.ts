@@ -51,6 +51,7 @@ async function runRollback(release: string, flags: Flags): Promise<void> {
   await runOperation({
     flags,
     subject: `Rollback of ${release}`,
+    inEnvironments: "rollback",
     operation: async (options) => {
       const { rollback } = await import("../../commands/rollback.ts");
       return rollback({ ...options, release });
@@ -68,6 +69,7 @@ async function showRollback(release: string, flags: Flags): Promise<void> {
   await runOperation({
     flags,
     subject: `Plan to roll back ${release}`,
+    inEnvironments: flags.output === "yaml" ? undefined : "planRollback",
     readOnly: true,
     operation: async (options) => {
       const { planRollback } = await import("../../commands/rollback.ts");

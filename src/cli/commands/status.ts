@@ -35,7 +35,7 @@ export function statusCommand(): Command {
   })
     .addArgument(new ReleaseArgument("only this release's objects", { optional: true, readOnly: true }))
     .action(async (release: string | undefined, { output = "text", exitCode, ...flags }: Flags) => {
-      const [{ status }, { linesIn, watchPrinter }] = await Promise.all([
+      const [{ status }, { linesIn, watchPrinter, statusOfSeveral }] = await Promise.all([
         import("../../commands/status.ts"),
         import("../print/status-view.ts"),
       ]);
@@ -45,6 +45,7 @@ export function statusCommand(): Command {
       await runOperation({
         flags: { ...flags, output: output === "mermaid" ? "text" : output },
         subject: release ? `Status of ${release}` : "Status",
+        inEnvironments: flags.watch || output === "mermaid" ? undefined : "status",
         readOnly: true,
         operation: (options) =>
           status({
@@ -53,6 +54,7 @@ export function statusCommand(): Command {
             onEvent: (event) => (show && event.type === "status" ? show(event.report) : options.onEvent(event)),
           }),
         data: (result) => ({ lines: linesIn(output, result, view) }),
+        dataOfSeveral: (reports) => statusOfSeveral(reports, view.verbose),
         exitCode: ({ findings }, usual) =>
           exitCode && findings.some(({ severity }) => severity === "error") ? 1 : usual,
       });

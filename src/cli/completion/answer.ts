@@ -24,6 +24,10 @@ async function namesFor(placeholder: string, words: readonly string[]): Promise<
   const { withTimeLimit } = await import("../../kube/abort.ts");
   const { systemClock } = await import("../../kube/runtime.ts");
   const earlier = words.slice(0, -1);
+  if (placeholder === "environment") {
+    const { readConfig } = await import("../../commands/config.ts");
+    return Object.keys((await readConfig(valueIn(earlier, "--config"), { release: "any" })).environments ?? {});
+  }
   const options = {
     ...connectionIn(earlier),
     namespace: valueIn(earlier, "--namespace", "-n"),

@@ -69,7 +69,7 @@ function isWorthARow(row: Row): row is Shown {
   return row.progress !== undefined && (row.action !== undefined || row.scaling.size > 0);
 }
 
-function header({ stage, writes, rollingBackTo, rows }: Board, elapsed: number): Line {
+export function header({ stage, writes, rollingBackTo, rows }: Board, elapsed: number): Span[] {
   const done = [...rows.values()].filter(({ action }) => action !== undefined && action !== "kept").length;
   const title = rollingBackTo === undefined ? (stage ? `Stage ${stage}` : "Working") : "Rolling back";
   const changed = writes !== undefined && done < writes ? `${done}/${writes} changed` : `${done} changed`;

@@ -4,10 +4,9 @@ import { existsSync } from "node:fs";
 import { appendFile } from "node:fs/promises";
 import { isAbsolute, relative, resolve, sep } from "node:path";
 import type { Problem } from "../../model/problem.ts";
+import type { Result } from "../../model/result.ts";
 import type { ProgressView } from "./board.ts";
-import { markdownOf } from "./markdown.ts";
 import type { Output } from "./output.ts";
-import type { Report } from "./summary.ts";
 import { cut, linesOf, printable, withoutRunnerCommands } from "./text.ts";
 
 /** GitHub shows no more than this many errors, and as many warnings, for one step. */
@@ -35,24 +34,30 @@ export function grouped(view: ProgressView, title: string, output: Output): Prog
   };
 }
 
-export async function reportToGitHub(report: Report, output: Output, env: NodeJS.ProcessEnv): Promise<void> {
-  const { problems, warnings, rollback } = report.result;
+/** `summary` gives the job summary, if there is to be one. */
+export async function reportToGitHub(
+  result: Result,
+  summary: (() => string) | undefined,
+  output: Output,
+  env: NodeJS.ProcessEnv,
+): Promise<void> {
+  const { problems, warnings, rollback } = result;
   const workspace = env["GITHUB_WORKSPACE"] ?? ".";
   const errors = [...problems, ...(rollback?.problems ?? [])];
   for (const problem of errors.slice(0, MAX_ANNOTATIONS)) output.write(annotation("error", problem, workspace));
   for (const warning of warnings.slice(0, MAX_ANNOTATIONS)) output.write(annotation("warning", warning, workspace));
 
   const path = env["GITHUB_STEP_SUMMARY"];
-  if (!path || (report.readOnly && !("changes" in report.result))) return;
+  if (!path || !summary) return;
   // A failure to write the summary is only printed, and does not change the exit code.
-  await appendFile(path, `${markdownOf(report)}\n`).catch((error: Error) => {
+  await appendFile(path, `${summary()}\n`).catch((error: Error) => {
     output.print([`Could not write the job summary: ${error.message}`]);
   });
 }
 
 export function annotation(level: "error" | "warning", problem: Problem, workspace: string): string {
-  const { code, object, source = "", message, hint } = problem;
-  const properties = { ...lineIn(workspace, source), title: object ? `${object}: ${code}` : code };
+  const { code, environment, object, source = "", message, hint } = problem;
+  const properties = { ...lineIn(workspace, source), title: [environment, object, code].filter(Boolean).join(": ") };
   const list = Object.entries(properties).map(([key, value]) => `${key}=${escapedProperty(value)}`);
   const text = [cut(message, 3000), ...(hint ? [`Hint: ${hint}`] : [])].join("\n");
   return `::${level} ${list.join(",")}::${escapedData(text)}\n`;

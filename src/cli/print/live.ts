@@ -8,9 +8,15 @@ import { lastingLines, placeText } from "./words.ts";
 
 const REDRAW = 125;
 
-export function liveView(stream: NodeJS.WriteStream, color: boolean, { subject }: ViewOptions): ProgressView {
-  const startedAt = Date.now();
-  const board = emptyBoard();
+export type Scene = {
+  /** Takes in an event, and gives its lines that stay. */
+  take: (event: TiderunEvent) => Line[];
+  /** Until there is work to show, the terminal is left to a credential plugin's login prompt. */
+  hasWork: () => boolean;
+  frame: (size: { width: number; height: number }) => Line[];
+};
+
+export function redrawnView(stream: NodeJS.WriteStream, color: boolean, scene: Scene): ProgressView {
   // The cursor is not hidden, because it would stay hidden after a kill.
   const frame = createLogUpdate(stream, { showCursor: true });
   let pending: Line[] = [];
@@ -21,23 +27,17 @@ export function liveView(stream: NodeJS.WriteStream, color: boolean, { subject }
     pending = [];
   }
 
-  // Until there is work to show, the terminal is left to a credential plugin's login prompt.
-  const working = (): boolean =>
-    board.rows.size > 0 || (board.writes ?? board.stage ?? board.rollingBackTo) !== undefined;
-
   const timer = setInterval(() => {
     if (pending.length > 0) printPending();
-    if (!working()) return;
+    if (!scene.hasWork()) return;
     const size = { width: (stream.columns || 80) - 1, height: (stream.rows || 24) - 2 };
-    const lines = frameLines(board, size, Date.now() - startedAt);
+    const lines = scene.frame(size);
     frame(lines.map((line) => renderLine(line, { color, width: size.width })).join("\n"));
   }, REDRAW).unref();
 
   function show(event: TiderunEvent): void {
-    record(board, event);
-    if (event.type === "started") pending.push([styled("bold", subject), styled("dim", ` in ${placeText(event)}`)]);
-    pending.push(...lastingLines(event));
-    if (pending.length > 0 && !working()) printPending();
+    pending.push(...scene.take(event));
+    if (pending.length > 0 && !scene.hasWork()) printPending();
   }
 
   function stop(): void {
@@ -47,4 +47,19 @@ export function liveView(stream: NodeJS.WriteStream, color: boolean, { subject }
   }
 
   return { show, stop };
+}
+
+export function liveView(stream: NodeJS.WriteStream, color: boolean, { subject }: ViewOptions): ProgressView {
+  const startedAt = Date.now();
+  const board = emptyBoard();
+  return redrawnView(stream, color, {
+    take(event) {
+      record(board, event);
+      return event.type === "started"
+        ? [[styled("bold", subject), styled("dim", ` in ${placeText(event)}`)]]
+        : lastingLines(event);
+    },
+    hasWork: () => board.rows.size > 0 || (board.writes ?? board.stage ?? board.rollingBackTo) !== undefined,
+    frame: (size) => frameLines(board, size, Date.now() - startedAt),
+  });
 }

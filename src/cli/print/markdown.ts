@@ -1,9 +1,9 @@
 // A report as a pull-request comment or a job summary. Text from the cluster and from files only ever appears as
 // code, where it can form no image, mention or HTML.
-import type { PlannedChange, PlanResult } from "../../model/result.ts";
-import { nameIn, planTotals, remarksOn, VERBS } from "./plan.ts";
+import type { PlannedChange } from "../../model/result.ts";
+import { nameIn, planTotals, remarksOn, type ShownChanges, VERBS } from "./plan.ts";
 import { type Report, summaryLines } from "./summary.ts";
-import { counted, cut, type Line, linesOf, renderLine } from "./text.ts";
+import { aligned, counted, cut, type Line, linesOf, renderLine } from "./text.ts";
 import { plannedTrafficLines } from "./traffic.ts";
 import { placeText } from "./words.ts";
 
@@ -26,10 +26,30 @@ export function markdownOf(report: Report): string {
   return `${heading}**${planTotals(data.plan)}**\n\n${warnings}${changesText(data.plan, room - sizeOf(warnings))}`;
 }
 
+type Several = ShownChanges & {
+  subject: string;
+  outcome: string;
+  /** For each environment that has a plan: its name, its place and its totals. */
+  totals: readonly (readonly string[])[];
+  lines: readonly Line[];
+};
+
+/** The reports of several environments as one comment. */
+export function markdownOfSeveral({ subject, outcome, totals, lines, changes }: Several): string {
+  const heading = `### ${code(subject)}: ${outcome}\n\n`;
+  const room = MARKDOWN_LIMIT - RESERVE;
+  if (totals.length === 0) return heading + fenced("text", lines, room);
+  const rows = totals.map((cells) => `| ${cells.map((text) => code(text, "|")).join(" | ")} |\n`).join("");
+  const table = `| Environment | Place | Changes |\n| --- | --- | --- |\n${rows}\n`;
+  const opening =
+    (sizeOf(table) <= room / 4 ? table : fenced("text", aligned(totals), room / 4)) + fenced("text", lines, room / 8);
+  return heading + opening + changesText({ changes }, room - sizeOf(opening));
+}
+
 /** The priority of each action. Destructive ones come first, so they are the last to be left out. */
 const WEIGHT = { pruned: 0, replaced: 0, updated: 1, kept: 2, created: 3, unchanged: 4 } as const;
 
-function changesText(plan: PlanResult, room: number): string {
+function changesText(plan: ShownChanges, room: number): string {
   if (plan.changes.length === 0) return "";
   const ranked = plan.changes.toSorted((a, b) => WEIGHT[a.action] - WEIGHT[b.action]);
   const section = (
@@ -56,13 +76,13 @@ function changesText(plan: PlanResult, room: number): string {
   return `| Action | Object | Stage | Notes |\n| --- | --- | --- | --- |\n${rows}${diffs}`;
 }
 
-function rowText(plan: PlanResult, change: PlannedChange): string {
+function rowText(plan: ShownChanges, change: PlannedChange): string {
   const { verb } = VERBS[change.action];
   const cells = [nameIn(plan, change), change.stage, remarksOn(change)].map((text) => code(text, "|"));
   return `| ${[WEIGHT[change.action] === 0 ? `**${verb}**` : verb, ...cells].join(" | ")} |\n`;
 }
 
-function diffText(plan: PlanResult, change: PlannedChange): string {
+function diffText(plan: ShownChanges, change: PlannedChange): string {
   const title = `${VERBS[change.action].verb} ${code(nameIn(plan, change))}`;
   return `<details><summary>${title}</summary>\n\n${fenced("diff", linesOf(change.diff ?? ""), LARGEST_DIFF)}</details>\n`;
 }

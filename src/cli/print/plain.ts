@@ -21,8 +21,7 @@ const MAX_AWAITED = 5;
  */
 type ProgressLine = { line: Line; mergeKey: string; label: Span; name: string };
 
-export function plainView(output: Output, { subject, verbose }: ViewOptions): ProgressView {
-  const startedAt = Date.now();
+export function plainView(output: Output, { subject, verbose }: ViewOptions, startedAt = Date.now()): ProgressView {
   const board = emptyBoard();
   let gathered: ProgressLine[] = [];
   let gathering: NodeJS.Timeout | undefined;

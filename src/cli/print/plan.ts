@@ -17,12 +17,21 @@ export const VERBS: Record<Action, { sign: string; verb: string; style: Style }>
 /** Past this many new objects, their diffs, which only repeat the manifests, are left to `-v`. */
 const MAX_NEW_WITH_DIFFS = 10;
 
-export function planLines(plan: PlanResult, report: Pick<Report, "subject" | "place" | "verbose">): Line[] {
-  const { subject, place, verbose } = report;
+/** `environments` are those that it is planned in, where several plans are shown as one. */
+export type ShownChange = PlannedChange & { environments?: readonly string[] };
+
+export type ShownChanges = { namespace?: string; changes: readonly ShownChange[] };
+
+const isNew = ({ action, diff }: PlannedChange): boolean => action === "created" && Boolean(diff);
+
+function isBrief({ changes }: ShownChanges, verbose: boolean): boolean {
+  return !verbose && changes.filter(isNew).length > MAX_NEW_WITH_DIFFS;
+}
+
+export function changeLines(plan: ShownChanges, verbose: boolean): Line[] {
   const { changes } = plan;
-  const isNew = ({ action, diff }: PlannedChange): boolean => action === "created" && Boolean(diff);
-  const brief = !verbose && changes.filter(isNew).length > MAX_NEW_WITH_DIFFS;
-  const body = changes.flatMap((change, index): Line[] => {
+  const brief = isBrief(plan, verbose);
+  return changes.flatMap((change, index): Line[] => {
     const { sign, verb, style } = VERBS[change.action];
     const remarks = remarksOn(change);
     return [
@@ -36,17 +45,22 @@ export function planLines(plan: PlanResult, report: Pick<Report, "subject" | "pl
       ...(change.diff && !(brief && isNew(change)) ? linesOf(change.diff).map((line) => ["    ", diffSpan(line)]) : []),
     ];
   });
+}
+
+export function planLines(plan: PlanResult, report: Pick<Report, "subject" | "place" | "verbose">): Line[] {
+  const { subject, place, verbose } = report;
   return [
     [styled("bold", subject), place ? ` in ${placeText(place)}` : ""],
-    ...body,
+    ...changeLines(plan, verbose),
     ...(plan.traffic ?? []).flatMap((one) => ["", ...plannedTrafficLines(one)]),
     "",
-    [styled("bold", planTotals(plan)), brief ? " -v shows the new objects in full." : ""],
+    [styled("bold", planTotals(plan)), isBrief(plan, verbose) ? " -v shows the new objects in full." : ""],
   ];
 }
 
-export function nameIn({ namespace }: PlanResult, change: PlannedChange): string {
-  return nameOf(change) + (change.namespace && change.namespace !== namespace ? ` in ${change.namespace}` : "");
+export function nameIn({ namespace }: ShownChanges, change: ShownChange): string {
+  const name = nameOf(change) + (change.namespace && change.namespace !== namespace ? ` in ${change.namespace}` : "");
+  return change.environments ? `${name} [${change.environments.join(", ")}]` : name;
 }
 
 export function remarksOn({ rolls, reason, dependsOn, wave }: PlannedChange): string {

@@ -19,7 +19,8 @@ export async function printReport(report: Report, format: Format, outputs: Outpu
   }
   outputs.stderr.print(summaryLines(report));
   if (onGitHub()) {
-    await reportToGitHub(report, outputs.stderr, process.env);
+    const hasSummary = !report.readOnly || "changes" in report.result;
+    await reportToGitHub(report.result, hasSummary ? () => markdownOf(report) : undefined, outputs.stderr, process.env);
   }
 }
 

@@ -37,3 +37,5 @@ export function watchPrinter(format: string, view: StatusView): (report: StatusR
     draw();
   };
 }
+
+export { statusOfSeveral } from "../environments/status.ts";

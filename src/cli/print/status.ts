@@ -92,7 +92,10 @@ function releaseLines(
   ];
 }
 
-function findingLines({ severity, object, namespace, code, message, hint }: Finding, withNamespace: boolean): Line[] {
+export function findingLines(
+  { severity, object, namespace, code, message, hint }: Finding,
+  withNamespace: boolean,
+): Line[] {
   return [
     [
       styled(severity === "error" ? "red" : "yellow", `${severity} `),

@@ -63,7 +63,8 @@ function withNamespaces(result: Result): Result {
   };
 }
 
-export function summaryLines(report: Report): Line[] {
+/** All of a summary that comes before its verdict. */
+export function detailLines(report: Pick<Report, "result" | "readOnly" | "verbose">): Line[] {
   const { verbose, readOnly } = report;
   const result = withNamespaces(report.result);
   const warnings = warningBlocks(result.warnings, verbose);
@@ -77,16 +78,25 @@ export function summaryLines(report: Report): Line[] {
     // A check that failed or had no evidence is among the problems or the warnings.
     (result.checks ?? []).filter(({ state }) => state === "passing" && result.outcome === "succeeded").map(readingLine),
     ...warnings,
-    [verdictLine(report), ...freezeLines(result)],
-    report.nextSteps.flatMap(({ purpose, commandLine }): Line[] => [
-      `${purpose}:`,
-      ["  ", styled("cyan", commandLine)],
-    ]),
   ]);
 }
 
-function freezeLines({ freeze, release }: Result): Line[] {
-  return freeze ? [[styled("yellow", "Deploys are refused"), ` until you run: tiderun unfreeze ${release}`]] : [];
+export function suggestionLines(suggestions: readonly Suggestion[]): Line[] {
+  return suggestions.flatMap(({ purpose, commandLine }): Line[] => [
+    `${purpose}:`,
+    ["  ", styled("cyan", commandLine)],
+  ]);
+}
+
+export function summaryLines(report: Report): Line[] {
+  const { result, readOnly, nextSteps } = report;
+  if (readOnly && result.outcome === "succeeded") return detailLines(report);
+  return spaced([detailLines(report), [verdictLine(report), ...freezeLines(result)], suggestionLines(nextSteps)]);
+}
+
+function freezeLines({ freeze, release, environment }: Result): Line[] {
+  const command = `tiderun unfreeze ${release}${environment ? ` --env ${environment}` : ""}`;
+  return freeze ? [[styled("yellow", "Deploys are refused"), ` until you run: ${command}`]] : [];
 }
 
 function changedNothing({ outcome, resources }: Result): boolean {
@@ -176,7 +186,7 @@ function resourceLines(
   return aligned(rows.map((row) => ["", ...row]));
 }
 
-const ENDINGS: Record<Outcome, [Style, string]> = {
+export const ENDINGS: Record<Outcome, [Style, string]> = {
   succeeded: ["green", "succeeded"],
   failed: ["red", "failed"],
   refused: ["red", "was refused"],

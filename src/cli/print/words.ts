@@ -24,7 +24,9 @@ export function stateCounts(items: readonly { state?: State | undefined }[]): st
     .join(", ");
 }
 
-export function placeText({ namespace, context, server }: Place): string {
+export function placeText({ environment, ...place }: Place): string {
+  if (environment) return `${environment} (${placeText(place)})`;
+  const { namespace, context, server } = place;
   if (server) return `namespace ${namespace}, server ${server}`;
   return context ? `namespace ${namespace}, context ${context}` : `namespace ${namespace}`;
 }
@@ -64,6 +66,7 @@ export function lastingLines(event: TiderunEvent): Line[] {
     case "warning":
     case "problem":
     case "status":
+    case "environment":
     case "finished":
       return [];
     default:

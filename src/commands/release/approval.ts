@@ -4,21 +4,21 @@ import type { Input } from "../../engine/profile.ts";
 import type { PipelineResult } from "../../engine/result.ts";
 import { ifAllowed } from "../../kube/api-error.ts";
 import { warnOf } from "../../kube/runtime.ts";
-import type { Address } from "../../kube/types.ts";
 import { keyOf, type KubeObject } from "../../model/object.ts";
 import { type Problem, Refusal, refuseIfAny } from "../../model/problem.ts";
-import { TYPES } from "../../model/resource-type.ts";
 import type { PlannedChange } from "../../model/result.ts";
 import type { SavedPlan, SavedPlans } from "../../model/saved-plan.ts";
 import { type Binding, bindPlan } from "../../plan/approval/bind.ts";
 import { keptByPlan, staleProblems } from "../../plan/approval/compare.ts";
 import { digesterFor } from "../../plan/approval/field-digests.ts";
-import { PLAN_FORMAT, planFor } from "../../plan/approval/format.ts";
+import { PLAN_FORMAT, planFor, plansIn } from "../../plan/approval/format.ts";
 import { ANY, randomBetween, type StandIns } from "../../plan/approval/generated.ts";
 import { hasAutoscaledCount, scalesReplicas, scaleTargetOf } from "../../plan/autoscalers.ts";
 import { byKey } from "../../plan/types.ts";
 import type { ReleaseSession } from "../../release/access.ts";
+import { anchorsIn } from "../../release/anchors.ts";
 import type { Store } from "../../release/store.ts";
+import { once } from "../../sources/snapshot.ts";
 import type { PlanOptions, SavePlanOptions } from "../options.ts";
 import { loadPlans, writePlans } from "../plan-file.ts";
 import { type LoadedInput, loadInput } from "./input.ts";
@@ -27,20 +27,6 @@ const NAMED_FIELDS = 10;
 
 /** Checks a plan against the record with which it was made. */
 export type Approval = (store: Promise<Store>) => NonNullable<Input["approve"]>;
-
-/**
- * The objects whose UID can tell clusters apart, and key the digests, while a release has no record. The first that the
- * account can read is used. An account with no rights outside its namespace can usually read the first.
- */
-function anchorsIn(namespace: string): Map<string, Address> {
-  const addresses = [
-    { type: TYPES.ConfigMap, namespace, name: "kube-root-ca.crt" },
-    { type: TYPES.ServiceAccount, namespace, name: "default" },
-    { type: TYPES.Namespace, name: namespace },
-    { type: TYPES.Namespace, name: "kube-system" },
-  ];
-  return new Map(addresses.map((address) => [`${address.type.kind}/${address.name}`, address]));
-}
 
 type DigestKey = { keyedBy: string; key: string };
 
@@ -74,7 +60,7 @@ function isRereadable(path: string): boolean {
 async function randomIn(session: ReleaseSession, input: LoadedInput, options: PlanOptions): Promise<StandIns> {
   const again = { ...options, files: options.files?.filter(isRereadable), stdin: undefined };
   const target = input.context.target && { ...input.context.target, note: () => {} };
-  const context = { ...input.context, target, generated: async () => input.generated };
+  const context = { ...input.context, target, generated: async () => input.generated, isSecond: true };
   const second = await loadInput({ ...session, emit: () => {} }, again, context);
   const objectsOf = ({ manifests, hooks }: LoadedInput): KubeObject[] =>
     [...new Set([...manifests, ...hooks])].map(({ object }) => object);
@@ -130,7 +116,10 @@ export async function savePlan(
   const spared = new Set(changes.filter(({ action }) => action === "kept").map(keyOf));
   const { plan } = bindPlan(planned.plan, { ...binding, spared });
   warnOf(session, looseWarnings(plan));
-  const saved = { format: PLAN_FORMAT, plans: [plan] };
+  const saved = {
+    format: PLAN_FORMAT,
+    plans: [{ ...(options.environment && { environment: options.environment }), ...plan }],
+  };
   if (typeof options.save === "string") await writePlans(options.save, saved);
   return saved;
 }
@@ -144,7 +133,12 @@ export async function approvalOf(
 ): Promise<Approval> {
   const { name, namespace } = session.release;
   const source = typeof given === "string" ? given : undefined;
-  const approved = planFor(await loadPlans(given, session.signal), name, namespace, source);
+  const approved = planFor(
+    plansIn(await once(input.context, ["plan"], () => loadPlans(given, session.signal)), options.environment, source),
+    name,
+    namespace,
+    source,
+  );
   const rendered = { input, options, random: await randomIn(session, input, options) };
 
   return (store) => async (plan, state) => {

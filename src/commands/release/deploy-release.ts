@@ -14,15 +14,20 @@ import { beforeWrite, type Session, warnOf } from "../../kube/runtime.ts";
 import { isKind } from "../../model/kinds.ts";
 import { CREATED_FOR, MANAGER } from "../../model/marks.ts";
 import { locationOf, Refusal, refuseIfAny } from "../../model/problem.ts";
-import type { Head } from "../../model/record.ts";
+import type { Batch, Head } from "../../model/record.ts";
 import { TYPES } from "../../model/resource-type.ts";
+import { isChanging } from "../../plan/changes.ts";
 import { targetProblems } from "../../plan/check-targets.ts";
 import { inRelease, type ReleaseSession, storeOf, withLock } from "../../release/access.ts";
 import { authorOf } from "../../release/author.ts";
+import { settledAt } from "../../release/batches.ts";
 import { deployLedger } from "../../release/deploy-ledger.ts";
 import { recordOf } from "../../release/record.ts";
 import type { Store } from "../../release/store.ts";
+import type { Snapshot } from "../../sources/options.ts";
 import { groupBy } from "../../util/data.ts";
+import { checkedOf, checkLockRights, checkNamespaceRights } from "../environments/checked.ts";
+import { memberOf } from "../environments/member.ts";
 import type { DeployOptions, PlanOptions, SavePlanOptions } from "../options.ts";
 import { deployProfile } from "../profile.ts";
 import type { PartialResult } from "../session.ts";
@@ -39,27 +44,34 @@ export type ReleaseInput = LoadedInput & { approval?: Approval };
 /** `store` is the record that the plan was made with. */
 export type DeployRun = PipelineResult & { store: Store };
 
-/** `texts` are the files that an earlier load has read. */
+/** `earlier` has what an earlier load has read. */
 export async function loadRelease(
   session: ReleaseSession,
   given: PlanOptions & SavePlanOptions,
-  texts?: Map<string, string>,
+  earlier?: Snapshot,
 ): Promise<ReleaseInput> {
   const planFiles = [given.plan, given.save].filter((path) => typeof path === "string");
   const options = { ...given, ignoredFiles: [...(given.ignoredFiles ?? []), ...planFiles] };
   const judging = await judgingOf(options);
   let seen: Promise<Head> | undefined;
   const readHead = (): Promise<Head> => (seen ??= storeOf(session).then(({ head }) => head));
-  const kept = options.charts?.length ? (texts ?? new Map<string, string>()) : undefined;
+  const member = memberOf(options);
+  const hasCharts = Boolean(options.charts?.length);
+  const snapshot = earlier ?? member?.snapshot ?? (hasCharts ? new Map() : undefined);
   const input = await loadInput(session, options, {
     generated: async () => (await readHead()).generated ?? {},
     releaseName: session.release.name,
     target: chartTargetOf(session, readHead, options.adopt),
-    texts: kept,
+    snapshot,
+    keepsCharts: member !== undefined,
   });
-  if (kept) {
-    input.refresh = async ({ revisions }) =>
-      isDeepStrictEqual(revisions, (await readHead()).revisions) ? undefined : loadRelease(session, given, kept);
+  if (snapshot) {
+    const isCurrent = async ({ revisions }: Head): Promise<boolean> => {
+      // An environment may wait long for its turn, and a chart must look up what its cluster has by then.
+      if (hasCharts && member) return false;
+      return (!hasCharts && !seen) || isDeepStrictEqual(revisions, (await readHead()).revisions);
+    };
+    input.refresh = async (head) => ((await isCurrent(head)) ? undefined : loadRelease(session, given, snapshot));
   }
   const elsewhere = input.manifests.filter(
     ({ object: { metadata } }) => options.namespace && metadata.namespace && metadata.namespace !== options.namespace,
@@ -81,7 +93,7 @@ export async function loadRelease(
 async function runDeploy(
   session: ReleaseSession,
   given: ReleaseInput,
-  options: DeployOptions,
+  options: DeployOptions & { batch?: Batch },
   mode: Mode,
 ): Promise<DeployRun> {
   const store = storeOf(session, "release");
@@ -96,6 +108,7 @@ async function runDeploy(
     encrypted: input.encrypted,
     hooks: input.hooks,
     historyMax: options.historyMax,
+    batch: options.batch,
     skipChecks: options.skipChecks,
     noPrune: options.prune === false,
     onFreeze: { isPlan: mode === "preview", ignoreFreeze: options.ignoreFreeze, mayIgnore: true },
@@ -149,6 +162,21 @@ async function createNamespace(session: ReleaseSession, input: Input): Promise<v
   session.emit({ type: "note", message: `created the namespace ${namespace}` });
 }
 
+/** In one of several environments: checks the deploy, and then waits until it may begin. */
+async function awaitTurn(
+  session: ReleaseSession,
+  input: ReleaseInput,
+  options: DeployOptions,
+): Promise<Batch | undefined> {
+  const member = memberOf(options);
+  if (!member?.awaitTurn) return undefined;
+  const { plan, attempt, store } = await checkDeploy(session, input, options, "check");
+  if (!Object.values(plan.changes).some(isChanging)) await checkLockRights(session);
+  if (!store.exists && bringsNamespace(session, options, input)) await checkNamespaceRights(session);
+  const isDue = !attempt.reused && (attempt.revision ?? 0) > settledAt(store.head.revisions);
+  return member.awaitTurn(await checkedOf(session, store, isDue));
+}
+
 export async function deployRelease(plain: Session, options: DeployOptions): Promise<PartialResult> {
   const session = inRelease(plain, options.release);
   const { timeout } = waitOptionsOf(options);
@@ -156,6 +184,7 @@ export async function deployRelease(plain: Session, options: DeployOptions): Pro
   checkHistoryMax(options.historyMax);
   const input = await loadRelease(session, options);
   if (input.problems.length > 0) await checkDeploy(session, input, options, "check");
+  const batch = await awaitTurn(session, input, options);
 
   // Resolving a large release takes about as long as the round trip for the lock, so the two overlap.
   const resolved = nextTurn().then(() => resolveInCluster(session, input));
@@ -165,7 +194,7 @@ export async function deployRelease(plain: Session, options: DeployOptions): Pro
   const deployLocked = (namespaceIs?: "new"): Promise<PartialResult> =>
     withLock(session, "deploy", timeout, async (locked) => {
       wasLocked = true;
-      const result = await runDeploy(locked, { ...input, resolved, namespaceIs }, options, "run");
+      const result = await runDeploy(locked, { ...input, resolved, namespaceIs }, { ...options, batch }, "run");
       return resultOf(announced(locked, { command: "deploy", message: options.message }, result));
     });
   try {

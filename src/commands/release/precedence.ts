@@ -19,6 +19,8 @@ export type Intervention = {
   command: "rollback" | "abort";
   message?: string;
   timeout: number | undefined;
+  /** It stops no deploy, and waits for the lock as any other command does. */
+  waitsForDeploys?: boolean;
   /** Checks the command, and writes nothing. It is run before a deploy is stopped. */
   rehearse: (session: ReleaseSession, before: readonly StoredRevision[]) => Promise<unknown>;
 };
@@ -56,7 +58,7 @@ function withoutOwnRevision(lease: KubeObject, revisions: readonly StoredRevisio
 
 export function aheadOfDeploys(
   session: ReleaseSession,
-  { command, message, timeout, rehearse }: Intervention,
+  { command, message, timeout, rehearse, waitsForDeploys }: Intervention,
   body: Intervening,
 ): Promise<PartialResult> {
   let before: readonly StoredRevision[] | undefined;
@@ -73,7 +75,7 @@ export function aheadOfDeploys(
 
   const run = (locked: ReleaseSession): Promise<PartialResult> =>
     locked.takeover ? body(locked, before).catch(asFailure) : body(locked, before);
-  return withLock(session, command, timeout, run, { consider });
+  return withLock(session, command, timeout, run, waitsForDeploys ? undefined : { consider });
 }
 
 /** The revision that another command went back to while this one waited. To go on would be to go back too far. */

@@ -1,9 +1,9 @@
 // What releases' records, locks and marks say about them.
 import type { SnapshotIndex } from "../../health/findings/snapshot-index.ts";
 import { isHeldByPause } from "../../health/rollout.ts";
-import { type Freeze, freezeOf } from "../../model/freeze.ts";
 import { canaryProgressOf } from "../../model/canary.ts";
-import { isKind, isRolling } from "../../model/kinds.ts";
+import { type Freeze, freezeOf } from "../../model/freeze.ts";
+import { isKind, isRolling, isWorkload } from "../../model/kinds.ts";
 import { headNameOf, RECORD_LABEL, RELEASE_LABEL, RELEASE_MARK, type ReleaseId } from "../../model/marks.ts";
 import { controllerUidOf, type KubeObject, nameOf } from "../../model/object.ts";
 import { type Problem, Refusal } from "../../model/problem.ts";
@@ -12,6 +12,7 @@ import type { ReleaseStatus } from "../../model/status-report.ts";
 import type { Drift } from "../../plan/drift/release.ts";
 import { decodeHead } from "../../release/format.ts";
 import { holderOf } from "../../release/lease.ts";
+import { imagesOf } from "../../release/revisions.ts";
 import { at, groupBy, textAt } from "../../util/data.ts";
 
 export type FoundRelease = {
@@ -76,6 +77,7 @@ export function releasesOf(
       name,
       namespace,
       latest: last && { revision: last.revision, outcome: last.outcome, time: last.time, rollback: last.rollback },
+      images: imagesOf((members.get(mark) ?? []).filter((one) => isWorkload(one) && at(one, "spec", "replicas") !== 0)),
       held: last?.outcome === "held",
       freeze: heads.get(mark)?.freeze,
       ...(canaries.length > 0 && { canaries }),

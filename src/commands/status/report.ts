@@ -90,7 +90,7 @@ export function reportOf(live: StatusSnapshot, scope: StatusScope, redactor: Red
       children: masked(node.children),
     }));
   return {
-    releases: releasesOf(live.records, members, snapshot),
+    releases: releasesOf(live.records, members, snapshot).map((one) => ({ ...one, images: one.images?.map(factMask) })),
     tree: {
       exposed: masked(tree.exposed),
       jobs: masked(tree.jobs),

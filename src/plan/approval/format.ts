@@ -51,3 +51,13 @@ export function planFor({ plans }: SavedPlans, release: string, namespace: strin
   const hint = "Check the release's name and -n.";
   throw new Refusal({ code: "plan-stale", source, message: `the plan is for ${there}, and not for ${here}`, hint });
 }
+
+/** The plans that may be for this environment. One that was saved with no environment may be for any. */
+export function plansIn(saved: SavedPlans, environment: string | undefined, source?: string): SavedPlans {
+  if (environment === undefined) return saved;
+  const plans = saved.plans.filter((one) => (one.environment ?? environment) === environment);
+  if (plans.length > 0) return { ...saved, plans };
+  const there = saved.plans.map((one) => one.environment).join(", ");
+  const message = `the plan is for ${there}, and not for the environment ${environment}`;
+  throw new Refusal({ code: "plan-stale", source, message, hint: "Name only the environments that were planned." });
+}

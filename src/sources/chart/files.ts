@@ -2,7 +2,8 @@
 import { statSync } from "node:fs";
 import { Refusal } from "../../model/problem.ts";
 import { isEncrypted } from "../ciphertext.ts";
-import { type Loading, readDocuments, readFileDocuments, readTextOf, STDIN } from "../read.ts";
+import type { Loading } from "../loading.ts";
+import { readDocuments, readFileDocuments, readTextOf, STDIN } from "../read.ts";
 import type { Document } from "../yaml.ts";
 import { leavesOf } from "./values.ts";
 

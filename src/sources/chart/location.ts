@@ -1,10 +1,12 @@
 // Finds a chart, and the files that its templates came from.
 import { existsSync, readdirSync } from "node:fs";
-import { mkdir, readdir } from "node:fs/promises";
+import { mkdir, readdir, readFile, writeFile } from "node:fs/promises";
 import { join, resolve } from "node:path";
 import { misuse, Refusal } from "../../model/problem.ts";
 import { textAt } from "../../util/data.ts";
-import type { ChartSource } from "../options.ts";
+import { isFolder } from "../folder.ts";
+import type { ChartSource, LoadContext } from "../options.ts";
+import { once } from "../snapshot.ts";
 import { parseDocuments } from "../yaml.ts";
 import { helmProblem } from "./errors.ts";
 import { type HelmRun, runHelm } from "./helm.ts";
@@ -47,6 +49,20 @@ export async function findChart(source: ChartSource, run: HelmRun): Promise<Foun
     throw new Refusal({ code: "usage", source: source.chart, message, hint: "Update the chart, or drop the version." });
   }
   return { path, chart, version };
+}
+
+/** The chart as it was when it was first asked for. It is kept as an archive in memory, so a kill leaves no copy behind. */
+export async function keptChart(source: ChartSource, run: HelmRun, context: LoadContext): Promise<FoundChart> {
+  const { archive, ...found } = await once(context, ["chart", source.chart, source.version], async () => {
+    const own = await findChart(source, run);
+    if (!(await isFolder(own.path))) return { ...own, archive: await readFile(own.path) };
+    const folder = join(run.scratch, "packed");
+    await outputOf(run, ["package", own.path, `--destination=${folder}`]);
+    return { ...own, archive: await readFile(join(folder, (await readdir(folder))[0] ?? "")) };
+  });
+  const path = join(run.scratch, "kept.tgz");
+  await writeFile(path, archive);
+  return { ...found, path };
 }
 
 /**

@@ -8,16 +8,17 @@ import { Refusal } from "../../model/problem.ts";
 import { apiVersionOf, type ResourceType } from "../../model/resource-type.ts";
 import { type SecretValue, secretValuesOf } from "../../model/secret-values.ts";
 import { type Fields, itemsAt, textAt, uniqueBy } from "../../util/data.ts";
+import type { Loading } from "../loading.ts";
 import type { ChartSource, ChartTarget } from "../options.ts";
 import type { Finished } from "../program.ts";
-import { type Loading, readOutput } from "../read.ts";
+import { readOutput } from "../read.ts";
 import { decodeText } from "../text.ts";
 import { type Document, parseDocuments } from "../yaml.ts";
 import { inCrdsFolder, objectIn, typesIn, withoutSuppliedCrds } from "./crds.ts";
 import { helmProblem, unknownKindsIn } from "./errors.ts";
 import { readValueFiles } from "./files.ts";
 import { clusterFlagsFor, type HelmRun, runHelm } from "./helm.ts";
-import { findChart, sourceOfTemplate } from "./location.ts";
+import { findChart, keptChart, sourceOfTemplate } from "./location.ts";
 import { withPrelude } from "./prelude.ts";
 import { atRevision, type Rendered } from "./revision.ts";
 import { inChart, leavesOf, mergeValues, valuesText } from "./values.ts";
@@ -97,7 +98,9 @@ async function render(
   const { releaseName = "release-name", namespace = "default", target, signal } = loading.context;
   const { name = releaseName } = source;
   const flags = target ? await clusterFlagsFor(run) : [];
-  const { path, chart, version } = await findChart(source, run);
+  const { path, chart, version } = await (loading.context.keepsCharts
+    ? keptChart(source, run, loading.context)
+    : findChart(source, run));
   const argsFor = async (revision: number): Promise<string[]> => [
     "template",
     name,

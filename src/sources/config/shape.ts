@@ -69,7 +69,7 @@ const ENVIRONMENT_NAME: Shape = {
 };
 
 const ENVIRONMENT = mappingShape({
-  context: textShape("The kubeconfig context. By default, the current one."),
+  context: textShape("The kubeconfig context. Without it, a command that writes needs --context or --server."),
   after: { type: "array", description: "The environments that come before this one.", items: ENVIRONMENT_NAME },
   ...SECTION,
 });

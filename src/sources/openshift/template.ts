@@ -4,7 +4,8 @@ import { fromJson } from "../../util/json.ts";
 import { spend, type InputUsage } from "../limits.ts";
 import { isTemplate } from "../objects.ts";
 import { noteRefusal } from "../report.ts";
-import type { Loading } from "../read.ts";
+import type { Loading } from "../loading.ts";
+import { once } from "../snapshot.ts";
 import { readText } from "../text.ts";
 import { freshTree } from "../tree.ts";
 import type { Document } from "../yaml.ts";
@@ -73,7 +74,10 @@ async function givenParameters({ options, context, report }: Loading): Promise<M
   const given = new Map<string, string>();
   for (const path of options.parameterFiles ?? []) {
     try {
-      for (const [name, value] of parseParameterFile(await readText(path, context.signal), path))
+      for (const [name, value] of parseParameterFile(
+        await once(context, ["text", path], () => readText(path, context.signal)),
+        path,
+      ))
         given.set(name, value);
     } catch (error) {
       noteRefusal(report, error);

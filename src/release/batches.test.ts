@@ -1,0 +1,105 @@
+import { expect, test } from "vitest";
+import type { StoredRevision } from "../model/record.ts";
+import { batchFor, newestChange, wayBackFromNewest, wayBackFromOwn } from "./batches.ts";
+
+/** A deploy of a version. Later versions are deployed later, and a version's batch is its name. */
+const deployed = (version: number, fields = {}) => ({
+  outcome: "succeeded",
+  digest: `v${version}`,
+  images: [`web:${version}`, "redis"],
+  time: new Date(version * 1000).toISOString(),
+  batch: { id: `v${version}`, from: {} },
+  ...fields,
+});
+const alone = (version: number, fields = {}) => deployed(version, { batch: undefined, ...fields });
+const undone = (version: number, toRevision: number) =>
+  deployed(version, { outcome: "failed", rollback: { toRevision, outcome: "succeeded" } });
+const restoring = (version: number, fields = {}) =>
+  alone(version, { restores: version, time: new Date(99_000).toISOString(), ...fields });
+const history = (entries: object[]) => entries.map((one, index) => ({ revision: index + 1, ...one }) as StoredRevision);
+const brief = (way) =>
+  way.reason?.match(/never|already rolled|since|repaired|no earlier/)[0] ?? way.toRevision ?? "undo";
+
+const [v1, v2, v3] = [1, 2, 3].map((version) => deployed(version)) as [object, object, object];
+const sameImages = { images: ["web:2", "redis"] };
+
+test.each([
+  ["a wave failed", [[v1, v2, v3], [v1, v2, undone(3, 2)], [v1, v2], []], [2, "already rolled", "never", "never"]],
+  [
+    "it was rolled back before",
+    [
+      [v1, v2, v3, restoring(2)],
+      [v1, v2],
+    ],
+    ["already rolled", "never"],
+  ],
+  [
+    "one was unreachable the first time",
+    [
+      [v1, v2, v3, restoring(2)],
+      [v1, v2, v3],
+    ],
+    ["already rolled", 2],
+  ],
+  ["a rollback did not pass", [[v1, v2, restoring(1, { outcome: "failed" })]], ["undo"]],
+  ["someone went forward again", [[v1, v2, restoring(1), restoring(2)]], [1]],
+  [
+    "one is held and one still runs",
+    [
+      [v1, deployed(2, { outcome: "held" })],
+      [v1, deployed(2, { outcome: "deploying" })],
+    ],
+    ["undo", "undo"],
+  ],
+  ["each has its own job", [[alone(1), alone(2)], [alone(1), alone(2, { digest: "eu" })], [alone(1)]], [1, 1, "never"]],
+  [
+    "only one's settings changed",
+    [
+      [v1, v2],
+      [v1, v2, deployed(3, sameImages)],
+    ],
+    ["never", 2],
+  ],
+  [
+    "settings changed everywhere",
+    [
+      [v1, v2, deployed(3, sameImages)],
+      [v2, deployed(3, { ...sameImages, digest: "eu" })],
+    ],
+    [2, 1],
+  ],
+  [
+    "drift was repaired since",
+    [
+      [v1, v2],
+      [v1, v2, deployed(9, { ...sameImages, digest: "v2" })],
+    ],
+    [1, 1],
+  ],
+  ["a new region was added", [[v1, v2], [deployed(3, sameImages)]], ["never", "undo"]],
+])("a rollback of all, after %s", (_, entries, expected) => {
+  const histories = entries.map(history);
+  expect(histories.map((one) => brief(wayBackFromNewest(one, newestChange(histories))))).toEqual(expected);
+});
+
+test.each([
+  ["passed", [v1, v2], 2, 1],
+  ["followed a failure", [v1, undone(2, 1), v3], 3, 1],
+  ["is held", [v1, deployed(2, { outcome: "held" })], 2, "undo"],
+  ["was followed by another", [v1, v2, v3], 2, "since"],
+  ["was rolled back by hand", [v1, v2, restoring(1)], 2, "since"],
+  ["was aborted", [v1, { ...undone(2, 1), outcome: "aborted" }], 2, "already rolled"],
+  ["repaired drift", [v1, v2, v2], 3, "repaired"],
+  ["was the first", [v1], 1, "no earlier"],
+])("taking back a deploy that %s", (_, entries, revision, expected) => {
+  expect(brief(wayBackFromOwn(history(entries), revision))).toBe(expected);
+});
+
+test.each([
+  ["finishes an earlier one", [v1, undone(2, 1)], "earlier"],
+  ["follows one that was finished", [v1, v2], "new"],
+  ["follows a deploy of that environment alone", [v1, undone(2, 1), alone(2)], "new"],
+])("the batch of a deploy that %s", (_, eu, id) => {
+  const staging = history([v1, deployed(2, { batch: { id: "earlier", from: { staging: 1, eu: 1 } } })]);
+  expect(batchFor(new Map([["eu", history(eu)]]), [staging], { id: "new" }).id).toBe(id);
+});

@@ -1,0 +1,94 @@
+// Relates the histories of several environments: which revisions are one change, and what taking it back means in each.
+import type { Batch, StoredRevision } from "../model/record.ts";
+import { currentOf, hasPassed, judgingChanges } from "./revisions.ts";
+
+type History = readonly StoredRevision[];
+
+/** A deploy that changed a release, and the revision that had passed before it. */
+export type ReleaseChange = { made: StoredRevision; before?: StoredRevision };
+
+/** Where a rollback goes, or why there is none. With no `toRevision` it undoes the deploy that has not passed. */
+export type WayBack = { change: StoredRevision; toRevision?: number } | { reason: string };
+
+/** The latest revision that a command made and that passed, or 0. */
+export function settledAt(revisions: History): number {
+  return revisions.findLast(({ outcome }) => outcome === "succeeded")?.revision ?? 0;
+}
+
+/** Whether the environment was due to get the batch's change, and nothing has passed there since. */
+export function isStillDue({ from }: Batch, environment: string, revisions: History): boolean {
+  return from[environment] === settledAt(revisions);
+}
+
+/**
+ * The batch of a deploy. `due` has the histories of the environments that it changes, and `done` of the others. A deploy
+ * that only finishes an earlier one keeps that one's batch, so that a rollback takes the two back together.
+ */
+export function batchFor(
+  due: ReadonlyMap<string, History>,
+  done: readonly History[],
+  fresh: Omit<Batch, "from">,
+): Batch {
+  const unfinished = done
+    .flatMap((revisions) => currentOf(revisions)?.batch ?? [])
+    .find((batch) => [...due].every(([name, revisions]) => isStillDue(batch, name, revisions)));
+  const from = Object.fromEntries([...due].map(([name, revisions]) => [name, settledAt(revisions)]));
+  return { ...fresh, id: unfinished?.id ?? fresh.id, from: unfinished?.from ?? from };
+}
+
+function isSameVersion(a: StoredRevision, b: StoredRevision | undefined): boolean {
+  return a.digest === b?.digest && judgingChanges(a.judging, b.judging).length === 0;
+}
+
+/** The latest deploy that brought another version. One that only repaired drift does not count. */
+export function lastChange(revisions: History): ReleaseChange | undefined {
+  return revisions
+    .map((made, index) => ({ made, before: revisions.slice(0, index).findLast(hasPassed) }))
+    .findLast(
+      ({ made, before }) => made.restores === undefined && made.outcome !== "found" && !isSameVersion(made, before),
+    );
+}
+
+export function newestChange(histories: readonly History[]): ReleaseChange | undefined {
+  const changes = histories.flatMap((revisions) => lastChange(revisions) ?? []);
+  return changes.toSorted((a, b) => Date.parse(a.made.time) - Date.parse(b.made.time)).at(-1);
+}
+
+function imagesBrought({ made: { images = [] }, before }: ReleaseChange): string[] {
+  const earlier = before?.images ?? images;
+  return images.filter((image) => !earlier.includes(image));
+}
+
+/** Whether one command made both, or `own` brought all the images that `newest` did, as when each has its own CI job. */
+function isSameChange(own: ReleaseChange, newest: ReleaseChange): boolean {
+  const identityOf = ({ batch, time, digest }: StoredRevision): string => batch?.id ?? `${time} ${digest}`;
+  const [wanted, brought] = [imagesBrought(newest), imagesBrought(own)];
+  return (
+    identityOf(own.made) === identityOf(newest.made) ||
+    (wanted.length > 0 && wanted.every((image) => brought.includes(image)))
+  );
+}
+
+function wayBackFrom({ made, before }: ReleaseChange, revisions: History): WayBack {
+  const latest = revisions.at(-1) ?? made;
+  const isPending = !hasPassed(latest) && latest.rollback?.outcome !== "succeeded";
+  if (isPending && (latest === made || latest.restores !== undefined)) return { change: made };
+  if (!isPending && !isSameVersion(made, currentOf(revisions)))
+    return { reason: `revision ${made.revision} was already rolled back` };
+  return { change: made, toRevision: before?.revision };
+}
+
+/** How an environment takes back the newest change. One that never got it, or has gone back already, stays as it is. */
+export function wayBackFromNewest(revisions: History, newest: ReleaseChange | undefined): WayBack {
+  const own = lastChange(revisions);
+  if (own && newest && isSameChange(own, newest)) return wayBackFrom(own, revisions);
+  return { reason: "it never got the latest deploy" };
+}
+
+/** How an environment takes back the revision that this command made, unless anyone has done anything there since. */
+export function wayBackFromOwn(revisions: History, revision: number | undefined): WayBack {
+  const [latest, own] = [revisions.at(-1), lastChange(revisions)];
+  if (!latest || latest.revision !== revision) return { reason: "another command has changed it since" };
+  if (own?.made !== latest) return { reason: "the deploy only repaired what it was running already" };
+  return own.before ? wayBackFrom(own, revisions) : { reason: "it has no earlier revision to return to" };
+}
