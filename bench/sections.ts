@@ -7,6 +7,7 @@ import { deploy as deployRelease } from "../src/commands/deploy.ts";
 import { OWN_SELECTOR, type Shape, shapeOf, SMALL, yamlOf } from "./app.ts";
 import { type Arena, type Deploy, DEPLOYS, inArena, type Sample, type Setting, type Timing } from "./arena.ts";
 import { badRelease } from "./bad-release.ts";
+import { manyEnvironments } from "./environments.ts";
 import { awaitIdle, median, timed } from "./measure.ts";
 import { count, figure, growthTable, raceTable, summarise, table } from "./tables.ts";
 import { tiderun, type Tool } from "./tools.ts";
@@ -168,6 +169,7 @@ export const SECTIONS: Record<string, (plan: Plan) => (() => Promise<string>)[]>
   crowd: (plan) => [() => crowd(plan)],
   objects: (plan) => [() => moreObjects(plan)],
   pods: (plan) => [() => morePods(plan)],
+  environments: (plan) => [() => manyEnvironments(plan)],
   releases: (plan) => [() => manyReleases(plan)],
   "bad-release": (plan) => [() => badRelease(plan)],
 };
