@@ -6,7 +6,7 @@ import { isChanging } from "../plan/changes.ts";
 import { needs } from "../plan/permissions.ts";
 import type { Fallback, StagedWork } from "../plan/steps.ts";
 import type { Changes, Strategy, StrategyWork } from "../plan/strategy.ts";
-import { type ApplyPolicy, type Change, keysOf } from "../plan/types.ts";
+import { type ApplyPolicy, type Change, keysOf, type Removal } from "../plan/types.ts";
 import { awaitWork, writeWork } from "../plan/work.ts";
 import {
   byState,
@@ -18,7 +18,14 @@ import {
   switchWork,
   withheldFor,
 } from "./blue-green/steps.ts";
-import { hasReadyPod, isVersioned, prepareSwitches, switchesOf, type TrafficSwitch } from "./blue-green/switches.ts";
+import {
+  hasReadyPod,
+  isOwnServiceOf,
+  isVersioned,
+  prepareSwitches,
+  switchesOf,
+  type TrafficSwitch,
+} from "./blue-green/switches.ts";
 import { canariesOf, type Canary } from "./canary/canaries.ts";
 import { editsOf, standInsOf } from "./canary/edits.ts";
 import { prepareCanaries } from "./canary/prepare.ts";
@@ -36,13 +43,16 @@ function restoreWork(canaries: readonly Canary[]): StagedWork[] {
 }
 
 /** A Service that selects a canary and its stable version would select any other version too, so those go first. */
-function clearingWork(canaries: readonly Canary[]): StagedWork[] {
+function clearingWork(canaries: readonly Canary[], removals: readonly Removal[]): StagedWork[] {
   const cleared = canaries.map((one) => ({
     ...one,
     serving: [],
     others: one.others.filter((other) => !one.serving.includes(other)),
   }));
-  return [...drainWork(cleared), ...deleteWork(cleared)];
+  const versions = cleared.flatMap(({ others }) => others).filter(({ keep }) => !keep);
+  const services = removals.filter(({ live, keep }) => !keep && versions.some((one) => isOwnServiceOf(live, one.live)));
+  const keys = keysOf([...versions, ...services]);
+  return [...drainWork(cleared), ...(keys.length > 0 ? [{ type: "delete" as const, keys }] : [])];
 }
 
 /** Once the last of these has passed, a failure no longer moves traffic back. */
@@ -115,7 +125,7 @@ function rolloutWork(planned: Changes, policy: ApplyPolicy): StrategyWork {
       ...drainWork(calledOff),
       ...deleteWork(calledOff),
       ...pinWork(without([...resumed, ...stranded])),
-      ...clearingWork(canaries),
+      ...clearingWork(canaries, removals),
     ],
     afterTasks: [
       ...trialWork(without(resumed).map(({ to }) => to)),

@@ -53,7 +53,7 @@ export function selectsPodsOf(selecting: KubeObject | undefined, deployment: Kub
   return matches(rest, podLabelsOf(deployment)) && !(rest?.length !== selector?.length && isVersioned(deployment));
 }
 
-function isOwnServiceOf(service: KubeObject, version: KubeObject): boolean {
+export function isOwnServiceOf(service: KubeObject, version: KubeObject): boolean {
   return isKind(service, "Service") && isVersioned(service) && selectsPodsOf(service, version);
 }
 
