@@ -16,7 +16,7 @@ import { existingStoreOf, inRelease, type ReleaseSession, storeOf } from "../rel
 import type { Attempt, RevisionUpdate } from "../release/ledger.ts";
 import { recording, recordOf, type ReleaseRecord } from "../release/record.ts";
 import { isUnfinished, lastPassed } from "../release/revisions.ts";
-import { isVersioned, selectsPodsOf } from "../strategies/blue-green/switches.ts";
+import { isVersioned, selectsPodsOf } from "../strategies/versions/switches.ts";
 import type { AbortOptions } from "./options.ts";
 import { deployProfile } from "./profile.ts";
 import { announced } from "./release/announce.ts";

@@ -25,9 +25,9 @@ import { typesDefinedBy } from "../plan/resolve.ts";
 import { stageOf } from "../plan/stages.ts";
 import type { ApplyPolicy, Desired } from "../plan/types.ts";
 import type { Ledger } from "../release/ledger.ts";
-import { checkOutsiders } from "../strategies/blue-green/outsiders.ts";
-import { isSameApp, isVersioned, switchesOf } from "../strategies/blue-green/switches.ts";
-import { configToCopy, versionDeployments, wantsVersioning } from "../strategies/blue-green/transform.ts";
+import { checkOutsiders } from "../strategies/versions/outsiders.ts";
+import { isSameApp, isVersioned, switchesOf } from "../strategies/versions/switches.ts";
+import { configToCopy, versionDeployments, wantsVersioning } from "../strategies/versions/transform.ts";
 import { rollout } from "../strategies/rollout.ts";
 import type { CheckOptions, VerdictOptions } from "./options.ts";
 import { trafficCheck } from "./release/traffic-check.ts";
@@ -50,7 +50,7 @@ const helmHooks: Transform = {
 };
 
 const versions: Transform = {
-  name: "blue-green",
+  name: "versions",
   async beforeRead(desired, ledger, session) {
     if (!desired.some(wantsVersioning)) return { desired };
     const reads = emptyReads();

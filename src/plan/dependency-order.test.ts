@@ -4,7 +4,7 @@ import { changesOf, deployed, named, planOf } from "../../test/support/recorded.
 import { checkAnnotations } from "../model/annotations.ts";
 import { declaredBy } from "../model/dependencies.ts";
 import { idOf, keyOf, nameOf } from "../model/object.ts";
-import { blueGreen } from "../strategies/blue-green/steps.ts";
+import { blueGreen } from "../strategies/versions/steps.ts";
 import { deletionWaves } from "./deletion-order.ts";
 import { dependencyHint } from "./dependency-hint.ts";
 import { cycleProblems } from "./dependency-order.ts";

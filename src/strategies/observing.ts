@@ -3,8 +3,8 @@
 import type { StagedWork } from "../plan/steps.ts";
 import type { Strategy } from "../plan/strategy.ts";
 import { type ApplyPolicy, type Change, keysOf } from "../plan/types.ts";
-import { drainOf } from "./blue-green/steps.ts";
-import type { TrafficSwitch } from "./blue-green/switches.ts";
+import { drainOf } from "./versions/steps.ts";
+import type { TrafficSwitch } from "./versions/switches.ts";
 import type { Canary } from "./canary/canaries.ts";
 import { patienceFor, plannedChecks } from "./planned-checks.ts";
 import { watchPeriodOf } from "./watch-period.ts";

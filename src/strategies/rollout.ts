@@ -17,7 +17,7 @@ import {
   switchBack,
   switchWork,
   withheldFor,
-} from "./blue-green/steps.ts";
+} from "./versions/steps.ts";
 import {
   hasReadyPod,
   isOwnServiceOf,
@@ -25,7 +25,7 @@ import {
   prepareSwitches,
   switchesOf,
   type TrafficSwitch,
-} from "./blue-green/switches.ts";
+} from "./versions/switches.ts";
 import { canariesOf, type Canary } from "./canary/canaries.ts";
 import { editsOf, standInsOf } from "./canary/edits.ts";
 import { prepareCanaries } from "./canary/prepare.ts";

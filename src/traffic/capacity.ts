@@ -6,7 +6,7 @@ import { keyOf, type KubeObject, nameOf, type ObjectId } from "../model/object.t
 import { about, type Problem } from "../model/problem.ts";
 import { TYPES } from "../model/resource-type.ts";
 import { idleIn, type Route, servingIn, type Weight } from "../plan/steps.ts";
-import { hasReadyPod } from "../strategies/blue-green/switches.ts";
+import { hasReadyPod } from "../strategies/versions/switches.ts";
 import { poll } from "../util/clock.ts";
 import { numberAt, uniqueBy } from "../util/data.ts";
 import { editTraffic } from "./edit.ts";

@@ -4,7 +4,7 @@ import { keyOf, type KubeObject } from "../model/object.ts";
 import type { Problem } from "../model/problem.ts";
 import { scaleTargetOf, targetPathOf } from "../plan/autoscalers.ts";
 import type { Change } from "../plan/types.ts";
-import { selectsPodsOf } from "../strategies/blue-green/switches.ts";
+import { selectsPodsOf } from "../strategies/versions/switches.ts";
 import { at } from "../util/data.ts";
 import { editTraffic, type TrafficEdit } from "./edit.ts";
 

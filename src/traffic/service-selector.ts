@@ -7,7 +7,7 @@ import { about, type Problem } from "../model/problem.ts";
 import { TYPES } from "../model/resource-type.ts";
 import { formatSelector, selectorFromLabels, selectorOf } from "../model/selector.ts";
 import { type SelectorRoute, servingIn } from "../plan/steps.ts";
-import { TEMPLATE_HASH, withoutVersion } from "../strategies/blue-green/switches.ts";
+import { TEMPLATE_HASH, withoutVersion } from "../strategies/versions/switches.ts";
 import { poll } from "../util/clock.ts";
 import { at, type Fields, fieldsAt, itemsAt, numberAt, textAt, withValue } from "../util/data.ts";
 import { editTraffic } from "./edit.ts";

@@ -80,7 +80,7 @@ export function addonsProfile(
   const profile = deployProfile(addonsLedger(session, willRun, encrypted), options);
   return {
     ...profile,
-    transforms: [versionedSelectors, ...transformsWithout("blue-green"), modes],
+    transforms: [versionedSelectors, ...transformsWithout("versions"), modes],
     revisers: [
       ...(options.resume ? [endPauses] : []),
       adoptVersions(profile.policy),

@@ -4,7 +4,7 @@ import { Refusal } from "../../model/problem.ts";
 import type { StoredRevision } from "../../model/record.ts";
 import type { ReleaseRecord } from "../../release/record.ts";
 import { isUnfinished } from "../../release/revisions.ts";
-import { isVersioned } from "../../strategies/blue-green/switches.ts";
+import { isVersioned } from "../../strategies/versions/switches.ts";
 
 /** A promotion that failed or was cut short leaves its revision unfinished, and can be run again. */
 export async function heldIn({ store, head }: ReleaseRecord): Promise<StoredRevision> {

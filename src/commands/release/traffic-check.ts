@@ -14,7 +14,7 @@ import { isTargetOf } from "../../plan/check-targets.ts";
 import { anyPodPatternOf, plainNameOf, queryValuesOf } from "../../plan/query-values.ts";
 import type { Change, LiveState, WorkloadChecks } from "../../plan/types.ts";
 import { templateDigestOf } from "../../release/inventory.ts";
-import { isVersioned, selectsPodsOf, switchesOf } from "../../strategies/blue-green/switches.ts";
+import { isVersioned, selectsPodsOf, switchesOf } from "../../strategies/versions/switches.ts";
 import { canariesOf, type Canary } from "../../strategies/canary/canaries.ts";
 
 /** Whether the workload may get new pods. The dry run, which would tell for certain, is still under way. */

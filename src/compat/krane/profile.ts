@@ -117,7 +117,7 @@ export function kraneProfile(session: Session, facts: KraneFacts, options: Krane
       health: { ...waits.health, jobPassesAfter: JOB_PASSES_AFTER, servicesAsKrane: true },
       waitForAll: onFailure === "keep",
     },
-    transforms: [...transformsWithout("blue-green", "config-marks", "predeployed"), kraneMarks(facts, options)],
+    transforms: [...transformsWithout("versions", "config-marks", "predeployed"), kraneMarks(facts, options)],
     keep: (live) => keptByKrane(live, facts, profile.policy),
     revisers: [kraneMethods(facts, options), writingLike(kubectlCommandFor), spareOccupied],
     strategies: [watchPeriod],

@@ -7,7 +7,7 @@ import { idOf, keyOf, type KubeObject, nameOf } from "../../model/object.ts";
 import type { Position } from "../../plan/steps.ts";
 import type { ApplyPolicy, Change } from "../../plan/types.ts";
 import { digestOf } from "../../util/json.ts";
-import { hasReadyPod, replicasOf, selectsPodsOf, stableSizeOf, type TrafficSwitch } from "../blue-green/switches.ts";
+import { hasReadyPod, replicasOf, selectsPodsOf, stableSizeOf, type TrafficSwitch } from "../versions/switches.ts";
 import { isWeightedRoute, sendsTrafficTo, type Split } from "./weights.ts";
 
 /** A new version that takes the traffic from `stable` in steps. */

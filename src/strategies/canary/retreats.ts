@@ -6,7 +6,7 @@ import { idOf, keyOf, type KubeObject } from "../../model/object.ts";
 import type { GatewayRoute, Route, StagedWork, Weight } from "../../plan/steps.ts";
 import type { Changes } from "../../plan/strategy.ts";
 import type { Change } from "../../plan/types.ts";
-import { hasReadyPod, selectsPodsOf, type TrafficSwitch } from "../blue-green/switches.ts";
+import { hasReadyPod, selectsPodsOf, type TrafficSwitch } from "../versions/switches.ts";
 import { backendsAmong, type Canary } from "./canaries.ts";
 import { backendsFor, isWeightedRoute, withoutSplits } from "./weights.ts";
 

@@ -8,7 +8,7 @@ import { ACTIVE, CANARY_MARK } from "../../model/marks.ts";
 import { withAnnotations } from "../../model/object.ts";
 import { findRemovals } from "../../plan/removals.ts";
 import type { ApplyPolicy, LiveState } from "../../plan/types.ts";
-import { versionDeployments } from "../blue-green/transform.ts";
+import { versionDeployments } from "../versions/transform.ts";
 import { rollout } from "../rollout.ts";
 import { positionAt } from "./canaries.ts";
 

@@ -6,7 +6,7 @@ import { boundFieldsOf } from "../../plan/autoscalers.ts";
 import type { StandingEdit, Position, Route, Size, StagedWork, Weight } from "../../plan/steps.ts";
 import type { ApplyPolicy, Change } from "../../plan/types.ts";
 import { digestOf } from "../../util/json.ts";
-import { selectsPodsOf } from "../blue-green/switches.ts";
+import { selectsPodsOf } from "../versions/switches.ts";
 import { patienceFor, plannedChecks } from "../planned-checks.ts";
 import { type Canary, nextStepOf, positionAt, stepCountOf, wantedAt } from "./canaries.ts";
 import { withSplits } from "./weights.ts";
