@@ -6,6 +6,7 @@ import { BaseSequencer, type TestSpecification } from "vitest/node";
 const LONGEST = [
   "package",
   "faults-contact",
+  "environments",
   "blue-green",
   "release-interruption",
   "crash",

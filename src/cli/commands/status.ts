@@ -39,7 +39,11 @@ export function statusCommand(): Command {
         import("../../commands/status.ts"),
         import("../print/status-view.ts"),
       ]);
-      const view = { verbose: flags.verbose ?? false, allNamespaces: flags.allNamespaces ?? false };
+      const view = {
+        verbose: flags.verbose ?? false,
+        allNamespaces: flags.allNamespaces ?? false,
+        environment: flags.environment,
+      };
       // NDJSON needs no printer of its own, because it prints every event already.
       const show = flags.watch && output !== "ndjson" ? watchPrinter(output, view) : undefined;
       await runOperation({

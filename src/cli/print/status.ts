@@ -8,7 +8,7 @@ import { groupBy } from "../../util/data.ts";
 import { counted, cut, hanging, type Line, linesOf, listed, spaced, type Span, styled } from "./text.ts";
 import { STATE_STYLE, stateCounts } from "./words.ts";
 
-export type StatusView = { verbose: boolean; allNamespaces: boolean };
+export type StatusView = { verbose: boolean; allNamespaces: boolean; environment?: string };
 
 const MARKS: Record<State, string> = { ready: "✔", unverified: "?", waiting: "…", failed: "✖" };
 const SECTIONS: readonly (readonly [keyof StatusTree, string])[] = [
@@ -65,8 +65,9 @@ function childLines(children: readonly StatusNode[], indent: string, verbose: bo
 
 function releaseLines(
   { name, latest, held, canaries = [], freeze, paused, lock }: ReleaseStatus,
-  verbose: boolean,
+  { verbose, environment }: StatusView,
 ): Line[] {
+  const release = environment ? `${name} --env ${environment}` : name;
   const { rollback } = latest ?? {};
   const aftermath =
     rollback &&
@@ -77,7 +78,7 @@ function releaseLines(
   const notes = [
     ...canaries.map((canary) => `${nameOf(canary.object)} is a canary at ${canaryText(canary)}`),
     held &&
-      `${canaries.length > 0 ? "held" : "held before its switch"}: end it with tiderun promote ${name}, or tiderun abort ${name}`,
+      `${canaries.length > 0 ? "held" : "held before its switch"}: end it with tiderun promote ${release}, or tiderun abort ${release}`,
     freeze && `frozen ${freezeText(freeze)}`,
     paused.length > 0 && `paused: ${listed(paused, verbose ? Infinity : MAX_FACTS)}`,
     lock && `locked by ${lock.holder}${lock.stale ? ", which has stopped renewing: the next command takes over" : ""}`,
@@ -123,7 +124,8 @@ function closingLines({ findings, unlisted, tree }: StatusReport): Line[] {
 }
 
 /** The lines of the tree and of the findings. They are separate so that a short screen can cut the tree. */
-function statusParts(report: StatusReport, { verbose, allNamespaces }: StatusView): [Line[], Line[]] {
+function statusParts(report: StatusReport, view: StatusView): [Line[], Line[]] {
+  const { verbose, allNamespaces } = view;
   const releases = groupBy(report.releases, ({ namespace }): string | undefined => namespace);
   const sections = SECTIONS.map(([key, title]) => ({
     title,
@@ -135,7 +137,7 @@ function statusParts(report: StatusReport, { verbose, allNamespaces }: StatusVie
     .toSorted((a = "", b = "") => a.localeCompare(b))
     .flatMap((namespace): Line[][] => [
       areSeveral ? [[styled("cyan", namespace ? `── Namespace ${namespace}` : "── Cluster-wide")]] : [],
-      (releases.get(namespace) ?? []).flatMap((release) => releaseLines(release, verbose)),
+      (releases.get(namespace) ?? []).flatMap((release) => releaseLines(release, view)),
       ...sections.map(({ title, nodes }): Line[] => {
         const lines = (nodes.get(namespace) ?? []).flatMap((node) => [
           nodeSpans(node, verbose),
