@@ -140,10 +140,8 @@ async function runRollback(
   const author = mode === "run" ? await authorOf(session, options.message) : { user: "" };
   const { toRevision, change } = chosenAmongOthers(record.head, options);
   const { target, isUndo } = chooseTarget(record.head, toRevision);
-  const exempt =
-    change && memberOf(options)?.isAutomatic
-      ? await exemptionsAfter(session, record, change)
-      : new Map<Key, Exemption>();
+  const isAutomatic = memberOf(options)?.isAutomatic;
+  const exempt = change && isAutomatic ? await exemptionsAfter(session, record, change) : new Map<Key, Exemption>();
   const pending = isUndo ? await readUndo(session, record) : undefined;
   const manifests = pending
     ? undoManifests(pending.undo, pending.live, exempt, pending.unproven)
@@ -187,9 +185,10 @@ async function runRollback(
     };
     return { ...attempt, save, unproven: target.unproven };
   });
-  const keep: KeepRule = (live, { adoptedIn = 0 }) =>
+  const keep: KeepRule = (live, { adoptedIn = 0, addedIn = 0 }) =>
     keptByRollback(live) ??
     exempt.get(keyOf(live))?.reason ??
+    (isAutomatic && addedIn <= target.revision ? "the deploy that is taken back did not create it" : undefined) ??
     (adoptedIn > target.revision ? "it was there before the release took it over" : undefined);
   const profile = { ...asRollback(deployProfile(ledger, options), ledger, policyOf(options)), keep };
   return {

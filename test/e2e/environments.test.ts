@@ -196,15 +196,17 @@ test("--rollback-envs takes back what the command changed, last first, and leave
     deployment({ version }),
     configMap({ data: { version }, annotations: { "tiderun.dev/rollback": "never" } }),
   ];
+  file("k8s/web.yaml", configMap({ name: "leftover" }));
+  await exits(0, run("deploy", "--env", "second"));
   file("k8s/web.yaml", app("v1"));
-  await exits(0, run("deploy", ...names.flatMap((name) => (name === "fresh" ? [] : ["--env", name]))));
+  await exits(0, run("deploy", "--no-prune", ...names.flatMap((name) => (name === "fresh" ? [] : ["--env", name]))));
   file("k8s/web.yaml", app("v2"));
   await exits(0, run("deploy", "--env", "current"));
   file("gated.yaml", deployment({ name: "zone", gated: true, version: "v2" }));
   file("other.yaml", app("v9"));
   project.configure({ fresh: { sources: [{ files: ["gated.yaml"] }] }, last: BROKEN });
 
-  const running = project.start(["deploy", "--all-envs", "--rollback-envs", "-o", "ndjson"]);
+  const running = project.start(["deploy", "--all-envs", "--rollback-envs", "--no-prune", "-o", "ndjson"]);
   await project.in.fresh!.gate.held();
   await exits(0, run("deploy", "--env", "overtaken", "-f", "other.yaml"));
   project.in.fresh!.gate.openAll();
@@ -216,7 +218,7 @@ test("--rollback-envs takes back what the command changed, last first, and leave
   expect(environments.map(({ takenBack, reason }) => takenBack?.restored ?? reason)).toEqual([
     undefined,
     1,
-    1,
+    2,
     "not taken back: another command has changed it since",
     "not taken back: it has no earlier revision to return to",
     undefined,
@@ -225,6 +227,7 @@ test("--rollback-envs takes back what the command changed, last first, and leave
     { kind: "ConfigMap", action: "kept" },
     { kind: "Deployment", state: "ready" },
   ]);
+  expect(await project.in.second!.get("ConfigMap/leftover")).toBeDefined();
   expect((await project.in.first!.get("ConfigMap/settings")).data).toEqual({ version: "v2" });
 });
 
@@ -285,7 +288,8 @@ test("a watch period with no evidence lets no follower start, however often the 
   file("k8s/settings.yaml", configMap());
   expect((await exits(1, json("deploy", "--all-envs"))).states).toEqual(stopped);
   expect(await versions()).toEqual(["v1", "-", "-"]);
-  await exits(0, json("deploy", "--env", "eu", "--env", "us"));
+  expect((await exits(0, json("deploy", "--env", "eu"))).result.unproven).toBeUndefined();
+  expect((await exits(0, json("deploy", "--env", "us", "--no-wait"))).result.unproven).toMatchObject([{ name: "web" }]);
 });
 
 test("one plan shows each diff once, masks every environment's Secrets, and is all that the deploy may do", async ({

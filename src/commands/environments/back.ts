@@ -112,14 +112,11 @@ export async function takeBack(
   const rollbacks = await runInOrder(group, { order, needsSuccess: false }, async (name) => {
     group.report(name, "taking-back");
     const wayBack: Member["wayBack"] = (revisions) => wayBackFromOwn(revisions, changed.get(name)?.result?.revision);
-    // What the deploy was allowed to delete or take over is no leave for its rollback.
-    const {
-      pruneData: _data,
-      adopt: _adopt,
-      prune: _prune,
-      ...options
-    } = group.optionsFor(name, { wayBack, isAutomatic: true });
-    return endingOrSkip(name, await orFault(rollback({ ...options, wait: true, message })));
+    // What the deploy was allowed to delete, take over or hold back does not apply to its rollback.
+    const reset = { pruneData: false, adopt: false, prune: true, promote: true, wait: true };
+    const options = { ...group.optionsFor(name, { wayBack, isAutomatic: true }), ...reset, message };
+    const ending = endingOrSkip(name, await orFault(rollback(options)));
+    return ending.state === "succeeded" ? { ...ending, reason: "it is taken back" } : ending;
   });
   return endings.map((ending) => {
     const own = rollbacks.find(({ environment }) => environment === ending.environment);
