@@ -6,7 +6,7 @@ import { type Arena, inArena, type Setting } from "./arena.ts";
 import { median } from "./measure.ts";
 import { count, figure, table } from "./tables.ts";
 
-type Plan = Setting & { cli: string[]; repeats: number; scale: number };
+type Plan = Setting & { cli: string[]; repeats: number; scale: number; peers: { name: string }[] };
 
 type Row = { tool: string; namespaces: string[]; command: string[]; samples: Awaited<ReturnType<Arena["time"]>>[] };
 
@@ -45,6 +45,7 @@ export function manyEnvironments(plan: Plan): Promise<string> {
       ["tiderun", many, tiderun],
       ["A shell loop over kubectl", many, kubectlLoop],
     ] as const) {
+      if (command === kubectlLoop && !plan.peers.some(({ name }) => name === "kubectl")) continue;
       const namespaces = await Promise.all(Array.from({ length: size }, arena.newNamespace));
       rows.push({ tool, namespaces, command: command(namespaces), samples: [] });
     }
