@@ -23,11 +23,12 @@ type ConfigFlags = {
   allEnvs?: boolean;
   rollbackEnvs?: boolean;
   dryRun?: string;
+  files?: string[];
   images?: Record<string, string>;
 };
 
 /** What a command's flags have when it is to run in several environments. */
-export type Several = { environments?: Config };
+export type Several = { environments?: Config; release?: string };
 
 /** A command's first argument. The command gains `--config`, and its action gets the name as typed or from the file. */
 export class ReleaseArgument extends Argument {
@@ -41,7 +42,9 @@ export class ReleaseArgument extends Argument {
 
 /** Fills in the options that no flag has set. */
 function fillIn(command: Command, { release: _release, ...all }: ConfigOptions & { environment?: string }): void {
-  const { images } = command.opts<ConfigFlags>();
+  const { files, images } = command.opts<ConfigFlags>();
+  // The file's `recursive` belongs to the sources that -f replaces.
+  if (files) all.recursive = undefined;
   const takesManifests = command.options.some(({ long }) => long === "--filename");
   const { namespace, context, environment } = all;
   for (const [key, value] of Object.entries(takesManifests ? all : { namespace, context, environment }))
@@ -55,20 +58,23 @@ async function applyConfig(
   typed: string | undefined,
   { readOnly, isPlan }: ReleaseUse,
 ): Promise<string> {
-  const { readConfig } = await import("../commands/config.ts");
+  const { readConfigOr } = await import("../commands/config.ts");
   const { configFile = DEFAULT_FILE, env, allEnvs, dryRun } = command.opts<ConfigFlags>();
-  const config = await readConfig(configFile, { release: typed });
+  // An environment that is not named keeps its own release, or it could be taken for a twin of one that is.
+  const config = await readConfigOr(configFile, typed);
   if (allEnvs || new Set(env).size > 1) {
     command.setOptionValue("environments", config);
-    return config.release;
+    command.setOptionValue("release", typed);
+    return typed ?? config.release;
   }
   let own: ConfigOptions = config;
   if (env) {
     const { selectEnvironments } = await import("../commands/environments/select.ts");
-    [own = own] = selectEnvironments(config, env, command.opts(), !readOnly && !isPlan && !dryRun).places;
+    const given = { ...command.opts(), release: typed };
+    [own = own] = selectEnvironments(config, env, given, !readOnly && !isPlan && !dryRun).places;
   } else if (!readOnly) (await import("../commands/validate.ts")).refuseEnvironments(config);
   fillIn(command, own);
-  return own.release;
+  return typed ?? own.release;
 }
 
 function environmentFlags({ oneEnvironment }: ReleaseUse): Option[] {

@@ -9,3 +9,8 @@ export type { Config, ConfigOptions, Environment } from "../sources/config/read.
 export async function readConfig(path?: string, given?: { release?: string }): Promise<Config> {
   return (await import("../sources/config/read.ts")).readConfig(path, given);
 }
+
+/** For the command line: `release` stands in only where the file names none. */
+export async function readConfigOr(path: string, release: string | undefined): Promise<Config> {
+  return (await import("../sources/config/read.ts")).readConfigWith(path, (own) => own ?? release);
+}

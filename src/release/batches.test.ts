@@ -76,6 +76,30 @@ test.each([
     ],
     [1, 1],
   ],
+  [
+    "staging was reverted to what production runs",
+    [
+      [v1, v2, v3, deployed(4, sameImages)],
+      [v1, v2],
+    ],
+    [3, "never"],
+  ],
+  [
+    "each job reverted",
+    [
+      [v2, v3, alone(4, sameImages)],
+      [v2, v3, alone(5, sameImages)],
+    ],
+    [2, 2],
+  ],
+  [
+    "each job deployed again what was rolled back",
+    [
+      [v1, v2, restoring(1), alone(3, sameImages)],
+      [v1, alone(4, sameImages)],
+    ],
+    [3, 1],
+  ],
   ["a new region was added", [[v1, v2], [deployed(3, sameImages)]], ["never", "undo"]],
 ])("a rollback of all, after %s", (_, entries, expected) => {
   const histories = entries.map(history);

@@ -4,8 +4,11 @@ import { currentOf, hasPassed, judgingChanges } from "./revisions.ts";
 
 type History = readonly StoredRevision[];
 
-/** A deploy that changed a release, and the revision that had passed before it. */
-export type ReleaseChange = { made: StoredRevision; before?: StoredRevision };
+/**
+ * A deploy that changed a release, and the revision that had passed before it. `images` are those that it brought, and
+ * `isRevert` says that they had been replaced by an earlier deploy.
+ */
+export type ReleaseChange = { made: StoredRevision; before?: StoredRevision; images: string[]; isRevert: boolean };
 
 /** Where a rollback goes, or why there is none. With no `toRevision` it undoes the deploy that has not passed. */
 export type WayBack = { change: StoredRevision; toRevision?: number } | { reason: string };
@@ -42,11 +45,18 @@ function isSameVersion(a: StoredRevision, b: StoredRevision | undefined): boolea
 
 /** The latest deploy that brought another version. One that only repaired drift does not count. */
 export function lastChange(revisions: History): ReleaseChange | undefined {
-  return revisions
+  const change = revisions
     .map((made, index) => ({ made, before: revisions.slice(0, index).findLast(hasPassed) }))
     .findLast(
       ({ made, before }) => made.restores === undefined && made.outcome !== "found" && !isSameVersion(made, before),
     );
+  if (!change) return undefined;
+  const { made, before } = change;
+  const images = (made.images ?? []).filter((image) => before?.images?.includes(image) === false);
+  // To deploy again what a rollback has taken away is to go forward.
+  const runsSince = before?.restores ?? before?.revision ?? 0;
+  const older = revisions.filter((one) => one.revision < runsSince && hasPassed(one));
+  return { made, before, images, isRevert: older.some((one) => images.every((image) => one.images?.includes(image))) };
 }
 
 export function newestChange(histories: readonly History[]): ReleaseChange | undefined {
@@ -54,19 +64,21 @@ export function newestChange(histories: readonly History[]): ReleaseChange | und
   return changes.toSorted((a, b) => Date.parse(a.made.time) - Date.parse(b.made.time)).at(-1);
 }
 
-function imagesBrought({ made: { images = [] }, before }: ReleaseChange): string[] {
-  const earlier = before?.images ?? images;
-  return images.filter((image) => !earlier.includes(image));
-}
-
-/** Whether one command made both, or `own` brought all the images that `newest` did, as when each has its own CI job. */
+/**
+ * Whether one command made both, or `own` brought all the images that `newest` did, as when each has its own CI job. A
+ * revert is not the deploy that first brought its images, which another environment may have run ever since.
+ */
 function isSameChange(own: ReleaseChange, newest: ReleaseChange): boolean {
   const identityOf = ({ batch, time, digest }: StoredRevision): string => batch?.id ?? `${time} ${digest}`;
-  const [wanted, brought] = [imagesBrought(newest), imagesBrought(own)];
-  return (
-    identityOf(own.made) === identityOf(newest.made) ||
-    (wanted.length > 0 && wanted.every((image) => brought.includes(image)))
-  );
+  const hasImages = newest.images.length > 0 && newest.images.every((image) => own.images.includes(image));
+  return identityOf(own.made) === identityOf(newest.made) || (hasImages && own.isRevert === newest.isRevert);
+}
+
+/** Whether the environment has a deploy that came after `newest`, and is another one. */
+export function isAheadOf(revisions: History, newest: ReleaseChange | undefined): boolean {
+  const own = lastChange(revisions);
+  if (!own || !newest) return own !== undefined;
+  return !isSameChange(own, newest) && Date.parse(own.made.time) > Date.parse(newest.made.time);
 }
 
 function wayBackFrom({ made, before }: ReleaseChange, revisions: History): WayBack {

@@ -182,6 +182,52 @@ test("after a failed wave, rollback takes back only the environments that got th
   expect(await versions()).toEqual(["v1", "v1", "v1", "v1"]);
 });
 
+test("a typed release and -f win over the file, and a suggested command keeps the release", async ({
+  sandbox,
+  file,
+}) => {
+  const project = await openProject(sandbox, { staging: {}, eu: { after: ["staging"] } });
+  const { run, json } = project;
+  const beside = { context: "staging", namespace: project.in.staging.namespace, release: "admin" };
+  project.configure({ eu: beside }, { sources: [{ files: ["k8s"], recursive: true }] });
+  file("k8s/more/settings.yaml", configMap());
+  const { result } = await exits(0, json("deploy", "shop", "--env", "staging", "-f", "k8s"));
+  expect(result.resources).toMatchObject([{ kind: "Deployment" }]);
+  file("plain.yaml", { release: "shop", sources: [{ files: ["k8s"], recursive: true }] });
+  const rendered = await exits(0, run("render", "--config", "plain.yaml", "-f", "k8s"));
+  expect(rendered.stdout.match(/^kind: .*/gm)).toEqual(["kind: Deployment"]);
+
+  project.configure({ eu: { images: { preview: MISSING_IMAGE } } });
+  file("preview.yaml", deployment({ name: "preview" }));
+  const failed = await exits(1, json("deploy", "preview", "--all-envs", "-f", "preview.yaml"));
+  expect(failed.result.environments.map((one) => one.result.release)).toEqual(["preview", "preview"]);
+  expect(failed.stderr).toContain("tiderun rollback preview ");
+});
+
+test("a rollback does not pass over an environment that answers late", async ({ sandbox, file }) => {
+  const project = await openProject(sandbox, { staging: {}, eu: { after: ["staging"] } });
+  const { run } = project;
+  await exits(0, run("deploy", "--all-envs"));
+  file("k8s/web.yaml", deployment({ version: "v2" }));
+  await exits(0, run("deploy", "--env", "staging"));
+
+  const config = await readConfig(join(sandbox.folder, "tiderun.yaml"));
+  const { kubeconfig } = project;
+  const denied = await project.in.staging.kubeconfigFor({ rules: [] });
+  project.connect("staging", denied);
+  const late = await inEnvironments("rollback", config, {
+    kubeconfig,
+    onEvent(event) {
+      if (event.type === "environment" && event.state === "running")
+        project.connect("staging", project.in.staging.options.kubeconfig);
+    },
+  });
+  expect(late.environments[0]).toMatchObject({
+    state: "failed",
+    result: { problems: [{ message: expect.stringContaining("answered too late") }] },
+  });
+});
+
 test("--rollback-envs takes back what the command changed, last first, and leaves the rest", async ({
   sandbox,
   file,

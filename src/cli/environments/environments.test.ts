@@ -6,6 +6,7 @@ import { emptyBoard, record } from "../print/board.ts";
 import { renderLine } from "../print/text.ts";
 import type { NextStep } from "../task.ts";
 import { type EnvironmentRow, groupFrame } from "./live.ts";
+import { stepsAfter } from "./next-steps.ts";
 
 test.each([
   [[0, 0], 0],
@@ -50,6 +51,25 @@ test.each<[string, Omit<NextStep, "purpose">, Place | undefined, string]>([
 ])("a command suggested after %j", (typed, step, place, expected) => {
   const [suggestion] = commandLines([{ purpose: "", ...step }], { typed: typed.split(" "), place, env: {} });
   expect(suggestion?.commandLine).toBe(`tiderun ${expected}`);
+});
+
+const LOST = { state: "failed", result: { outcome: "unknown", previous: 1 } };
+const CHANGED = { state: "succeeded", changed: true };
+const CURRENT = { state: "succeeded", changed: false };
+const UNSTARTED = { state: "not-started" };
+
+test.each([
+  ["the first is lost", [LOST, UNSTARTED, UNSTARTED], ["staging"]],
+  ["the only one that changes is lost", [CURRENT, LOST, UNSTARTED], ["eu"]],
+  ["the second is lost", [CHANGED, LOST, UNSTARTED], ["staging", "eu"]],
+  ["the last is lost", [CURRENT, CHANGED, LOST], "all"],
+])("when %s, the suggested rollback names the typed release, and only where the deploy got", (_, endings, expected) => {
+  const environments = endings.map((one, index) => ({ environment: ["staging", "eu", "us"][index], ...one }));
+  const result = { outcome: "unknown", problems: [], environments } as never;
+  expect(stepsAfter("deploy", result, { release: "preview", hasPlan: false, isAll: true }).at(-1)).toMatchObject({
+    words: ["rollback", "preview"],
+    environments: expected,
+  });
 });
 
 test("the live view has a row for each environment, and counts those that do not fit", () => {

@@ -13,16 +13,18 @@ const hasNewVersion: Test = ({ changed, result, takenBack }) =>
     ? takenBack?.outcome !== "succeeded"
     : result?.previous !== undefined || (result?.rollback !== undefined && result.rollback.outcome !== "succeeded");
 
+/** `release` is the one that was typed. Without it a command would go to the file's. */
 export function stepsAfter(
   command: keyof EnvironmentCommands | undefined,
   { outcome, environments, remaining, problems }: EnvironmentsResult,
-  { hasPlan, isAll }: { hasPlan: boolean; isAll: boolean },
+  { release, hasPlan, isAll }: { release?: string; hasPlan: boolean; isAll: boolean },
 ): NextStep[] {
   const namesOf = (test: Test): string[] => environments.filter(test).map(({ environment }) => environment);
-  const step = (purpose: string, words: NextStep["words"], names: readonly string[]): NextStep[] =>
-    names.length > 0
-      ? [{ purpose, words, environments: isAll && names.length === environments.length ? "all" : names }]
-      : [];
+  const step = (purpose: string, given: NextStep["words"], names: readonly string[]): NextStep[] => {
+    const words = given === "again" || !release ? given : given.toSpliced(1, 0, release);
+    const isEvery = isAll && names.length === environments.length;
+    return names.length > 0 ? [{ purpose, words, environments: isEvery ? "all" : names }] : [];
+  };
   const [all, failed] = [namesOf(() => true), namesOf(({ state }) => state === "failed")];
   const unstarted = namesOf(({ state }) => state === "not-started");
   if (outcome === "refused" || environments.length === 0) return [];
@@ -33,9 +35,12 @@ export function stepsAfter(
 
   if (failed.length > 0 || outcome === "interrupted") {
     const mayGoOn = !hasPlan && (outcome !== "failed" || problems.every(({ code }) => code === "frozen"));
+    // If only a lost environment has this deploy, a rollback of the others would take back the deploy before it.
+    const hasSpread = environments.some((one) => one.changed && hasNewVersion(one));
+    const reached = namesOf(hasSpread ? ({ state }) => state !== "not-started" : hasNewVersion);
     return [
       ...(mayGoOn ? [{ purpose: "To go on", words: "again" } as const] : []),
-      ...(environments.some(hasNewVersion) ? step("To take this deploy back", ["rollback"], all) : []),
+      ...step("To take this deploy back", ["rollback"], reached),
     ];
   }
   const held = namesOf(isHeld);

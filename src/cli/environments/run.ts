@@ -6,6 +6,7 @@ import { misuse } from "../../model/problem.ts";
 import type { Result } from "../../model/result.ts";
 import type { Config } from "../../sources/config/read.ts";
 import { withCharts } from "../chart-flags.ts";
+import type { Several } from "../config.ts";
 import { exitCodeAmong, exitCodeOf, rollbackExitCode, type StopSignal } from "../exit-codes.ts";
 import type { OutputFlags } from "../flags.ts";
 import { commandLines, type Place } from "../next-steps.ts";
@@ -88,7 +89,8 @@ export async function runInEnvironments<Flags extends OutputFlags, R extends Res
   process.exitCode = exitCodeFor(result, task, signals.caught());
   if (format === "json") stdout.write(jsonText(result, 2));
   if (format === "ndjson") stdout.write(jsonText({ type: "finished", result }));
-  const steps = stepsAfter(command, result, { hasPlan: "plan" in flags, isAll: "allEnvs" in flags });
+  const { release } = flags as Several;
+  const steps = stepsAfter(command, result, { release, hasPlan: "plan" in flags, isAll: "allEnvs" in flags });
   const typed = process.argv.slice(2);
   const nextSteps = commandLines(steps, { typed, place: undefined, env: process.env });
   const verified = !("wait" in flags && flags.wait === false);

@@ -3,12 +3,12 @@ import pLimit from "p-limit";
 import { anyOf, systemClock } from "../../kube/runtime.ts";
 import type { ProblemCode } from "../../model/codes.ts";
 import type { EnvironmentResult } from "../../model/environments.ts";
-import { misuse, type Problem } from "../../model/problem.ts";
+import { misuse, type Problem, Refusal } from "../../model/problem.ts";
 import type { StoredRevision } from "../../model/record.ts";
 import type { Result } from "../../model/result.ts";
 import { orderAmong, reversed } from "../../plan/waves.ts";
 import { inRelease, storeOf } from "../../release/access.ts";
-import { newestChange, wayBackFromNewest, wayBackFromOwn } from "../../release/batches.ts";
+import { isAheadOf, newestChange, wayBackFromNewest, wayBackFromOwn } from "../../release/batches.ts";
 import { abort } from "../abort.ts";
 import { freeze } from "../freeze.ts";
 import type { AbortOptions, DeployOptions, RollbackOptions } from "../options.ts";
@@ -21,6 +21,13 @@ import type { Member } from "./member.ts";
 const PATIENCE = 15_000;
 
 const NOTHING_THERE: readonly ProblemCode[] = ["not-changed", "not-held", "release-not-found", "namespace-missing"];
+
+/** To skip such an environment would report a success, and leave the latest deploy in place. */
+const ANSWERED_LATE: Problem = {
+  code: "revision-not-found",
+  message: "it answered too late to have a say, and has a newer deploy than the others",
+  hint: "Run the command again to take that one back, and check what the others now run.",
+};
 
 /** A refusal that says only that there is nothing to undo is no failure. */
 function endingOrSkip<R extends Result>(environment: string, result: R): EnvironmentResult<R> {
@@ -36,8 +43,8 @@ function refusedIfIdle<R extends Result>(environments: EnvironmentResult<R>[], p
 }
 
 /** The histories of the environments that answer. */
-async function historiesIn(group: Group): Promise<StoredRevision[][]> {
-  const histories: StoredRevision[][] = [];
+async function historiesIn(group: Group): Promise<Map<string, StoredRevision[]>> {
+  const histories = new Map<string, StoredRevision[]>();
   const impatience = new AbortController();
   let cancel: (() => void) | undefined;
   const signal = anyOf(group.signal, impatience.signal);
@@ -46,7 +53,7 @@ async function historiesIn(group: Group): Promise<StoredRevision[][]> {
     const options = { ...group.optionsFor(name), signal, onEvent: undefined };
     return orFault(
       operate(options, {}, async (session) => {
-        histories.push((await storeOf(inRelease(session, options.release), "release")).head.revisions);
+        histories.set(name, (await storeOf(inRelease(session, options.release), "release")).head.revisions);
         cancel ??= systemClock.after(PATIENCE, () => impatience.abort());
         return { outcome: "succeeded" };
       }),
@@ -64,12 +71,16 @@ async function rollBackNewest<R extends Result>(
 ): Promise<Endings<R>> {
   if (options.toRevision !== undefined)
     throw misuse("--to-revision needs one environment, since each numbers its own revisions", "Name it with --env.");
-  const newest = newestChange(await historiesIn(group));
-  const wayBack: Member["wayBack"] = (revisions) => wayBackFromNewest(revisions, newest);
+  const histories = await historiesIn(group);
+  const newest = newestChange([...histories.values()]);
   const frozen = new Map<string, Result>();
   const endings = await runInAll(
     group,
     async (name) => {
+      const wayBack: Member["wayBack"] = (revisions) => {
+        if (!histories.has(name) && isAheadOf(revisions, newest)) throw new Refusal(ANSWERED_LATE);
+        return wayBackFromNewest(revisions, newest);
+      };
       const result = await operation(group.optionsFor(name, { wayBack }));
       // The freeze is most needed where the bad version has not arrived yet.
       if (options.freeze && result.problems[0]?.code === "not-changed") {

@@ -196,7 +196,7 @@ export function promoteInWaves(group: Group<PromoteOptions>, options: Partial<Pr
           code: "not-promoted",
           environment,
           message: "it is held, and the latest deploy of an environment before it has not passed",
-          hint: `To promote it all the same, run: tiderun promote --env ${environment}`,
+          hint: `To promote it all the same, run: tiderun promote ${group.optionsFor(environment).release} --env ${environment}`,
         });
     return { environments, problems, remaining: remainingAfter(group, waiting) };
   });

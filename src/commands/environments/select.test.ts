@@ -52,3 +52,9 @@ test("given images are laid over each environment's own, and an option that is n
     { environment: "eu", files: ["eu/"], images: { web: "new", proxy: "eu" } },
   ]);
 });
+
+test("given files replace the file's, with their `recursive`", () => {
+  const eu = { context: "eu", files: ["k8s"], recursive: ["k8s"] };
+  const each = [{}, { files: ["k8s"] }, { files: ["k8s"], recursive: true }];
+  expect(each.map((given) => select({ eu }, undefined, given)[0]?.recursive)).toEqual([["k8s"], undefined, true]);
+});

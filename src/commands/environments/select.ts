@@ -15,7 +15,9 @@ export type Selection = { order: Order; places: EnvironmentOptions[] };
 
 function withGiven(own: ConfigOptions, given: Given): ClusterOptions & ConfigOptions {
   const set = Object.fromEntries(Object.entries(given).filter(([, value]) => value !== undefined));
-  return { ...own, ...set, ...(own.images && { images: { ...own.images, ...given.images } }) };
+  // The file's `recursive` belongs to the sources that given files replace.
+  const kept = given.files ? { ...own, recursive: undefined } : own;
+  return { ...kept, ...set, ...(own.images && { images: { ...own.images, ...given.images } }) };
 }
 
 function refuseUnknown(named: readonly string[], known: readonly string[], source?: string): void {

@@ -9,6 +9,12 @@ function resultsIn({ result, takenBack }: EnvironmentResult): Result[] {
   return [result, takenBack].filter((one) => one !== undefined);
 }
 
+/** A deploy that makes no revision may still prune what `--no-prune` had kept. */
+function hasWritten({ result, changed = true }: EnvironmentResult): boolean {
+  if (result?.outcome !== "succeeded") return result?.freeze !== undefined;
+  return changed || result.resources.some(({ action }) => action === "pruned");
+}
+
 export function summedUp<R extends Result>(
   { environments, problems: own = [], ...rest }: Endings<R>,
   { writes, isInterrupted }: { writes: boolean; isInterrupted: boolean },
@@ -23,11 +29,8 @@ export function summedUp<R extends Result>(
     ...own.map(({ code }) => (code === "no-evidence" ? "failed" : "refused") as Outcome),
     ...(wasCutShort ? (["interrupted"] as const) : []),
   ];
-  const hasWritten =
-    writes &&
-    environments.some(({ result, changed = true }) => result?.freeze ?? (changed && result?.outcome === "succeeded"));
   return {
-    outcome: outcomeAmong(outcomes, hasWritten),
+    outcome: outcomeAmong(outcomes, writes && environments.some(hasWritten)),
     resources: [],
     problems: [...own, ...gathered("problems")],
     warnings: gathered("warnings"),

@@ -53,7 +53,12 @@ function inputOf(sources: readonly Source[], folder: string): InputOptions {
 }
 
 /** Rejects with an error whose `problems` have each mistake. `release` wins over the file's, which may then be absent. */
-export async function readConfig(path = "tiderun.yaml", given: { release?: string } = {}): Promise<Config> {
+export function readConfig(path = "tiderun.yaml", given: { release?: string } = {}): Promise<Config> {
+  return readConfigWith(path, (own) => given.release ?? own);
+}
+
+/** The same, where `releaseFor` gives a section's release from the one that the file has for it. */
+export async function readConfigWith(path: string, releaseFor: (own?: string) => string | undefined): Promise<Config> {
   const { file, sourceOf } = await parseConfig(await readText(path), path);
   const located = <T extends Section>(section: T, place: Path): T => {
     const overrides = section.overrides?.map((one, index) => ({
@@ -63,7 +68,7 @@ export async function readConfig(path = "tiderun.yaml", given: { release?: strin
     return { ...section, ...(overrides && { overrides }) };
   };
   const optionsOf = ({ sources = [], after: _after, ...rest }: EnvironmentSection): ConfigOptions => {
-    const release = given.release ?? rest.release;
+    const release = releaseFor(rest.release);
     const hint = "Add the key release, or give its name to the command.";
     if (release === undefined)
       throw new Refusal({ code: "invalid-config", source: sourceOf([]), message: "The file names no release", hint });
