@@ -140,7 +140,8 @@ function rolloutWork(planned: Changes, policy: ApplyPolicy): StrategyWork {
       ]),
       ...deleteWork(inTheWay),
       ...writeWork("switch", late),
-      ...awaitWork([...switched, ...afterSwitch, ...late, ...routes]),
+      // A mark gives a version a new generation, and the prune spares the old one until that has been observed.
+      ...awaitWork([...switching, ...switched, ...afterSwitch, ...late, ...routes]),
     ],
   };
 }
