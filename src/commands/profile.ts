@@ -17,7 +17,7 @@ import { isHook, runsOn } from "../model/helm-hooks.ts";
 import { groupKindOf } from "../model/object.ts";
 import { TYPES } from "../model/resource-type.ts";
 import { secretValuesOf } from "../model/secret-values.ts";
-import { markConfig } from "../plan/config-mark.ts";
+import { markConfig, prepareMarks } from "../plan/config-mark.ts";
 import { placeHooks, withPasswordsKept, withSecondRuns } from "../plan/helm-hooks.ts";
 import { STANDARD_ORDER } from "../plan/order.ts";
 import { wrongInputProblems } from "../plan/renames.ts";
@@ -25,10 +25,10 @@ import { typesDefinedBy } from "../plan/resolve.ts";
 import { stageOf } from "../plan/stages.ts";
 import type { ApplyPolicy, Desired } from "../plan/types.ts";
 import type { Ledger } from "../release/ledger.ts";
+import { rollout } from "../strategies/rollout.ts";
 import { checkOutsiders } from "../strategies/versions/outsiders.ts";
 import { isSameApp, isVersioned, switchesOf } from "../strategies/versions/switches.ts";
 import { configToCopy, versionDeployments, wantsVersioning } from "../strategies/versions/transform.ts";
-import { rollout } from "../strategies/rollout.ts";
 import type { CheckOptions, VerdictOptions } from "./options.ts";
 import { trafficCheck } from "./release/traffic-check.ts";
 import { onFailureOf, policyOf, waitOptionsOf } from "./validate.ts";
@@ -65,6 +65,7 @@ const versions: Transform = {
 
 const configMarks: Transform = {
   name: "config-marks",
+  whileReading: prepareMarks,
   afterRead: (desired, state) => ({ desired: markConfig(desired, state) }),
 };
 

@@ -10,7 +10,7 @@ import { readLiveState } from "./live-state.ts";
 import type { Input, Profile } from "./profile.ts";
 import { createRecorder } from "./recorder.ts";
 import { recover } from "./recover.ts";
-import { resolveInput, transform } from "./resolve.ts";
+import { resolveInput, transform, workAhead } from "./resolve.ts";
 import { type ComponentResult, type PipelineResult, plannedEvent } from "./result.ts";
 import { undo } from "./undo.ts";
 
@@ -26,7 +26,8 @@ export async function runPipeline(
   const { ledger, policy, waits } = profile;
 
   const resolved = await resolveInput(session, input, profile);
-  const state = await readLiveState(session, resolved.desired, ledger, input);
+  const reading = readLiveState(session, resolved.desired, ledger, input);
+  const [state] = await Promise.all([reading, workAhead(session, resolved, profile)]);
   const wanted = await transform(session, resolved, state, profile);
 
   const drafted = await draftChanges(session, wanted, state, profile);

@@ -50,6 +50,8 @@ export type Transformed = { desired: Desired[]; problems?: Problem[] };
 export type Transform = {
   name: string;
   beforeRead?: (desired: Desired[], ledger: Ledger, session: Session) => Promise<Transformed>;
+  /** Work for `afterRead` that needs no live state. It is done while the server answers. */
+  whileReading?: (desired: readonly Desired[]) => void;
   afterRead?: (desired: Desired[], state: LiveState, session: Session) => Transformed | Promise<Transformed>;
 };
 

@@ -1,5 +1,6 @@
 // Gives the input's manifests their place in this cluster, and runs the profile's transforms on them.
 
+import { setImmediate as nextTurn } from "node:timers/promises";
 import { randomInt } from "node:crypto";
 import { healthRuleFor } from "../health/rules.ts";
 import { type Session, warnOf } from "../kube/runtime.ts";
@@ -47,6 +48,19 @@ export async function resolveInput(
   return through(await (input.resolved ?? resolveInCluster(session, input)), transforms, (one, desired) =>
     one.beforeRead?.(desired, ledger, session),
   );
+}
+
+/** Uses the wait for the live state, in which a large release would otherwise leave the processor idle. */
+export async function workAhead(
+  { redactor }: Session,
+  { desired }: DesiredState,
+  { transforms }: Profile,
+): Promise<void> {
+  // The requests leave the process at the end of the first turn.
+  await nextTurn();
+  await nextTurn();
+  for (const { whileReading } of transforms) whileReading?.(desired);
+  redactor.prepare();
 }
 
 /** It comes after the transforms, which work out the settings of what they rewrite anew. */

@@ -21,6 +21,8 @@ export const MASK = "***";
 export type MaskFor = (text: string, sources: readonly string[]) => string;
 
 export type Redactor = {
+  /** Does now the indexing of what it has learnt, which the first text would otherwise wait for. */
+  prepare: () => void;
   /** A plain string is a value that a Template generated. */
   learn: (values: Iterable<SecretValue | string>) => void;
   learnEncrypted: (values: readonly EncryptedValue[]) => void;
@@ -97,6 +99,7 @@ export function createRedactor(shared?: Redactor): Redactor {
     encrypted,
     text: (input) => textWith(input, () => MASK),
     textWith,
+    prepare: catchUp,
   };
 }
 

@@ -1,14 +1,18 @@
 // What a ConfigMap or Secret will hold after a deploy. That is more than its manifest when others have added keys.
 import type { KubeObject } from "../model/object.ts";
-import { at, fieldsAt, withValue } from "../util/data.ts";
+import { at, fieldsAt, memoised, withValue } from "../util/data.ts";
 import { digestOf } from "../util/json.ts";
 import { pathOf, setOf } from "./field-set.ts";
 import { isOurApply } from "./managers.ts";
 import { withoutFilledPlaceholders } from "./placeholders.ts";
 import { takeoverFor } from "./takeover.ts";
 
+const contentOf = memoised((config: KubeObject) =>
+  digestOf([fieldsAt(config, "data"), fieldsAt(config, "binaryData")]),
+);
+
 export function configContentOf(config: KubeObject | undefined): string {
-  return config ? digestOf([fieldsAt(config, "data"), fieldsAt(config, "binaryData")]) : "absent";
+  return config ? contentOf(config) : "absent";
 }
 
 /** The manifest, with the live keys that applying it would leave in place. */

@@ -5,7 +5,7 @@ import { CONFIG_MARK } from "../model/marks.ts";
 import { keyOf, type KubeObject } from "../model/object.ts";
 import { referencesOf, templatePathOf } from "../model/pod-template.ts";
 import { type ConfigBase, isOnTrial } from "../model/record.ts";
-import { textAt, withValue } from "../util/data.ts";
+import { memoised, textAt, withValue } from "../util/data.ts";
 import { digestOf } from "../util/json.ts";
 import { changesContent, configContentOf } from "./config-data.ts";
 import { isAsRecorded, isInSync } from "./fingerprint.ts";
@@ -17,11 +17,17 @@ export function keyedMark(salt: string, value: unknown): string {
 }
 
 /** The keys of the ConfigMaps and Secrets that an object's containers read. */
-export function configKeysOf(object: KubeObject): string[] {
+export const configKeysOf = memoised((object: KubeObject): string[] => {
   const read = referencesOf(object).filter(({ kind, pull }) => (kind === "ConfigMap" || kind === "Secret") && !pull);
   return [
     ...new Set(read.map(({ kind, name }) => keyOf({ group: "", kind, namespace: object.metadata.namespace, name }))),
   ];
+});
+
+/** Works out the digests that `markConfig` will ask for, which are remembered. */
+export function prepareMarks(all: readonly Desired[]): void {
+  const read = new Set(all.flatMap(({ object }) => (isRolling(object) || isTask(object) ? configKeysOf(object) : [])));
+  for (const { key, object } of all) if (read.has(key)) configContentOf(object);
 }
 
 /** The keys of everything that an object's pods name: config, claims, their account and their priority class. */

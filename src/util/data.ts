@@ -68,3 +68,13 @@ export function isPartOf(part: unknown, whole: unknown): boolean {
     ? Object.entries(part).every(([key, value]) => isPartOf(value, at(whole, key)))
     : part === whole;
 }
+
+/** The same function, which works out its answer once for each object. The objects must not change. */
+export function memoised<T extends object, R>(compute: (object: T) => R): (object: T) => R {
+  const known = new WeakMap<T, { value: R }>();
+  return (object) => {
+    const entry = known.get(object) ?? { value: compute(object) };
+    known.set(object, entry);
+    return entry.value;
+  };
+}
