@@ -6,6 +6,7 @@ import { BaseSequencer, type TestSpecification } from "vitest/node";
 const LONGEST = [
   "package",
   "faults-contact",
+  "canary-traffic",
   "environments",
   "blue-green",
   "release-interruption",
