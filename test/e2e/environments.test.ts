@@ -16,6 +16,7 @@ import {
   secret,
   service,
   test,
+  until,
 } from "../support/index.ts";
 import { MISSING_IMAGE } from "../support/verdicts.ts";
 
@@ -202,6 +203,34 @@ test("a typed release and -f win over the file, and a suggested command keeps th
   const failed = await exits(1, json("deploy", "preview", "--all-envs", "-f", "preview.yaml"));
   expect(failed.result.environments.map((one) => one.result.release)).toEqual(["preview", "preview"]);
   expect(failed.stderr).toContain("tiderun rollback preview ");
+});
+
+test("a rollback that comes as a deploy begins undoes that deploy, and not the one before it", async ({
+  sandbox,
+  file,
+}) => {
+  const project = await openProject(sandbox, { staging: {}, eu: { after: ["staging"] } });
+  for (const version of ["v1", "v2"]) {
+    file("k8s/web.yaml", deployment({ version }));
+    await exits(0, project.run("deploy", "--all-envs"));
+  }
+  const proxy = await startFaultProxy(project.in.staging.options.kubeconfig);
+  sandbox.later(proxy.close);
+  project.connect("staging", proxy.kubeconfig);
+  const looksAtLock = () =>
+    proxy.requests.filter(({ method, path }) => method === "GET" && path.includes("/leases/")).length;
+  const recording = proxy.hold(({ write, path }) => write && path.includes("/secrets/"));
+
+  file("k8s/web.yaml", deployment({ version: "v3", gated: true }));
+  const deploying = project.start(["deploy", "--env", "staging"]);
+  await recording.arrived;
+  const before = looksAtLock();
+  const rollingBack = project.run("rollback", "--all-envs");
+  await until(() => looksAtLock() >= before + 2);
+  recording.release();
+  await exits(0, rollingBack);
+  await exits(1, deploying.exited);
+  expect(await project.versions()).toEqual(["v2", "v2"]);
 });
 
 test("a rollback does not pass over an environment that answers late", async ({ sandbox, file }) => {

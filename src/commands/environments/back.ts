@@ -7,11 +7,12 @@ import { misuse, type Problem, Refusal } from "../../model/problem.ts";
 import type { StoredRevision } from "../../model/record.ts";
 import type { Result } from "../../model/result.ts";
 import { orderAmong, reversed } from "../../plan/waves.ts";
-import { inRelease, storeOf } from "../../release/access.ts";
+import { inRelease } from "../../release/access.ts";
 import { isAheadOf, newestChange, wayBackFromNewest, wayBackFromOwn } from "../../release/batches.ts";
 import { abort } from "../abort.ts";
 import { freeze } from "../freeze.ts";
 import type { AbortOptions, DeployOptions, RollbackOptions } from "../options.ts";
+import { historyWithRunningDeploy } from "../release/precedence.ts";
 import { planRollback, rollback, type RollbackPlan } from "../rollback.ts";
 import { operate } from "../session.ts";
 import { endingOf, type Endings, type Group, orFault, runInAll, runInOrder } from "./group.ts";
@@ -53,7 +54,7 @@ async function historiesIn(group: Group): Promise<Map<string, StoredRevision[]>>
     const options = { ...group.optionsFor(name), signal, onEvent: undefined };
     return orFault(
       operate(options, {}, async (session) => {
-        histories.set(name, (await storeOf(inRelease(session, options.release), "release")).head.revisions);
+        histories.set(name, await historyWithRunningDeploy(inRelease(session, options.release)));
         cancel ??= systemClock.after(PATIENCE, () => impatience.abort());
         return { outcome: "succeeded" };
       }),

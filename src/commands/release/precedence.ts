@@ -3,15 +3,18 @@
 import type { PipelineResult } from "../../engine/result.ts";
 import { warnOf } from "../../kube/runtime.ts";
 import { authorText } from "../../model/author.ts";
+import { headNameOf } from "../../model/marks.ts";
 import type { KubeObject } from "../../model/object.ts";
 import { Refusal, refuseIfAny } from "../../model/problem.ts";
 import type { StoredRevision } from "../../model/record.ts";
+import { TYPES } from "../../model/resource-type.ts";
 import { isChanging } from "../../plan/changes.ts";
 import { type ReleaseSession, storeOf, withLock } from "../../release/access.ts";
 import { authorOf } from "../../release/author.ts";
 import { holderNoteOf, holderOf, isDeploying } from "../../release/lease.ts";
 import { noteOnRevision, type ReleaseRecord } from "../../release/record.ts";
 import { isUnfinished, restoredSince } from "../../release/revisions.ts";
+import { poll } from "../../util/clock.ts";
 import { textAt } from "../../util/data.ts";
 import type { PartialResult } from "../session.ts";
 
@@ -54,6 +57,21 @@ function withoutOwnRevision(lease: KubeObject, revisions: readonly StoredRevisio
     holderOf(lease)?.startsWith("tiderun promote ") ||
     Date.parse(revisions.at(-1)?.time ?? "") >= Date.parse(textAt(lease, "spec", "acquireTime") ?? "");
   return isOwn ? revisions.slice(0, -1) : revisions;
+}
+
+/** How long a deploy that has the lock is given to record its revision. */
+const RECORDING_TIME = 10_000;
+
+/** The release's history, once it shows any deploy that is running. */
+export async function historyWithRunningDeploy(session: ReleaseSession): Promise<StoredRevision[]> {
+  const { name, namespace } = session.release;
+  let revisions: StoredRevision[] = [];
+  await poll(session, RECORDING_TIME, async () => {
+    const lease = await session.cluster.get({ type: TYPES.Lease, namespace, name: headNameOf(name) }, session);
+    ({ revisions } = (await storeOf(session, "release")).head);
+    return !lease || !isDeploying(lease) || withoutOwnRevision(lease, revisions).length < revisions.length;
+  });
+  return revisions;
 }
 
 export function aheadOfDeploys(
