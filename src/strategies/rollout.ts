@@ -107,10 +107,12 @@ function rolloutWork(planned: Changes, policy: ApplyPolicy): StrategyWork {
   const ownServices = (list: readonly Canary[]): Change[] =>
     list.flatMap((canary) => standInsOf(canary, changes).map(({ own }) => own));
   const afterSwitch = [...new Set([...leading, ...splitRoutesOf(stranded, planned)])];
-  // Other workloads have all of their traffic already, so they are not left unjudged through steps and holds.
+  // Other workloads have all of their traffic already, so they are not left unjudged through steps and holds. A command
+  // that goes on from a step cannot know that their watch was finished, and so repeats it at its end.
   const isSlow = isHeld || canaries.length > 0;
   const switching = changes.filter((change) => switches.some(({ to }) => to === change));
-  const unswitched = changes.filter((change) => !switching.includes(change));
+  const isResumed = resumed.length > 0;
+  const watchedEarly = changes.filter((change) => !switching.includes(change) && (!isResumed || isChanging(change)));
 
   return {
     withheld: keysOf([...switched, ...afterSwitch, ...late, ...routes, ...ownServices(resumed)]),
@@ -119,7 +121,7 @@ function rolloutWork(planned: Changes, policy: ApplyPolicy): StrategyWork {
         retreats.filter((retreat) => !isStranded(retreat)),
         planned,
       ),
-      ...(resumed.length > 0 ? armWork({ routes: wayBack(resumed), onInterrupt: true }) : rearmWork(moved, policy)),
+      ...(isResumed ? armWork({ routes: wayBack(resumed), onInterrupt: true }) : rearmWork(moved, policy)),
     ],
     beforeMain: [
       ...drainWork(calledOff),
@@ -129,13 +131,13 @@ function rolloutWork(planned: Changes, policy: ApplyPolicy): StrategyWork {
     ],
     afterTasks: [
       ...trialWork(without(resumed).map(({ to }) => to)),
-      ...(isSlow && resumed.length === 0 ? observeWork([], [], unswitched, policy) : []),
+      ...(isSlow ? observeWork([], [], watchedEarly, policy) : []),
       ...(isHeld ? holdWork(switches) : []),
       ...canaryWork(canaries, editsOf(canaries, planned), policy),
       ...committing([
         ...switchWork(moving, switched, fallback),
         ...writeWork("switch", [...afterSwitch, ...ownServices(canaries).filter(({ steered }) => steered)]),
-        ...observeWork(switches, canaries, isSlow ? switching : changes, policy),
+        ...observeWork(switches, canaries, isSlow && !isResumed ? switching : changes, policy),
         ...restoreWork(canaries),
       ]),
       ...deleteWork(inTheWay),

@@ -293,13 +293,14 @@ test("a rolling workload is watched before a canary's hold, and an autoscaler th
 }) => {
   const api = (version: string) => deployment({ name: "api", version, annotations: { "tiderun.dev/observe": "1s" } });
   await passes(deploy([...shop("20%:1s, hold", "v1"), api("v1"), AUTOSCALER]));
-  const running = startDeploy([...shop("20%:1s, hold", "v2"), api("v2")]);
-  await passes(ended(running));
-  expect(running.events().flatMap(({ type, name }) => (type === "stage" ? name : []))).toEqual([
-    "main",
-    "observe",
-    "canary",
-  ]);
+  for (const [version, stages] of [
+    ["v2", ["main", "observe", "canary"]],
+    ["v3", ["main", "observe"]],
+  ] as const) {
+    const running = startDeploy([...shop("20%:1s, hold", "v2"), api(version)]);
+    await passes(ended(running));
+    expect(running.events().flatMap(({ type, name }) => (type === "stage" ? name : []))).toEqual(stages);
+  }
   expect((await get("HorizontalPodAutoscaler/web")).spec.minReplicas).toBe(4);
 });
 
