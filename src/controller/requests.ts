@@ -20,7 +20,7 @@ import {
   saveState,
   withoutRequest,
 } from "./reconcile-context.ts";
-import type { Reason } from "./notices.ts";
+import { type Reason, rejectionText } from "./notices.ts";
 
 const OBSERVED_WITHIN = 10_000;
 
@@ -105,7 +105,7 @@ export async function answerRequest(context: ReconcileContext): Promise<void> {
       : decline(answer.reason, answer.message));
   } catch (error) {
     if (!target || !isRejected(error)) throw error;
-    await decline("RollbackFailed", `The rollback to revision ${target.number} was rejected: ${error.message}`);
+    await decline("RollbackFailed", rejectionText(live, target.number, error));
   }
   await removeCopiedRequests(context);
 }

@@ -7,6 +7,7 @@ import { isRejected } from "../kube/api-error.ts";
 import { settingsOf } from "../model/annotations.ts";
 import { idOf, keyOf, nameOf } from "../model/object.ts";
 import type { Problem } from "../model/problem.ts";
+import { MASK } from "../model/redact.ts";
 import { currentDigest, templateDigest } from "../model/template-digest.ts";
 import { takeSnapshot, type WorkloadSnapshot } from "../watch/snapshot.ts";
 import type { Verdict } from "../watch/verdict.ts";
@@ -16,6 +17,7 @@ import { listRevisions, markOutcome } from "../workloads/revisions.ts";
 import { readWorkload } from "../workloads/workload.ts";
 import { isCompleteWithPods, specDigest } from "./decide.ts";
 import { completePredecessor, hadCompleted, progressReasonOf } from "./infer-history.ts";
+import { rejectionText, withDetail } from "./notices.ts";
 import {
   type ReconcileContext,
   recordEvent,
@@ -88,13 +90,8 @@ async function judgementOf(
   return { failure: problems[0], complete: health !== undefined && isCompleteWithPods(health) };
 }
 
-/**
- * Words a failure for an Event. The container's termination message is cut, because it may hold a Secret that this
- * account cannot read, and so cannot mask.
- */
-function causeText({ redactor }: ReconcileContext, { code, message }: Problem): string {
-  const safe = redactor.text(message).replace(/(exited with code -?\d+) \(.*/s, "$1");
-  return `${code}: ${safe.slice(0, 600)}`;
+function causeText({ live }: ReconcileContext, { code, message }: Problem): string {
+  return withDetail(live, code, message.replace(` (${MASK})`, ""));
 }
 
 async function noteComplete(context: ReconcileContext, state: ControllerState): Promise<void> {
@@ -138,7 +135,7 @@ async function actOnFailure(context: ReconcileContext, failure: Problem): Promis
     await rollBackTo(context, target, { from: template, notice: { id, reason: "AutoRollback", message } });
   } catch (error) {
     if (!isRejected(error)) throw error;
-    await leave("RollbackFailed", `The rollback to revision ${target.number} was rejected: ${error.message}`);
+    await leave("RollbackFailed", rejectionText(live, target.number, error));
   }
 }
 

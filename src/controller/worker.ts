@@ -75,6 +75,8 @@ export function startWorker(leadership: Leadership, first: KubeObject): Worker {
       clock: systemClock,
       // Its account may not read logs.
       logLines: 0,
+      // Nor may it read Secrets, so it cannot tell what to mask.
+      hidesPodOutput: true,
       assertLockHeld,
       live,
       memory,

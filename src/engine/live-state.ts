@@ -9,6 +9,7 @@ import { TYPES, versionsOf } from "../model/resource-type.ts";
 import { secretValuesOf } from "../model/secret-values.ts";
 import { needsComparing } from "../plan/changes.ts";
 import { type Desired, keysOf, type LiveState } from "../plan/types.ts";
+import { learnEncryptedBehind } from "../release/behind.ts";
 import type { Ledger } from "../release/ledger.ts";
 import type { Input } from "./profile.ts";
 import { emptyReads, fillIn, listIn, lookUp, toLookUp } from "./read.ts";
@@ -49,6 +50,8 @@ export async function readLiveState(
   await Promise.all([
     lookUp(session, reads, leftovers, { setId, whole: true }),
     fillIn(session, reads, neededWhole.map(toLookUp)),
+    // What another release decrypted into an object shows in its diff, and in what its pods print.
+    learnEncryptedBehind(session, [...reads.live.values()], release),
   ]);
 
   const { live } = reads;

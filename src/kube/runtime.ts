@@ -17,6 +17,8 @@ export type Runtime = {
   redactor: Redactor;
   /** How many of a failed container's last lines a problem has (25). */
   logLines?: number;
+  /** No verdict quotes what a pod has written into its status or its events, such as a probe's output. */
+  hidesPodOutput?: boolean;
   /** Throws once the lock is lost, and first renews one that is older than `maxAge`. Absent when no lock is held. */
   assertLockHeld?: (maxAge?: number) => Promise<void>;
   /** Called before an automatic rollback. From then on no `rollback` or `abort` takes the lock. Throws if one has. */

@@ -11,6 +11,18 @@ export function secretNamesOf(object: KubeObject): string[] {
   return [...new Set(read.map(({ name }) => name))];
 }
 
+/** The ConfigMap that Kubernetes mounts in every pod. */
+const ROOT_CA = "kube-root-ca.crt";
+
+/** The names of the ConfigMaps that an object's containers were given. */
+export function configMapNamesOf(object: KubeObject): string[] {
+  return [
+    ...new Set(
+      referencesOf(object).flatMap(({ kind, name }) => (kind === "ConfigMap" && name !== ROOT_CA ? name : [])),
+    ),
+  ];
+}
+
 /** The reasons for waiting whose message quotes a hook's output, or a command with its variables filled in. */
 const QUOTING_STATE = /^(PostStartHookError|RunContainerError)$/;
 const QUOTING_EVENT = /^(Unhealthy|ProbeWarning|FailedPostStartHook|FailedPreStopHook)$/;

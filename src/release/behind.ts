@@ -1,7 +1,7 @@
-// What a command that is not on a release takes from the records of the releases behind its objects.
+// What a command takes from the records of the releases behind its objects.
 import { healthRuleFor, prepareRules } from "../health/rules.ts";
 import { hasCode } from "../kube/api-error.ts";
-import type { Runtime } from "../kube/runtime.ts";
+import type { ReadOnlyRuntime } from "../kube/runtime.ts";
 import type { HealthRule } from "../model/judging.ts";
 import { RELEASE_MARK, type ReleaseId } from "../model/marks.ts";
 import type { KubeObject } from "../model/object.ts";
@@ -10,19 +10,24 @@ import type { Head } from "../model/record.ts";
 import { uniqueBy } from "../util/data.ts";
 import { learnEncrypted } from "./encrypted.ts";
 import { currentJudging } from "./revisions.ts";
-import { openStore } from "./store.ts";
+import { readStore } from "./store.ts";
 
 /** The rule that an object's release has for it, ready to be evaluated. */
 export type RuleOf = (object: KubeObject) => HealthRule | undefined;
 
 const markOf = ({ metadata }: KubeObject): string => metadata.annotations?.[RELEASE_MARK] ?? "";
 
+function releaseIn(mark: string): ReleaseId | undefined {
+  const [namespace, name] = mark.split("/");
+  return namespace && name ? { namespace, name } : undefined;
+}
+
 /** Reads a record's head, and teaches the redactor its encrypted values. Undefined if it is forbidden or damaged. */
-async function readHead({ cluster, signal, redactor }: Runtime, release: ReleaseId): Promise<Head | undefined> {
+async function readHead({ cluster, signal, redactor }: ReadOnlyRuntime, release: ReleaseId): Promise<Head | undefined> {
   try {
-    const store = await openStore(cluster, release, { signal });
-    await learnEncrypted(store, redactor);
-    return store.head;
+    const store = await readStore(cluster, release, { signal });
+    if (store) await learnEncrypted(store, redactor);
+    return store?.head;
   } catch (error) {
     if (error instanceof Refusal || hasCode(error, 403)) return undefined;
     throw error;
@@ -30,21 +35,34 @@ async function readHead({ cluster, signal, redactor }: Runtime, release: Release
 }
 
 /** Teaches the redactor the encrypted values of these releases, as far as the account may read their records. */
-export async function learnEncryptedOf(runtime: Runtime, releases: readonly ReleaseId[]): Promise<void> {
+export async function learnEncryptedOf(runtime: ReadOnlyRuntime, releases: readonly ReleaseId[]): Promise<void> {
   const distinct = uniqueBy(releases, ({ name, namespace }) => `${namespace}/${name}`);
   await Promise.all(distinct.map((release) => readHead(runtime, release)));
+}
+
+/** The same for the releases that wrote these objects. `own` is one whose record the command reads anyway. */
+export function learnEncryptedBehind(
+  runtime: ReadOnlyRuntime,
+  objects: readonly KubeObject[],
+  own?: ReleaseId,
+): Promise<void> {
+  const releases = [...new Set(objects.map(markOf))].flatMap((mark) => releaseIn(mark) ?? []);
+  return learnEncryptedOf(
+    runtime,
+    releases.filter(({ name, namespace }) => name !== own?.name || namespace !== own.namespace),
+  );
 }
 
 /**
  * Reads the records of the releases that these objects say they belong to. One read gives both the health rules and the
  * encrypted values, which the objects' templates and their pods' logs may hold.
  */
-export async function readReleasesBehind(runtime: Runtime, objects: readonly KubeObject[]): Promise<RuleOf> {
+export async function readReleasesBehind(runtime: ReadOnlyRuntime, objects: readonly KubeObject[]): Promise<RuleOf> {
   const rules = new Map<string, readonly HealthRule[] | undefined>();
   await Promise.all(
     [...new Set(objects.map(markOf))].map(async (mark) => {
-      const [namespace, name] = mark.split("/");
-      const head = namespace && name ? await readHead(runtime, { namespace, name }) : undefined;
+      const release = releaseIn(mark);
+      const head = release && (await readHead(runtime, release));
       rules.set(mark, currentJudging(head?.revisions ?? [])?.health);
     }),
   );

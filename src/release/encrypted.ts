@@ -4,7 +4,7 @@ import { Refusal } from "../model/problem.ts";
 import type { Head, StoredRevision } from "../model/record.ts";
 import type { Redactor } from "../model/redact.ts";
 import { uniqueBy } from "../util/data.ts";
-import type { Store } from "./store.ts";
+import type { StoreReader } from "./store.ts";
 
 /** One revision for each set of encrypted values that the redactor lacks. A deploy knows its own, and so reads none. */
 function revisionsToLearn({ revisions }: Head, redactor: Redactor): StoredRevision[] {
@@ -14,7 +14,7 @@ function revisionsToLearn({ revisions }: Head, redactor: Redactor): StoredRevisi
 }
 
 /** Teaches the redactor the encrypted values of every kept revision. A damaged one must not stop the command that would replace it. */
-export async function learnEncrypted(store: Store, redactor: Redactor): Promise<void> {
+export async function learnEncrypted(store: StoreReader, redactor: Redactor): Promise<void> {
   await Promise.all(
     revisionsToLearn(store.head, redactor).map(async (revision) => {
       try {

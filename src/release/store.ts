@@ -1,7 +1,7 @@
 // Reads and writes a release's records.
 import { randomBytes } from "node:crypto";
 import { hasCode, isRejected } from "../kube/api-error.ts";
-import type { Address, Cluster, WriteOptions } from "../kube/types.ts";
+import type { Address, CallOptions, Cluster, WriteOptions } from "../kube/types.ts";
 import { type Freeze, freezeOf } from "../model/freeze.ts";
 import { FREEZE, headNameOf, MANAGER, RELEASE_LABEL, type ReleaseId } from "../model/marks.ts";
 import type { KubeObject } from "../model/object.ts";
@@ -45,15 +45,53 @@ export type Store = {
 const ENTRY_GROWTH = 50;
 const HEAD_TRIES = 5;
 
+/** The part of a store that only reads. */
+export type StoreReader = Pick<Store, "head" | "contentsOf">;
+
+function addressIn({ namespace }: ReleaseId, name: string): Address {
+  return { type: TYPES.Secret, namespace, name };
+}
+
+function partNamesOf({ name }: ReleaseId, { revision, parts }: StoredRevision): string[] {
+  return Array.from({ length: parts }, (_, index) => partNameOf(name, revision, index + 1));
+}
+
+async function readContents(
+  cluster: Pick<Cluster, "get">,
+  { release, head }: Pick<Store, "release" | "head">,
+  wanted: StoredRevision,
+  { signal }: CallOptions,
+): Promise<Contents> {
+  const revision = head.revisions.find((one) => one.revision === wanted.contentsIn) ?? wanted;
+  const parts = await Promise.all(
+    partNamesOf(release, revision).map(async (name) => {
+      const part = await cluster.get(addressIn(release, name), { signal });
+      if (!part) throw damaged(name, `a part of revision ${revision.revision} is missing`, DAMAGED_CONTENTS_HINT);
+      return part;
+    }),
+  );
+  return decodeContents(parts);
+}
+
+/** For a caller that may not write. Undefined if the release has no record. */
+export async function readStore(
+  cluster: Pick<Cluster, "get">,
+  release: ReleaseId,
+  { signal }: CallOptions,
+): Promise<StoreReader | undefined> {
+  const stored = await cluster.get(addressIn(release, headNameOf(release.name)), { signal });
+  if (!stored) return undefined;
+  const head = decodeHead(stored);
+  return { head, contentsOf: (revision) => readContents(cluster, { release, head }, revision, { signal }) };
+}
+
 export async function openStore(
   cluster: Cluster,
   release: ReleaseId,
   { signal, beforeSend }: WriteOptions,
 ): Promise<Store> {
-  const addressOf = (name: string): Address => ({ type: TYPES.Secret, namespace: release.namespace, name });
+  const addressOf = (name: string): Address => addressIn(release, name);
   const address = addressOf(headNameOf(release.name));
-  const partNames = ({ revision, parts }: StoredRevision): string[] =>
-    Array.from({ length: parts }, (_, index) => partNameOf(release.name, revision, index + 1));
   const options = { manager: MANAGER, beforeSend };
   let stored = await cluster.get(address, { signal });
 
@@ -119,17 +157,7 @@ export async function openStore(
     freeze: freezeOf(stored),
     head: stored ? decodeHead(stored) : { salt: randomBytes(16).toString("hex"), revisions: [], inventory: [] },
 
-    async contentsOf(wanted) {
-      const revision = store.head.revisions.find((one) => one.revision === wanted.contentsIn) ?? wanted;
-      const parts = await Promise.all(
-        partNames(revision).map(async (name) => {
-          const part = await cluster.get(addressOf(name), { signal });
-          if (!part) throw damaged(name, `a part of revision ${revision.revision} is missing`, DAMAGED_CONTENTS_HINT);
-          return part;
-        }),
-      );
-      return decodeContents(parts);
-    },
+    contentsOf: (revision) => readContents(cluster, store, revision, { signal }),
 
     async save(next, added = []) {
       const encoded = added.map(({ revision, contents }) => ({
@@ -158,7 +186,7 @@ export async function openStore(
         Promise.all(
           expired
             .filter(({ contentsIn }) => contentsIn === undefined)
-            .flatMap(partNames)
+            .flatMap((revision) => partNamesOf(release, revision))
             .map(removeOnce),
         );
       if (added.length === 0) await expire().then(() => writeHead(secret));

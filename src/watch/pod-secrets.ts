@@ -2,11 +2,19 @@
 import type { RelatedObjects } from "../health/types.ts";
 import { untilAborted, withTimeLimit } from "../kube/abort.ts";
 import type { ReadOnlyRuntime } from "../kube/runtime.ts";
+import type { Address } from "../kube/types.ts";
 import { isKind, type Pod } from "../model/kinds.ts";
 import type { KubeObject } from "../model/object.ts";
-import { containerStatusesOf, eventWithoutOutput, secretNamesOf, withoutOutput } from "../model/pod-output.ts";
+import {
+  configMapNamesOf,
+  containerStatusesOf,
+  eventWithoutOutput,
+  secretNamesOf,
+  withoutOutput,
+} from "../model/pod-output.ts";
 import { TYPES } from "../model/resource-type.ts";
 import { secretValuesOf } from "../model/secret-values.ts";
+import { learnEncryptedBehind } from "../release/behind.ts";
 
 /** How long the read of a Secret may take. A verdict waits for it. */
 const READ_LIMIT = 5000;
@@ -14,17 +22,19 @@ const READ_LIMIT = 5000;
 /** The reads that are under way, which the pods of a workload share. */
 const reading = new WeakMap<ReadOnlyRuntime, Map<string, Promise<boolean>>>();
 
-function learnSecret(runtime: ReadOnlyRuntime, namespace: string | undefined, name: string): Promise<boolean> {
+/** Reads a Secret or a ConfigMap, and teaches the redactor what is secret in it. Resolves to whether that worked. */
+function learnFrom(runtime: ReadOnlyRuntime, address: Address): Promise<boolean> {
   const reads = reading.get(runtime) ?? new Map<string, Promise<boolean>>();
-  const key = `${namespace}/${name}`;
+  const key = `${address.type.kind}/${address.namespace}/${address.name}`;
   const learn = async (signal: AbortSignal): Promise<boolean> => {
-    const secret = await untilAborted(runtime.cluster.get({ type: TYPES.Secret, namespace, name }, { signal }), signal);
-    if (secret) runtime.redactor.learn(secretValuesOf(secret));
+    const object = await runtime.cluster.get(address, { signal });
+    if (object && isKind(object, "Secret")) runtime.redactor.learn(secretValuesOf(object));
+    else if (object) await learnEncryptedBehind({ ...runtime, signal }, [object]);
     return true;
   };
   const read =
     reads.get(key) ??
-    withTimeLimit(runtime, READ_LIMIT, learn)
+    withTimeLimit(runtime, READ_LIMIT, (signal) => untilAborted(learn(signal), signal))
       .catch(() => false)
       .finally(() => reads.delete(key));
   reading.set(runtime, reads.set(key, read));
@@ -32,12 +42,16 @@ function learnSecret(runtime: ReadOnlyRuntime, namespace: string | undefined, na
 }
 
 /**
- * Teaches the redactor the Secrets that a pod reads, since it may print one that is not in the manifests. Resolves to
- * the names of those that could not be read.
+ * Teaches the redactor the Secrets that a pod reads, and what SOPS had encrypted in its ConfigMaps, since it may print a
+ * value that is not in the manifests. Resolves to the names of the Secrets that could not be read.
  */
 export async function learnSecretsOf(runtime: ReadOnlyRuntime, pod: KubeObject): Promise<string[]> {
+  const { namespace } = pod.metadata;
   const names = secretNamesOf(pod);
-  const learnt = await Promise.all(names.map((name) => learnSecret(runtime, pod.metadata.namespace, name)));
+  const learnt = await Promise.all([
+    ...names.map((name) => learnFrom(runtime, { type: TYPES.Secret, namespace, name })),
+    ...configMapNamesOf(pod).map((name) => learnFrom(runtime, { type: TYPES.ConfigMap, namespace, name })),
+  ]);
   return names.filter((_, index) => !learnt[index]);
 }
 
@@ -51,7 +65,8 @@ export function createScreen(runtime: ReadOnlyRuntime): Screen {
   const byRun = new Map<string, boolean | Promise<unknown>>();
 
   function knowledgeOf(pod: Pod): boolean | Promise<unknown> {
-    if (secretNamesOf(pod).length === 0) return true;
+    if (runtime.hidesPodOutput) return false;
+    if (secretNamesOf(pod).length + configMapNamesOf(pod).length === 0) return true;
     const run = [pod.metadata.uid, ...containerStatusesOf(pod).map(({ containerID }) => containerID)].join(" ");
     const known = byRun.get(run) ?? learnSecretsOf(runtime, pod).then((unread) => byRun.set(run, unread.length === 0));
     byRun.set(run, known);

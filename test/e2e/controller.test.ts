@@ -155,6 +155,20 @@ containerTest(
   },
 );
 
+containerTest("it quotes nothing that a pod wrote, and nothing of a release's workload", async ({ sandbox, apply }) => {
+  const plain = (options = {}) => deployment({ name: "app", annotations: AUTO, ...options });
+  await Promise.all([apply(plain()), sandbox.deploy(deployment({ annotations: AUTO }))]);
+  const running = await startController(sandbox, await shippedAccount(sandbox), "--max-restarts", "0");
+  const [app, web] = [subject(sandbox, "Deployment"), subject(sandbox, "Deployment", "web")];
+  await Promise.all([app.good(), web.good()]);
+
+  await apply(plain({ version: "hunter2", container: { command: ["$(VERSION)"] } }));
+  await sandbox.kubectl("set", "image", "deploy/web", "*=HUNTER3");
+  expect((await app.event("AutoRollback")).message).toContain("could not be started: ***");
+  expect((await web.event("AutoRollback")).message).toContain("failed (invalid-image).");
+  expect(running.stdout()).not.toMatch(/hunter/i);
+});
+
 test("a bad template that keeps coming ends in one Event, across restarts and kubectl replace", async ({
   sandbox,
   apply,

@@ -1,7 +1,8 @@
 // Files encrypted with the real sops and age.
 import { readFileSync } from "node:fs";
 import { actionsOf, encrypter, runJson, writeChart } from "../support/charts.ts";
-import { configMap, containerOf, containerTest, deployment, expect, secret, test } from "../support/index.ts";
+import { kraneIn } from "../support/krane.ts";
+import { configMap, containerOf, containerTest, deployment, expect, job, secret, test } from "../support/index.ts";
 
 test("what was encrypted is masked wherever it lands, also by commands that have only the record", async ({
   sandbox,
@@ -113,6 +114,35 @@ containerTest(
     }
   },
 );
+
+containerTest("what one release decrypted is masked by another, and by the krane commands", async ({ sandbox }) => {
+  const encrypt = await encrypter(sandbox);
+  const krane = kraneIn(sandbox);
+  const script = 'echo "bad password $VERSION $greeting" | tee /dev/termination-log; exit 1';
+  const { template } = job({ script, version: "hunter2", container: { name: "task-runner" } }).spec;
+  const task = { apiVersion: "v1", kind: "PodTemplate", metadata: { name: "task" }, template };
+  await encrypt(
+    "app.yaml",
+    [task, configMap({ data: { greeting: "hunter3" } })],
+    "--encrypted-regex",
+    "^(value|data)$",
+  );
+  await runJson(sandbox, ["deploy", "app", "-f", "app.yaml"]);
+
+  const reader = job({ script, container: { envFrom: [{ configMapRef: { name: "settings" } }] } });
+  const [run, deploy, plan] = await Promise.all([
+    krane.run("run", ["--template", "task"]),
+    krane.deploy({ ...reader, spec: { ...reader.spec, backoffLimit: 0 } }, "--no-prune"),
+    sandbox.tiderun(["plan", "other", "--adopt", "-f", sandbox.file("other.yaml", configMap())]),
+  ]);
+  const printed = [run, deploy, plan].map(({ stdout, stderr }) => stdout + stderr);
+  expect(printed).toEqual(
+    ["bad password ***", "bad password v1 ***", 'greeting: "***(app.yaml data.greeting)"'].map((text) =>
+      expect.stringContaining(text),
+    ),
+  );
+  expect(printed.join()).not.toContain("hunter");
+});
 
 test("ciphertext is never applied, and a missing key or program is named", async ({ sandbox }) => {
   const { file, folder, get } = sandbox;

@@ -6,6 +6,7 @@ import { type Overrides, podFrom, runningOnce } from "../../generators/one-off-p
 import { checkAnnotations } from "../../model/annotations.ts";
 import { refuseIfAny } from "../../model/problem.ts";
 import type { Result } from "../../model/result.ts";
+import { learnEncryptedBehind } from "../../release/behind.ts";
 import { type KraneOptions, requireNamespace } from "./options.ts";
 
 export type KraneRunOptions = KraneOptions & Pick<Overrides, "command" | "args" | "env"> & { template: string };
@@ -19,6 +20,7 @@ export function kraneRun(options: KraneRunOptions): Promise<Result> {
     const waits = waitOptionsOf(options);
     await requireNamespace(session);
     const source = await readSource(session, POD_TEMPLATE, template);
+    await learnEncryptedBehind(session, [source]);
     const pod = podFrom(source, { container: "task-runner", command, args, env }, randomBytes(8).toString("hex"));
     refuseIfAny(checkAnnotations({ object: pod }).problems);
     session.emit({ type: "stage", name: "run" });
