@@ -75,7 +75,7 @@ export function allowanceFlags(): Option[] {
     pruneDataFlag(),
     flag("--adopt", "take over objects of another release, or outside the namespace of -n"),
     flag("--force-conflicts", "take over fields from another server-side applier"),
-    flag("--resume", "end a pause that someone set on a Deployment, as the new template is applied"),
+    flag("--resume", "end a pause that someone set on a workload, as the new template is applied"),
     flag("-y, --yes", "go on even if most of the release would be removed"),
   ]);
 }

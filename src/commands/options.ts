@@ -41,7 +41,7 @@ export type Allowances = {
   adopt?: boolean;
   forceConflicts?: boolean;
   yes?: boolean;
-  /** Ends the pauses that people have set on Deployments. */
+  /** Ends the pauses that people have set on workloads. */
   resume?: boolean;
 };
 

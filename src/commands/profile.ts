@@ -5,7 +5,7 @@ import { dependenciesCheck } from "../engine/checks/dependencies.ts";
 import { missedFilesCheck } from "../engine/checks/missed-files.ts";
 import { leftNamespaceCheck } from "../engine/checks/namespaces.ts";
 import { overlapCheck } from "../engine/checks/overlaps.ts";
-import { endPauses, pausedByHandCheck } from "../engine/checks/pauses.ts";
+import { pausedByHandCheck, respectPauses } from "../engine/checks/pauses.ts";
 import { routingCheck } from "../engine/checks/routing.ts";
 import { handMadeCheck, otherAppliersCheck } from "../engine/checks/takeovers.ts";
 import { spareOccupied } from "../engine/occupants.ts";
@@ -117,7 +117,7 @@ export function deployProfile(
     policy: policyOf(options),
     waits: waitOptionsOf(options),
     transforms: TRANSFORMS,
-    revisers: [...(options.resume ? [endPauses] : []), stopPredecessors, spareOccupied],
+    revisers: [respectPauses, stopPredecessors, spareOccupied],
     strategies: [rollout],
     // A Deployment that is in the way of its own versions is the business of the check of outsiders.
     checks: [

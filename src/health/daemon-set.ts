@@ -1,11 +1,12 @@
 import { type DaemonSet, isKind, type Node, onlyKind, type Pod } from "../model/kinds.ts";
 import type { KubeObject } from "../model/object.ts";
 import { REVISION_HASH, sameTemplate } from "../model/pod-template.ts";
+import { pauseInForce } from "../model/strategy-pause.ts";
 import { at, numberAt } from "../util/data.ts";
 import { holds, isObserved, UNOBSERVED } from "./conditions.ts";
 import { failedPodsOf } from "./failed-pods.ts";
 import { isLeaving } from "./pod.ts";
-import { isHeldByPause, ON_DELETE, pausedHealth, rejectionByEvent, rolloutHealth, scaled } from "./rollout.ts";
+import { ON_DELETE, pausedHealth, rejectionByEvent, rolloutHealth, scaled } from "./rollout.ts";
 import type { HealthContext, Health } from "./types.ts";
 
 /** Whether the controller still wants a pod on the node, and so counts it among the desired. */
@@ -49,7 +50,7 @@ export function currentHashOf({ spec }: DaemonSet, children: readonly KubeObject
 
 export function daemonSetHealth(set: DaemonSet, context: HealthContext): Health {
   const { spec, status } = set;
-  if (isHeldByPause(set)) return pausedHealth(set);
+  if (pauseInForce(set)) return pausedHealth(set);
   if (!status || !isObserved(set)) return UNOBSERVED;
 
   const wanted = status.desiredNumberScheduled;

@@ -1,11 +1,8 @@
 // The verdict that all workloads share, from the counts and pods that each kind's file works out.
 import type { RequiredRollout } from "../model/annotations.ts";
-import { jsonAnnotation } from "../model/json-annotation.ts";
 import { onlyKind, type Pod } from "../model/kinds.ts";
-import { PAUSED_STRATEGY } from "../model/marks.ts";
 import { type KubeObject, nameOf } from "../model/object.ts";
 import { sameTemplate, templateOf } from "../model/pod-template.ts";
-import { at } from "../util/data.ts";
 import { missingIn, type Trouble } from "./container.ts";
 import { failedPodsTrouble } from "./failed-pods.ts";
 import { healthFromTrouble, isLeaving, assessPod, settlingDetail, unlessUnstable, worstOf } from "./pod.ts";
@@ -87,13 +84,6 @@ export function pausedHealth(workload: KubeObject): Health {
     "paused, so the rollout was not waited for",
     `Go on with: tiderun rollout resume ${nameOf(workload).toLowerCase()}`,
   );
-}
-
-/** Whether our pause is still in force. Its annotation stays behind when someone else sets the strategy again. */
-export function isHeldByPause(workload: KubeObject): boolean {
-  const held = at(jsonAnnotation(workload, PAUSED_STRATEGY), "held");
-  const strategy = at(workload, "spec", "updateStrategy");
-  return held !== undefined && (held === at(strategy, "type") || held === at(strategy, "rollingUpdate", "partition"));
 }
 
 export const ON_DELETE = notRolledOut(

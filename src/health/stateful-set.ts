@@ -1,20 +1,12 @@
 import type { Pod, StatefulSet } from "../model/kinds.ts";
 import { REVISION_HASH } from "../model/pod-template.ts";
+import { pauseInForce } from "../model/strategy-pause.ts";
 import { at } from "../util/data.ts";
 import { isMisfit, nextMisfitOf, ordinalOf } from "./adopted-pods.ts";
 import { isObserved, UNOBSERVED } from "./conditions.ts";
 import { failedPodsOf } from "./failed-pods.ts";
 import { isReady } from "./pod.ts";
-import {
-  isHeldByPause,
-  notRolledOut,
-  ON_DELETE,
-  pausedHealth,
-  podsOf,
-  rejectionByEvent,
-  rolloutHealth,
-  scaled,
-} from "./rollout.ts";
+import { notRolledOut, ON_DELETE, pausedHealth, podsOf, rejectionByEvent, rolloutHealth, scaled } from "./rollout.ts";
 import type { Cause, HealthContext, Health } from "./types.ts";
 
 const revisionOf = ({ metadata }: Pod): string | undefined => metadata.labels?.[REVISION_HASH];
@@ -51,7 +43,7 @@ function blockedBy(pod: Pod): Cause {
 
 export function statefulSetHealth(set: StatefulSet, context: HealthContext): Health {
   const { spec, status } = set;
-  if (isHeldByPause(set)) return pausedHealth(set);
+  if (pauseInForce(set)) return pausedHealth(set);
   if (!status || !isObserved(set)) return UNOBSERVED;
 
   const all = podsOf(set, context) ?? [];

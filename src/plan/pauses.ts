@@ -1,10 +1,12 @@
-// Tells a person's pause of a Deployment from a deploy's own, and decides what a deploy or a rollback does about it.
+// Tells a person's pause of a workload from a deploy's own, and decides what a deploy or a rollback does about it.
 
+import { isDeepStrictEqual } from "node:util";
 import { isKind } from "../model/kinds.ts";
 import { EDIT_MANAGER } from "../model/marks.ts";
 import { type KubeObject, nameOf } from "../model/object.ts";
 import { locationOf, type Problem } from "../model/problem.ts";
 import type { Entry } from "../model/record.ts";
+import { leverOf, pauseInForce, STRATEGY, withStrategyPause } from "../model/strategy-pause.ts";
 import { at, withValue } from "../util/data.ts";
 import { pathOf } from "./field-set.ts";
 import { isOurApply, isPredecessor } from "./managers.ts";
@@ -41,8 +43,9 @@ function isOldPauseCommand({ metadata }: KubeObject, entry: Entry | undefined): 
   return hasPassed && at(edits, ...pathOf(...PAUSED)) !== undefined && !at(edits, ...pathOf("spec", "template"));
 }
 
-/** Whether someone has paused this live Deployment on purpose. `entry` is its entry in the inventory. */
+/** Whether someone has paused this live workload on purpose. `entry` is its entry in the inventory. */
 export function isPausedByHand(live: KubeObject | undefined, entry: Entry | undefined): live is KubeObject {
+  if (live && pauseInForce(live)?.byHand) return true;
   return isPausedDeployment(live) && (outlastsApply(live) || isOldPauseCommand(live, entry));
 }
 
@@ -65,6 +68,25 @@ export function withoutPauses({ changes, removals }: Changes): Changes {
         }
       : change;
   return { changes: changes.map(resuming), removals };
+}
+
+/**
+ * Applies a person's pause of a StatefulSet or a DaemonSet along with its manifest, whose strategy would otherwise end it.
+ * A resume then returns to the manifest's strategy.
+ */
+export function withPausesKept({ changes, removals }: Changes): Changes {
+  const keeping = (change: Change): Change => {
+    const { live, toApply } = change;
+    const pause = live && wantsRollout(change) ? pauseInForce(live) : undefined;
+    if (!pause?.byHand) return change;
+    const lever = leverOf(toApply, pause.strategy);
+    // A StatefulSet that goes to or from OnDelete cannot be held by the same field.
+    if (!isDeepStrictEqual(lever, leverOf(toApply))) return change;
+    const wanted = at(toApply, ...STRATEGY, ...lever);
+    const strategy = wanted === undefined ? pause.strategy : withValue(pause.strategy, lever, wanted);
+    return { ...change, toApply: withStrategyPause(toApply, toApply, { ...pause, strategy }) };
+  };
+  return { changes: changes.map(keeping), removals };
 }
 
 /** The refusal of a change that gives a new template to `paused`, or takes its place. */

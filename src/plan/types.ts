@@ -60,7 +60,7 @@ export type ApplyPolicy = {
   adopt?: boolean;
   forceConflicts?: boolean;
   yes?: boolean;
-  /** Ends the pauses that people have set on Deployments. */
+  /** Ends the pauses that people have set on workloads. */
   resume?: boolean;
   /** False holds the deploy before it moves traffic. */
   promote?: boolean;

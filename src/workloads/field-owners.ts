@@ -2,10 +2,9 @@
 import type { ManagedFieldsEntry } from "kubernetes-types/meta/v1.js";
 import { EDIT_MANAGER } from "../model/marks.ts";
 import type { KubeObject } from "../model/object.ts";
+import type { Owner } from "../model/strategy-pause.ts";
 import { pathOf, setOf, subtract, union } from "../plan/field-set.ts";
 import { at, withValue } from "../util/data.ts";
-
-export type Owner = Pick<ManagedFieldsEntry, "manager" | "operation">;
 
 export function ownersOf({ metadata }: KubeObject, path: readonly string[]): Owner[] {
   return (metadata.managedFields ?? [])

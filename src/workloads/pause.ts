@@ -1,36 +1,32 @@
-// Only a Deployment has a pause of its own. The other two kinds are held by one field of their update strategy.
+// Pauses and resumes a workload of any of the three kinds.
 import type { CallOptions, Cluster, WriteOptions } from "../kube/types.ts";
-import { jsonAnnotation } from "../model/json-annotation.ts";
 import { isKind, type Pod } from "../model/kinds.ts";
 import { EDIT_MANAGER, PAUSE_MANAGER, PAUSED_STRATEGY } from "../model/marks.ts";
 import { controllerUidOf, type KubeObject, type ObjectId } from "../model/object.ts";
 import { REVISION_HASH } from "../model/pod-template.ts";
 import { about, Refusal } from "../model/problem.ts";
-import { at, type Fields, fieldsAt, isFields, itemsAt, numberAt, textAt, withValue } from "../util/data.ts";
-import { handedBack, type Owner, ownersOf } from "./field-owners.ts";
+import {
+  leverOf,
+  PAUSE_ANNOTATION,
+  pauseInForce,
+  savedPauseOf,
+  STRATEGY,
+  type StrategyPause,
+  withStrategyPause,
+} from "../model/strategy-pause.ts";
+import { at, type Fields, fieldsAt, numberAt, textAt, withValue } from "../util/data.ts";
+import { handedBack, ownersOf } from "./field-owners.ts";
 import { type Edit, editWorkload, listPods } from "./workload.ts";
 
-/** The annotation's content: the strategy before the pause, the value that holds it, and who owned that field. */
-type Saved = { strategy: Fields; held: unknown; owners: Owner[] };
+type PausedBy = "hand" | "recovery";
 
 const PAUSED = ["spec", "paused"];
-const STRATEGY = ["spec", "updateStrategy"];
-const ANNOTATION = ["metadata", "annotations", PAUSED_STRATEGY];
 /** A partition above every pod, even after scaling up. */
 const EVERY_POD = 2 ** 31 - 1;
 
-/** The field of the strategy that holds a rollout. A StatefulSet on OnDelete needs none, and keeps its type. */
-function leverOf(workload: KubeObject, strategy = fieldsAt(workload, ...STRATEGY)): string[] {
-  return isKind(workload, "StatefulSet.apps") && strategy.type !== "OnDelete"
-    ? ["rollingUpdate", "partition"]
-    : ["type"];
-}
-
-function savedOf(workload: KubeObject): Saved | undefined {
-  if (textAt(workload, ...ANNOTATION) === undefined) return undefined;
-  const content = jsonAnnotation(workload, PAUSED_STRATEGY);
-  const strategy = at(content, "strategy");
-  if (isFields(strategy)) return { strategy, held: at(content, "held"), owners: itemsAt(content, "owners") };
+function savedOf(workload: KubeObject): StrategyPause | undefined {
+  const saved = savedPauseOf(workload);
+  if (saved || textAt(workload, ...PAUSE_ANNOTATION) === undefined) return saved;
   throw new Refusal({
     code: "invalid-annotation",
     ...about(workload),
@@ -39,10 +35,8 @@ function savedOf(workload: KubeObject): Saved | undefined {
   });
 }
 
-/** What was saved, unless someone has set the field since, which ended the pause and makes their value the one to keep. */
-function holdOf(workload: KubeObject): Saved | undefined {
-  const saved = savedOf(workload);
-  return saved && at(workload, ...STRATEGY, ...leverOf(workload, saved.strategy)) === saved.held ? saved : undefined;
+function holdOf(workload: KubeObject): StrategyPause | undefined {
+  return pauseInForce(workload, savedOf(workload));
 }
 
 export function isPaused(workload: KubeObject): boolean {
@@ -67,15 +61,12 @@ export function partitionToHold(set: KubeObject, pods: readonly Pod[]): number {
   return Math.max(partition, numberAt(set, ...STRATEGY, "rollingUpdate", "partition") ?? 0);
 }
 
-function withHold<T extends object>(target: T, workload: KubeObject, saved: Saved): T {
-  const held = withValue(target, [...STRATEGY, ...leverOf(workload, saved.strategy)], saved.held);
-  return withValue(held, ANNOTATION, JSON.stringify(saved));
-}
-
 /** For a workload that gets a new template, which a paused StatefulSet's updated pods would otherwise take too. */
 export function heldEntirely(workload: KubeObject): KubeObject {
   const saved = isKind(workload, "StatefulSet.apps") ? holdOf(workload) : undefined;
-  return typeof saved?.held === "number" ? withHold(workload, workload, { ...saved, held: EVERY_POD }) : workload;
+  return typeof saved?.held === "number"
+    ? withStrategyPause(workload, workload, { ...saved, held: EVERY_POD })
+    : workload;
 }
 
 /** `target` with the fields that pause the workload: a merge patch, if it starts out empty. */
@@ -83,6 +74,7 @@ async function withPause<T extends object>(
   target: T,
   cluster: Cluster,
   live: KubeObject,
+  by: PausedBy,
   options?: CallOptions,
 ): Promise<T> {
   if (isKind(live, "Deployment.apps")) return withValue(target, PAUSED, true);
@@ -90,26 +82,31 @@ async function withPause<T extends object>(
   const held = lever.includes("partition") ? partitionToHold(live, await listPods(cluster, live, options)) : "OnDelete";
   const owners = ownersOf(live, [...STRATEGY, ...lever]).filter(({ manager }) => manager !== EDIT_MANAGER);
   const strategy = fieldsAt(live, ...STRATEGY);
-  return withHold(target, live, { strategy, held, owners: owners.length > 0 ? owners : (savedOf(live)?.owners ?? []) });
+  return withStrategyPause(target, live, {
+    strategy,
+    held,
+    owners: owners.length > 0 ? owners : (savedOf(live)?.owners ?? []),
+    byHand: by === "hand" || undefined,
+  });
 }
 
 /** The workload as a pause would leave it. */
 export async function paused(cluster: Cluster, workload: KubeObject, options?: CallOptions): Promise<KubeObject> {
-  return isPaused(workload) ? workload : withPause(workload, cluster, workload, options);
+  return isPaused(workload) ? workload : withPause(workload, cluster, workload, "hand", options);
 }
 
 /**
  * Stops a rollout where it is, and holds back later ones. No running pod is touched. The next deploy ends a pause by
- * `recovery`, and tells a Deployment's pause by `hand` from it by the field manager.
+ * `recovery`. It knows one by `hand` by a Deployment's field manager, and by the annotation of the other kinds.
  */
 export function pauseWorkload(
   cluster: Cluster,
   id: ObjectId,
   options?: WriteOptions,
-  by: "hand" | "recovery" = "hand",
+  by: PausedBy = "hand",
 ): Promise<Edit> {
   const decide = (live: KubeObject): Promise<Fields> | undefined =>
-    isPaused(live) ? undefined : withPause({}, cluster, live, options);
+    isPaused(live) ? undefined : withPause({}, cluster, live, by, options);
   const manager = by === "hand" && id.kind === "Deployment" ? PAUSE_MANAGER : EDIT_MANAGER;
   return editWorkload(cluster, id, decide, options, manager);
 }
@@ -135,7 +132,7 @@ function restoring(workload: KubeObject): Fields | undefined {
 /** The workload as a resume would leave it. */
 export function resumed(workload: KubeObject): KubeObject {
   const release = releaseOf(workload);
-  return withValue(release ? withValue(workload, release.path, release.value) : workload, ANNOTATION, undefined);
+  return withValue(release ? withValue(workload, release.path, release.value) : workload, PAUSE_ANNOTATION, undefined);
 }
 
 function forgetting(workload: KubeObject): Fields | undefined {
@@ -154,6 +151,6 @@ function forgetting(workload: KubeObject): Fields | undefined {
 export async function resumeWorkload(cluster: Cluster, id: ObjectId, options?: WriteOptions): Promise<Edit> {
   const restored = await editWorkload(cluster, id, restoring, options);
   if (!savedOf(restored.object)) return restored;
-  if (options?.dryRun) return { object: withValue(restored.object, ANNOTATION, undefined), changed: true };
+  if (options?.dryRun) return { object: withValue(restored.object, PAUSE_ANNOTATION, undefined), changed: true };
   return { object: (await editWorkload(cluster, id, forgetting, options)).object, changed: true };
 }

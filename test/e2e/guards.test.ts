@@ -3,6 +3,7 @@ import { gunzipSync, gzipSync } from "node:zlib";
 import {
   configMap,
   containerTest,
+  daemonSet,
   deployment,
   expect,
   job,
@@ -10,6 +11,7 @@ import {
   openSandbox,
   type Sandbox,
   service,
+  statefulSet,
   taskPod,
   test,
   toYaml,
@@ -254,6 +256,43 @@ test.for(["kubectl", "rollout pause"])(
     expect(await stateOf(sandbox)).toBe("v1");
   },
 );
+
+test.for([
+  { kind: "StatefulSet", build: statefulSet, strategy: undefined },
+  { kind: "StatefulSet", build: statefulSet, strategy: { rollingUpdate: { partition: 0 } } },
+  { kind: "DaemonSet", build: daemonSet, strategy: undefined },
+  { kind: "DaemonSet", build: daemonSet, strategy: { type: "RollingUpdate" } },
+])("a $kind with the strategy $strategy stays paused through a deploy", async (row, { sandbox, deploy, get }) => {
+  const app = (version: string, spec = {}) =>
+    row.build({ name: "app", version, spec: { updateStrategy: row.strategy, ...spec } });
+  const rollout = (command: string) => passes(ask(sandbox, ["rollout", command, `${row.kind}/app`]));
+  const state = async () => {
+    const live = await get(`${row.kind}/app`);
+    const { type, rollingUpdate } = live.spec.updateStrategy;
+    const isMarked = "tiderun.dev/paused-strategy" in live.metadata.annotations;
+    expect(type === "OnDelete" || rollingUpdate?.partition > 0).toBe(isMarked);
+    return versionOf(live) + (isMarked ? " paused" : "");
+  };
+  await passes(deploy(app("v1")));
+  await rollout("pause");
+  expect(actionsOf((await passes(deploy(app("v1")))).resources)).toEqual({ [`${row.kind}/app`]: "unchanged" });
+  expect(await state()).toBe("v1 paused");
+  await passes(deploy(app("v1", { revisionHistoryLimit: 5 })));
+  expect(codesOf((await exits(2, deploy(app("v2")))).problems)).toEqual(["workload-paused"]);
+  expect(await state()).toBe("v1 paused");
+  await rollout("resume");
+  expect(await state()).toBe("v1");
+
+  await rollout("pause");
+  await exits(1, deploy([app("v1", { revisionHistoryLimit: 5 }), deployment({ image: MISSING_IMAGE })]));
+  expect(await state()).toBe("v1 paused");
+  await passes(deploy(app("v2"), "--resume"));
+  expect(await state()).toBe("v2");
+
+  await rollout("pause");
+  await passes(ask(sandbox, ["rollback", "app"]));
+  expect(await state()).toBe("v1");
+});
 
 test("a pause by an interrupted deploy, or in the manifest, refuses nothing", async ({ sandbox, deploy, gate }) => {
   await passes(deploy(idle()));

@@ -5,7 +5,7 @@ import { dependenciesCheck } from "../../engine/checks/dependencies.ts";
 import { missedFilesCheck } from "../../engine/checks/missed-files.ts";
 import { leftNamespaceCheck } from "../../engine/checks/namespaces.ts";
 import { overlapCheck } from "../../engine/checks/overlaps.ts";
-import { endPauses, pausedByHandCheck } from "../../engine/checks/pauses.ts";
+import { pausedByHandCheck, respectPauses } from "../../engine/checks/pauses.ts";
 import { routingCheck } from "../../engine/checks/routing.ts";
 import { handMadeCheck, otherAppliersCheck } from "../../engine/checks/takeovers.ts";
 import { spareOccupied } from "../../engine/occupants.ts";
@@ -81,13 +81,7 @@ export function addonsProfile(
   return {
     ...profile,
     transforms: [versionedSelectors, ...transformsWithout("versions"), modes],
-    revisers: [
-      ...(options.resume ? [endPauses] : []),
-      adoptVersions(profile.policy),
-      stopBlockingVersions,
-      stopPredecessors,
-      spareOccupied,
-    ],
+    revisers: [respectPauses, adoptVersions(profile.policy), stopBlockingVersions, stopPredecessors, spareOccupied],
     strategies: [watchPeriod],
     checks: [
       handMadeCheck,

@@ -1,6 +1,5 @@
 // What releases' records, locks and marks say about them.
 import type { SnapshotIndex } from "../../health/findings/snapshot-index.ts";
-import { isHeldByPause } from "../../health/rollout.ts";
 import { canaryProgressOf } from "../../model/canary.ts";
 import { type Freeze, freezeOf } from "../../model/freeze.ts";
 import { isKind, isRolling, isWorkload } from "../../model/kinds.ts";
@@ -9,6 +8,7 @@ import { controllerUidOf, type KubeObject, nameOf } from "../../model/object.ts"
 import { type Problem, Refusal } from "../../model/problem.ts";
 import type { Head } from "../../model/record.ts";
 import type { ReleaseStatus } from "../../model/status-report.ts";
+import { pauseInForce } from "../../model/strategy-pause.ts";
 import type { Drift } from "../../plan/drift/release.ts";
 import { decodeHead } from "../../release/format.ts";
 import { holderOf } from "../../release/lease.ts";
@@ -82,7 +82,7 @@ export function releasesOf(
       freeze: heads.get(mark)?.freeze,
       ...(canaries.length > 0 && { canaries }),
       paused: (members.get(mark) ?? [])
-        .filter((object) => isRolling(object) && (at(object, "spec", "paused") === true || isHeldByPause(object)))
+        .filter((object) => isRolling(object) && (at(object, "spec", "paused") === true || pauseInForce(object)))
         .map(nameOf),
       lock: lockOf({ name, namespace }, snapshot),
     };

@@ -1,8 +1,8 @@
-// What a deploy does about a Deployment that someone has paused: it refuses, or ends the pause.
+// What a deploy does about a workload that someone has paused: it keeps the pause, refuses, or ends it.
 
 import type { Session } from "../../kube/runtime.ts";
 import type { KubeObject } from "../../model/object.ts";
-import { isPausedByHand, pausedByHandProblem, wantsRollout, withoutPauses } from "../../plan/pauses.ts";
+import { isPausedByHand, pausedByHandProblem, wantsRollout, withoutPauses, withPausesKept } from "../../plan/pauses.ts";
 import { rollsPods } from "../../plan/rolls.ts";
 import type { Changes } from "../../plan/strategy.ts";
 import { type ApplyPolicy, type Change, type Removal } from "../../plan/types.ts";
@@ -21,7 +21,7 @@ async function withNewTemplates(
   return changes.filter((change) => (change.deferred ? change.differsFromLastGood : rollsPods(change)));
 }
 
-/** Refuses a new template for a Deployment that someone has paused, or a new version of it, by `areVersions`. */
+/** Refuses a new template for a workload that someone has paused, or a new version of it, by `areVersions`. */
 export function pausedByHandCheck(areVersions: (a: KubeObject, b: KubeObject) => boolean): Check {
   return async (session, planned, { state: { inventory }, policy }) => {
     if (policy.resume) return {};
@@ -41,5 +41,9 @@ export function pausedByHandCheck(areVersions: (a: KubeObject, b: KubeObject) =>
   };
 }
 
-/** Ends the pauses of the Deployments that are applied, whoever set them. */
+/** Ends the pauses of the workloads that are applied, whoever set them. */
 export const endPauses: Reviser = async (_session, planned) => withoutPauses(planned);
+
+/** Keeps people's pauses, unless `--resume` says to end them. */
+export const respectPauses: Reviser = async (_session, planned, _state, { resume }) =>
+  resume ? withoutPauses(planned) : withPausesKept(planned);
