@@ -105,6 +105,11 @@ function asksForFile(command: Command): boolean {
   return Boolean(configFile ?? env ?? allEnvs);
 }
 
+/** Whether the command line names its release or the file, and does not merely happen to be run beside one. */
+export function isReleaseChosen(command: Command): boolean {
+  return command.args.length > 0 || asksForFile(command);
+}
+
 /** Has a command read the file, if it has a `ReleaseArgument`. */
 export function withReleaseFromConfig(command: Command): Command {
   const [argument] = command.registeredArguments;

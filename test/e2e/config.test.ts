@@ -73,6 +73,10 @@ test("one file gives every command its release, and flags win over it", async ({
   expect(await deployWith({ ...withEnvironments, ...options })).toMatchObject({ outcome: "refused" });
   expect(jsonOf(await run("history", "--config", "envs/two.yaml", "-o", "json"))).toHaveLength(3);
 
+  expect(await run("delete", "--yes", "--prune-data")).toMatchObject({
+    code: 2,
+    stderr: expect.stringContaining("needs the release's name"),
+  });
   expect(await run("delete", "--yes")).toMatchObject({ code: 0 });
   expect(await list("Deployment")).toEqual([]);
   expect(await get("ConfigMap/built")).toBeDefined();

@@ -2,7 +2,7 @@ import type { Command } from "commander";
 import type { DeleteOptions } from "../../commands/options.ts";
 import type { PlanResult } from "../../model/result.ts";
 import { defineCommand } from "../command.ts";
-import { ReleaseArgument } from "../config.ts";
+import { isReleaseChosen, ReleaseArgument } from "../config.ts";
 import { flag } from "../flag.ts";
 import {
   clusterFlags,
@@ -37,7 +37,12 @@ export function deleteCommand(): Command {
     },
   })
     .addArgument(new ReleaseArgument("the release", { oneEnvironment: true }))
-    .action(async (release: string, { dryRun, ...flags }: Flags & DryRunFlags) => {
+    .action(async (release: string, { dryRun, ...flags }: Flags & DryRunFlags, command: Command) => {
+      // In a script, an unset variable where the name should be must not cost the data of the folder's release.
+      if (flags.yes && flags.pruneData && !dryRun && !isReleaseChosen(command))
+        command.error(
+          `--prune-data with --yes needs the release's name, --config or --env. The file here has ${release}`,
+        );
       await (dryRun ? showDelete(release, flags) : askAndDelete(release, flags));
     });
 }
