@@ -137,7 +137,7 @@ export const PROBLEM_CODES = {
   "not-rolled-back": "A failure was left in place, for the reason given.",
   "already-rolled-back": "The last deploy was already rolled back, so it is not clear where `rollback` should go.",
   "not-changed": "A rollback of several environments left this one alone, since it does not run what is taken back.",
-  "not-promoted": "An environment stays held, because the latest deploy of one before it has not passed.",
+  "not-promoted": "An environment stays held, because one before it has not passed its latest deploy, or this image.",
   "same-place": "Two environments have the same cluster, namespace and release.",
   "already-restored": "The revision to go back to was already in place.",
   "not-pruned":

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import type { StoredRevision } from "../model/record.ts";
-import { batchFor, newestChange, wayBackFromNewest, wayBackFromOwn } from "./batches.ts";
+import { batchFor, newestChange, untriedImage, wayBackFromNewest, wayBackFromOwn } from "./batches.ts";
 
 /** A deploy of a version. Later versions are deployed later, and a version's batch is its name. */
 const deployed = (version: number, fields = {}) => ({
@@ -126,4 +126,16 @@ test.each([
 ])("the batch of a deploy that %s", (_, eu, id) => {
   const staging = history([v1, deployed(2, { batch: { id: "earlier", from: { staging: 1, eu: 1 } } })]);
   expect(batchFor(new Map([["eu", history(eu)]]), [staging], { id: "new" }).id).toBe(id);
+});
+
+test.each([
+  ["it ran the image", [v1, alone(2), v3], undefined],
+  ["it holds the image", [v1, alone(2, { outcome: "held" })], undefined],
+  ["one command gave it another tag", [v1, deployed(2, { images: ["web:2-staging"] })], undefined],
+  ["it runs another repository", [alone(1, { images: ["mirror/web:1"] })], undefined],
+  ["it is behind", [v1], "web:2"],
+  ["the image failed there", [v1, undone(2, 1)], "web:2"],
+  ["its hold was replaced", [v1, alone(2, { outcome: "held" }), v3], "web:2"],
+])("a held image, and an earlier environment where %s", (_name, earlier, expected) => {
+  expect(untriedImage(history([v1, deployed(2, { outcome: "held" })]), history(earlier))).toBe(expected);
 });

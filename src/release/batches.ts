@@ -1,4 +1,5 @@
 // Relates the histories of several environments: which revisions are one change, and what taking it back means in each.
+import { parseImage } from "../model/image.ts";
 import type { Batch, StoredRevision } from "../model/record.ts";
 import { currentOf, hasPassed, judgingChanges } from "./revisions.ts";
 
@@ -103,4 +104,23 @@ export function wayBackFromOwn(revisions: History, revision: number | undefined)
   if (!latest || latest.revision !== revision) return { reason: "another command has changed it since" };
   if (own?.made !== latest) return { reason: "the deploy only repaired what it was running already" };
   return own.before ? wayBackFrom(own, revisions) : { reason: "it has no earlier revision to return to" };
+}
+
+function repositoryOf(image: string): string | undefined {
+  const name = parseImage(image);
+  return name && `${name.registry}/${name.repository}`;
+}
+
+/**
+ * An image that a held deploy brings, and that an earlier environment has never passed although it runs that repository.
+ * Manifests differ between environments, so images are all that two separate commands can be compared by.
+ */
+export function untriedImage(held: History, earlier: History): string | undefined {
+  const change = lastChange(held);
+  // What the earlier one still holds is promoted first.
+  const passed = earlier.filter((one) => hasPassed(one) || (one === earlier.at(-1) && one.outcome === "held"));
+  if (change?.made.batch && passed.some(({ batch }) => batch?.id === change.made.batch?.id)) return undefined;
+  const tried = passed.flatMap(({ images = [] }) => images);
+  const repositories = new Set(tried.flatMap((image) => repositoryOf(image) ?? []));
+  return change?.images.find((image) => !tried.includes(image) && repositories.has(repositoryOf(image) ?? ""));
 }

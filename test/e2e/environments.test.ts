@@ -341,6 +341,20 @@ test("a hold stops its followers, until it is promoted and the deploy is run aga
   ]);
 });
 
+test("promote takes no environment to an image that the one before it has not run", async ({ sandbox, file }) => {
+  const { run, json } = await openProject(sandbox, { staging: {}, eu: { after: ["staging"] } });
+  file("k8s/web.yaml", [blueGreen({ annotations: { "tiderun.dev/drain": "0s" } }), service()]);
+  const hold = (name: string) =>
+    exits(0, run("deploy", "--env", name, "--image", `web=${OTHER_IMAGE}`, "--no-promote"));
+  await exits(0, run("deploy", "--all-envs"));
+  await hold("eu");
+  expect((await exits(2, json("promote", "--all-envs"))).result.problems).toMatchObject([
+    { code: "not-promoted", environment: "eu", message: expect.stringContaining(OTHER_IMAGE) },
+  ]);
+  await hold("staging");
+  expect((await exits(0, json("promote", "--all-envs"))).states).toEqual({ staging: "succeeded", eu: "succeeded" });
+});
+
 test("a watch period with no evidence lets no follower start, however often the command is run", async ({
   sandbox,
   file,

@@ -2,11 +2,11 @@
 import { randomUUID } from "node:crypto";
 import pLimit from "p-limit";
 import type { EnvironmentResult } from "../../model/environments.ts";
-import { misuse, type Problem, Refusal } from "../../model/problem.ts";
+import { misuse, type Problem, Refusal, refuseIfAny } from "../../model/problem.ts";
 import type { Batch } from "../../model/record.ts";
 import type { Result } from "../../model/result.ts";
 import { followersOf } from "../../plan/waves.ts";
-import { batchFor, isStillDue, settledAt } from "../../release/batches.ts";
+import { batchFor, isStillDue, settledAt, untriedImage } from "../../release/batches.ts";
 import { deploy } from "../deploy.ts";
 import type { DeployOptions, PromoteOptions } from "../options.ts";
 import { promote } from "../promote.ts";
@@ -174,6 +174,23 @@ function remainingAfter(group: Group, waiting: ReadonlyMap<string, Waiting>): En
   return environments.length > 0 ? { environments, images: batches[0]?.batch?.images } : undefined;
 }
 
+/** The held environments whose version an environment before them has not tried. */
+function untriedProblems(group: Group, waiting: ReadonlyMap<string, Waiting>): Problem[] {
+  const historyOf = (name: string): Checked["revisions"] => waiting.get(name)?.checked.revisions ?? [];
+  const held = group.names.filter((name) => waiting.get(name)?.checked.isDue);
+  return held.flatMap((environment) =>
+    (group.order.get(environment) ?? []).flatMap((earlier): Problem[] => {
+      const image = untriedImage(historyOf(environment), historyOf(earlier));
+      const message = `it holds the image ${image}, which ${earlier} has not run`;
+      return image ? [{ code: "not-promoted", environment, message, hint: promoteAloneHint(group, environment) }] : [];
+    }),
+  );
+}
+
+function promoteAloneHint(group: Group, environment: string): string {
+  return `To promote it all the same, run: tiderun promote ${group.optionsFor(environment).release} --env ${environment}`;
+}
+
 export function promoteInWaves(group: Group<PromoteOptions>, options: Partial<PromoteOptions>): Promise<Endings> {
   refuseUnverified(group, options);
   const operation: Operation = (name, part) => promote(group.optionsFor(name, part));
@@ -182,6 +199,7 @@ export function promoteInWaves(group: Group<PromoteOptions>, options: Partial<Pr
       const hint = "A deploy is held by --no-promote, or by a canary's hold step.";
       throw new Refusal({ code: "not-held", message: "no environment has a held deploy to promote", hint });
     }
+    refuseIfAny(untriedProblems(group, waiting));
     const environments = await runInOrder(group, { order: group.order, needsSuccess: true }, async (name) => {
       const own = waiting.get(name) as Waiting;
       return own.checked.isDue ? takeTurn(group, name, own) : idleEnding(name, own.checked, options.skipChecks);
@@ -196,7 +214,7 @@ export function promoteInWaves(group: Group<PromoteOptions>, options: Partial<Pr
           code: "not-promoted",
           environment,
           message: "it is held, and the latest deploy of an environment before it has not passed",
-          hint: `To promote it all the same, run: tiderun promote ${group.optionsFor(environment).release} --env ${environment}`,
+          hint: promoteAloneHint(group, environment),
         });
     return { environments, problems, remaining: remainingAfter(group, waiting) };
   });
