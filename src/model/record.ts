@@ -97,6 +97,8 @@ export type StoredRevision = Omit<Revision, "charts"> & {
   batch?: Batch;
   /** The lock's holder that `stoppedBy` stopped. One that was suspended learns from this who did. */
   stoppedHolder?: string;
+  /** Where the `rollback` that made it was run, as `login@machine`. Absent when a CI actor says who ran it. */
+  login?: string;
   /** Its health rules and checks. They are in the head, so that `status` reads no contents. */
   judging?: Judging;
 };

@@ -1,3 +1,4 @@
+import { hostname } from "node:os";
 import type { Session } from "../kube/runtime.ts";
 import type { Author } from "../model/author.ts";
 
@@ -17,6 +18,11 @@ export function ciRunOf(env: NodeJS.ProcessEnv): Pick<Author, "actor" | "commit"
     commit: env.GITHUB_SHA || env.CI_COMMIT_SHA || undefined,
     pipeline: onGitHub || env.CI_PIPELINE_URL || undefined,
   };
+}
+
+/** The login and the machine that a command is run from. They tell apart people who share a cluster account. */
+export function loginOf(env: NodeJS.ProcessEnv): string {
+  return `${env.USER ?? env.USERNAME ?? ""}@${hostname()}`;
 }
 
 export async function authorOf(session: Session, message: string | undefined): Promise<Author> {

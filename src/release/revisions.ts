@@ -230,6 +230,7 @@ export function publicRevision(stored: StoredRevision): Revision {
     unproven: _unproven,
     batch: _batch,
     stoppedHolder: _holder,
+    login: _login,
     judging: _judging,
     ...rest
   } = stored;

@@ -290,6 +290,16 @@ test("a second person's rollback goes no further back, during the first's post h
   expect(await liveVersions(sandbox)).toEqual(["v2", "v2"]);
 });
 
+test("two people who share a cluster account are told apart by their logins", async ({ sandbox }) => {
+  for (const version of ["v1", "v2", "v3"]) await passes(sandbox.deploy(idle(version)));
+  const rollBackAs = (USER: string) => ended(sandbox.start(["rollback", "app", "-o", "ndjson"], { env: { USER } }));
+  await passes(rollBackAs("first"));
+  expect((await exits(2, rollBackAs("second"))).problems).toMatchObject([
+    { code: "already-rolled-back", message: expect.stringContaining("(first@") },
+  ]);
+  expect(await passes(rollBackAs("first"))).toMatchObject({ restored: 1 });
+});
+
 test("a freeze is set under a running deploy, outlasts it, and refuses all that goes forward", async ({
   sandbox,
   gate,

@@ -10,7 +10,7 @@ import type { KeepRule } from "../../plan/removals.ts";
 import { keptByRollback } from "../../plan/rollback-rules.ts";
 import { type Exemption, undoManifests } from "../../plan/undo-input.ts";
 import type { ReleaseSession } from "../../release/access.ts";
-import { authorOf } from "../../release/author.ts";
+import { type Author, authorOf, loginOf } from "../../release/author.ts";
 import type { RevisionUpdate } from "../../release/ledger.ts";
 import { recording, type ReleaseRecord } from "../../release/record.ts";
 import { currentJudging, judgingChanges, nextNumber, summarise } from "../../release/revisions.ts";
@@ -46,7 +46,7 @@ export async function runRollback(
   postponeSuccess?: (update: RevisionUpdate) => void,
 ): Promise<RolledBack> {
   if (!options.toRevision && !memberOf(options)?.wayBack) await refuseSecondRollback(session, record.head);
-  const author = mode === "run" ? await authorOf(session, options.message) : { user: "" };
+  const author: Author = mode === "run" ? await authorOf(session, options.message) : { user: "" };
   const { toRevision, change } = chosenAmongOthers(record.head, options);
   const { target, isUndo } = chooseTarget(record.head, toRevision);
   const isAutomatic = memberOf(options)?.isAutomatic;
@@ -75,6 +75,7 @@ export async function runRollback(
       outcome: "deploying" as const,
       good: false,
       ...author,
+      login: author.actor ? undefined : loginOf(process.env),
       changes,
       restores: target.revision,
       images: target.images,

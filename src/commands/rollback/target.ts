@@ -4,7 +4,7 @@ import { whoText } from "../../model/author.ts";
 import { Refusal } from "../../model/problem.ts";
 import type { Head, StoredRevision } from "../../model/record.ts";
 import type { ReleaseSession } from "../../release/access.ts";
-import { authorOf } from "../../release/author.ts";
+import { authorOf, loginOf } from "../../release/author.ts";
 import type { ReleaseRecord } from "../../release/record.ts";
 import { currentOf, hasPassed, lastPassed, rollbackTarget } from "../../release/revisions.ts";
 import { memberOf } from "../environments/member.ts";
@@ -31,11 +31,14 @@ export async function refuseSecondRollback(session: ReleaseSession, { revisions 
   const latest = revisions.at(-1);
   if (latest?.restores === undefined || !hasPassed(latest)) return;
   const age = session.clock.now() - Date.parse(latest.time);
-  if (age > SAME_INCIDENT || whoText(latest) === whoText(await authorOf(session, undefined))) return;
+  if (age > SAME_INCIDENT) return;
+  const isSameLogin = latest.login === undefined || latest.login === loginOf(process.env);
+  if (isSameLogin && whoText(latest) === whoText(await authorOf(session, undefined))) return;
+  const who = whoText({ user: latest.user, actor: latest.actor ?? latest.login });
   const further = rollbackTarget(revisions);
   throw new Refusal({
     code: "already-rolled-back",
-    message: `${whoText(latest)} rolled back to revision ${latest.restores} at ${latest.time.replace(/\.\d+Z$/, "Z")}`,
+    message: `${who} rolled back to revision ${latest.restores} at ${latest.time.replace(/\.\d+Z$/, "Z")}`,
     hint: further && `To go further back, give --to-revision ${further.revision}.`,
   });
 }
