@@ -14,7 +14,7 @@ const PODS = {
   old: (more) => pod(undefined, more),
 } satisfies Record<string, (more: any) => unknown>;
 type PodState = keyof typeof PODS;
-type Options = { rule?: string; spec?: object; status?: object; claimed?: number; around?: object };
+type Options = { rule?: string; spec?: object; status?: object; claimed?: number; around?: object; replaced?: any };
 
 /** A workload whose status agrees with its pods, unless it has `claimed` more available ones than there are. */
 function judge(kind: string, replicas: number, states: PodState[], options: Options = {}) {
@@ -47,7 +47,7 @@ function judge(kind: string, replicas: number, states: PodState[], options: Opti
     StatefulSet: pods,
     DaemonSet: [...pods, named("apps/v1", "ControllerRevision", "", { metadata, data: { spec } })],
   };
-  return healthOf(workload, contextOf(workload, children, options.around));
+  return healthOf(workload, { ...contextOf(workload, children, options.around), replaced: options.replaced });
 }
 
 const KINDS = ["Deployment", "StatefulSet", "DaemonSet"];
@@ -95,6 +95,18 @@ test("a passed progress deadline fails, unless it was there before the write", (
   const web = observed(deployment(), { conditions: [expired] });
   expect(healthOf(web, contextOf(web)).cause?.code).toBe("progress-deadline");
   expect(healthOf(web, { ...contextOf(web), written: web }).state).toBe("waiting");
+});
+
+test.each<[PodState, string, object, string]>([
+  ["ready", "v0", { updateRevision: "new" }, "waiting"],
+  ["doomed", "v0", { updateRevision: "new" }, "waiting"],
+  ["ready", "v0", { updateRevision: "old" }, "ready"],
+  ["doomed", "v0", { updateRevision: "old" }, "failed"],
+  ["ready", "v0", { updateRevision: "new", observedGeneration: 1 }, "ready"],
+  ["ready", "v1", { updateRevision: "new" }, "ready"],
+])("a StatefulSet with a %s pod, which replaced one of %s with the status %j, is %s", (state, version, status, to) => {
+  const replaced = observed(statefulSet({ name: "web", version }), status);
+  expect(judge("StatefulSet", 1, [state], { replaced }).state).toBe(to);
 });
 
 test("a StatefulSet's partition needs only the pods at or above it", () => {

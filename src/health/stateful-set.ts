@@ -1,5 +1,5 @@
 import type { Pod, StatefulSet } from "../model/kinds.ts";
-import { REVISION_HASH } from "../model/pod-template.ts";
+import { REVISION_HASH, sameTemplate, templateOf } from "../model/pod-template.ts";
 import { pauseInForce } from "../model/strategy-pause.ts";
 import { at } from "../util/data.ts";
 import { isMisfit, nextMisfitOf, ordinalOf } from "./adopted-pods.ts";
@@ -41,10 +41,23 @@ function blockedBy(pod: Pod): Cause {
   };
 }
 
+/**
+ * Whether the status still names the revision of the set that this one replaced. The controller retries a status update
+ * by name, so the old set's last one can land on the new set, where it would make the old pods look up to date.
+ */
+function hasStatusOfReplaced(set: StatefulSet, { replaced }: HealthContext): boolean {
+  return (
+    replaced !== undefined &&
+    isObserved(replaced) &&
+    set.status?.updateRevision === at(replaced, "status", "updateRevision") &&
+    !sameTemplate(templateOf(replaced), templateOf(set))
+  );
+}
+
 export function statefulSetHealth(set: StatefulSet, context: HealthContext): Health {
   const { spec, status } = set;
   if (pauseInForce(set)) return pausedHealth(set);
-  if (!status || !isObserved(set)) return UNOBSERVED;
+  if (!status || !isObserved(set) || hasStatusOfReplaced(set, context)) return UNOBSERVED;
 
   const all = podsOf(set, context) ?? [];
   const replicas = spec?.replicas ?? 1;

@@ -100,6 +100,8 @@ export type HealthContext = {
   written?: KubeObject;
   /** The object before our write, when that changed it in place. */
   before?: KubeObject;
+  /** The object of the same name that we deleted to make room for this one. */
+  replaced?: KubeObject;
   /** For a Service that is new or changed. */
   backends?: Backends;
   /** For a custom resource: its CRD when that may be read, and whether it has a status subresource. */

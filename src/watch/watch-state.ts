@@ -41,7 +41,7 @@ export type WatchSpec = Subject &
     /** The server's reply to our write, or else the live object. */
     stored: KubeObject;
     /** When our write was sent, and the object before it. Absent when this command did not write it. */
-    write?: { at: number; before?: KubeObject };
+    write?: { at: number } & Pick<HealthContext, "before" | "replaced">;
     /** A new attempt began without a change to the spec, as in a retry. So the status in `stored` is the last attempt's. */
     isNewAttempt?: boolean;
     streamLogs?: boolean;
@@ -177,6 +177,7 @@ function currentHealth(state: WatchState, context: WatchContext, related: Relate
       manifest,
       written: isNewAttempt ? stored : undefined,
       before,
+      replaced: write?.replaced,
       backends,
       definition,
     });

@@ -44,7 +44,11 @@ async function watchSpecOf(run: Run, change: Change): Promise<WatchSpec[]> {
   const definition = await definitionOf(run, change);
   const timeout = change.settings.timeout ?? (definition?.crd && settingsOf(definition.crd).instanceTimeout);
   const at = action === "unchanged" || rollout === "same" ? undefined : run.sentAt.get(key);
-  const write = at === undefined ? undefined : { at, before: action === "updated" ? live : undefined };
+  const earlier = {
+    before: action === "updated" ? live : undefined,
+    replaced: action === "replaced" ? live : undefined,
+  };
+  const write = at === undefined ? undefined : { at, ...earlier };
   const isOwnStage = stageOf(change) !== "main" || change.isPrerequisite === true;
   return [
     {
