@@ -88,7 +88,7 @@ test.for(KINDS)(
     );
     for (const line of [`set image @ app=${OTHER_IMAGE}`, "rollout restart @", "rollout pause @"]) await app.ok(line);
     const stamp = (await app.live()).spec.template.metadata.annotations[RESTARTED_AT];
-    const { code, stderr } = await deploy(build(idle), ...(kind === "Deployment" ? ["--resume"] : []));
+    const { code, stderr } = await deploy(build(idle), "--resume");
     expect(code, stderr).toBe(0);
 
     const { spec, metadata } = await app.live();
