@@ -10,6 +10,14 @@ const PING_AFTER = 5 * TICK;
 /** The limit on concurrent streams that is assumed until the server's settings arrive. */
 const ASSUMED_STREAMS = 100;
 
+/**
+ * Ends a stream or a session on the next turn of the event loop. Whatever awaits a reply runs inside nghttp2's receive
+ * callback, and ending either from there has Node free memory that is still in use, which can crash the process.
+ */
+function endSoon(end: () => void): void {
+  setImmediate(end);
+}
+
 export function http2Connection(server: URL, socket: Socket, onClose: () => void): Connection {
   const session = http2.connect(server.origin, {
     createConnection: () => socket,
@@ -26,11 +34,14 @@ export function http2Connection(server: URL, socket: Socket, onClose: () => void
 
   const heard = (): void => void (quietFor = 0);
   const close = (error?: Error): void => {
+    retired = true;
     clearInterval(ticker);
-    session.destroy(error);
-    // The socket is destroyed too. The session would wait to flush its GOAWAY, which never happens on a dead
-    // connection.
-    socket.destroy();
+    endSoon(() => {
+      session.destroy(error);
+      // The socket is destroyed too. The session would wait to flush its GOAWAY, which never happens on a dead
+      // connection.
+      socket.destroy();
+    });
     onClose();
   };
   // Silence is counted in ticks and not by the clock, so that a stall in this process is not blamed on the connection.
@@ -48,12 +59,14 @@ export function http2Connection(server: URL, socket: Socket, onClose: () => void
 
   async function* bodyOf(stream: ClientHttp2Stream): AsyncGenerator<Buffer> {
     try {
-      for await (const chunk of stream) {
+      for await (const chunk of stream.iterator({ destroyOnReturn: false })) {
         heard();
         yield chunk;
       }
     } catch (error) {
       throw new ConnectionError("sent", error);
+    } finally {
+      if (!stream.destroyed) endSoon(() => stream.destroy());
     }
     // The reset code is checked because Node ends a cancelled stream as if it were complete.
     if (stream.rstCode) throw new ConnectionError("sent", "the reply was cut short");
@@ -68,7 +81,7 @@ export function http2Connection(server: URL, socket: Socket, onClose: () => void
       streams++;
       let isAnswered = false;
       let failure: unknown = "the connection closed before the reply";
-      const cancel = (): void => stream.close(NGHTTP2_CANCEL);
+      const cancel = (): void => endSoon(() => stream.close(NGHTTP2_CANCEL));
       const stop = onAbort(signal, cancel);
       stream.setTimeout(idleTimeout, () => stream.destroy(idleError()));
       stream.on("error", (error) => (failure = error));
