@@ -3,14 +3,14 @@ import { ApiError, ifAllowed } from "../kube/api-error.ts";
 import { type Session, warnOf } from "../kube/runtime.ts";
 import type { Collection } from "../kube/types.ts";
 import { isKind } from "../model/kinds.ts";
-import { applySetIdOf, headNameOf, PART_OF } from "../model/marks.ts";
+import { applySetIdOf, headNameOf, PART_OF, releaseMarkOf } from "../model/marks.ts";
 import { groupKindOf, keyOf, type KubeObject } from "../model/object.ts";
 import { about, Refusal } from "../model/problem.ts";
 import { TYPES, versionsOf } from "../model/resource-type.ts";
 import { selectorOf } from "../model/selector.ts";
 import { existingStoreOf, inRelease } from "../release/access.ts";
 import { uniqueBy } from "../util/data.ts";
-import { markFor, recordsIn, releaseMarkOf, type FoundRelease } from "./status/releases.ts";
+import { markFor, recordsIn, type FoundRelease } from "./status/releases.ts";
 import { SECRETS } from "./status/snapshot.ts";
 
 export type Gathered = { asked: KubeObject[]; pool: KubeObject[]; unlisted: string[] };

@@ -1,6 +1,7 @@
 import { healthIn } from "../health/findings/verdict.ts";
 import { warnOf } from "../kube/runtime.ts";
 import { isWorkload } from "../model/kinds.ts";
+import { releaseMarkOf } from "../model/marks.ts";
 import type { KubeObject } from "../model/object.ts";
 import { Refusal } from "../model/problem.ts";
 import type { Result, Revision } from "../model/result.ts";
@@ -11,7 +12,7 @@ import type { ClusterOptions } from "./options.ts";
 import { operate } from "./session.ts";
 import { checkNamespace } from "./status.ts";
 import { listReader } from "./status/readers.ts";
-import { type FoundRelease, markFor, releaseMarkOf, releasesOf } from "./status/releases.ts";
+import { type FoundRelease, markFor, releasesOf } from "./status/releases.ts";
 import { examine, type Examined } from "./status/report.ts";
 import { readStatusSnapshot, type StatusSnapshot } from "./status/snapshot.ts";
 

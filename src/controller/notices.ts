@@ -1,6 +1,6 @@
 // The Events that the controller writes on a workload.
 import { eventAbout, involvedObjectOf } from "../model/cluster-events.ts";
-import { CONTROLLER_MANAGER, RELEASE_MARK } from "../model/marks.ts";
+import { CONTROLLER_MANAGER, releaseMarkOf } from "../model/marks.ts";
 import type { KubeObject } from "../model/object.ts";
 
 const NORMAL_REASONS = ["RolledBack", "RollbackComplete", "RollbackTemplateUnchanged"] as const;
@@ -30,7 +30,7 @@ const LONGEST_DETAIL = 600;
  * into any field of it, and only the release's record, which this account cannot read, says which.
  */
 export function withDetail(workload: KubeObject, summary: string, detail: string): string {
-  return workload.metadata.annotations?.[RELEASE_MARK] ? summary : `${summary}: ${detail.slice(0, LONGEST_DETAIL)}`;
+  return releaseMarkOf(workload) ? summary : `${summary}: ${detail.slice(0, LONGEST_DETAIL)}`;
 }
 
 export function rejectionText(workload: KubeObject, revision: number, { message }: Error): string {

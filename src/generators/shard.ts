@@ -1,6 +1,6 @@
 // Builds the Deployment of one track, with a selector that tells it from the others.
 import { EXPOSE_RULES } from "../model/expose-annotations.ts";
-import { parseImage } from "../model/image.ts";
+import { repositoryOf } from "../model/image.ts";
 import type { KubeObject } from "../model/object.ts";
 import { podLabelsOf } from "../model/pod-template.ts";
 import { about, Refusal } from "../model/problem.ts";
@@ -39,11 +39,6 @@ export function replicasOf(deployment: KubeObject): number {
 export function withoutExposeMarks(object: KubeObject): KubeObject {
   const kept = Object.entries(object.metadata.annotations ?? {}).filter(([key]) => !Object.hasOwn(EXPOSE_RULES, key));
   return withValue(object, ["metadata", "annotations"], kept.length > 0 ? Object.fromEntries(kept) : undefined);
-}
-
-function repositoryOf(image: string | undefined): string | undefined {
-  const parsed = parseImage(image ?? "");
-  return parsed && `${parsed.registry}/${parsed.repository}`;
 }
 
 /** The main container: the one annotated as default, else the one with the Deployment's name, else the first. */

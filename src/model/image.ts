@@ -26,3 +26,9 @@ export function parseImage(text: string): ImageName | undefined {
   const repository = [...(registry === DOCKER_HUB && path.length === 1 ? ["library"] : []), ...path].join("/");
   return { registry, repository, reference: digest ?? tag };
 }
+
+/** An image's registry and repository, which all of its tags share. Undefined if the name is not valid. */
+export function repositoryOf(image: string | undefined): string | undefined {
+  const name = parseImage(image ?? "");
+  return name && `${name.registry}/${name.repository}`;
+}

@@ -1,5 +1,6 @@
 // What tiderun writes on objects. These names are stored in clusters, so they never change.
 import { createHash } from "node:crypto";
+import type { KubeObject } from "./object.ts";
 
 /** The field manager of every apply. */
 export const MANAGER = "tiderun";
@@ -69,6 +70,11 @@ export const OWN_ANNOTATIONS: readonly string[] = [
 export const LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration";
 
 export type ReleaseId = { name: string; namespace: string };
+
+/** The release that wrote an object, as `namespace/name`. */
+export function releaseMarkOf({ metadata }: KubeObject): string | undefined {
+  return metadata.annotations?.[RELEASE_MARK];
+}
 
 /** The name of both the release's head record, which is its ApplySet parent, and its lock. */
 export function headNameOf(release: string): string {

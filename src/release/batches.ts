@@ -1,5 +1,5 @@
 // Relates the histories of several environments: which revisions are one change, and what taking it back means in each.
-import { parseImage } from "../model/image.ts";
+import { repositoryOf } from "../model/image.ts";
 import type { Batch, StoredRevision } from "../model/record.ts";
 import { currentOf, hasPassed, judgingChanges } from "./revisions.ts";
 
@@ -104,11 +104,6 @@ export function wayBackFromOwn(revisions: History, revision: number | undefined)
   if (!latest || latest.revision !== revision) return { reason: "another command has changed it since" };
   if (own?.made !== latest) return { reason: "the deploy only repaired what it was running already" };
   return own.before ? wayBackFrom(own, revisions) : { reason: "it has no earlier revision to return to" };
-}
-
-function repositoryOf(image: string): string | undefined {
-  const name = parseImage(image);
-  return name && `${name.registry}/${name.repository}`;
 }
 
 /**

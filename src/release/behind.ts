@@ -3,7 +3,7 @@ import { healthRuleFor, prepareRules } from "../health/rules.ts";
 import { hasCode } from "../kube/api-error.ts";
 import type { ReadOnlyRuntime } from "../kube/runtime.ts";
 import type { HealthRule } from "../model/judging.ts";
-import { RELEASE_MARK, type ReleaseId } from "../model/marks.ts";
+import { type ReleaseId, releaseMarkOf } from "../model/marks.ts";
 import type { KubeObject } from "../model/object.ts";
 import { Refusal } from "../model/problem.ts";
 import type { Head } from "../model/record.ts";
@@ -15,9 +15,7 @@ import { readStore } from "./store.ts";
 /** The rule that an object's release has for it, ready to be evaluated. */
 export type RuleOf = (object: KubeObject) => HealthRule | undefined;
 
-const markOf = ({ metadata }: KubeObject): string => metadata.annotations?.[RELEASE_MARK] ?? "";
-
-function releaseIn(mark: string): ReleaseId | undefined {
+function releaseIn(mark = ""): ReleaseId | undefined {
   const [namespace, name] = mark.split("/");
   return namespace && name ? { namespace, name } : undefined;
 }
@@ -46,7 +44,7 @@ export function learnEncryptedBehind(
   objects: readonly KubeObject[],
   own?: ReleaseId,
 ): Promise<void> {
-  const releases = [...new Set(objects.map(markOf))].flatMap((mark) => releaseIn(mark) ?? []);
+  const releases = objects.flatMap((object) => releaseIn(releaseMarkOf(object)) ?? []);
   return learnEncryptedOf(
     runtime,
     releases.filter(({ name, namespace }) => name !== own?.name || namespace !== own.namespace),
@@ -58,15 +56,15 @@ export function learnEncryptedBehind(
  * encrypted values, which the objects' templates and their pods' logs may hold.
  */
 export async function readReleasesBehind(runtime: ReadOnlyRuntime, objects: readonly KubeObject[]): Promise<RuleOf> {
-  const rules = new Map<string, readonly HealthRule[] | undefined>();
+  const rules = new Map<string | undefined, readonly HealthRule[] | undefined>();
   await Promise.all(
-    [...new Set(objects.map(markOf))].map(async (mark) => {
+    [...new Set(objects.map(releaseMarkOf))].map(async (mark) => {
       const release = releaseIn(mark);
       const head = release && (await readHead(runtime, release));
       rules.set(mark, currentJudging(head?.revisions ?? [])?.health);
     }),
   );
-  const ruleOf: RuleOf = (object) => healthRuleFor(object, rules.get(markOf(object)));
+  const ruleOf: RuleOf = (object) => healthRuleFor(object, rules.get(releaseMarkOf(object)));
   await prepareRules(objects.flatMap((object) => ruleOf(object) ?? []));
   return ruleOf;
 }

@@ -3,7 +3,7 @@ import type { SnapshotIndex } from "../../health/findings/snapshot-index.ts";
 import { canaryProgressOf } from "../../model/canary.ts";
 import { type Freeze, freezeOf } from "../../model/freeze.ts";
 import { isKind, isRolling, isWorkload } from "../../model/kinds.ts";
-import { headNameOf, RECORD_LABEL, RELEASE_LABEL, RELEASE_MARK, type ReleaseId } from "../../model/marks.ts";
+import { headNameOf, RECORD_LABEL, RELEASE_LABEL, type ReleaseId, releaseMarkOf } from "../../model/marks.ts";
 import { controllerUidOf, type KubeObject, nameOf } from "../../model/object.ts";
 import { type Problem, Refusal } from "../../model/problem.ts";
 import type { Head } from "../../model/record.ts";
@@ -44,8 +44,6 @@ export function recordsIn(objects: readonly KubeObject[]): FoundRelease[] {
 }
 
 export const markFor = ({ namespace, name }: ReleaseId): string => `${namespace}/${name}`;
-
-export const releaseMarkOf = ({ metadata }: KubeObject): string | undefined => metadata.annotations?.[RELEASE_MARK];
 
 export function lockOf({ name, namespace }: ReleaseId, snapshot: SnapshotIndex): ReleaseStatus["lock"] {
   const lease = snapshot.find({ group: "coordination.k8s.io", kind: "Lease", namespace, name: headNameOf(name) });

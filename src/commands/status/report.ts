@@ -2,6 +2,7 @@
 import { hasHealthRule, settingsUnder } from "../../health/assess.ts";
 import { findingsOf, type Relations } from "../../health/findings/examine.ts";
 import { indexSnapshot, runsPods, type SnapshotIndex } from "../../health/findings/snapshot-index.ts";
+import { releaseMarkOf } from "../../model/marks.ts";
 import type { KubeObject } from "../../model/object.ts";
 import { secretNamesOf, withoutOutputOf } from "../../model/pod-output.ts";
 import { referencesOf } from "../../model/pod-template.ts";
@@ -13,7 +14,7 @@ import { overlappingPairs } from "../../plan/selector-overlap.ts";
 import { mayCreatePods } from "../../plan/stages.ts";
 import { uniqueBy } from "../../util/data.ts";
 import { excusedByRollback, recordFindings } from "./record-findings.ts";
-import { markFor, releaseMarkOf, releasesOf } from "./releases.ts";
+import { markFor, releasesOf } from "./releases.ts";
 import type { StatusScope, StatusSnapshot } from "./snapshot.ts";
 import { treeOf } from "./tree.ts";
 

@@ -5,14 +5,14 @@ import type { HealthContext } from "../../health/types.ts";
 import type { Session } from "../../kube/runtime.ts";
 import type { Collection } from "../../kube/types.ts";
 import { isCustom, isKind } from "../../model/kinds.ts";
-import { PART_OF, RECORD_LABEL } from "../../model/marks.ts";
+import { PART_OF, RECORD_LABEL, releaseMarkOf } from "../../model/marks.ts";
 import { groupKindOf, keyOf, type KubeObject, type ObjectId } from "../../model/object.ts";
 import { apiVersionOf, type ResourceType, TYPES, versionsOf } from "../../model/resource-type.ts";
 import { currentJudging } from "../../release/revisions.ts";
 import { uniqueBy } from "../../util/data.ts";
 import { withDrift } from "./drift.ts";
 import type { Reader } from "./readers.ts";
-import { type FoundRelease, markFor, recordsIn, releaseMarkOf } from "./releases.ts";
+import { type FoundRelease, markFor, recordsIn } from "./releases.ts";
 
 /** What a status covers. With no `namespace`, that is the whole cluster. */
 export type StatusScope = {
