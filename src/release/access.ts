@@ -85,11 +85,9 @@ export async function withLock<T>(
 }
 
 /** `purpose` refuses the record of the other kind, which would be misread as a list of things to prune. */
-export async function storeOf(
-  { cluster, release, signal, redactor, assertLockHeld }: ReleaseSession,
-  purpose?: "release" | "addons",
-): Promise<Store> {
-  const store = await openStore(cluster, release, { signal, beforeSend: async () => assertLockHeld?.() });
+export async function storeOf(session: ReleaseSession, purpose?: "release" | "addons"): Promise<Store> {
+  const { release, redactor } = session;
+  const store = await openStore(session, release);
   await learnEncrypted(store, redactor);
   if (!purpose || !store.exists || purpose === (store.head.role ?? "release")) return store;
   const message = `${release.name} is ${purpose === "addons" ? "an ordinary release" : "the record of tiderun addons sync"}`;

@@ -1,7 +1,8 @@
 // Reads and writes a release's records.
 import { randomBytes } from "node:crypto";
 import { hasCode, isRejected } from "../kube/api-error.ts";
-import type { Address, CallOptions, Cluster, WriteOptions } from "../kube/types.ts";
+import type { Runtime } from "../kube/runtime.ts";
+import type { Address, CallOptions, Cluster } from "../kube/types.ts";
 import { type Freeze, freezeOf } from "../model/freeze.ts";
 import { FREEZE, headNameOf, MANAGER, RELEASE_LABEL, type ReleaseId } from "../model/marks.ts";
 import type { KubeObject } from "../model/object.ts";
@@ -85,14 +86,10 @@ export async function readStore(
   return { head, contentsOf: (revision) => readContents(cluster, { release, head }, revision, { signal }) };
 }
 
-export async function openStore(
-  cluster: Cluster,
-  release: ReleaseId,
-  { signal, beforeSend }: WriteOptions,
-): Promise<Store> {
+export async function openStore({ cluster, signal, assertLockHeld }: Runtime, release: ReleaseId): Promise<Store> {
   const addressOf = (name: string): Address => addressIn(release, name);
   const address = addressOf(headNameOf(release.name));
-  const options = { manager: MANAGER, beforeSend };
+  const options = { manager: MANAGER, beforeSend: async (): Promise<void> => assertLockHeld?.() };
   let stored = await cluster.get(address, { signal });
 
   /** The version that we read is a precondition, so a deploy that has lost its lock cannot overwrite its successor's record. */
@@ -113,6 +110,8 @@ export async function openStore(
       const current = await cluster.get(address);
       const wasStored = bytesOf(current).equals(bytesOf(secret));
       if (!wasStored && (tries === HEAD_TRIES || !bytesOf(current).equals(bytesOf(stored)))) {
+        // The lock knows more than the record does, such as who stopped this command.
+        await assertLockHeld?.(0);
         throw new Unreachable({ code: "lock-lost", message: "another command has changed the release's record" });
       }
       stored = current;

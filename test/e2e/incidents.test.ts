@@ -42,6 +42,7 @@ const RUN = "https://github.example/acme/shop/actions/runs/7";
 const app = (version: string, web = {}) => [configMap({ data: { version } }), deployment({ version, ...web })];
 const idle = (version: string, web = {}) => app(version, { replicas: 0, ...web });
 const startJson = (box: Sandbox, ...args: string[]) => box.start([...args, "-o", "ndjson"]);
+const isReadOfRecord = ({ write, path, served }) => !write && path.endsWith("/secrets/tiderun.app") && served === 200;
 const outcomesOf = async (box: Sandbox) => (await historyOf(box)).map(({ outcome }) => outcome);
 const liveVersions = async ({ get }: Sandbox) => [
   (await get("ConfigMap/settings")).data.version,
@@ -148,6 +149,33 @@ test("a deploy that slept through its rollback wakes to say who stopped it, and 
   running.signal("SIGCONT");
   expect((await exits(1, ended(running))).problems).toMatchObject([
     { message: expect.stringContaining("wrong branch") },
+  ]);
+  expect(await liveVersions(sandbox)).toEqual(["v1", "v1"]);
+});
+
+test("a deploy that first learns of its rollback from the record says who stopped it", async ({
+  sandbox,
+  gate,
+  onTestFinished,
+}) => {
+  const { proxy, via } = await trialIn(sandbox, { onTestFinished });
+  await passes(sandbox.deploy(idle("v1")));
+  const running = sandbox.startDeploy([...idle("v2"), stagedJob("before", { gated: true })], ...via);
+  const held = await gate.held();
+  const checkpoint = proxy.hold(writesTo("secrets"));
+  await gate.open(...held);
+  const saving = await checkpoint.arrived;
+  const renewals = proxy.hold(isRenewal);
+  await renewals.arrived;
+  await hastenLapse(sandbox);
+  await passes(ask(sandbox, ["rollback", "app", "-m", "wrong branch"]));
+
+  checkpoint.release();
+  await until(() => proxy.requests.slice(proxy.requests.indexOf(saving)).some(isReadOfRecord));
+  renewals.release();
+  expect(saving.served).toBe(409);
+  expect((await exits(1, ended(running))).problems).toMatchObject([
+    { code: "stopped", message: expect.stringContaining("wrong branch") },
   ]);
   expect(await liveVersions(sandbox)).toEqual(["v1", "v1"]);
 });
