@@ -6,12 +6,11 @@ import { encryptedOnly, type Redactor } from "../model/redact.ts";
 import { TYPES } from "../model/resource-type.ts";
 import type { Result } from "../model/result.ts";
 import type { StatusReport } from "../model/status-report.ts";
-import { learnEncryptedOf } from "../release/behind.ts";
-import { releasesToLearn } from "../release/encrypted.ts";
 import { sleep } from "../util/clock.ts";
 import { memberOf } from "./environments/member.ts";
 import type { ClusterOptions } from "./options.ts";
 import { operate } from "./session.ts";
+import { encryptedLearner } from "./status/encrypted.ts";
 import { listReader, type Reader, watchReader } from "./status/readers.ts";
 import { reportOf } from "./status/report.ts";
 import { readStatusSnapshot, type StatusScope } from "./status/snapshot.ts";
@@ -49,41 +48,41 @@ export async function checkNamespace({ cluster, namespace, signal }: Session): P
   throw new Refusal({ code: "namespace-missing", message, hint: "Check -n and --context." });
 }
 
-async function readReport(
-  session: Session,
-  read: Reader,
-  scope: StatusScope,
-  isFirst: boolean,
-  shared?: Redactor,
-): Promise<StatusReport> {
-  const snapshot = await readStatusSnapshot(session, read, scope);
+/** Gives a function that reads the report as it is now. Its first call refuses a scope that does not exist. */
+function reporter(session: Session, read: Reader, scope: StatusScope, shared?: Redactor): () => Promise<StatusReport> {
   const place = scope.namespace ? `the namespace ${scope.namespace}` : "all namespaces";
-  if (!["Pod", "Deployment", "Service"].some((kind) => snapshot.isListed(kind, scope.namespace))) {
-    const message = `this account may not list these in ${place}: ${snapshot.unlisted.join(", ")}`;
-    throw new Refusal({ code: "forbidden", message, hint: "The cluster role view is enough for a status." });
-  }
-  await learnEncryptedOf(session, releasesToLearn(snapshot.records, session.redactor));
-  // Each report gets a new redactor, so that a long watch does not pile up Secret values.
-  const redactor = encryptedOnly(session.redactor, shared);
-  const report = reportOf(snapshot, scope, redactor);
-  if (isFirst && scope.namespace && snapshot.objects.length === 0) await checkNamespace(session);
-  if (isFirst && scope.release && report.releases.length === 0) {
-    const message = `there is no release ${scope.release} in ${place}`;
-    throw new Refusal({ code: "release-not-found", message, hint: "Leave the name out to see what is there." });
-  }
-  return report;
+  const learnEncrypted = encryptedLearner(session, scope);
+  let isFirst = true;
+  return async () => {
+    const snapshot = await readStatusSnapshot(session, read, scope);
+    if (!["Pod", "Deployment", "Service"].some((kind) => snapshot.isListed(kind, scope.namespace))) {
+      const message = `this account may not list these in ${place}: ${snapshot.unlisted.join(", ")}`;
+      throw new Refusal({ code: "forbidden", message, hint: "The cluster role view is enough for a status." });
+    }
+    await learnEncrypted(snapshot);
+    // Each report gets a new redactor, so that a long watch does not pile up Secret values.
+    const report = reportOf(snapshot, scope, encryptedOnly(session.redactor, shared));
+    if (isFirst && scope.namespace && snapshot.objects.length === 0) await checkNamespace(session);
+    if (isFirst && scope.release && report.releases.length === 0) {
+      const message = `there is no release ${scope.release} in ${place}`;
+      throw new Refusal({ code: "release-not-found", message, hint: "Leave the name out to see what is there." });
+    }
+    isFirst = false;
+    return report;
+  };
 }
 
 /** Emits a report for each change. Resolves to the last one once the signal aborts. */
 async function keepWatching(session: Session, scope: StatusScope): Promise<StatusReport> {
   let dueAt = 0;
   const read = watchReader(session, () => (dueAt = 0));
+  const readReport = reporter(session, read, scope);
   let last: StatusReport | undefined;
   try {
     for (;;) {
       if (dueAt <= session.clock.now()) {
         dueAt = session.clock.now() + REFRESH_EVERY;
-        const report = await readReport(session, read, scope, last === undefined);
+        const report = await readReport();
         if (!isDeepStrictEqual(report, last)) session.emit({ type: "status", report });
         last = report;
       }
@@ -106,10 +105,7 @@ export function status(options: StatusOptions = {}): Promise<StatusResult> {
     const scope = { release, namespace: allNamespaces ? undefined : session.namespace };
     const { namespace } = scope;
     if (watch) return { outcome: "interrupted", namespace, ...(await keepWatching(session, scope)) };
-    return {
-      outcome: "succeeded",
-      namespace,
-      ...(await readReport(session, listReader(session), scope, true, memberOf(options)?.redactor)),
-    };
+    const readReport = reporter(session, listReader(session), scope, memberOf(options)?.redactor);
+    return { outcome: "succeeded", namespace, ...(await readReport()) };
   });
 }

@@ -3,7 +3,7 @@ import { hasHealthRule, healthAlone } from "../health/assess.ts";
 import type { Health } from "../health/types.ts";
 import { isKind } from "../model/kinds.ts";
 import { idOf, type Key } from "../model/object.ts";
-import { secretNamesOf, withoutOutput } from "../model/pod-output.ts";
+import { mayReadSecrets, withoutOutput } from "../model/pod-output.ts";
 import { locationOf, type Problem } from "../model/problem.ts";
 import type { ResourceResult } from "../model/result.ts";
 import { isJudged } from "../plan/changes.ts";
@@ -20,7 +20,7 @@ function bystanderHealth({ live, settings, reason }: Change): Health {
   if (settings.wait === false) return { state: "unverified", detail: "it is marked not to be waited for" };
   if (!hasHealthRule(live, settings)) return healthAlone(live, settings);
   // Nobody has read the Secrets of a Pod that is not watched.
-  const health = healthAlone(secretNamesOf(live).length > 0 ? withoutOutput(live) : live, settings);
+  const health = healthAlone(mayReadSecrets(live) ? withoutOutput(live) : live, settings);
   return health.state === "waiting" && isKind(live, "PersistentVolumeClaim")
     ? { state: "unverified", detail: "it is not bound yet" }
     : health;

@@ -23,6 +23,11 @@ export function configMapNamesOf(object: KubeObject): string[] {
   ];
 }
 
+/** Whether an object's containers were given a Secret, or a ConfigMap, which may hold what SOPS had encrypted. */
+export function mayReadSecrets(object: KubeObject): boolean {
+  return secretNamesOf(object).length + configMapNamesOf(object).length > 0;
+}
+
 /** The reasons for waiting whose message quotes a hook's output, or a command with its variables filled in. */
 const QUOTING_STATE = /^(PostStartHookError|RunContainerError)$/;
 const QUOTING_EVENT = /^(Unhealthy|ProbeWarning|FailedPostStartHook|FailedPreStopHook)$/;
@@ -62,6 +67,14 @@ export function eventWithoutOutput(event: ClusterEvent): ClusterEvent {
   const colon = message.indexOf(": ");
   const quotes = QUOTING_EVENT.test(reason) || (reason === "Failed" && message.includes("OCI runtime"));
   return quotes && colon >= 0 ? { ...event, message: `${message.slice(0, colon)}: ${MASK}` } : event;
+}
+
+/** The pods whose programs have written something into their status, or into one of these events. */
+export function podsWithOutput(objects: readonly KubeObject[]): KubeObject[] {
+  const quoted = new Set(
+    objects.flatMap((one) => (isKind(one, "Event") && eventWithoutOutput(one) !== one ? [one.involvedObject.uid] : [])),
+  );
+  return objects.filter((one) => isKind(one, "Pod") && (quoted.has(one.metadata.uid) || withoutOutput(one) !== one));
 }
 
 /** The objects, without the output of the pods whose Secrets are not known. */

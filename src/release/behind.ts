@@ -20,34 +20,42 @@ function releaseIn(mark = ""): ReleaseId | undefined {
   return namespace && name ? { namespace, name } : undefined;
 }
 
-/** Reads a record's head, and teaches the redactor its encrypted values. Undefined if it is forbidden or damaged. */
-async function readHead({ cluster, signal, redactor }: ReadOnlyRuntime, release: ReleaseId): Promise<Head | undefined> {
+/** The releases that these objects say they belong to. */
+export function releasesBehind(objects: readonly KubeObject[]): ReleaseId[] {
+  return [...new Set(objects.map(releaseMarkOf))].flatMap((mark) => releaseIn(mark) ?? []);
+}
+
+/** Reads a record's head, and teaches the redactor its encrypted values. One that is missing or damaged has no `head`. */
+async function readHead(
+  { cluster, signal, redactor }: ReadOnlyRuntime,
+  release: ReleaseId,
+): Promise<{ head?: Head; isForbidden?: boolean }> {
   try {
     const store = await readStore(cluster, release, { signal });
     if (store) await learnEncrypted(store, redactor);
-    return store?.head;
+    return { head: store?.head };
   } catch (error) {
-    if (error instanceof Refusal || hasCode(error, 403)) return undefined;
+    if (error instanceof Refusal || hasCode(error, 403)) return { isForbidden: hasCode(error, 403) };
     throw error;
   }
 }
 
-/** Teaches the redactor the encrypted values of these releases, as far as the account may read their records. */
-export async function learnEncryptedOf(runtime: ReadOnlyRuntime, releases: readonly ReleaseId[]): Promise<void> {
+/** Teaches the redactor the encrypted values of these releases. Resolves to those whose records the account may not read. */
+export async function learnEncryptedOf(runtime: ReadOnlyRuntime, releases: readonly ReleaseId[]): Promise<ReleaseId[]> {
   const distinct = uniqueBy(releases, ({ name, namespace }) => `${namespace}/${name}`);
-  await Promise.all(distinct.map((release) => readHead(runtime, release)));
+  const reads = await Promise.all(distinct.map((release) => readHead(runtime, release)));
+  return distinct.filter((_, index) => reads[index]?.isForbidden);
 }
 
 /** The same for the releases that wrote these objects. `own` is one whose record the command reads anyway. */
-export function learnEncryptedBehind(
+export async function learnEncryptedBehind(
   runtime: ReadOnlyRuntime,
   objects: readonly KubeObject[],
   own?: ReleaseId,
 ): Promise<void> {
-  const releases = objects.flatMap((object) => releaseIn(releaseMarkOf(object)) ?? []);
-  return learnEncryptedOf(
+  await learnEncryptedOf(
     runtime,
-    releases.filter(({ name, namespace }) => name !== own?.name || namespace !== own.namespace),
+    releasesBehind(objects).filter(({ name, namespace }) => name !== own?.name || namespace !== own.namespace),
   );
 }
 
@@ -60,7 +68,7 @@ export async function readReleasesBehind(runtime: ReadOnlyRuntime, objects: read
   await Promise.all(
     [...new Set(objects.map(releaseMarkOf))].map(async (mark) => {
       const release = releaseIn(mark);
-      const head = release && (await readHead(runtime, release));
+      const head = release && (await readHead(runtime, release)).head;
       rules.set(mark, currentJudging(head?.revisions ?? [])?.health);
     }),
   );

@@ -9,6 +9,7 @@ import {
   configMapNamesOf,
   containerStatusesOf,
   eventWithoutOutput,
+  mayReadSecrets,
   secretNamesOf,
   withoutOutput,
 } from "../model/pod-output.ts";
@@ -66,7 +67,7 @@ export function createScreen(runtime: ReadOnlyRuntime): Screen {
 
   function knowledgeOf(pod: Pod): boolean | Promise<unknown> {
     if (runtime.hidesPodOutput) return false;
-    if (secretNamesOf(pod).length + configMapNamesOf(pod).length === 0) return true;
+    if (!mayReadSecrets(pod)) return true;
     const run = [pod.metadata.uid, ...containerStatusesOf(pod).map(({ containerID }) => containerID)].join(" ");
     const known = byRun.get(run) ?? learnSecretsOf(runtime, pod).then((unread) => byRun.set(run, unread.length === 0));
     byRun.set(run, known);

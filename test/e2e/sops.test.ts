@@ -2,7 +2,17 @@
 import { readFileSync } from "node:fs";
 import { actionsOf, encrypter, runJson, writeChart } from "../support/charts.ts";
 import { kraneIn } from "../support/krane.ts";
-import { configMap, containerOf, containerTest, deployment, expect, job, secret, test } from "../support/index.ts";
+import {
+  configMap,
+  containerOf,
+  containerTest,
+  deployment,
+  expect,
+  job,
+  secret,
+  test,
+  until,
+} from "../support/index.ts";
 
 test("what was encrypted is masked wherever it lands, also by commands that have only the record", async ({
   sandbox,
@@ -74,7 +84,7 @@ test("what was encrypted is masked wherever it lands, also by commands that have
   expect((await run("drift", "app")).all).toContain("by-hand");
 });
 
-test("an encrypted image or host is masked in a status and in both histories", async ({ sandbox }) => {
+test("an encrypted image or host is masked in a status, a list and both histories", async ({ sandbox }) => {
   const encrypt = await encrypter(sandbox);
   const web = deployment({ image: "hunter2.example.com/web:1" });
   const route = {
@@ -89,7 +99,14 @@ test("an encrypted image or host is masked in a status and in both histories", a
   await sandbox.apply(web);
   await encrypt("web.yaml", [web, route], "--encrypted-regex", "^(image|host)$");
   await runJson(sandbox, ["deploy", "app", "-f", "web.yaml", "--no-wait"]);
-  for (const line of ["status app", "history app", "rollout history deployment/web"]) {
+  // This account may read the record, but not find it in a list.
+  const rules = [
+    { apiGroups: ["apps", "networking.k8s.io"], resources: ["*"], verbs: ["list"] },
+    { apiGroups: [""], resources: ["secrets"], verbs: ["get"] },
+  ];
+  const limited = `--kubeconfig ${await sandbox.kubeconfigFor({ rules })}`;
+  const lines = ["status app", `status app ${limited}`, `status ${limited}`, "list", "history app"];
+  for (const line of [...lines, "rollout history deployment/web"]) {
     const { all } = await runJson(sandbox, line.split(" "));
     expect(all, line).toContain("***");
     expect(all, line).not.toContain("hunter");
@@ -142,6 +159,28 @@ containerTest("what one release decrypted is masked by another, and by the krane
     ),
   );
   expect(printed.join()).not.toContain("hunter");
+});
+
+containerTest("a value in one release's ConfigMap is masked when another's pod prints it", async ({ sandbox }) => {
+  const encrypt = await encrypter(sandbox);
+  await encrypt("app.yaml", configMap({ data: { greeting: "hunter2" } }), "--encrypted-regex", "^data$");
+  await runJson(sandbox, ["deploy", "app", "-f", "app.yaml"]);
+  const script = 'echo "bad password $greeting" > /dev/termination-log; exit 1';
+  const container = { envFrom: [{ configMapRef: { name: "settings" } }] };
+  const { spec } = deployment({ script, container }).spec.template;
+  const input = [
+    "other",
+    "-f",
+    sandbox.file("other.yaml", { apiVersion: "v1", kind: "Pod", metadata: { name: "web" }, spec }),
+  ];
+  await runJson(sandbox, ["deploy", ...input, "--no-wait"]);
+  await until(async () => (await sandbox.get("Pod/web")).status.containerStatuses[0].lastState.terminated.message);
+
+  for (const args of [["status", "other"], ["status"], ["deploy", ...input, "--max-restarts", "0"]]) {
+    const { all } = await runJson(sandbox, args);
+    expect(all, args.join(" ")).toContain("***");
+    expect(all, args.join(" ")).not.toContain("hunter2");
+  }
 });
 
 test("ciphertext is never applied, and a missing key or program is named", async ({ sandbox }) => {
