@@ -3,7 +3,7 @@ import { ifAllowed } from "../kube/api-error.ts";
 import { connect } from "../kube/connect.ts";
 import { readKubeconfig } from "../kube/kubeconfig.ts";
 import type { Collection } from "../kube/types.ts";
-import { RECORD_LABEL, RELEASE_MARK } from "../model/marks.ts";
+import { RECORD_LABEL, RELEASE_LABEL } from "../model/marks.ts";
 import type { KubeObject } from "../model/object.ts";
 import { TYPES } from "../model/resource-type.ts";
 import type { ClusterOptions } from "./options.ts";
@@ -24,7 +24,7 @@ export async function releaseNames(options: ClusterOptions): Promise<string[]> {
   const heads = await listMetadata(options, (namespace) => [
     { type: TYPES.Secret, namespace, labelSelector: `${RECORD_LABEL}=head` },
   ]);
-  return heads.flatMap(({ metadata }) => metadata.labels?.[RELEASE_MARK] ?? []);
+  return heads.flatMap(({ metadata }) => metadata.labels?.[RELEASE_LABEL] ?? []);
 }
 
 /** As `deployment/web`. */

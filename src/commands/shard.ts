@@ -6,7 +6,7 @@ import type { Session } from "../kube/runtime.ts";
 import { GENERATED_FOR } from "../model/expose-annotations.ts";
 import { backendsOf, INGRESS } from "../model/ingress.ts";
 import { isKind } from "../model/kinds.ts";
-import { RELEASE_MARK, VERSION_OF } from "../model/marks.ts";
+import { releaseMarkOf, VERSION_OF } from "../model/marks.ts";
 import { groupKindOf, type KubeObject, nameOf } from "../model/object.ts";
 import { misuse, type Problem, Refusal } from "../model/problem.ts";
 import { TYPES } from "../model/resource-type.ts";
@@ -99,7 +99,7 @@ async function listNeighbours(session: Session): Promise<{ live: KubeObject[]; u
 /** The shards, and the Services and Ingresses that a deploy of the shards alone would prune. */
 async function fromCluster(session: Session, { type, name }: TypeAndName, tracks: Track[]): Promise<GeneratorOutput> {
   const { live, unseen } = await listNeighbours(session);
-  const releases = new Map(live.map((one) => [nameOf(one), one.metadata.annotations?.[RELEASE_MARK]]));
+  const releases = new Map(live.map((one) => [nameOf(one), releaseMarkOf(one)]));
   const neighbours = live.map(asWritten);
   const [origin] = originOf(name, neighbours);
   if (!origin) {

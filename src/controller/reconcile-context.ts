@@ -2,7 +2,7 @@
 import { hasCode } from "../kube/api-error.ts";
 import { beforeWrite, type Runtime } from "../kube/runtime.ts";
 import type { WriteOptions } from "../kube/types.ts";
-import { CONTROLLER_MANAGER, CONTROLLER_STATE, headNameOf, RELEASE_MARK } from "../model/marks.ts";
+import { CONTROLLER_MANAGER, CONTROLLER_STATE, headNameOf, releaseMarkOf } from "../model/marks.ts";
 import { idOf, type KubeObject } from "../model/object.ts";
 import { TYPES } from "../model/resource-type.ts";
 import { currentDigest, templateDigest } from "../model/template-digest.ts";
@@ -42,8 +42,7 @@ const LOCK_POLL = 1000;
 /** Waits until nobody holds the lock of the workload's release. Resolves to whether it had to wait. */
 export async function waitForReleaseLock(context: ReconcileContext): Promise<boolean> {
   const { cluster, live, memory } = context;
-  const [, namespace, release] =
-    /^([a-z\d-]+)\/([a-z\d-]+)$/.exec(live.metadata.annotations?.[RELEASE_MARK] ?? "") ?? [];
+  const [, namespace, release] = /^([a-z\d-]+)\/([a-z\d-]+)$/.exec(releaseMarkOf(live) ?? "") ?? [];
   if (!release) return false;
   let watched: { version?: string; since: number } | undefined;
   for (;;) {

@@ -1,7 +1,7 @@
 // Decides, for each manifest, whether and what to write. The dry run refines this afterwards.
 
 import { CRD, isKind, isWorkload } from "../model/kinds.ts";
-import { applySetIdOf, PART_OF, RELEASE_MARK, type ReleaseId, VERSION } from "../model/marks.ts";
+import { applySetIdOf, PART_OF, RELEASE_MARK, releaseMarkOf, type ReleaseId, VERSION } from "../model/marks.ts";
 import { type KubeObject, withAnnotations, withLabels } from "../model/object.ts";
 import { locationOf, type Problem } from "../model/problem.ts";
 import { type Entry, isOnTrial } from "../model/record.ts";
@@ -19,7 +19,7 @@ export function isOwnedElsewhere(live: KubeObject | undefined, release: ReleaseI
 }
 
 function ownedElsewhereProblem({ live, ...manifest }: Change): Problem {
-  const name = live?.metadata.annotations?.[RELEASE_MARK];
+  const name = live && releaseMarkOf(live);
   return {
     code: "owned-elsewhere",
     ...locationOf(manifest),

@@ -2,7 +2,7 @@
 import { settingsOf } from "../model/annotations.ts";
 import { isMadeToLast } from "../model/helm-hooks.ts";
 import { isKind, isWorkload, type Pod } from "../model/kinds.ts";
-import { applySetIdOf, PART_OF, RELEASE_MARK } from "../model/marks.ts";
+import { applySetIdOf, PART_OF, releaseMarkOf } from "../model/marks.ts";
 import { controllerUidOf, groupKindOf, idOf, keyOf, type KubeObject, nameOf } from "../model/object.ts";
 import { podLabelsOf, referencesOf } from "../model/pod-template.ts";
 import type { Entry } from "../model/record.ts";
@@ -47,10 +47,11 @@ export function reasonToKeepHookMade(live: KubeObject, { pruneData }: ApplyPolic
 }
 
 /** Why the object that has a recorded name is not the release's. Without a release, the UID alone decides. */
-function reasonToDisown({ metadata }: KubeObject, entry: Entry, setId: string | undefined): string | undefined {
+function reasonToDisown(live: KubeObject, entry: Entry, setId: string | undefined): string | undefined {
+  const { metadata } = live;
   const owner = metadata.labels?.[PART_OF];
   if (setId && owner && owner !== setId) {
-    const name = metadata.annotations?.[RELEASE_MARK];
+    const name = releaseMarkOf(live);
     return `it now belongs to ${name ? `the release ${name}` : "another tool's ApplySet"}`;
   }
   if (entry.uid !== metadata.uid && (entry.uid !== undefined || !setId)) return RECREATED;

@@ -9,7 +9,7 @@ import { isIncomplete } from "../../engine/run.ts";
 import { orRejected } from "../../kube/outcome.ts";
 import { type Session, warnOf } from "../../kube/runtime.ts";
 import { isRolling } from "../../model/kinds.ts";
-import { RELEASE_MARK } from "../../model/marks.ts";
+import { releaseMarkOf } from "../../model/marks.ts";
 import type { KubeObject } from "../../model/object.ts";
 import { sameTemplate, templateOf } from "../../model/pod-template.ts";
 import { about, type Problem } from "../../model/problem.ts";
@@ -99,7 +99,7 @@ async function rollBack(
 }
 
 function releaseWarning({ live, patch }: Patching): Problem[] {
-  const release = live.metadata.annotations?.[RELEASE_MARK]?.replace(/^.*\//, "");
+  const release = releaseMarkOf(live)?.replace(/^.*\//, "");
   // A deploy respects the pause of a Deployment.
   if (release === undefined || (patch.type === "pause" && live.kind === "Deployment")) return [];
   const message = `it belongs to the release ${release}, whose next deploy wins over anything changed here`;

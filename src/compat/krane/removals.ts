@@ -1,6 +1,6 @@
 // krane's scope of pruning: whatever `kubectl apply` has marked, whoever ran it.
 import { isKind } from "../../model/kinds.ts";
-import { LAST_APPLIED, RELEASE_MARK } from "../../model/marks.ts";
+import { LAST_APPLIED, releaseMarkOf } from "../../model/marks.ts";
 import { groupKindOf, type KubeObject } from "../../model/object.ts";
 import type { Discovery, ResourceType } from "../../model/resource-type.ts";
 import { typesDefinedBy } from "../../plan/resolve.ts";
@@ -32,7 +32,7 @@ export function keptByKrane(
   { desired, lacksEjson }: { desired: readonly Desired[]; lacksEjson: boolean },
   { wait }: ApplyPolicy,
 ): string | undefined {
-  const release = live.metadata.annotations?.[RELEASE_MARK];
+  const release = releaseMarkOf(live);
   if (release) return `it belongs to the release ${release}`;
   if (lacksEjson && looksDecrypted(live)) return "it may come from a secrets.ejson, and this deploy was given none";
   const isInUse = typesDefinedBy(live).some((type) =>

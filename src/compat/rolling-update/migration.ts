@@ -4,7 +4,7 @@ import { hasCode, ifAllowed } from "../../kube/api-error.ts";
 import { orRejected } from "../../kube/outcome.ts";
 import { beforeWrite, type Session, warnOf } from "../../kube/runtime.ts";
 import type { Address, Cluster } from "../../kube/types.ts";
-import { EDIT_MANAGER, RELEASE_MARK } from "../../model/marks.ts";
+import { EDIT_MANAGER, releaseMarkOf } from "../../model/marks.ts";
 import { controllerUidOf, idOf, keyOf, type KubeObject, nameOf, withAnnotations } from "../../model/object.ts";
 import { CHANGE_CAUSE } from "../../model/pod-template.ts";
 import { about, Refusal, Unreachable } from "../../model/problem.ts";
@@ -57,7 +57,7 @@ async function checkController(session: Session, controller: KubeObject): Promis
   const owner = controller.metadata.ownerReferences?.find((reference) => reference.controller);
   if (owner)
     throw refuse(`it belongs to ${owner.kind}/${owner.name}, which would create it again`, "Update that instead.");
-  if (controller.metadata.annotations?.[RELEASE_MARK]) {
+  if (releaseMarkOf(controller)) {
     const hint = "Put a Deployment in its place in the manifests, and deploy them.";
     throw refuse("it belongs to a release, whose next deploy would create it again", hint);
   }
