@@ -23,16 +23,20 @@ const afterEachWrite = ({ proxy }: Trial, act: () => unknown) =>
   proxy.afterWrite((request) => request.path.includes("/leases") || act());
 const faulted = ({ proxy }: Trial) => proxy.requests.filter(({ fault }) => fault);
 
-/** Each write meets the fault the first time that it is stored. A lease never has the same body twice, so its writes take turns. */
+/**
+ * Each write meets the fault the first time that it is stored. A lease never has the same body twice, so its writes take
+ * turns. So do writes that the server refuses, or a deploy that finds the lock held would never hear of it.
+ */
 function everyWrite(fault: Fault) {
   return (trial: Trial) => {
     const { proxy } = trial;
     const isDue = (request: Seen) => {
       const alike = proxy.requests.filter(
-        ({ write, method, path, served = 500 }) =>
-          write && method === request.method && path === request.path && served < 300,
+        ({ write, method, path, served }) => write && served && method === request.method && path === request.path,
       );
-      return isRenewal(request) ? !alike.at(-1)?.fault : !alike.some(({ body }) => body === request.body);
+      const stored = alike.filter(({ served }) => served! < 300);
+      if (alike.at(-1)?.fault && alike.at(-1) !== stored.at(-1)) return false;
+      return isRenewal(request) ? !stored.at(-1)?.fault : !stored.some(({ body }) => body === request.body);
     };
     proxy.inject({ when: (request) => request.write && isDue(request), fault });
     return () => {
