@@ -18,9 +18,8 @@ function isBystander(change: Change): boolean {
 function bystanderHealth({ live, settings, reason }: Change): Health {
   if (!live) return { state: "ready", detail: reason ?? "in place" };
   if (settings.wait === false) return { state: "unverified", detail: "it is marked not to be waited for" };
-  if (!hasHealthRule(live, settings)) return healthAlone(live, settings);
   // Nobody has read the Secrets of a Pod that is not watched.
-  const health = healthAlone(mayReadSecrets(live) ? withoutOutput(live) : live, settings);
+  const health = healthAlone(isKind(live, "Pod") && mayReadSecrets(live) ? withoutOutput(live) : live, settings);
   return health.state === "waiting" && isKind(live, "PersistentVolumeClaim")
     ? { state: "unverified", detail: "it is not bound yet" }
     : health;

@@ -136,8 +136,15 @@ function redactReading(reading: CheckReading, mask: Mask): CheckReading {
 
 export function redactResult<T extends Result>(result: T, mask: Mask): T {
   const problems = (list: readonly Problem[]): Problem[] => list.map((problem) => redactProblem(problem, mask));
+  // Most of a large release's objects have the same few details.
+  const details = new Map<string, string>();
+  const maskDetail: Mask = (detail) => {
+    const masked = details.get(detail) ?? mask(detail);
+    details.set(detail, masked);
+    return masked;
+  };
   const resources = (list: readonly ResourceResult[]): ResourceResult[] =>
-    list.map((item) => redactResource(item, mask));
+    list.map((item) => redactResource(item, maskDetail));
   const { rollback } = result;
   return {
     ...result,

@@ -62,7 +62,7 @@ export function* splitDocuments(text: string): Generator<Piece> {
       const template = /^# Source: ([^\s/]+\/(?:\S+\.(?:ya?ml|tpl|json)|(?:charts\/\S+\/)?templates\/\S+))$/m.exec(
         comments,
       )?.[1];
-      yield { ...piece, commentLines: countOf("\n", comments), template };
+      yield { text: piece.text, line: piece.line, commentLines: countOf("\n", comments), template };
     }
   }
 }

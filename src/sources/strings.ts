@@ -7,18 +7,23 @@ import { at, fieldsAt, isFields, itemsAt, textAt } from "../util/data.ts";
 
 type ProblemText = Pick<Problem, "message" | "hint">;
 
+const METADATA_MAPS = [
+  ["metadata", "labels"],
+  ["metadata", "annotations"],
+];
+
 function stringMapsOf(object: KubeObject): string[][] {
-  const paths = ["metadata.labels", "metadata.annotations"];
-  if (isKind(object, "ConfigMap")) paths.push("data", "binaryData");
-  if (isKind(object, "Secret")) paths.push("data", "stringData");
-  if (isKind(object, "Service", "ReplicationController")) paths.push("spec.selector");
-  else if (isWorkload(object)) paths.push("spec.selector.matchLabels");
+  const paths = [...METADATA_MAPS];
+  if (isKind(object, "ConfigMap")) paths.push(["data"], ["binaryData"]);
+  if (isKind(object, "Secret")) paths.push(["data"], ["stringData"]);
+  if (isKind(object, "Service", "ReplicationController")) paths.push(["spec", "selector"]);
+  else if (isWorkload(object)) paths.push(["spec", "selector", "matchLabels"]);
   const template = templatePathOf(object);
   if (template) {
-    const fields = ["spec.nodeSelector", ...(template.length > 0 ? ["metadata.labels", "metadata.annotations"] : [])];
-    paths.push(...fields.map((field) => [...template, field].join(".")));
+    const fields = [["spec", "nodeSelector"], ...(template.length > 0 ? METADATA_MAPS : [])];
+    paths.push(...fields.map((field) => [...template, ...field]));
   }
-  return paths.map((path) => path.split("."));
+  return paths;
 }
 
 function notString(what: string, value: unknown): ProblemText[] {
@@ -46,9 +51,9 @@ function mapProblems(object: KubeObject, path: readonly string[]): ProblemText[]
       { message: `${path.join(".")} must be a mapping`, hint: "Write key: value, with a space after the colon." },
     ];
   }
-  return Object.entries(map).flatMap(([key, value]) =>
-    typeof value === "string" ? [] : notString(`${path.join(".")}.${key}`, value),
-  );
+  return Object.keys(map)
+    .filter((key) => typeof map[key] !== "string")
+    .flatMap((key) => notString(`${path.join(".")}.${key}`, map[key]));
 }
 
 function isBase64(text: string): boolean {

@@ -29,6 +29,9 @@ const MAX_SYNTAX_ERRORS = 20;
 /** How much text may be parsed again for the sake of `respelt`, in one document. */
 const MAX_REPARSED = 10_000_000;
 
+/** The parser counts a scalar as a level, and a flow collection inside a block twice. */
+const PARSER_DEPTH = LIMITS.depth + 2;
+
 /**
  * Rewrites two spellings that kubectl reads and js-yaml does not: `"it\'s"` and `[cat, -]`. Undefined for any other
  * error.
@@ -46,15 +49,14 @@ function parseValue(
   usage: InputUsage,
   report: Report,
   schema: Schema,
-): Listener & { parsed: unknown } {
+): { parsed: unknown; listener: Listener } {
   const sourceAt = (line: number): string => `${name}:${piece.line + line}`;
   const [usageBefore, warningsBefore] = [{ ...usage }, report.warnings.length];
-  // The depth gets two more, because the parser counts a scalar as a level, and a flow collection inside a block twice.
-  const options = { schema, json: true, maxDepth: LIMITS.depth + 2, maxTotalMergeKeys: -1 };
   for (let text = piece.text, reparsed = 0; ; reparsed += text.length) {
     const listener = createListener(sourceAt, usage, report);
+    const options = { schema, json: true, maxDepth: PARSER_DEPTH, maxTotalMergeKeys: -1, listener: listener.listen };
     try {
-      return { ...listener, parsed: load(text, { ...options, listener: listener.listen }) };
+      return { parsed: load(text, options), listener };
     } catch (error) {
       if (!(error instanceof YAMLException)) throw error;
       if (error.reason.startsWith("nesting exceeded")) throw pastLimit("depth", sourceAt(error.mark.line));
@@ -69,7 +71,8 @@ function parseValue(
 
 function parsePiece(piece: Piece, name: string, usage: InputUsage, report: Report, schema: Schema): Document {
   const sourceAt = (line: number): string => `${name}:${piece.line + line}`;
-  const { parsed, lines, sawAlias } = parseValue(piece, name, usage, report, schema);
+  const { parsed, listener } = parseValue(piece, name, usage, report, schema);
+  const { lines, sawAlias } = listener;
   const source = sourceAt(lines.get(parsed) ?? piece.commentLines);
   const value = sawAlias() ? freshTree(parsed, source) : parsed;
   const innerSources = new Map<unknown, string>();
