@@ -37,8 +37,8 @@ const isolate = false;
 
 export default defineConfig({
   test: {
-    // Four files of four tests each keep two cores busy while some tests wait.
-    maxWorkers: 4,
+    // Three files of four tests each keep two cores busy while some tests wait. More only make each test slower.
+    maxWorkers: 3,
     sequence: { sequencer: LongestFirst },
     projects: [
       {
