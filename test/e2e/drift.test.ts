@@ -190,3 +190,20 @@ test.concurrent("status draws Gateway API routes above their Services", async ({
   );
   expect(stdout).toMatch(/GRPCRoute\/public .*\n└─ ✖ Service\/gone {2}it does not exist/);
 });
+
+test("an object that another release has taken over has drifted", async ({ deploy, tiderun, file, options }) => {
+  expect((await deploy([configMap(), deployment({ replicas: 0 })])).code).toBe(0);
+  const taken = file("other.yaml", [configMap({ data: { greeting: "bye" } }), deployment({ replicas: 0 })]);
+  expect((await tiderun(["deploy", "other", "--adopt", "-f", taken])).code).toBe(0);
+
+  const label = "metadata.labels.applyset.kubernetes.io/part-of changed tiderun";
+  expect(linesOf(await drift({ ...options, release: "app" }))).toEqual([
+    "ConfigMap data.greeting changed tiderun",
+    `ConfigMap ${label}`,
+    `Deployment ${label}`,
+  ]);
+  expect((await list(options)).list).toMatchObject([
+    { name: "app", drifted: true },
+    { name: "other", drifted: false },
+  ]);
+});

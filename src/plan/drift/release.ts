@@ -5,6 +5,7 @@ import { applySetIdOf, PART_OF, type ReleaseId } from "../../model/marks.ts";
 import { idOf, type Key, keyOf, type KubeObject, type ObjectId, withLabels } from "../../model/object.ts";
 import type { Entry, RecordedManifest } from "../../model/record.ts";
 import { scaleTargetOf, scalesReplicas } from "../autoscalers.ts";
+import { isOwnedElsewhere } from "../changes.ts";
 import { isInSync } from "../fingerprint.ts";
 import { contentOf } from "../live-to-manifest.ts";
 import { withoutFilledPlaceholders } from "../placeholders.ts";
@@ -57,9 +58,11 @@ export function driftOf(
       isInDoubt: entry.digest === undefined,
       isAutoscaled: autoscaled.has(key),
     };
+    // A canary is applied at the size of its step.
+    const wasApplied = isUnderWay || entry.fingerprint !== undefined || live.apiVersion !== manifest.object.apiVersion;
     const { fields, drifted } = compareFields(recorded, live, contentOf(live), {
-      // A canary is applied at the size of its step.
-      wasApplied: isUnderWay || entry.fingerprint !== undefined || live.apiVersion !== manifest.object.apiVersion,
+      // Another release writes as the same field manager.
+      wasApplied: wasApplied && !isOwnedElsewhere(live, release),
       isDrift: (difference) => isDrift(difference, context),
     });
     return fields.length > 0 ? { id, fields, recorded, drifted } : [];
