@@ -10,6 +10,7 @@ import { secretValuesOf } from "../model/secret-values.ts";
 import { objectDiff } from "../plan/diff.ts";
 import { driftOf, mayHaveDrifted, type Recorded } from "../plan/drift/release.ts";
 import { existingStoreOf, inRelease, type ReleaseSession } from "../release/access.ts";
+import { learnEncryptedBehind } from "../release/behind.ts";
 import { contentsIfWhole } from "../release/pending-undo.ts";
 import { recordedFor, runningRevision } from "../release/running.ts";
 import type { ReleaseOptions } from "./options.ts";
@@ -52,6 +53,8 @@ async function findDrift(session: ReleaseSession): Promise<PartialResult<Pick<Dr
     setId: applySetIdOf(release),
     whole: true,
   });
+  // An object that another release has taken over may hold what that release decrypted.
+  await learnEncryptedBehind(session, [...reads.live.values()], release);
   const manifests = [...recorded.current.values(), ...recorded.applied.values()].map(({ object }) => object);
   redactor.learn([
     ...[...manifests, ...reads.live.values()].flatMap(secretValuesOf),

@@ -7,6 +7,7 @@ import { keyOf, type KubeObject, nameOf } from "../model/object.ts";
 import { about, type Problem, Refusal } from "../model/problem.ts";
 import type { Result } from "../model/result.ts";
 import { manifestOf } from "../plan/live-to-manifest.ts";
+import { encryptedTest } from "../plan/mask-object.ts";
 import { learnEncryptedOf } from "../release/behind.ts";
 import { releasesToLearn } from "../release/encrypted.ts";
 import { itemsAt } from "../util/data.ts";
@@ -14,7 +15,7 @@ import { toJson } from "../util/json.ts";
 import { resumed } from "../workloads/pause.ts";
 import { gather, recordsBehind } from "./export-gather.ts";
 import type { ClusterOptions } from "./options.ts";
-import { encryptedTest, withoutSecrets } from "./release/without-secrets.ts";
+import { withoutSecrets } from "./release/without-secrets.ts";
 import { operate } from "./session.ts";
 
 export type ExportOptions = ClusterOptions & {

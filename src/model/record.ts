@@ -76,6 +76,8 @@ export type StoredRevision = Omit<Revision, "charts"> & {
   digest: string;
   /** The digest of the `encrypted` in its contents, if there are any. */
   encrypted?: string;
+  /** The same for its `inherited`. */
+  inherited?: string;
   /** How many Secrets hold its contents. */
   parts: number;
   /** The earlier revision whose Secrets hold its manifests. A rollback has none of its own, so a quota cannot stop it. */
@@ -146,4 +148,6 @@ export type Contents = {
   /** The Helm hooks that `delete` and `rollback` run. */
   hooks?: Manifest[];
   encrypted?: EncryptedValue[];
+  /** What another release had decrypted into the objects that this revision took over. That release may be gone by now. */
+  inherited?: EncryptedValue[];
 };

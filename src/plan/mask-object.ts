@@ -1,9 +1,11 @@
 // Masks the Secret values that have been copied into an object, so that a diff of it still shows every change.
+import { isDeepStrictEqual } from "node:util";
 import { isCustom } from "../model/kinds.ts";
 import { VERSION_OF } from "../model/marks.ts";
 import type { KubeObject } from "../model/object.ts";
-import { MASK, type MaskFor, type Redactor } from "../model/redact.ts";
-import { isFields } from "../util/data.ts";
+import { createRedactor, encryptedOnly, MASK, type MaskFor, type Redactor } from "../model/redact.ts";
+import type { EncryptedValue } from "../model/secret-values.ts";
+import { isFields, uniqueBy } from "../util/data.ts";
 import { toJson } from "../util/json.ts";
 
 /** Mappings whose keys the user chooses, so that a key such as `name` says nothing about its value. */
@@ -49,4 +51,20 @@ export function objectMasker(redactor: Redactor): (object: KubeObject) => KubeOb
     };
     return masked(object, []) as KubeObject;
   };
+}
+
+/** Tells whether an object holds a value that SOPS had encrypted. */
+export function encryptedTest(redactor: Redactor): (object: KubeObject) => boolean {
+  const masked = objectMasker(encryptedOnly(redactor));
+  return (object) => redactor.encrypted.size > 0 && !isDeepStrictEqual(masked(object), object);
+}
+
+/** Those of the encrypted values that the redactor knows which are in these objects. */
+export function encryptedIn(objects: readonly KubeObject[], redactor: Redactor): EncryptedValue[] {
+  const holders = objects.filter(encryptedTest(redactor));
+  return uniqueBy([...redactor.encrypted.values()].flat(), (one) => toJson([one.value, one.objects])).filter((one) => {
+    const alone = createRedactor();
+    alone.learnEncrypted([one]);
+    return holders.some(encryptedTest(alone));
+  });
 }

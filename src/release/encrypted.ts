@@ -8,9 +8,10 @@ import type { StoreReader } from "./store.ts";
 
 /** One revision for each set of encrypted values that the redactor lacks. A deploy knows its own, and so reads none. */
 function revisionsToLearn({ revisions }: Head, redactor: Redactor): StoredRevision[] {
-  const unknown = revisions.filter(({ encrypted }) => encrypted !== undefined && !redactor.encrypted.has(encrypted));
+  const isUnknown = (digest?: string): boolean => digest !== undefined && !redactor.encrypted.has(digest);
+  const unknown = revisions.filter(({ encrypted, inherited }) => isUnknown(encrypted) || isUnknown(inherited));
   // The contents of a revision that is still `deploying` may not have been stored, so an earlier one is preferred.
-  return uniqueBy(unknown, ({ encrypted }) => encrypted);
+  return uniqueBy(unknown, ({ encrypted, inherited }) => `${encrypted} ${inherited}`);
 }
 
 /** Teaches the redactor the encrypted values of every kept revision. A damaged one must not stop the command that would replace it. */
@@ -18,7 +19,9 @@ export async function learnEncrypted(store: StoreReader, redactor: Redactor): Pr
   await Promise.all(
     revisionsToLearn(store.head, redactor).map(async (revision) => {
       try {
-        redactor.learnEncrypted((await store.contentsOf(revision)).encrypted ?? []);
+        const { encrypted = [], inherited = [] } = await store.contentsOf(revision);
+        redactor.learnEncrypted(encrypted);
+        redactor.learnEncrypted(inherited);
       } catch (error) {
         if (!(error instanceof Refusal)) throw error;
       }

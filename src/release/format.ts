@@ -155,10 +155,13 @@ function isHead(value: unknown): value is Head {
   );
 }
 
+const isEncryptedValue = (value: unknown): boolean => has(value, { value: "string", source: "string" });
+
 function isContents(value: unknown): value is Contents {
   return (
     isListOf(at(value, "manifests"), (item) => isObject(at(item, "object")) && hasConfig(item)) &&
-    isListOf(at(value, "encrypted") ?? [], (item) => has(item, { value: "string", source: "string" })) &&
+    isListOf(at(value, "encrypted") ?? [], isEncryptedValue) &&
+    isListOf(at(value, "inherited") ?? [], isEncryptedValue) &&
     isListOf(at(value, "hooks") ?? [], (hook) => isObject(at(hook, "object"))) &&
     isListOf(at(value, "found") ?? [], isObject) &&
     isListOf(at(value, "undo") ?? [], isUndoEntry)

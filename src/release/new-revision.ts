@@ -11,6 +11,7 @@ import type { Head, RenderedChart, StoredRevision, UndoEntry } from "../model/re
 import type { ResourceType } from "../model/resource-type.ts";
 import { digestOfEncrypted, type EncryptedValue } from "../model/secret-values.ts";
 import { manifestOf } from "../plan/live-to-manifest.ts";
+import { encryptedIn } from "../plan/mask-object.ts";
 import { asRecorded, toDesired } from "../plan/resolve.ts";
 import type { Desired } from "../plan/types.ts";
 import { resumed } from "../workloads/pause.ts";
@@ -89,6 +90,13 @@ function baselineOf(
   };
 }
 
+/** The revision, with the encrypted values in the objects that it has a copy of, for later commands to mask. */
+function inheriting(made: NewRevision, inherited: EncryptedValue[]): NewRevision {
+  const { revision, contents } = made;
+  if (inherited.length === 0 || !contents) return made;
+  return { revision: { ...revision, inherited: digestOfEncrypted(inherited) }, contents: { ...contents, inherited } };
+}
+
 export type NewRevisions = { own: NewRevision; baseline?: NewRevision; recordedChanges: string[] };
 
 /** `given.notes` has the author too. The record of add-ons, which has a `role`, gets no baseline. */
@@ -134,5 +142,10 @@ export function newRevisions(
       ...(hooks.length > 0 && { hooks: hooks.map(({ object, source }) => ({ object, source })) }),
     },
   };
-  return { own, baseline: hasBaseline ? baselineOf(session, found, time, judging) : undefined, recordedChanges };
+  const inherited = encryptedIn(
+    found.map(({ live }) => live),
+    session.redactor,
+  );
+  const baseline = hasBaseline ? inheriting(baselineOf(session, found, time, judging), inherited) : undefined;
+  return { own: inheriting(own, inherited), baseline, recordedChanges };
 }

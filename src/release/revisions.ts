@@ -219,6 +219,7 @@ export function publicRevision(stored: StoredRevision): Revision {
   const {
     digest: _digest,
     encrypted: _encrypted,
+    inherited: _inherited,
     parts: _parts,
     contentsIn: _in,
     hasUndo: _undo,

@@ -183,6 +183,31 @@ containerTest("a value in one release's ConfigMap is masked when another's pod p
   }
 });
 
+test("when one release takes over another's objects, both mask what either decrypted", async ({ sandbox }) => {
+  const encrypt = await encrypter(sandbox);
+  const deployAs = async (release: string, value: string) => {
+    const manifests = [configMap({ data: { greeting: value } }), deployment({ version: `${value}-env`, replicas: 0 })];
+    await encrypt("app.yaml", manifests, "--encrypted-regex", "^(value|data)$");
+    return (await runJson(sandbox, ["deploy", release, "--adopt", "-f", "app.yaml"])).result;
+  };
+  const expectMasked = async (line: string, shown: string) => {
+    const { all } = await runJson(sandbox, line.split(" "));
+    expect(all, line).toContain(shown);
+    expect(all, line).not.toContain("hunter");
+  };
+  await deployAs("old", "hunter2");
+  expect((await deployAs("new", "hunter3")).revision).toBe(2);
+  expect((await deployAs("new", "hunter3")).revision).toBe(2);
+  await expectMasked("drift old", "***(app.yaml data.greeting");
+
+  expect((await runJson(sandbox, ["delete", "old", "--yes"])).code).toBe(0);
+  await expectMasked("history new --revision 1", "ConfigMap/settings");
+  await expectMasked("rollback new --to-revision 1 --dry-run", "***(app.yaml data.greeting");
+  await expectMasked("rollout history deployment/web --revision 1", "***(app.yaml");
+  await expectMasked("rollback new --to-revision 1", "succeeded");
+  await expectMasked("export new", "ConfigMap/settings");
+});
+
 test("ciphertext is never applied, and a missing key or program is named", async ({ sandbox }) => {
   const { file, folder, get } = sandbox;
   const encrypt = await encrypter(sandbox);

@@ -2,8 +2,8 @@
 import type { KubeObject } from "../../model/object.ts";
 import { about, refuseIfAny } from "../../model/problem.ts";
 import { createRedactor, type Redactor } from "../../model/redact.ts";
+import { encryptedTest } from "../../plan/mask-object.ts";
 import type { Loaded } from "../../sources/load.ts";
-import { encryptedTest } from "../release/without-secrets.ts";
 
 /** Refuses to print an object that holds an encrypted value. Leaving it out would have a deploy of the output prune it. */
 export function refuseEncrypted(objects: readonly KubeObject[], redactor: Redactor, hint: string): void {

@@ -1,14 +1,7 @@
-import { isDeepStrictEqual } from "node:util";
 import { isKind } from "../../model/kinds.ts";
 import { type KubeObject, nameOf } from "../../model/object.ts";
-import { encryptedOnly, type Redactor } from "../../model/redact.ts";
-import { objectMasker } from "../../plan/mask-object.ts";
-
-/** Tells whether an object holds a value that SOPS had encrypted. */
-export function encryptedTest(redactor: Redactor): (object: KubeObject) => boolean {
-  const masked = objectMasker(encryptedOnly(redactor));
-  return (object) => redactor.encrypted.size > 0 && !isDeepStrictEqual(masked(object), object);
-}
+import type { Redactor } from "../../model/redact.ts";
+import { encryptedTest } from "../../plan/mask-object.ts";
 
 /** Secrets are left out, not masked, so that a mask can never be applied. So is whatever holds a generated or encrypted value. */
 export function withoutSecrets(

@@ -82,6 +82,7 @@ export async function runRollback(
       digest: target.digest,
       charts: target.charts,
       encrypted: target.encrypted,
+      inherited: target.inherited,
       judging: target.judging,
       hooks: target.hooks,
       ...(isUndo && { isUndo }),

@@ -4,12 +4,11 @@ import { idOf, type KubeObject } from "../../model/object.ts";
 import { sameTemplate, templateOf } from "../../model/pod-template.ts";
 import type { PlannedChange } from "../../model/result.ts";
 import { textDiff } from "../../plan/diff.ts";
-import { objectMasker } from "../../plan/mask-object.ts";
+import { encryptedTest, objectMasker } from "../../plan/mask-object.ts";
 import { dropServerFields, resolveNulls } from "../../sources/clean.ts";
 import { withSortedKeys } from "../../util/json.ts";
 import { toYaml } from "../../util/yaml-text.ts";
 import type { Edit } from "../../workloads/workload.ts";
-import { encryptedTest } from "../release/without-secrets.ts";
 import type { PartialResult } from "../session.ts";
 import type { RolloutResult } from "./options.ts";
 
