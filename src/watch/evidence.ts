@@ -38,7 +38,7 @@ export async function logOf(runtime: ReadOnlyRuntime, { pod, container, previous
     return log?.[0]?.startsWith("unable to retrieve container logs") ? [] : (log ?? []);
   };
   const [[unread], log] = await Promise.all([learnSecretsOf(runtime, pod), tail(previous ?? false)]);
-  if (unread) return [`(the log is not shown, because the Secret ${unread} could not be read to mask its values)`];
+  if (unread) return [`(the log is not shown, because ${unread} could not be read to mask its values)`];
   // A restart between the status and our request moves the run that failed from one log to the other.
   return log.length === 0 && previous !== undefined ? tail(!previous) : log;
 }

@@ -1,8 +1,8 @@
 // Keeps what a pod has written from the health rules until the redactor knows the pod's Secrets.
 import type { RelatedObjects } from "../health/types.ts";
 import { untilAborted, withTimeLimit } from "../kube/abort.ts";
+import { ifAllowed } from "../kube/api-error.ts";
 import type { ReadOnlyRuntime } from "../kube/runtime.ts";
-import type { Address } from "../kube/types.ts";
 import { isKind, type Pod } from "../model/kinds.ts";
 import type { KubeObject } from "../model/object.ts";
 import {
@@ -23,37 +23,56 @@ const READ_LIMIT = 5000;
 /** The reads that are under way, which the pods of a workload share. */
 const reading = new WeakMap<ReadOnlyRuntime, Map<string, Promise<boolean>>>();
 
-/** Reads a Secret or a ConfigMap, and teaches the redactor what is secret in it. Resolves to whether that worked. */
-function learnFrom(runtime: ReadOnlyRuntime, address: Address): Promise<boolean> {
+/** Does a read, or joins the one under way with this key. Resolves to whether it worked in time. */
+function sharedRead(
+  runtime: ReadOnlyRuntime,
+  key: string,
+  learn: (signal: AbortSignal) => Promise<void>,
+): Promise<boolean> {
   const reads = reading.get(runtime) ?? new Map<string, Promise<boolean>>();
-  const key = `${address.type.kind}/${address.namespace}/${address.name}`;
-  const learn = async (signal: AbortSignal): Promise<boolean> => {
-    const object = await runtime.cluster.get(address, { signal });
-    if (object && isKind(object, "Secret")) runtime.redactor.learn(secretValuesOf(object));
-    else if (object) await learnEncryptedBehind({ ...runtime, signal }, [object]);
-    return true;
-  };
   const read =
     reads.get(key) ??
     withTimeLimit(runtime, READ_LIMIT, (signal) => untilAborted(learn(signal), signal))
+      .then(() => true)
       .catch(() => false)
       .finally(() => reads.delete(key));
   reading.set(runtime, reads.set(key, read));
   return read;
 }
 
+function learnSecret(runtime: ReadOnlyRuntime, namespace: string | undefined, name: string): Promise<boolean> {
+  return sharedRead(runtime, `Secret/${namespace}/${name}`, async (signal) => {
+    const secret = await runtime.cluster.get({ type: TYPES.Secret, namespace, name }, { signal });
+    if (secret) runtime.redactor.learn(secretValuesOf(secret));
+  });
+}
+
+/** The ConfigMaps are read together, so that the record of a release that has several is read once. */
+function learnConfigMaps(runtime: ReadOnlyRuntime, namespace: string | undefined, names: string[]): Promise<boolean> {
+  return sharedRead(runtime, `ConfigMap/${namespace}/${names.join()}`, async (signal) => {
+    const found = await Promise.all(
+      names.map((name) => ifAllowed(runtime.cluster.get({ type: TYPES.ConfigMap, namespace, name }, { signal }))),
+    );
+    await learnEncryptedBehind(
+      { ...runtime, signal },
+      found.filter((one) => one !== undefined),
+    );
+  });
+}
+
 /**
  * Teaches the redactor the Secrets that a pod reads, and what SOPS had encrypted in its ConfigMaps, since it may print a
- * value that is not in the manifests. Resolves to the names of the Secrets that could not be read.
+ * value that is not in the manifests. Resolves to what could not be read, in words.
  */
 export async function learnSecretsOf(runtime: ReadOnlyRuntime, pod: KubeObject): Promise<string[]> {
   const { namespace } = pod.metadata;
   const names = secretNamesOf(pod);
-  const learnt = await Promise.all([
-    ...names.map((name) => learnFrom(runtime, { type: TYPES.Secret, namespace, name })),
-    ...configMapNamesOf(pod).map((name) => learnFrom(runtime, { type: TYPES.ConfigMap, namespace, name })),
+  const [secrets, configMaps] = await Promise.all([
+    Promise.all(names.map((name) => learnSecret(runtime, namespace, name))),
+    learnConfigMaps(runtime, namespace, configMapNamesOf(pod)),
   ]);
-  return names.filter((_, index) => !learnt[index]);
+  const unread = names.filter((_, index) => !secrets[index]).map((name) => `the Secret ${name}`);
+  return configMaps ? unread : [...unread, "one of the pod's ConfigMaps"];
 }
 
 /** What one judgement may see. `reads` has the reads of Secrets that would let it see more. */

@@ -30,7 +30,7 @@ export function createTaskLogs(runtime: ReadOnlyRuntime): TaskLogs {
     const { namespace = "", name } = pod.metadata;
     const [unread] = await learnSecretsOf(runtime, pod);
     if (unread) {
-      const message = `the log of ${name} is not shown, because the Secret ${unread} could not be read to mask its values`;
+      const message = `the log of ${name} is not shown, because ${unread} could not be read to mask its values`;
       if (!signal.aborted) emit({ type: "note", message });
       return false;
     }

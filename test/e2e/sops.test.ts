@@ -1,6 +1,10 @@
 // Files encrypted with the real sops and age.
 import { readFileSync } from "node:fs";
+import { learnSecretsOf } from "../../src/watch/pod-secrets.ts";
 import { actionsOf, encrypter, runJson, writeChart } from "../support/charts.ts";
+import { withSession } from "../support/engine.ts";
+import { fakeClock } from "../support/fake-clock.ts";
+import { trialIn } from "../support/fault-trial.ts";
 import { kraneIn } from "../support/krane.ts";
 import {
   configMap,
@@ -181,6 +185,34 @@ containerTest("a value in one release's ConfigMap is masked when another's pod p
     expect(all, args.join(" ")).toContain("***");
     expect(all, args.join(" ")).not.toContain("hunter2");
   }
+});
+
+test("a pod's ConfigMaps cost one read of their record, and its output is held back if that fails", async ({
+  sandbox,
+  onTestFinished,
+}) => {
+  const { proxy } = await trialIn(sandbox, { onTestFinished });
+  const encrypt = await encrypter(sandbox);
+  const names = ["one", "two", "three"];
+  const maps = names.map((name) => configMap({ name, data: { greeting: `hunter-${name}` } }));
+  await encrypt("app.yaml", maps, "--encrypted-regex", "^data$");
+  await runJson(sandbox, ["deploy", "app", "-f", "app.yaml"]);
+  const reader = deployment({ container: { envFrom: names.map((name) => ({ configMapRef: { name } })) } });
+  reader.metadata.namespace = sandbox.namespace;
+  const learnAs = (kubeconfig: string) =>
+    withSession({ ...sandbox, options: { ...sandbox.options, kubeconfig } }, async (session) => {
+      // The limit on a read is not what is tested here.
+      const unread = await learnSecretsOf({ ...session, clock: fakeClock() }, reader);
+      return [unread, session.redactor.text("hunter-two")];
+    });
+  const isOfRecord = ({ path }) => path.endsWith("/secrets/tiderun.app");
+
+  expect(await learnAs(proxy.kubeconfig)).toEqual([[], "***"]);
+  expect(proxy.requests.filter(isOfRecord)).toHaveLength(1);
+  proxy.inject({ when: isOfRecord, fault: { status: 500, message: "error decoding" } });
+  expect(await learnAs(proxy.kubeconfig)).toEqual([["one of the pod's ConfigMaps"], "hunter-two"]);
+  // An account that may read neither is not kept from the logs.
+  expect(await learnAs(await sandbox.kubeconfigFor({}))).toEqual([[], "hunter-two"]);
 });
 
 test("when one release takes over another's objects, both mask what either decrypted", async ({ sandbox }) => {
