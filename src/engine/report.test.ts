@@ -13,7 +13,7 @@ function unchangedPod(envFrom) {
   return { object: live, live, action: "unchanged", settings: {} };
 }
 
-test.for([
+test.for<[string, object[], string]>([
   ["nothing", [], "bad password hunter2"],
   ["a Secret", [{ secretRef: { name: "credentials" } }], "***"],
   ["a ConfigMap", [{ configMapRef: { name: "settings" } }], "***"],

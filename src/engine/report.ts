@@ -8,6 +8,7 @@ import { locationOf, type Problem } from "../model/problem.ts";
 import type { ResourceResult } from "../model/result.ts";
 import { isJudged } from "../plan/changes.ts";
 import type { Change, Removal } from "../plan/types.ts";
+import { memoised } from "../util/data.ts";
 import type { Ending, Run } from "./run.ts";
 
 function isBystander(change: Change): boolean {
@@ -15,7 +16,7 @@ function isBystander(change: Change): boolean {
 }
 
 /** The health of an object that this deploy neither writes nor waits for, by its own status. */
-function bystanderHealth({ live, settings, reason }: Change): Health {
+const bystanderHealth = memoised(({ live, settings, reason }: Change): Health => {
   if (!live) return { state: "ready", detail: reason ?? "in place" };
   if (settings.wait === false) return { state: "unverified", detail: "it is marked not to be waited for" };
   // Nobody has read the Secrets of a Pod that is not watched.
@@ -23,7 +24,7 @@ function bystanderHealth({ live, settings, reason }: Change): Health {
   return health.state === "waiting" && isKind(live, "PersistentVolumeClaim")
     ? { state: "unverified", detail: "it is not bound yet" }
     : health;
-}
+});
 
 export function bystanderWarnings(changes: readonly Change[]): Problem[] {
   return changes

@@ -57,10 +57,10 @@ function configChangeOf(config: Desired, { live, inventory, salt }: LiveState, h
   const [running, entry] = [live.get(key), inventory.get(key)];
   const record = entry?.config;
   // A ConfigMap or Secret that is as recorded may have been read without its data.
-  const liveContent = configContentOf(isAsRecorded(config, entry, running) ? object : running);
+  const isUntouched = isAsRecorded(config, entry, running);
+  const liveContent = configContentOf(isUntouched ? object : running);
   const content = dormant && !config.transient ? liveContent : configContentOf(object);
-  const isRewritten =
-    !dormant && !isAsRecorded(config, entry, running) && running !== undefined && changesContent(object, running);
+  const isRewritten = !dormant && !isUntouched && running !== undefined && changesContent(object, running);
   const earlier = isOnTrial(entry) ? record?.contents[key] : undefined;
   const found = earlier ?? (isRewritten || !running ? liveContent : content);
   if (!isRewritten) return { content, found, stamp: record?.mark, record };
@@ -77,12 +77,14 @@ export function markConfig(all: readonly Desired[], state: LiveState): Desired[]
   const { live, inventory, salt } = state;
   const byKey = new Map(all.map((desired) => [desired.key, desired]));
   const readers = all.filter(({ object }) => isRolling(object) || isTask(object));
-  const usedBy = ({ object, settings }: Desired): Desired[] =>
-    settings.restartOnConfig === false ? [] : configKeysOf(object).flatMap((key) => byKey.get(key) ?? []);
+  const usedBy = memoised(({ object, settings }: Desired): Desired[] =>
+    settings.restartOnConfig === false ? [] : configKeysOf(object).flatMap((key) => byKey.get(key) ?? []),
+  );
   /** The config that its pods already read, and of which we have no record. */
   const unrecordedIn = ({ key }: Desired): string[] => {
     const running = live.get(key);
-    return running ? configKeysOf(running).filter((config) => !inventory.get(key)?.config?.contents[config]) : [];
+    const recorded = inventory.get(key)?.config?.contents;
+    return running ? configKeysOf(running).filter((config) => !recorded?.[config]) : [];
   };
   const newlyRead = new Set(readers.flatMap(unrecordedIn));
   const changes = new Map(

@@ -94,10 +94,9 @@ function has(value: unknown, types: Readonly<Record<string, string>>): boolean {
   return (
     isFields(value) &&
     Object.entries(types).every(([name, type]) => {
-      const field = value[name.replace("?", "")];
-      return (
-        (field === undefined && name.endsWith("?")) || (type === "object" ? isFields(field) : typeof field === type)
-      );
+      const isOptional = name.endsWith("?");
+      const field = value[isOptional ? name.slice(0, -1) : name];
+      return (field === undefined && isOptional) || (type === "object" ? isFields(field) : typeof field === type);
     })
   );
 }
