@@ -67,7 +67,7 @@ export function rejectionTrouble(rejection: string): Trouble {
     code: "pod-rejected",
     message,
     hint: quota
-      ? "Raise the quota or lower the requests. A rolling update needs room for its extra pods."
+      ? "Raise the quota or lower the requests. A rolling update needs room for its extra pods. If there is room by now, Kubernetes is yet to try again: it waits twice as long after each refusal."
       : "Change the pod template to satisfy the rule.",
     missing: quota && requested ? { kind: "ResourceQuota", name: quota, requested } : undefined,
   };
