@@ -61,7 +61,7 @@ async function findDrift(session: ReleaseSession): Promise<PartialResult<Pick<Dr
     ...Object.values(head.generated ?? {}),
   ]);
 
-  const entries = head.inventory.filter((entry) => mayHaveDrifted(entry, reads.live.get(keyOf(entry))));
+  const entries = head.inventory.filter((entry) => mayHaveDrifted(release, entry, reads.live.get(keyOf(entry))));
   const found = driftOf(release, entries, recorded, (key) => reads.live.get(key)).map(
     ({ id, fields, recorded: before, drifted }): DriftedObject =>
       drifted

@@ -44,8 +44,7 @@ export async function readLiveState(
     return type ? [{ id, type }] : [];
   });
   const neededWhole = desired.filter(
-    (one) =>
-      needsComparing(one, inventory.get(one.key), reads.live.get(one.key)) || healthRuleFor(one.object, healthRules),
+    (one) => needsComparing(one, { release, inventory, live: reads.live }) || healthRuleFor(one.object, healthRules),
   );
   await Promise.all([
     lookUp(session, reads, leftovers, { setId, whole: true }),

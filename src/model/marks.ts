@@ -1,5 +1,6 @@
 // What tiderun writes on objects. These names are stored in clusters, so they never change.
 import { createHash } from "node:crypto";
+import { memoised } from "../util/data.ts";
 import type { KubeObject } from "./object.ts";
 
 /** The field manager of every apply. */
@@ -81,8 +82,9 @@ export function headNameOf(release: string): string {
   return `tiderun.${release}`;
 }
 
-export function applySetIdOf({ name, namespace }: ReleaseId): string {
-  return `applyset-${createHash("sha256")
+export const applySetIdOf = memoised(({ name, namespace }: ReleaseId): string => {
+  const digest = createHash("sha256")
     .update(`${headNameOf(name)}.${namespace}.Secret.`)
-    .digest("base64url")}-v1`;
-}
+    .digest("base64url");
+  return `applyset-${digest}-v1`;
+});

@@ -49,9 +49,12 @@ export function refused(change: Change, { message }: Problem): Change {
 }
 
 /** Whether only a dry run can tell if the live object is as the manifest wants it. */
-export function needsComparing(desired: Desired, entry: Entry | undefined, live: KubeObject | undefined): boolean {
-  const { untouched, unmanaged, restores, outOfSync } = desired;
-  return !untouched && Boolean(unmanaged || restores || outOfSync || !isAsRecorded(desired, entry, live));
+export function needsComparing(desired: Desired, state: Pick<LiveState, "release" | "inventory" | "live">): boolean {
+  const { key, untouched, unmanaged, restores, outOfSync } = desired;
+  const live = state.live.get(key);
+  // Another release's write leaves the fingerprint as it was, if it came within the same second as ours.
+  const isInPlace = isAsRecorded(desired, state.inventory.get(key), live) && !isOwnedElsewhere(live, state.release);
+  return !untouched && Boolean(unmanaged || restores || outOfSync || !isInPlace);
 }
 
 /** `deployId` gives the identity of the deploy that a task belongs to. See `planTaskRun`. */
@@ -82,7 +85,7 @@ export function decideChanges(
     const body = autoscaled ? withValue(object, ["spec", "replicas"], undefined) : object;
     // A version was given its count by the one that it took over from.
     const isVersion = live?.metadata.labels?.[VERSION] !== undefined;
-    const write = needsComparing(desired, entry, live);
+    const write = needsComparing(desired, state);
     const change: Change = {
       ...desired,
       action: write ? (live ? "updated" : "created") : "unchanged",

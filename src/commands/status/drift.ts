@@ -44,7 +44,7 @@ export async function withDrift(
   const releases = records.map((record) => ({
     record,
     suspects: (record.head?.inventory ?? []).filter(
-      (entry) => wasRead(entry) && mayHaveDrifted(entry, objects.get(keyOf(entry))),
+      (entry) => wasRead(entry) && mayHaveDrifted(record.id, entry, objects.get(keyOf(entry))),
     ),
   }));
   const names = [...new Set(releases.flatMap(({ record, suspects }) => (suspects.length > 0 ? record.id.name : [])))];

@@ -26,9 +26,9 @@ export type Recorded = {
 };
 
 /** Whether the object has to be compared with its manifest. One with no UID may never have been made, and a Job is a past run. */
-export function mayHaveDrifted(entry: Entry, live: KubeObject | undefined): boolean {
+export function mayHaveDrifted(release: ReleaseId, entry: Entry, live: KubeObject | undefined): boolean {
   if (entry.uid === undefined || (entry.group === "batch" && entry.kind === "Job")) return false;
-  return !live || !isInSync(entry, live) || mayHaveAdditions(live);
+  return !live || !isInSync(entry, live) || isOwnedElsewhere(live, release) || mayHaveAdditions(live);
 }
 
 export function driftOf(
