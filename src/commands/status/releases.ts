@@ -13,7 +13,7 @@ import type { Drift } from "../../plan/drift/release.ts";
 import { decodeHead } from "../../release/format.ts";
 import { holderOf } from "../../release/lease.ts";
 import { imagesOf } from "../../release/revisions.ts";
-import { at, groupBy, textAt } from "../../util/data.ts";
+import { at, groupBy, memoised, textAt } from "../../util/data.ts";
 
 export type FoundRelease = {
   id: ReleaseId;
@@ -29,18 +29,21 @@ export type FoundRelease = {
 /** The age at which a lock is shown as stale. It is far past the Lease's expiry, to allow for clocks that differ. */
 const STALE_AFTER = 60_000;
 
+/** Each head is decoded once, however many reports a watch makes of it. */
+const recordIn = memoised((secret: KubeObject): FoundRelease => {
+  const id = { name: secret.metadata.labels?.[RELEASE_LABEL] ?? "", namespace: secret.metadata.namespace ?? "" };
+  try {
+    return { id, head: decodeHead(secret), freeze: freezeOf(secret) };
+  } catch (error) {
+    if (!(error instanceof Refusal)) throw error;
+    return { id, damage: error.problems[0], freeze: freezeOf(secret) };
+  }
+});
+
 export function recordsIn(objects: readonly KubeObject[]): FoundRelease[] {
   return objects
     .filter((object) => isKind(object, "Secret") && object.metadata.labels?.[RECORD_LABEL] === "head")
-    .map((secret) => {
-      const id = { name: secret.metadata.labels?.[RELEASE_LABEL] ?? "", namespace: secret.metadata.namespace ?? "" };
-      try {
-        return { id, head: decodeHead(secret), freeze: freezeOf(secret) };
-      } catch (error) {
-        if (!(error instanceof Refusal)) throw error;
-        return { id, damage: error.problems[0], freeze: freezeOf(secret) };
-      }
-    });
+    .map(recordIn);
 }
 
 export const markFor = ({ namespace, name }: ReleaseId): string => `${namespace}/${name}`;

@@ -15,7 +15,7 @@ import { mayCreatePods } from "../../plan/stages.ts";
 import { uniqueBy } from "../../util/data.ts";
 import { excusedByRollback, recordFindings } from "./record-findings.ts";
 import { markFor, releasesOf } from "./releases.ts";
-import type { StatusScope, StatusSnapshot } from "./snapshot.ts";
+import { isInScope, type StatusScope, type StatusSnapshot } from "./snapshot.ts";
 import { treeOf } from "./tree.ts";
 
 function relationsIn({ objects, podOwners }: SnapshotIndex): Relations {
@@ -48,14 +48,12 @@ function secretValuesIn({ records }: StatusSnapshot, snapshot: SnapshotIndex): (
 /** `members` are the objects in the scope, and `found` has the findings of those among them that a status shows. */
 export type Examined = { snapshot: SnapshotIndex; members: KubeObject[]; found: Map<KubeObject, Finding[]> };
 
-export function examine(live: StatusSnapshot, { namespace = "", release }: StatusScope): Examined {
+export function examine(live: StatusSnapshot, scope: StatusScope): Examined {
   const hasUnknownSecrets = (pod: KubeObject): boolean =>
     !live.isListed("Secret", pod.metadata.namespace) && secretNamesOf(pod).length > 0;
   const snapshot = indexSnapshot({ ...live, objects: withoutOutputOf(live.objects, hasUnknownSecrets) });
   const relations = relationsIn(snapshot);
-  const members = snapshot.objects.filter(
-    (object) => release === undefined || releaseMarkOf(object) === markFor({ namespace, name: release }),
-  );
+  const members = snapshot.objects.filter((object) => isInScope(scope, object));
   const podOwners = new Set(snapshot.podOwners);
   const shown = members.filter((object) =>
     runsPods(object) ? podOwners.has(object) : hasHealthRule(object, settingsUnder(live.rulesOf?.(object), object)),

@@ -22,6 +22,11 @@ export type StatusScope = {
   wholeReleases?: boolean;
 };
 
+/** Whether the scope covers an object that was read for it. */
+export function isInScope({ namespace = "", release }: StatusScope, object: KubeObject): boolean {
+  return release === undefined || releaseMarkOf(object) === markFor({ namespace, name: release });
+}
+
 export type StatusSnapshot = ClusterSnapshot & { records: FoundRelease[]; unlisted: string[] };
 
 const BUDGET_TYPE = { group: "policy", version: "v1", kind: "PodDisruptionBudget", plural: "poddisruptionbudgets" };
