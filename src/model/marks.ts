@@ -88,3 +88,9 @@ export const applySetIdOf = memoised(({ name, namespace }: ReleaseId): string =>
     .digest("base64url");
   return `applyset-${digest}-v1`;
 });
+
+/** Whether the live object carries the label of another release, or of another tool's ApplySet. */
+export function isOwnedElsewhere(live: KubeObject | undefined, release: ReleaseId | undefined): boolean {
+  const owner = live?.metadata.labels?.[PART_OF];
+  return owner !== undefined && owner !== (release && applySetIdOf(release));
+}

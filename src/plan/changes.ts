@@ -1,7 +1,7 @@
 // Decides, for each manifest, whether and what to write. The dry run refines this afterwards.
 
 import { CRD, isKind, isWorkload } from "../model/kinds.ts";
-import { applySetIdOf, PART_OF, RELEASE_MARK, releaseMarkOf, type ReleaseId, VERSION } from "../model/marks.ts";
+import { applySetIdOf, PART_OF, RELEASE_MARK, releaseMarkOf, VERSION } from "../model/marks.ts";
 import { type KubeObject, withAnnotations, withLabels } from "../model/object.ts";
 import { locationOf, type Problem } from "../model/problem.ts";
 import { type Entry, isOnTrial } from "../model/record.ts";
@@ -11,12 +11,6 @@ import { autoscaledTest } from "./autoscalers.ts";
 import { isAsRecorded } from "./fingerprint.ts";
 import { type DeployId, isPlannedAsTask, planTaskRun } from "./tasks.ts";
 import type { ApplyPolicy, Change, Desired, LiveState } from "./types.ts";
-
-/** Whether the live object carries the label of another release, or of another tool's ApplySet. */
-export function isOwnedElsewhere(live: KubeObject | undefined, release: ReleaseId | undefined): boolean {
-  const owner = live?.metadata.labels?.[PART_OF];
-  return owner !== undefined && owner !== (release && applySetIdOf(release));
-}
 
 function ownedElsewhereProblem({ live, ...manifest }: Change): Problem {
   const name = live && releaseMarkOf(live);
@@ -50,11 +44,8 @@ export function refused(change: Change, { message }: Problem): Change {
 
 /** Whether only a dry run can tell if the live object is as the manifest wants it. */
 export function needsComparing(desired: Desired, state: Pick<LiveState, "release" | "inventory" | "live">): boolean {
-  const { key, untouched, unmanaged, restores, outOfSync } = desired;
-  const live = state.live.get(key);
-  // Another release's write leaves the fingerprint as it was, if it came within the same second as ours.
-  const isInPlace = isAsRecorded(desired, state.inventory.get(key), live) && !isOwnedElsewhere(live, state.release);
-  return !untouched && Boolean(unmanaged || restores || outOfSync || !isInPlace);
+  const { untouched, unmanaged, restores, outOfSync } = desired;
+  return !untouched && Boolean(unmanaged || restores || outOfSync || !isAsRecorded(desired, state));
 }
 
 /** `deployId` gives the identity of the deploy that a task belongs to. See `planTaskRun`. */

@@ -52,12 +52,13 @@ type ConfigChange = {
   record?: ConfigBase;
 };
 
-function configChangeOf(config: Desired, { live, inventory, salt }: LiveState, hasNewReader: boolean): ConfigChange {
+function configChangeOf(config: Desired, state: LiveState, hasNewReader: boolean): ConfigChange {
+  const { release, live, inventory, salt } = state;
   const { key, object, dormant } = config;
   const [running, entry] = [live.get(key), inventory.get(key)];
   const record = entry?.config;
   // A ConfigMap or Secret that is as recorded may have been read without its data.
-  const isUntouched = isAsRecorded(config, entry, running);
+  const isUntouched = isAsRecorded(config, state);
   const liveContent = configContentOf(isUntouched ? object : running);
   const content = dormant && !config.transient ? liveContent : configContentOf(object);
   const isRewritten = !dormant && !isUntouched && running !== undefined && changesContent(object, running);
@@ -66,7 +67,7 @@ function configChangeOf(config: Desired, { live, inventory, salt }: LiveState, h
   if (!isRewritten) return { content, found, stamp: record?.mark, record };
 
   // An entry whose write is in doubt has no digest, and already has the stamp of that write.
-  const wasEdited = entry?.digest !== undefined && !isInSync(entry, running);
+  const wasEdited = entry?.digest !== undefined && !isInSync(entry, running, release);
   const stamp = wasEdited ? keyedMark(salt, [record?.mark ?? "", liveContent]) : record?.mark;
   const contents = hasNewReader ? { [key]: found } : {};
   return { content, found, stamp, record: hasNewReader || stamp ? { contents, mark: stamp } : undefined };

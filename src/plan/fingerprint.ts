@@ -1,9 +1,10 @@
 // Tells whether a live object is still as we left it, without comparing its contents.
 import { hash } from "node:crypto";
+import { isOwnedElsewhere, type ReleaseId } from "../model/marks.ts";
 import type { KubeObject } from "../model/object.ts";
 import type { Entry } from "../model/record.ts";
 import { toJson } from "../util/json.ts";
-import type { Desired } from "./types.ts";
+import type { Desired, LiveState } from "./types.ts";
 
 const fingerprints = new WeakMap<object, string>();
 
@@ -17,12 +18,28 @@ export function fingerprintOf({ metadata }: KubeObject): string {
   return fingerprint;
 }
 
-/** Whether the live object is the one that the entry records, and nobody has edited it since. */
-export function isInSync(entry: Entry | undefined, live: KubeObject | undefined): boolean {
+/** Whether the live object has the UID and the fingerprint that the entry records. */
+export function hasFingerprint(entry: Entry | undefined, live: KubeObject | undefined): boolean {
   return live !== undefined && entry?.uid === live.metadata.uid && entry?.fingerprint === fingerprintOf(live);
 }
 
+/**
+ * Whether the live object is the one that the entry records, and nobody has edited it since. Another release writes as
+ * the same field manager, so it leaves the fingerprint as it was if it came within the same second.
+ */
+export function isInSync(
+  entry: Entry | undefined,
+  live: KubeObject | undefined,
+  release: ReleaseId | undefined,
+): boolean {
+  return hasFingerprint(entry, live) && !isOwnedElsewhere(live, release);
+}
+
 /** Whether this very manifest was applied last, and nobody has edited the object since. */
-export function isAsRecorded({ digest }: Desired, entry: Entry | undefined, live: KubeObject | undefined): boolean {
-  return entry?.digest === digest && isInSync(entry, live);
+export function isAsRecorded(
+  { key, digest }: Desired,
+  { release, inventory, live }: Pick<LiveState, "release" | "inventory" | "live">,
+): boolean {
+  const entry = inventory.get(key);
+  return entry?.digest === digest && isInSync(entry, live.get(key), release);
 }

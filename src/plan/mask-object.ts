@@ -62,6 +62,7 @@ export function encryptedTest(redactor: Redactor): (object: KubeObject) => boole
 /** Those of the encrypted values that the redactor knows which are in these objects. */
 export function encryptedIn(objects: readonly KubeObject[], redactor: Redactor): EncryptedValue[] {
   const holders = objects.filter(encryptedTest(redactor));
+  if (holders.length === 0) return [];
   return uniqueBy([...redactor.encrypted.values()].flat(), (one) => toJson([one.value, one.objects])).filter((one) => {
     const alone = createRedactor();
     alone.learnEncrypted([one]);

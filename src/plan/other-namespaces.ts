@@ -1,7 +1,7 @@
 // The guards for a deploy whose manifests name another namespace than the one given with -n.
 
+import { isOwnedElsewhere } from "../model/marks.ts";
 import { locationOf, type Problem } from "../model/problem.ts";
-import { isOwnedElsewhere } from "./changes.ts";
 import type { ApplyPolicy, Change, LiveState } from "./types.ts";
 
 /** Refuses to take over what is live in another namespace, as a preview would with production's manifests. */

@@ -1,10 +1,10 @@
 // What every rollback leaves alone, whether it is automatic or asked for.
 
 import { CRD, isKind, isTask, isWorkload } from "../model/kinds.ts";
+import { isOwnedElsewhere } from "../model/marks.ts";
 import { type KubeObject, nameOf } from "../model/object.ts";
 import { isIngressOrRoute } from "../model/service-refs.ts";
 import { at, numberAt, textAt, withValue } from "../util/data.ts";
-import { isOwnedElsewhere } from "./changes.ts";
 import { CLAIMS_STAY, namedBy } from "./exemptions.ts";
 import { isApiHook } from "./stages.ts";
 import type { ApplyPolicy, Change, Desired, LiveState, Removal } from "./types.ts";

@@ -7,7 +7,7 @@ import { isOnTrial, type UndoEntry } from "../model/record.ts";
 import { at, isPartOf, numberAt, withValue } from "../util/data.ts";
 import { isChanging } from "./changes.ts";
 import { alsoIn, pick, setCovering, setOf, union } from "./field-set.ts";
-import { isInSync } from "./fingerprint.ts";
+import { hasFingerprint, isInSync } from "./fingerprint.ts";
 import { manifestFrom, manifestOf } from "./live-to-manifest.ts";
 import { hasAppliedReplicas, isOurApply } from "./managers.ts";
 import { settledKeys } from "./settled.ts";
@@ -47,7 +47,7 @@ function overwrittenCount({ toApply }: Change, live: KubeObject): number | undef
 
 /** Whether an object still holds what it would return to. Two writes within a second can share a fingerprint. */
 export function isAsItWas({ entry, object }: UndoEntry, live: KubeObject | undefined): boolean {
-  if (!live || !isInSync(entry, live)) return false;
+  if (!live || !hasFingerprint(entry, live)) return false;
   return live.metadata.generation !== undefined || isPartOf(object, live);
 }
 
@@ -69,7 +69,7 @@ export function planUndo(draft: Changes, state: LiveState, earlier: readonly Und
       id: idOf(live),
       object,
       ...(entry && { entry: { ...entry, attempt: undefined } }),
-      ...(isInSync(entry, state.live.get(key)) && { inSync: true }),
+      ...(isInSync(entry, state.live.get(key), release) && { inSync: true }),
       ...(!isOurs && { unmanaged: true }),
     };
   };

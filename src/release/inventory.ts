@@ -7,7 +7,7 @@ import { isKind, isRolling, isTask, isWorkload } from "../model/kinds.ts";
 import { idOf, type Key, keyOf, type KubeObject } from "../model/object.ts";
 import { RESTARTED_AT, templateOf } from "../model/pod-template.ts";
 import { type Entry, isOnTrial } from "../model/record.ts";
-import { fingerprintOf, isInSync } from "../plan/fingerprint.ts";
+import { fingerprintOf, hasFingerprint } from "../plan/fingerprint.ts";
 import type { Changes } from "../plan/strategy.ts";
 import type { Change, Inventory, Live } from "../plan/types.ts";
 import { withValue } from "../util/data.ts";
@@ -74,7 +74,7 @@ function entryAfter(change: Change, entry: Entry, stored: KubeObject | undefined
   const seen = stored && {
     uid: stored.metadata.uid,
     fingerprint: outOfSync ? undefined : fingerprintOf(stored),
-    template: (isInSync(entry, stored) && entry.template) || templateDigestOf(stored),
+    template: (hasFingerprint(entry, stored) && entry.template) || templateDigestOf(stored),
   };
   if (restores) return { ...(restores.entry ?? entry), ...seen, attempt: entry.attempt };
   return { ...entry, ...seen, digest, config, addon, file };

@@ -1,11 +1,10 @@
 // Finds the objects of a release that are no longer as it recorded them.
 import type { DriftedField } from "../../model/drift.ts";
 import { isTask } from "../../model/kinds.ts";
-import { applySetIdOf, PART_OF, type ReleaseId } from "../../model/marks.ts";
+import { applySetIdOf, isOwnedElsewhere, PART_OF, type ReleaseId } from "../../model/marks.ts";
 import { idOf, type Key, keyOf, type KubeObject, type ObjectId, withLabels } from "../../model/object.ts";
 import type { Entry, RecordedManifest } from "../../model/record.ts";
 import { scaleTargetOf, scalesReplicas } from "../autoscalers.ts";
-import { isOwnedElsewhere } from "../changes.ts";
 import { isInSync } from "../fingerprint.ts";
 import { contentOf } from "../live-to-manifest.ts";
 import { withoutFilledPlaceholders } from "../placeholders.ts";
@@ -28,7 +27,7 @@ export type Recorded = {
 /** Whether the object has to be compared with its manifest. One with no UID may never have been made, and a Job is a past run. */
 export function mayHaveDrifted(release: ReleaseId, entry: Entry, live: KubeObject | undefined): boolean {
   if (entry.uid === undefined || (entry.group === "batch" && entry.kind === "Job")) return false;
-  return !live || !isInSync(entry, live) || isOwnedElsewhere(live, release) || mayHaveAdditions(live);
+  return !live || !isInSync(entry, live, release) || mayHaveAdditions(live);
 }
 
 export function driftOf(
