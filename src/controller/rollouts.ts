@@ -1,7 +1,7 @@
 // Judges a new revision, rolls it back when it fails, and verifies the rollback.
 import pLimit from "p-limit";
 import { subjectOf } from "../commands/rollout/find.ts";
-import { stuckPodDeleter } from "../engine/stuck-pods.ts";
+import { remediesFor } from "../engine/remedies.ts";
 import type { Health } from "../health/types.ts";
 import { isRejected } from "../kube/api-error.ts";
 import { settingsOf } from "../model/annotations.ts";
@@ -60,7 +60,7 @@ async function watch(
     write,
     isNewAttempt,
   };
-  const watcher = createWatcher(context, context.waits, passive ? undefined : stuckPodDeleter(context));
+  const watcher = createWatcher(context, context.waits, passive ? undefined : remediesFor(context));
   context.metrics.rollouts++;
   try {
     context.log("info", "watching its rollout", { revision: current?.number });

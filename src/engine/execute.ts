@@ -29,7 +29,7 @@ import { runReplacePods } from "./steps/replace-pods.ts";
 import { fallBack, runRouteBack } from "./steps/route-back.ts";
 import { runRoute } from "./steps/route.ts";
 import { runHold, runScale } from "./steps/scale.ts";
-import { stuckPodDeleter } from "./stuck-pods.ts";
+import { remediesFor } from "./remedies.ts";
 
 /** What became of one component. */
 export type Execution = Ending &
@@ -118,7 +118,7 @@ function createRunner(
   const run: Run = {
     ...options,
     runtime,
-    watcher: createWatcher(runtime, { ...options.waits, grace }, stuckPodDeleter(runtime)),
+    watcher: createWatcher(runtime, { ...options.waits, grace }, remediesFor(runtime)),
     journal: { stored: new Map(), attempted: new Set(), ran: new Set(), deleted: new Set() },
     steps: plan.steps.filter((step) => step.component === name),
     changes: new Map(changes.map((change) => [change.key, change])),

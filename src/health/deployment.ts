@@ -59,6 +59,7 @@ export function deploymentHealth(deployment: Deployment, context: HealthContext)
             pods: current && podsOf(current, context),
             failedPods: current && failedPodsOf(current, context),
             rejection: holds(current ?? deployment, "ReplicaFailure")?.message,
+            owner: current,
           },
           context,
         );

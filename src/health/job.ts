@@ -54,7 +54,7 @@ export function jobHealth(job: Job, context: HealthContext): Health {
   troubles.push(failedPodsTrouble(failedPodsOf(job, context).filter(wasRejected), active, context));
   // Failing probes are ignored, because a Job's pod does not have to become ready.
   const trouble = rejection
-    ? rejectionTrouble(rejection)
+    ? rejectionTrouble(rejection, job)
     : worstOf(troubles.filter((found) => found?.cause.code !== "probe-failing"));
   if (trouble) return { ...healthFromTrouble(trouble), progress };
 

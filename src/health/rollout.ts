@@ -24,6 +24,8 @@ export type Rollout = {
   failedPods?: Pod[];
   /** The controller's complaint that it cannot create a pod. */
   rejection?: string;
+  /** The object that creates the pods, if that is not the workload itself. */
+  owner?: KubeObject;
 };
 
 export function scaled(value: unknown, total: number, round: (pods: number) => number): number {
@@ -60,7 +62,7 @@ export function rejectionByEvent(owner: KubeObject, { related }: HealthContext):
   return isOver ? undefined : event?.message;
 }
 
-export function rejectionTrouble(rejection: string): Trouble {
+export function rejectionTrouble(rejection: string, owner: KubeObject): Trouble {
   const message = `pods cannot be created: ${rejection.replace(/^.*?pods "[^"]*" is forbidden: /s, "")}`;
   const [, quota, requested] = /exceeded quota: ([^,]+), requested: (\S+), used/.exec(rejection) ?? [];
   const cause: Cause = missingIn(rejection) ?? {
@@ -69,7 +71,7 @@ export function rejectionTrouble(rejection: string): Trouble {
     hint: quota
       ? "Raise the quota or lower the requests. A rolling update needs room for its extra pods. If there is room by now, Kubernetes is yet to try again: it waits twice as long after each refusal."
       : "Change the pod template to satisfy the rule.",
-    missing: quota && requested ? { kind: "ResourceQuota", name: quota, requested } : undefined,
+    missing: quota && requested ? { kind: "ResourceQuota", name: quota, requested, owner } : undefined,
   };
   return { severity: "blocked", cause };
 }
@@ -100,7 +102,7 @@ function scaledToZero(workload: KubeObject, { before }: HealthContext): Health {
 }
 
 export function rolloutHealth(workload: KubeObject, rollout: Rollout, context: HealthContext): Health {
-  const { desired, updated, available, old, pods, failedPods = [], rejection } = rollout;
+  const { desired, updated, available, old, pods, failedPods = [], rejection, owner = workload } = rollout;
   const rule = context.settings.requiredRollout ?? "full";
   const required = requiredCount(rule, rollout);
   const assessments = pods?.map((pod) => assessPod(pod, context)) ?? [];
@@ -134,7 +136,7 @@ export function rolloutHealth(workload: KubeObject, rollout: Rollout, context: H
   const started = pods?.filter(({ status }) => status?.phase === "Running").length ?? 0;
   if (failing && failing.severity !== "slow" && started < required) decisive ??= failing;
   decisive ??= decides(doomed.length + blocked.length) ? blocked[0] : undefined;
-  decisive ??= rejection && standsStill ? rejectionTrouble(rejection) : undefined;
+  decisive ??= rejection && standsStill ? rejectionTrouble(rejection, owner) : undefined;
 
   const recheckAt = settling.reduce((soonest, { settledAt }) => Math.min(soonest, settledAt), Infinity);
   if (decisive)

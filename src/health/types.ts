@@ -8,7 +8,10 @@ import type { State } from "../model/result.ts";
 
 /** An object or quota that a pod is waiting for, in a form that can be looked up. */
 export type MissingDependency =
-  Reference | { kind: "StorageClass"; name: string } | { kind: "ResourceQuota"; name: string; requested: string };
+  | Reference
+  | { kind: "StorageClass"; name: string }
+  /** `owner` is the object whose pods were refused. */
+  | { kind: "ResourceQuota"; name: string; requested: string; owner: KubeObject };
 
 /** Why an object is not healthy, and where the evidence is. `previous` says that the run to blame has been restarted. */
 export type Cause = Pick<Problem, "code" | "message" | "hint"> & {

@@ -1,6 +1,6 @@
 // Checks whether what a pod was missing has appeared. The kubelet retries slowly, so its complaint outlives the cause.
 import type { MissingDependency } from "../health/types.ts";
-import { hasCode, ifAllowed } from "../kube/api-error.ts";
+import { ifAllowed } from "../kube/api-error.ts";
 import { addressOf, type ReadOnlyRuntime } from "../kube/runtime.ts";
 import type { KubeObject } from "../model/object.ts";
 import { parseQuantity } from "../model/quantity.ts";
@@ -18,27 +18,28 @@ function hasRoom(quota: KubeObject, requested: string): boolean {
   });
 }
 
-/** Whether what was missing exists now, or is quota that terminating pods are about to free. */
-export async function isHealing(
-  runtime: ReadOnlyRuntime,
-  missing: MissingDependency,
-  namespace: string | undefined,
-): Promise<boolean> {
-  const { cluster } = runtime;
-  let object: KubeObject | undefined;
-  try {
-    object = await cluster.get(addressOf(TYPES[missing.kind], { namespace, name: missing.name }), runtime);
-  } catch (error) {
-    if (hasCode(error, 403)) return missing.kind === "ResourceQuota" && hasTerminatingPods(runtime, namespace);
-    throw error;
-  }
-  if (missing.kind === "ResourceQuota")
-    return !object || hasRoom(object, missing.requested) || hasTerminatingPods(runtime, namespace);
+/** What a look-up found. `coming` is quota that terminating pods are about to free, and `unknown` may not be read. */
+type Availability = "there" | "coming" | "lacking" | "unknown";
+
+function supplies(object: KubeObject | undefined, missing: MissingDependency): boolean {
+  if (missing.kind === "ResourceQuota") return !object || hasRoom(object, missing.requested);
   const key = "key" in missing ? missing.key : undefined;
   return (
     object !== undefined &&
     (key === undefined || (at(object, "data", key) ?? at(object, "binaryData", key)) !== undefined)
   );
+}
+
+export async function availabilityOf(
+  runtime: ReadOnlyRuntime,
+  missing: MissingDependency,
+  namespace: string | undefined,
+): Promise<Availability> {
+  const address = addressOf(TYPES[missing.kind], { namespace, name: missing.name });
+  const isThere = await ifAllowed(runtime.cluster.get(address, runtime).then((found) => supplies(found, missing)));
+  if (isThere) return "there";
+  if (missing.kind === "ResourceQuota" && (await hasTerminatingPods(runtime, namespace))) return "coming";
+  return isThere === undefined ? "unknown" : "lacking";
 }
 
 async function hasTerminatingPods(runtime: ReadOnlyRuntime, namespace: string | undefined): Promise<boolean> {

@@ -25,10 +25,11 @@ import type { ObjectSettings } from "../model/annotations.ts";
 import { isKind, isTask, isWorkload, onlyKind, type Pod } from "../model/kinds.ts";
 import { idOf, keyOf, type KubeObject } from "../model/object.ts";
 import type { Problem } from "../model/problem.ts";
+import { type ResourceType, TYPES } from "../model/resource-type.ts";
 import { type HookWait, isExcused, lacksReference, withNewPods } from "./awaiting-hooks.ts";
 import type { Subject, WatchCache } from "./cache.ts";
 import { gather, lastConditionOf, logOf } from "./evidence.ts";
-import { isHealing } from "./missing-dependencies.ts";
+import { availabilityOf } from "./missing-dependencies.ts";
 import type { Screen, Screened } from "./pod-secrets.ts";
 import { excused, hasCrashed, startingBackend } from "./starting-backends.ts";
 import type { TaskLogs } from "./task-logs.ts";
@@ -73,6 +74,8 @@ export type WatchState = WatchSpec & {
   /** The last condition of a Job that is gone, as its events tell it. The informer's last copy may be from before that. */
   finalCondition?: object;
   lookup: DependencyLookup;
+  /** How many look-ups in a row have found that the quota has room. */
+  roomSeen?: number;
   /** When each kind of side request last ended, or Infinity while one is under way. */
   askedAt: Map<string, number>;
   /** The latest run that ended badly, with its log, taken before anything could delete the pod. */
@@ -87,6 +90,14 @@ export type WatchState = WatchSpec & {
   problem?: Promise<Problem>;
 };
 
+/** The writes that get a stalled rollout moving. The watcher only says when they are due. */
+export type Remedies = {
+  /** These pods block the workload's rollout until they are deleted. */
+  deleteStuckPods: (workload: KubeObject, pods: readonly Pod[]) => Promise<void>;
+  /** A quota refused this object's pods and may have room by now, but its controller is backing off. */
+  wakeControllerOf: (owner: KubeObject, type: ResourceType) => Promise<void>;
+};
+
 export type WatchContext = {
   runtime: ReadOnlyRuntime;
   cache: WatchCache;
@@ -96,12 +107,14 @@ export type WatchContext = {
   grace: number;
   all: () => WatchState[];
   onRead: (uid: string, state: WatchState) => void;
-  onStuckPods?: (workload: KubeObject, pods: readonly Pod[]) => Promise<void>;
+  remedies?: Remedies;
   /** Has the object judged again when the work is done. */
   inBackground: (state: WatchState, work: Promise<unknown>) => void;
 };
 
 const LOOKUP_EVERY = 1000;
+/** More than one, because a quota's count lags behind the pods. Not many, because each refusal doubles the backoff. */
+const MAX_WAKES = 3;
 
 export function createWatchState(spec: WatchSpec, now: number): WatchState {
   const { stored } = spec;
@@ -190,22 +203,36 @@ function currentHealth(state: WatchState, context: WatchContext, related: Relate
   return failed({ ...health.cause, code: "switch-failed", message });
 }
 
+/** Looks up what is missing. If that is quota, and there may be room by now, the controller is woken. */
+async function lookUp(
+  state: WatchState,
+  { runtime, remedies }: WatchContext,
+  missing: MissingDependency,
+): Promise<void> {
+  const at = runtime.clock.now();
+  const found = await availabilityOf(runtime, missing, state.object.metadata.namespace);
+  state.lookup[found === "there" || found === "coming" ? "healingAt" : "lackingAt"] = at;
+  if (missing.kind !== "ResourceQuota") return;
+  state.roomSeen = found === "there" ? (state.roomSeen ?? 0) + 1 : 0;
+  // Where the quota may not be read, only a new attempt tells whether it has room. The grace period ends those.
+  const isWorthWaking = found === "unknown" || (found === "there" && state.roomSeen <= MAX_WAKES);
+  if (!isWorthWaking) return;
+  const { owner } = missing;
+  await remedies?.wakeControllerOf(owner, isKind(owner, "ReplicaSet.apps") ? TYPES.ReplicaSet : state.type);
+}
+
 /** Starts the side requests that this health calls for. Returns when to consider them again. */
 function followUp(state: WatchState, context: WatchContext, health: Health): number {
-  const { runtime, onStuckPods } = context;
+  const { runtime, remedies } = context;
   const { stuckPods = [], stalled, cause, warnings } = health;
   captureLog(state, runtime, cause?.previous === undefined ? warnings?.[0] : cause);
   const missing = stalled ? cause?.missing : undefined;
-  const lookUp = async (dependency: MissingDependency): Promise<void> => {
-    const at = runtime.clock.now();
-    const isComing = await isHealing(runtime, dependency, state.object.metadata.namespace);
-    state.lookup[isComing ? "healingAt" : "lackingAt"] = at;
-  };
+  if (!missing) state.roomSeen = 0;
   return Math.min(
-    onStuckPods && stuckPods.length > 0
-      ? ask(state, context, "stuck", () => onStuckPods(state.stored, stuckPods))
+    remedies && stuckPods.length > 0
+      ? ask(state, context, "stuck", () => remedies.deleteStuckPods(state.stored, stuckPods))
       : Infinity,
-    missing ? ask(state, context, "missing", () => lookUp(missing)) : Infinity,
+    missing ? ask(state, context, "missing", () => lookUp(state, context, missing)) : Infinity,
   );
 }
 

@@ -14,7 +14,7 @@ import { createWatchCache, type Subject } from "./cache.ts";
 import { createScreen } from "./pod-secrets.ts";
 import { createTaskLogs, type TaskLogs } from "./task-logs.ts";
 import { conclude, hasFailed, PASSED, type Verdict } from "./verdict.ts";
-import type { WatchContext, WatchSpec } from "./watch-state.ts";
+import type { Remedies, WatchContext, WatchSpec } from "./watch-state.ts";
 import { createWatchStates } from "./watch-states.ts";
 
 /** How to judge and how long to wait. Durations are in milliseconds. */
@@ -72,12 +72,8 @@ export function deadlineFor({ clock }: ReadOnlyRuntime, { timeout }: WaitOptions
   return clock.now() + (timeout ?? Infinity);
 }
 
-/** `onStuckPods` is told of pods that block a rollout until they are deleted. The watcher itself never writes. */
-export function createWatcher(
-  outer: ReadOnlyRuntime,
-  options: WaitOptions,
-  onStuckPods?: WatchContext["onStuckPods"],
-): Watcher {
+/** The watcher itself never writes. Without `remedies`, a rollout that needs one is left as it is. */
+export function createWatcher(outer: ReadOnlyRuntime, options: WaitOptions, remedies?: Remedies): Watcher {
   const closing = new AbortController();
   const runtime = { ...outer, signal: anyOf(outer.signal, closing.signal) };
   const { clock, signal } = runtime;
@@ -109,7 +105,7 @@ export function createWatcher(
     grace: options.grace ?? DEFAULT_GRACE,
     all: states.all,
     onRead: states.noteRead,
-    onStuckPods,
+    remedies,
     inBackground(state, work) {
       void work.catch(onError).finally(() => {
         states.mark(state);

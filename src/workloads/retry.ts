@@ -1,6 +1,6 @@
 // A new attempt at the current revision. Controllers never stop trying, but they back off for minutes.
 import { isReady } from "../health/pod.ts";
-import type { Cluster, WriteOptions } from "../kube/types.ts";
+import type { Address, Cluster, WriteOptions } from "../kube/types.ts";
 import { isKind, type Pod } from "../model/kinds.ts";
 import { EDIT_MANAGER } from "../model/marks.ts";
 import { idOf, type KubeObject } from "../model/object.ts";
@@ -27,6 +27,14 @@ export function removePod(cluster: Cluster, { metadata }: Pod, options?: WriteOp
 
 const WAKE_LABEL = "tiderun.dev/retry";
 
+/** Adds a label and takes it off again. Any change to an object puts it at the front of its controller's queue. */
+export async function wakeController(cluster: Cluster, address: Address, options?: WriteOptions): Promise<void> {
+  for (const value of ["now", null]) {
+    const body = { metadata: { labels: { [WAKE_LABEL]: value } } };
+    await cluster.patch(address, { type: "merge", body }, { ...options, manager: EDIT_MANAGER });
+  }
+}
+
 export async function retryWorkload(cluster: Cluster, retry: Retry, options?: WriteOptions): Promise<void> {
   if (retry.by === "pods") {
     await Promise.all(retry.pods.map((pod) => removePod(cluster, pod, options)));
@@ -36,13 +44,6 @@ export async function retryWorkload(cluster: Cluster, retry: Retry, options?: Wr
   const address = isKind(retry.owner, "ReplicaSet.apps")
     ? { type: TYPES.ReplicaSet, namespace, name }
     : workloadAddressOf(idOf(retry.owner));
-  if (retry.by === "replica-set") {
-    await cluster.remove(address, { ...options, uid });
-    return;
-  }
-  // Any change to an object puts it at the front of its controller's queue.
-  for (const value of ["now", null]) {
-    const body = { metadata: { labels: { [WAKE_LABEL]: value } } };
-    await cluster.patch(address, { type: "merge", body }, { ...options, manager: EDIT_MANAGER });
-  }
+  if (retry.by === "replica-set") await cluster.remove(address, { ...options, uid });
+  else await wakeController(cluster, address, options);
 }
