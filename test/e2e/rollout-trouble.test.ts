@@ -87,6 +87,12 @@ test("a passed progress deadline fails status, and fools neither retry nor undo"
   const app = await gatedApp(sandbox, "Deployment", deployment({ name: "app", gated: true }));
   const expire = async () => {
     await patch("Deployment/app", { spec: { progressDeadlineSeconds: 1 } });
+    // tiderun's own clock may run out first, but only the controller's condition outlasts the short deadline.
+    await until(async () => {
+      const { metadata, status } = await app.live();
+      const isCurrent = status.observedGeneration === metadata.generation && status.replicas === 2;
+      return isCurrent && status.conditions.some(({ reason }) => reason === "ProgressDeadlineExceeded");
+    });
     expect(codesOf((await app.run("rollout status @")).result.problems)).toEqual(["progress-deadline"]);
     await patch("Deployment/app", { spec: { progressDeadlineSeconds: 600 } });
   };
