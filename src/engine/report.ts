@@ -8,7 +8,7 @@ import { locationOf, type Problem } from "../model/problem.ts";
 import type { ResourceResult } from "../model/result.ts";
 import { isJudged } from "../plan/changes.ts";
 import type { Change, Removal } from "../plan/types.ts";
-import { memoised } from "../util/data.ts";
+import { extended, memoised } from "../util/data.ts";
 import type { Ending, Run } from "./run.ts";
 
 function isBystander(change: Change): boolean {
@@ -53,7 +53,7 @@ function changeResult(change: Change, health: Health | undefined, isStored: bool
       ? { state: "unverified", detail: "it was not waited for" }
       : { state: "waiting", detail: "it was not judged yet" };
   const { state, detail } = health ?? (isBystander(change) ? bystanderHealth(change) : unwatched);
-  return { ...id, action: change.action, state, detail };
+  return extended(id, { action: change.action, state, detail });
 }
 
 export function removalResult({ id, keep }: Removal): ResourceResult {

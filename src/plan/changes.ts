@@ -6,7 +6,7 @@ import { type KubeObject, withAnnotations, withLabels } from "../model/object.ts
 import { locationOf, type Problem } from "../model/problem.ts";
 import { type Entry, isOnTrial } from "../model/record.ts";
 import { withLiveSelector } from "../model/selector.ts";
-import { at, withValue } from "../util/data.ts";
+import { at, extended, withValue } from "../util/data.ts";
 import { autoscaledTest } from "./autoscalers.ts";
 import { isAsRecorded } from "./fingerprint.ts";
 import { type DeployId, isPlannedAsTask, planTaskRun } from "./tasks.ts";
@@ -77,8 +77,7 @@ export function decideChanges(
     // A version was given its count by the one that it took over from.
     const isVersion = live?.metadata.labels?.[VERSION] !== undefined;
     const write = needsComparing(desired, state);
-    const change: Change = {
-      ...desired,
+    const change: Change = extended(desired, {
       action: write ? (live ? "updated" : "created") : "unchanged",
       toApply: desired.unmanaged ? body : withOurMarks(body),
       write,
@@ -89,7 +88,7 @@ export function decideChanges(
         (autoscaled || desired.restores?.replicas !== undefined || ((adopted || isVersion) && isWorkload(body))),
       differsFromLastGood: !desired.untouched && entry?.good !== desired.digest,
       wasOnTrial: isOnTrial(entry),
-    };
+    });
 
     if (desired.untouched) return change;
     const skipReason = desired.dormant ?? desired.skipReason;

@@ -5,7 +5,7 @@ import { CONFIG_MARK } from "../model/marks.ts";
 import { keyOf, type KubeObject } from "../model/object.ts";
 import { referencesOf, templatePathOf } from "../model/pod-template.ts";
 import { type ConfigBase, isOnTrial } from "../model/record.ts";
-import { memoised, textAt, withValue } from "../util/data.ts";
+import { extended, memoised, textAt, withValue } from "../util/data.ts";
 import { digestOf } from "../util/json.ts";
 import { changesContent, configContentOf } from "./config-data.ts";
 import { isAsRecorded, isInSync } from "./fingerprint.ts";
@@ -96,7 +96,7 @@ export function markConfig(all: readonly Desired[], state: LiveState): Desired[]
     const { object, key } = desired;
     if (!isRolling(object) && !isTask(object)) {
       const config = changes.get(key)?.record;
-      return config ? { ...desired, config } : desired;
+      return config ? extended(desired, { config }) : desired;
     }
     const path = [...(templatePathOf(object) ?? []), "metadata", "annotations", CONFIG_MARK];
     const previous = inventory.get(key)?.config;
@@ -117,7 +117,7 @@ export function markConfig(all: readonly Desired[], state: LiveState): Desired[]
     const contents = Object.fromEntries(used.map((one) => [one.key, one.base]));
     const config = used.length > 0 ? { contents, mark: baseMark } : undefined;
     return mark === undefined
-      ? { ...desired, config }
+      ? extended(desired, { config })
       : toDesired({ ...desired, config, object: withValue(object, path, mark) }, desired.type);
   });
 }

@@ -5,7 +5,7 @@ import { idOf, keyOf, type KubeObject } from "../model/object.ts";
 import { locationOf, type Problem } from "../model/problem.ts";
 import type { RecordedManifest } from "../model/record.ts";
 import { apiVersionOf, type Discovery, type ResourceType, typeOf, versionsOf } from "../model/resource-type.ts";
-import { at, fieldsAt, itemsAt, textAt, withValue } from "../util/data.ts";
+import { at, extended, fieldsAt, itemsAt, textAt, withValue } from "../util/data.ts";
 import { digestOf } from "../util/json.ts";
 import { repeatedPortFaults, withRepeatsJoined } from "./repeated-items.ts";
 import type { Desired, InputManifest } from "./types.ts";
@@ -67,7 +67,7 @@ function unknownKind(object: KubeObject, discovery: Discovery): Pick<Problem, "m
 
 export function toDesired(manifest: InputManifest, type: ResourceType): Desired {
   const { object } = manifest;
-  return { ...manifest, type, key: keyOf(object), settings: settingsOf(object), digest: digestOf(object) };
+  return extended(manifest, { type, key: keyOf(object), settings: settingsOf(object), digest: digestOf(object) });
 }
 
 export type Resolved = { desired: Desired[]; problems: Problem[]; warnings: Problem[] };

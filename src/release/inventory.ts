@@ -10,7 +10,7 @@ import { type Entry, isOnTrial } from "../model/record.ts";
 import { fingerprintOf, hasFingerprint } from "../plan/fingerprint.ts";
 import type { Changes } from "../plan/strategy.ts";
 import type { Change, Inventory, Live } from "../plan/types.ts";
-import { withValue } from "../util/data.ts";
+import { extended, withValue } from "../util/data.ts";
 import { digestOf } from "../util/json.ts";
 
 /** What a run has done so far, by key. */
@@ -77,7 +77,7 @@ function entryAfter(change: Change, entry: Entry, stored: KubeObject | undefined
     template: (hasFingerprint(entry, stored) && entry.template) || templateDigestOf(stored),
   };
   if (restores) return { ...(restores.entry ?? entry), ...seen, attempt: entry.attempt };
-  return { ...entry, ...seen, digest, config, addon, file };
+  return extended(entry, { ...seen, digest, config, addon, file });
 }
 
 /**
@@ -104,7 +104,8 @@ export function reconcile(
     }
     const entry = entryAfter(change, known ?? idOf(object), stored);
     const ran = journal.ran.has(key) ? taskRunId : entry?.ran;
-    if (entry) next.set(key, { ...entry, ran, attempt: undoable.has(key) || restores ? entry.attempt : undefined });
+    if (entry)
+      next.set(key, extended(entry, { ran, attempt: undoable.has(key) || restores ? entry.attempt : undefined }));
     else next.delete(key);
   }
   return next;

@@ -43,6 +43,14 @@ export function withValue<T extends object>(root: T, path: readonly string[], va
   return copy;
 }
 
+/**
+ * A copy of one of our own records with more fields, for code that runs for each object of a release. In Node 20,
+ * `{ ...record, more }` gives every copy a hidden class of its own, which slows whatever reads them.
+ */
+export function extended<T extends object, const U extends object>(record: T, fields: U): Omit<T, keyof U> & U {
+  return Object.assign({}, record, fields);
+}
+
 export function groupBy<T, K>(items: Iterable<T>, keyFor: (item: T) => K): Map<K, T[]> {
   const groups = new Map<K, T[]>();
   for (const item of items) {
