@@ -2,7 +2,7 @@
 import { expect, test } from "vitest";
 import { fakeClock } from "../../test/support/fake-clock.ts";
 import { configMap, deployment, job } from "../../test/support/manifests.ts";
-import { changesOf, deployed, DISCOVERY, observed, planOf } from "../../test/support/recorded.ts";
+import { changesOf, deployed, DISCOVERY, observed, planOf, pod } from "../../test/support/recorded.ts";
 import { DEFAULT_HEALTH_OPTIONS } from "../health/defaults.ts";
 import { ApiError } from "../kube/api-error.ts";
 // Loaded here, or the fake clock would run on while the step imports it.
@@ -19,16 +19,25 @@ type Server = {
   policy?: object;
   timeout?: number;
   metric?: (now: number) => number | undefined;
+  /** The objects that the watches bring, by the second at which they do. */
+  news?: Record<number, any[]>;
 };
 
-async function run(plan: Plan, { answer, stored = [], policy = {}, timeout, metric }: Server = {}) {
+async function run(plan: Plan, { answer, stored = [], policy = {}, timeout, metric, news = {} }: Server = {}) {
   const clock = fakeClock();
   const objects = new Map<string, any>(stored.map((object) => [object.metadata.name, object]));
   const writes: string[] = [];
   const cluster: any = {
     get: async ({ name }) => objects.get(name),
     list: async () => [],
-    follow: async (_collection, { onList }) => onList([]),
+    async follow({ type }, { onList, onChange }) {
+      onList([]);
+      for (const [second, changed] of Object.entries(news))
+        for (const object of changed.filter(({ kind }) => kind === type.kind))
+          clock.after(Number(second) * 1000, () =>
+            onChange({ ...object, metadata: { ...object.metadata, resourceVersion: second } }, false),
+          );
+    },
     remove: async () => true,
     async proxy() {
       const value = metric?.(clock.now());
@@ -72,6 +81,37 @@ test("a wait that was asked for does not count against --timeout", async () => {
     seconds: 3690,
   });
 });
+
+/** The Deployment `web`, its ReplicaSet and its ready pods. */
+function webWith(replicas: number, ready: number) {
+  const web = observed(deployment({ spec: { replicas } }), { replicas, updatedReplicas: replicas });
+  const ownedBy = ({ kind, metadata: { name, uid } }: any) => ({
+    ownerReferences: [{ kind, name, uid, controller: true }],
+  });
+  const metadata = { name: "web-1", ...ownedBy(web) };
+  const set = observed(
+    { apiVersion: "apps/v1", kind: "ReplicaSet", metadata, spec: web.spec },
+    { availableReplicas: ready },
+  );
+  const pods = Array.from({ length: ready }, (_, index) =>
+    pod(undefined, { metadata: { name: `web-1-${index}`, uid: `pod-${index}`, ...ownedBy(set) } }),
+  );
+  return [web, set, ...pods];
+}
+
+test.each([
+  ["is ready before the drain ends", { 30: webWith(2, 2) }, "succeeded", 36],
+  ["is never ready", {}, "timed-out", 40],
+])(
+  "an autoscaler adds a pod to a drain that has outlasted --timeout, and it %s",
+  async (_, later, outcome, seconds) => {
+    const changes = changesOf([deployment()]);
+    const work = () => ({ afterTasks: [{ type: "observe" as const, keys: [changes[0]!.key], for: 30_000 }] });
+    const plan = planOf(changes, [], {}, { timeout: 10_000, strategies: [{ work }] });
+    const news = { 1: webWith(1, 1), 20: webWith(2, 1), ...later };
+    expect(await run(plan, { timeout: 10_000, news })).toMatchObject({ outcome, seconds });
+  },
+);
 
 test("a deletion that never ends times out at its step's deadline", async () => {
   const state = deployed([configMap()]);
@@ -143,3 +183,19 @@ test.each([
   expect(result).toMatchObject({ outcome, seconds });
   expect(executions[0]).toMatchObject({ resources: [{ state }], problems: codes.map((code) => ({ code })) });
 });
+
+test.each([
+  ["at once", from(0, 1), 120],
+  ["10s late", from(40, 1), 130],
+])(
+  "when a step of 30s has its evidence %s, the rest gets a --timeout of 90s and no more",
+  async (_, metric, seconds) => {
+    const changes = changesOf([configMap(), deployment()]);
+    const { key } = changes[0]!;
+    const check = { name: "latency", target: "", query: "latency", max: 2 };
+    const checks = [{ key, check, prometheus: { service: "monitoring/prometheus:9090" }, service: "" }];
+    const step = { type: "observe" as const, keys: [key], for: 30_000, patience: 20_000, checks };
+    const plan = planOf(changes, [], {}, { strategies: [{ work: () => ({ beforeMain: [step] }) }], timeout: 90_000 });
+    expect(await run(plan, { metric, timeout: 90_000 })).toMatchObject({ outcome: "timed-out", seconds });
+  },
+);

@@ -108,7 +108,7 @@ function createRunner(
   plan: Plan,
   component: Component,
   options: ExecuteOptions,
-  begun: Promise<void>,
+  { begun, overtime }: { begun: Promise<void>; overtime: Run["overtime"] },
 ): Runner {
   const { name } = component;
   const runtime = { ...outer, emit: options.emitFor?.(name) ?? outer.emit };
@@ -131,6 +131,7 @@ function createRunner(
     unproven: new Set(),
     skipped: [...plan.skipped],
     startedAt: runtime.clock.now(),
+    overtime,
     cancel: anyOf(ended.signal),
   };
   warnOf(runtime, bystanderWarnings(changes));
@@ -166,6 +167,7 @@ function createRunner(
     start(step, after) {
       const done = Promise.all([opened, after]).then(() =>
         attempt(async () => {
+          overtime.set(step.id, Math.max(0, ...step.after.map((id) => overtime.get(id) ?? 0)));
           if (!isDue(step)) return PASSED;
           runtime.signal.throwIfAborted();
           if (step.type !== "await" && step.stage && step.stage !== stage)
@@ -213,7 +215,8 @@ function executionOf(name: string, run: Run, ending: Ending): Execution {
  */
 export function execute(runtime: Runtime, plan: Plan, options: ExecuteOptions): Promise<Execution>[] {
   const begun = plan.components.length > 0 ? (options.begin?.() ?? Promise.resolve()) : Promise.resolve();
-  const runners = new Map(plan.components.map((one) => [one.name, createRunner(runtime, plan, one, options, begun)]));
+  const shared = { begun, overtime: new Map<string, number>() };
+  const runners = new Map(plan.components.map((one) => [one.name, createRunner(runtime, plan, one, options, shared)]));
   const ends = new Map<string, Promise<void> | undefined>();
   for (const step of plan.steps)
     ends.set(

@@ -49,6 +49,11 @@ export type Run = ExecuteOptions & {
   skipped: Problem[];
   /** When the first step could start. Steps' deadlines count from here. */
   startedAt: number;
+  /**
+   * By step id, for all components: how long that step and those before it went on past their time for their checks.
+   * Like the time itself, it does not count against the timeout.
+   */
+  overtime: Map<string, number>;
   /** When traffic was first moved. */
   routedAt?: number;
   /** Where traffic goes if the run fails now. */
@@ -68,8 +73,11 @@ export function pickAll<T>(byKey: ReadonlyMap<Key, T>, keys: readonly Key[]): T[
 }
 
 /** The bounds of a step's wait. */
-export function boundsOf({ startedAt, cancel }: Run, { deadline = Infinity }: Step): WaitBounds & { deadline: number } {
-  return { deadline: startedAt + deadline, cancel };
+export function boundsOf(
+  { startedAt, overtime, cancel }: Run,
+  { id, deadline = Infinity }: Step,
+): WaitBounds & { deadline: number } {
+  return { deadline: startedAt + deadline + (overtime.get(id) ?? 0), cancel };
 }
 
 /** Whether a judged object has not been seen to finish its rollout. */

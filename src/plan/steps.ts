@@ -44,9 +44,6 @@ export type PlannedCheck = {
 /** What one step of a canary comes to. `share` is what is really possible, which the count of pods may limit. */
 export type Position = { wanted: number; share: number; replicas: number };
 
-/** The longest that a step goes on past its time: what a rule takes to judge a version that looks bad, with scrapes a minute apart. */
-export const LONGEST_OVERTIME = 75_000;
-
 export type Observation = {
   keys: Key[];
   for: number;
@@ -105,7 +102,7 @@ export type Work =
 export type StagedWork = Work & {
   /** The stage that it is shown under. */
   stage?: string;
-  /** When it times out, in milliseconds from the start of the execution. */
+  /** When it times out, in milliseconds from the start of the execution. The engine adds any overtime of `observe` steps. */
   deadline?: number;
   /** Once it has passed, a failure no longer moves traffic back. */
   commits?: boolean;

@@ -1,7 +1,7 @@
 // Builds the work that changes call for, and gives steps their deadlines.
 
 import { isJudged } from "./changes.ts";
-import { type Dependency, LONGEST_OVERTIME, type StagedWork, type Step } from "./steps.ts";
+import type { Dependency, StagedWork, Step } from "./steps.ts";
 import { type Change, keysOf } from "./types.ts";
 
 /** Writes these, after deleting what they cannot stand beside. */
@@ -36,7 +36,7 @@ export function withStepDeadlines(steps: readonly Step[], timeout: number | unde
   const observed = new Map<string, number>();
   return steps.map((step) => {
     const before = Math.max(0, ...step.after.map((id) => observed.get(id) ?? 0));
-    const total = before + (step.type === "observe" ? step.for + (step.checks?.length ? LONGEST_OVERTIME : 0) : 0);
+    const total = before + (step.type === "observe" ? step.for : 0);
     observed.set(step.id, total);
     return ["await", "await-tasks", "await-dependencies", "observe", "replace-pods", "scale"].includes(step.type)
       ? { ...step, deadline: timeout + total }

@@ -7,13 +7,15 @@ import type { CheckReading } from "../../model/check-reading.ts";
 import { idOf, type Key, keyOf, type KubeObject } from "../../model/object.ts";
 import { isAbout, locationOf, type Problem } from "../../model/problem.ts";
 import { plainNameOf, queryValuesOf } from "../../plan/query-values.ts";
-import { idleIn, LONGEST_OVERTIME, type PlannedCheck, type StepOf } from "../../plan/steps.ts";
+import { idleIn, type PlannedCheck, type StepOf } from "../../plan/steps.ts";
 import type { Change } from "../../plan/types.ts";
 import { failedBy, type Verdict } from "../../watch/verdict.ts";
 import { boundsOf, pickAll, type Run } from "../run.ts";
 import { watchSpecsOf } from "./await.ts";
 
 const LOOK_EVERY = 1000;
+/** The longest that a step goes on past its time: what a rule takes to judge a version that looks bad, with scrapes a minute apart. */
+const LONGEST_OVERTIME = 75_000;
 
 /** Judges these afresh, as workloads that have traffic. Where the old version is still there to go back to, one crash is enough. */
 export async function trackAsServing(run: Run, keys: readonly Key[]): Promise<void> {
@@ -71,7 +73,7 @@ export async function runObserve(run: Run, step: StepOf<"observe">): Promise<Ver
   const { runtime, watcher, changes } = run;
   const { keys, checks = [], evidence = "optional", patience = 0, canary } = step;
   const { clock, emit } = runtime;
-  const bounds = boundsOf(run, step);
+  const inherited = run.overtime.get(step.id) ?? 0;
   const end = clock.now() + step.for;
   const shares = Object.entries(canary?.shares ?? {}).flatMap(([key, { share }]) =>
     pickAll(changes, [key]).map(({ toApply }) => ({
@@ -104,10 +106,11 @@ export async function runObserve(run: Run, step: StepOf<"observe">): Promise<Ver
   const monitor = checks.length > 0 ? await monitorFor(run, checks) : undefined;
   let readings: CheckReading[] = [];
   for (let lookAt = clock.now(); monitor;) {
-    const verdict = await watcher.wait([], { ...bounds, notBefore: lookAt });
+    const verdict = await watcher.wait([], { ...boundsOf(run, step), notBefore: lookAt });
     if (verdict.outcome !== "succeeded") return verdict;
     const lookedAt = clock.now();
     readings = await monitor.look();
+    run.overtime.set(step.id, inherited + Math.max(0, clock.now() - end));
     report(readings, lookedAt);
     for (const reading of readings)
       if (evidence !== "optional" || reading.state === "failed") run.readings.set(reading.name, reading);
@@ -125,5 +128,5 @@ export async function runObserve(run: Run, step: StepOf<"observe">): Promise<Ver
   );
   for (const change of pickAll(changes, keys))
     if (unproven.some((problem) => isAbout(problem, change.object))) run.unproven.add(change.key);
-  return watcher.wait(keys, { ...bounds, notBefore: end });
+  return watcher.wait(keys, { ...boundsOf(run, step), notBefore: end });
 }
