@@ -6,7 +6,7 @@ import { reportToGitHub } from "./github.ts";
 import { markdownOf } from "./markdown.ts";
 import { onGitHub, type Output } from "./output.ts";
 import { planLines } from "./plan.ts";
-import { type Report, summaryLines } from "./summary.ts";
+import { type Report, summaryLines, withNamespaces } from "./summary.ts";
 import { aligned, jsonText, linesOf, printable, styled, withoutRunnerCommands } from "./text.ts";
 
 type Outputs = { stdout: Output; stderr: Output };
@@ -20,7 +20,8 @@ export async function printReport(report: Report, format: Format, outputs: Outpu
   outputs.stderr.print(summaryLines(report));
   if (onGitHub()) {
     const hasSummary = !report.readOnly || "changes" in report.result;
-    await reportToGitHub(report.result, hasSummary ? () => markdownOf(report) : undefined, outputs.stderr, process.env);
+    const summary = hasSummary ? (): string => markdownOf(report) : undefined;
+    await reportToGitHub(withNamespaces(report.result), summary, outputs.stderr, process.env);
   }
 }
 

@@ -1,7 +1,8 @@
-import { describe, expect, test } from "vitest";
+import { describe, expect, test, vi } from "vitest";
 import { annotation } from "./github.ts";
 import { MARKDOWN_LIMIT, markdownOf } from "./markdown.ts";
 import { planLines } from "./plan.ts";
+import { printReport } from "./report.ts";
 import { summaryLines } from "./summary.ts";
 import { renderLine } from "./text.ts";
 
@@ -32,6 +33,24 @@ const crash = {
   logs: ["no database"],
   events: ["BackOff"],
 };
+
+describe("a release in two namespaces", () => {
+  const resources = ["eu", "us"].map((namespace) => item("Deployment/web", "updated", { namespace }));
+
+  test("says in the summary which workload's check passed", () => {
+    const checks = [{ name: "errors", object: "Deployment/web", namespace: "us", state: "passing", detail: "none" }];
+    expect(summary({ resources, checks })).toContain('Check "errors" of Deployment/web in us passed');
+  });
+
+  test("says in GitHub's annotations which workload failed", async ({ onTestFinished }) => {
+    vi.stubEnv("GITHUB_ACTIONS", "true").stubEnv("GITHUB_STEP_SUMMARY", "");
+    onTestFinished(() => void vi.unstubAllEnvs());
+    const output = { write: vi.fn<(text: string) => void>(), print: () => {} };
+    const report = reportOf({ outcome: "failed", resources, problems: [{ ...crash, namespace: "us" }] });
+    await printReport(report, "text", { stdout: output, stderr: output });
+    expect(output.write).toHaveBeenCalledWith(expect.stringMatching(/^::error title=Deployment\/web in us%3A /));
+  });
+});
 
 describe("the summary", () => {
   test("gives the cause, the evidence, the hint, and then what was restored", () => {

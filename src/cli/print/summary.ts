@@ -41,20 +41,21 @@ const MOST_NAMES = 4;
 const MOST_REASONS = 8;
 
 /** The result with each object named with its namespace, when a name alone could mean objects in several. */
-function withNamespaces(result: Result): Result {
-  const { resources, problems, warnings, rollback, paused } = result;
+export function withNamespaces(result: Result): Result {
+  const { resources, problems, warnings, rollback, paused, checks } = result;
   const namespaces = new Set([...resources, ...problems].flatMap(({ namespace }) => namespace ?? []));
   if (namespaces.size < 2) return result;
   const placed = <T extends ObjectId>(id: T): T =>
     id.namespace ? { ...id, name: `${id.name} in ${id.namespace}` } : id;
-  const located = (problem: Problem): Problem =>
-    problem.object && problem.namespace ? { ...problem, object: `${problem.object} in ${problem.namespace}` } : problem;
+  const located = <T extends Pick<Problem, "object" | "namespace">>(one: T): T =>
+    one.object && one.namespace ? { ...one, object: `${one.object} in ${one.namespace}` } : one;
   return {
     ...result,
     resources: resources.map(placed),
     problems: problems.map(located),
     warnings: warnings.map(located),
     paused: paused?.map(placed),
+    checks: checks?.map(located),
     rollback: rollback && {
       ...rollback,
       resources: rollback.resources.map(placed),
