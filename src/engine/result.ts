@@ -3,7 +3,7 @@
 import type { Session } from "../kube/runtime.ts";
 import type { TiderunEvent } from "../model/events.ts";
 import { idOf } from "../model/object.ts";
-import type { Outcome, Result } from "../model/result.ts";
+import { EARLIER_STATE, type Outcome, type Result } from "../model/result.ts";
 import { isChanging } from "../plan/changes.ts";
 import type { Change, LiveState, Plan } from "../plan/types.ts";
 import type { Attempt } from "../release/ledger.ts";
@@ -38,7 +38,7 @@ function previousOf({ rollbackTarget }: Attempt, component: ComponentResult | un
   if (!component || component.outcome === "succeeded" || component.rollback?.outcome === "succeeded") return undefined;
   const hasChanged = component.journal.attempted.size > 0 || Boolean(component.paused?.length);
   const target = hasChanged ? rollbackTarget?.(component) : undefined;
-  return target && "toRevision" in target ? target.toRevision : undefined;
+  return target && "toRevision" in target && target.toRevision !== EARLIER_STATE ? target.toRevision : undefined;
 }
 
 /** The workloads that are unproven after a run that passed. Only new pods end that, so running it again is no pass. */
@@ -61,7 +61,7 @@ export function resultOf({
   return {
     outcome,
     ...(revision !== undefined && outcome !== "refused" && { revision }),
-    ...(previous ? { previous } : {}),
+    ...(previous !== undefined && { previous }),
     resources: components.flatMap(({ resources }) => resources),
     problems: [...new Set(components.flatMap(({ problems }) => problems))],
     ...(paused && { paused }),

@@ -53,6 +53,18 @@ describe("a release in two namespaces", () => {
 });
 
 describe("the summary", () => {
+  test("names no revision when what was put back has none", () => {
+    const rollback = {
+      toRevision: 0,
+      outcome: "succeeded",
+      problems: [],
+      resources: [item("CronJob/report", "updated")],
+    };
+    expect(summary({ outcome: "failed", rollback })).toMatch(
+      /^The rollback to the earlier state succeeded\n.* The earlier state is back\.$/s,
+    );
+  });
+
   test("gives the cause, the evidence, the hint, and then what was restored", () => {
     const resources = [
       item("Deployment/web", "updated"),

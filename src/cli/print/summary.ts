@@ -2,7 +2,14 @@
 import { canaryText } from "../../model/canary.ts";
 import { nameOf, type ObjectId } from "../../model/object.ts";
 import type { Problem } from "../../model/problem.ts";
-import type { Action, Outcome, ResourceResult, Result, RollbackResult } from "../../model/result.ts";
+import {
+  type Action,
+  EARLIER_STATE,
+  type Outcome,
+  type ResourceResult,
+  type Result,
+  type RollbackResult,
+} from "../../model/result.ts";
 import { groupBy } from "../../util/data.ts";
 import { formatDuration } from "../../util/duration.ts";
 import type { Place, Suggestion } from "../next-steps.ts";
@@ -20,7 +27,7 @@ import {
   withoutColors,
 } from "./text.ts";
 import { readingLine } from "./traffic.ts";
-import { STATE_STYLE, stateCounts } from "./words.ts";
+import { rollbackTargetText, STATE_STYLE, stateCounts } from "./words.ts";
 
 export type Report = {
   subject: string;
@@ -198,13 +205,18 @@ export const ENDINGS: Record<Outcome, [Style, string]> = {
 
 function rollbackBlocks(rollback: RollbackResult, verbose: boolean): Line[][] {
   const [style, ending] = ENDINGS[rollback.outcome];
-  const title = styled(style, `The rollback to revision ${rollback.toRevision} ${ending}`);
+  const title = styled(style, `The rollback to ${rollbackTargetText(rollback.toRevision)} ${ending}`);
   return [[[title], ...resourceLines(rollback, ROLLBACK_WORDS, verbose)], ...problemBlocks(rollback.problems, verbose)];
 }
 
 /** A task that has run is no part of what is running. */
 function isLeftOnNewVersion({ action, kind }: ResourceResult): boolean {
   return action === "kept" && kind !== "Job" && kind !== "Pod";
+}
+
+function backText({ toRevision, resources }: RollbackResult): string {
+  const target = toRevision === EARLIER_STATE ? "The earlier state" : `Revision ${toRevision}`;
+  return `${target} is back${resources.some(isLeftOnNewVersion) ? ", apart from what was left" : ""}.`;
 }
 
 function heldText({ canaries: [canary] = [] }: Result): string {
@@ -231,7 +243,7 @@ function verdictLine({ subject, result, readOnly, verified, elapsed }: Report): 
   ];
   const aftermath =
     rollback?.outcome === "succeeded"
-      ? ` Revision ${rollback.toRevision} is back${rollback.resources.some(isLeftOnNewVersion) ? ", apart from what was left" : ""}.`
+      ? ` ${backText(rollback)}`
       : rollback && styled("red", " It was not rolled back in full: a person is needed.");
   return [opening, ` (${facts.filter(Boolean).join(", ")}).`, aftermath ?? ""];
 }

@@ -3,7 +3,7 @@ import { authorText } from "../../model/author.ts";
 import type { TiderunEvent } from "../../model/events.ts";
 import { nameOf } from "../../model/object.ts";
 import type { Problem } from "../../model/problem.ts";
-import type { State } from "../../model/result.ts";
+import { EARLIER_STATE, type State } from "../../model/result.ts";
 import { formatDuration } from "../../util/duration.ts";
 import type { Place } from "../next-steps.ts";
 import { hanging, type Line, linesOf, type Style, styled, withoutColors } from "./text.ts";
@@ -31,6 +31,10 @@ export function placeText({ environment, ...place }: Place): string {
   return context ? `namespace ${namespace}, context ${context}` : `namespace ${namespace}`;
 }
 
+export function rollbackTargetText(toRevision: number): string {
+  return toRevision === EARLIER_STATE ? "the earlier state" : `revision ${toRevision}`;
+}
+
 /** A problem in one line. The summary has the rest. */
 export function headline(severity: "error" | "warning", { object, source, message }: Problem): Line {
   const label = styled(severity === "error" ? "red" : "yellow", `${severity}: `);
@@ -49,7 +53,7 @@ export function lastingLines(event: TiderunEvent): Line[] {
       return [[styled("yellow", "Waiting for the lock"), holder], ...(author ? [`  run by ${author}`] : [])];
     }
     case "rolling-back":
-      return [[styled("yellow", `Rolling back to revision ${event.toRevision}`)]];
+      return [[styled("yellow", `Rolling back to ${rollbackTargetText(event.toRevision)}`)]];
     case "log":
       return [[styled("dim", `${nameOf(event.object)} ${event.container} | `), withoutColors(event.line)]];
     case "request": {

@@ -14,7 +14,7 @@ import type { KubeObject } from "../../model/object.ts";
 import { sameTemplate, templateOf } from "../../model/pod-template.ts";
 import { about, type Problem } from "../../model/problem.ts";
 import type { Permission } from "../../model/resource-type.ts";
-import type { RollbackResult } from "../../model/result.ts";
+import { EARLIER_STATE, type RollbackResult } from "../../model/result.ts";
 import { planPatches, type WorkloadEdit } from "../../plan/patches.ts";
 import { needsFor, watchPermissions } from "../../plan/permissions.ts";
 import { UNRECORDED } from "../../release/ledger.ts";
@@ -82,8 +82,7 @@ async function rollBack(
     return [];
   });
   if (undos.length === 0) return undefined;
-  // A CronJob has no revisions, and 0 stands for the previous state.
-  const toRevision = undos.find(({ target }) => target.number !== undefined)?.target.number ?? 0;
+  const toRevision = undos.find(({ target }) => target.number !== undefined)?.target.number ?? EARLIER_STATE;
   session.emit({ type: "rolling-back", toRevision });
   const patches = undos.map(({ key, written, healthRule, target: { template, changeCause, number } }): Patching => ({
     live: written,

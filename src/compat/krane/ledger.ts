@@ -7,6 +7,7 @@ import { type Session, warnOf } from "../../kube/runtime.ts";
 import { isHook } from "../../model/helm-hooks.ts";
 import { isTask } from "../../model/kinds.ts";
 import { groupKindOf, idOf, keyOf, type KubeObject } from "../../model/object.ts";
+import { EARLIER_STATE } from "../../model/result.ts";
 import { stageOf } from "../../plan/stages.ts";
 import { keysOf } from "../../plan/types.ts";
 import { ranBefore } from "../../plan/undo.ts";
@@ -18,9 +19,6 @@ import { type Labels, selectorText } from "./checks.ts";
 import { isPrunable, prunableTypes } from "./removals.ts";
 
 export type Scope = { global?: boolean; selector?: Labels; prunes: boolean };
-
-/** There are no revisions here, and to `rollout undo` this number means the previous state. */
-const PREVIOUS = 0;
 
 /** Every object in scope that `kubectl apply` has marked, as metadata. A kind that cannot be listed is not pruned. */
 async function markedObjects(session: Session, { global, selector = {} }: Scope): Promise<KubeObject[]> {
@@ -74,7 +72,7 @@ export function kraneLedger(session: Session, scope: Scope): Ledger {
     async attempt(proposal) {
       const undo = undoOf(proposal);
       const rollbackTarget: Attempt["rollbackTarget"] = (planned) =>
-        ranBefore(planned, undo) ? { toRevision: PREVIOUS } : { reason: "none of these objects was there before" };
+        ranBefore(planned, undo) ? { toRevision: EARLIER_STATE } : { reason: "none of these objects was there before" };
       return { ...UNRECORDED, undo, rollbackTarget };
     },
   };
