@@ -33,18 +33,16 @@ const GRACE = "2m";
 const RETRY = 2000;
 
 async function acquireAndLead({ session, watched, waits, log, metrics }: ControllerContext): Promise<void> {
-  const { namespace } = session;
+  const { cluster, namespace } = session;
   const name = watched ? "tiderun-controller" : "tiderun-controller-all";
   const onWait = (leader: string): void => {
     metrics.unhealthyReason = undefined;
     log("info", "standing by", { leader });
   };
   const request = { namespace, name, purpose: "controller", patience: Infinity, onWait, signal: session.signal };
-  const lock = await acquireLock(session.cluster, request);
+  const lock = await acquireLock(cluster, request);
   Object.assign(metrics, { isLeader: true, unhealthyReason: undefined });
   log("info", "leading", { lease: `${namespace}/${name}`, watching: watched ?? "all namespaces" });
-  // Pod logs are never fetched, because the controller's Events leave them out.
-  const cluster = { ...session.cluster, tailLog: () => Promise.resolve([]) };
   try {
     await lead(
       { cluster, signal: anyOf(session.signal, lock.lost), assertLockHeld: lock.assertHeld, waits, log, metrics },

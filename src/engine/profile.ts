@@ -82,7 +82,12 @@ export type Check = (
 export type OnFailure = "rollback" | "pause" | "keep";
 
 /** What follows a run that did not succeed. */
-export type Recovery = { onFailure: OnFailure; onInterrupt: "pause" | "keep" };
+export type Recovery = {
+  onFailure: OnFailure;
+  onInterrupt: "pause" | "keep";
+  /** What messages call a component, where a run has several. */
+  describe?: (component: string) => string;
+};
 
 export const NO_RECOVERY: Recovery = { onFailure: "keep", onInterrupt: "keep" };
 

@@ -64,7 +64,7 @@ async function markFailures(runtime: Runtime, { journal, problems }: Execution):
 export async function recover(
   runtime: Runtime,
   execution: Execution,
-  { onFailure, onInterrupt }: Recovery,
+  { onFailure, onInterrupt, describe }: Recovery,
   rollBack: () => Promise<RollbackResult | string | undefined>,
 ): Promise<Recovered & Partial<Ending>> {
   const { outcome, noRollbackReason } = execution;
@@ -83,6 +83,7 @@ export async function recover(
   if (!hasFailed || onFailure !== "rollback") return {};
   const rollback = noRollbackReason ?? (await rollBack());
   if (typeof rollback !== "string") return { rollback };
-  warnOf(runtime, [{ code: "not-rolled-back", message: `nothing was rolled back, because ${rollback}` }]);
+  const subject = describe ? `${describe(execution.name)} was not` : "nothing was";
+  warnOf(runtime, [{ code: "not-rolled-back", message: `${subject} rolled back, because ${rollback}` }]);
   return {};
 }

@@ -81,10 +81,15 @@ test.each([
   ["no pod, and an address", balancer, addressed, {}, "failed", "unverified"],
 ])("a Service with %s, to us and to krane", (_, spec, status, known, ...states) => {
   const backends = { candidates: [], mayAppear: false, ...known };
-  const stateWith = (servicesAsKrane) =>
+  const stateWith = (asKrane) =>
     healthOf(
       { ...service({ spec }), status },
-      { now: 0, settings: {}, backends, policy: { ...DEFAULT_HEALTH_OPTIONS, servicesAsKrane } },
+      {
+        now: 0,
+        settings: {},
+        backends,
+        policy: { ...DEFAULT_HEALTH_OPTIONS, requiresAddress: asKrane, toleratesRoutingFaults: asKrane },
+      },
     ).state;
   expect([false, true].map(stateWith)).toEqual(states);
 });

@@ -90,7 +90,7 @@ function addressHealth(service: Service, { settings, policy }: HealthContext): H
     hint: "Check the Service's events, and that the cluster has a load balancer controller.",
   };
   const detail = "waiting for its load balancer's address";
-  if (policy.servicesAsKrane) return { state: "waiting", detail, cause };
+  if (policy.requiresAddress) return { state: "waiting", detail, cause };
   const health: Health = { state: "unverified", detail: cause.message, cause };
   return { state: "waiting", detail, fallback: { after: settings.timeout ?? ADDRESS_WAIT, health } };
 }
@@ -99,13 +99,13 @@ export function serviceHealth(service: Service, context: HealthContext): Health 
   const { backends, settings, policy } = context;
   const fault = backends && !settings.skipEndpointValidation ? routingOf(service, backends) : undefined;
   if (!fault) return addressHealth(service, context);
-  if (policy.servicesAsKrane && service.spec?.type === "LoadBalancer") {
+  if (policy.requiresAddress && service.spec?.type === "LoadBalancer") {
     const health = addressHealth(service, context);
     if (health.state === "waiting") return health;
   }
-  const failsKrane =
+  const hasNoPods =
     fault.code === "selects-nothing" && !backends?.hasReadyEndpoint && service.spec?.type !== "LoadBalancer";
-  return fault.certain && (failsKrane || !policy.servicesAsKrane)
+  return fault.certain && (hasNoPods || !policy.toleratesRoutingFaults)
     ? failed(fault)
     : { state: "unverified", detail: fault.message, cause: fault };
 }

@@ -50,11 +50,10 @@ export type HealthOptions = {
   settle: number;
   /** A Job passes once it has been running for this many milliseconds, unless it is awaited as a stage of its own. */
   jobPassesAfter?: number;
-  /**
-   * krane's rule for Services: a LoadBalancer must get an address, and any other must select a pod. Every other fault
-   * is a warning.
-   */
-  servicesAsKrane?: boolean;
+  /** A LoadBalancer Service has no verdict until it has an address. Otherwise it ends unverified after a while. */
+  requiresAddress?: boolean;
+  /** A Service's routing fault is only a warning, unless it selects no pod and is no LoadBalancer. */
+  toleratesRoutingFaults?: boolean;
 };
 
 /** What the watcher remembers of a container: how often it had ended before our write, and when this run was first seen. */

@@ -63,10 +63,7 @@ const wrongFolderCheck: Check = (_session, planned, { state: { inventory } }) =>
 function emitAs({ emit }: Session, addon: string): Emit {
   return (event) => {
     if (event.type === "rolling-back") emit({ type: "note", message: `the add-on ${addon} failed` });
-    else if (event.type === "warning" && event.warning.code === "not-rolled-back") {
-      const message = event.warning.message.replace("nothing was", () => `the add-on ${addon} was not`);
-      emit({ type: "warning", warning: { ...event.warning, message } });
-    } else if (event.type !== "stage" && event.type !== "planned") emit(event);
+    else if (event.type !== "stage" && event.type !== "planned") emit(event);
   };
 }
 
@@ -98,7 +95,7 @@ export function addonsProfile(
     split: (planned, { inventory }) =>
       splitByAddon(planned, inventory).filter(({ name, changes }) => !skips?.(name, digestOfAll(changes))),
     emitFor: (addon) => emitAs(session, addon),
-    recovery: { onFailure: "rollback", onInterrupt: "keep" },
+    recovery: { onFailure: "rollback", onInterrupt: "keep", describe: (addon) => `the add-on ${addon}` },
     onRollback(addon, { outcome }) {
       const ending = outcome === "succeeded" ? "is back as it was" : "could not be put back";
       session.emit({ type: "note", message: `the add-on ${addon} ${ending}` });

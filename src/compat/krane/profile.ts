@@ -114,7 +114,12 @@ export function kraneProfile(session: Session, facts: KraneFacts, options: Krane
     ...profile,
     waits: {
       ...waits,
-      health: { ...waits.health, jobPassesAfter: JOB_PASSES_AFTER, servicesAsKrane: true },
+      health: {
+        ...waits.health,
+        jobPassesAfter: JOB_PASSES_AFTER,
+        requiresAddress: true,
+        toleratesRoutingFaults: true,
+      },
       waitForAll: onFailure === "keep",
     },
     transforms: [...transformsWithout("versions", "config-marks", "predeployed"), kraneMarks(facts, options)],
