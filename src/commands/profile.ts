@@ -104,9 +104,30 @@ const outsidersCheck: Check = async (_session, { changes, removals }, { outsider
   return checkOutsiders(switches, changes, (await Promise.all(lists)).flat());
 };
 
-export const wrongInputCheck: Check = (_session, { changes, removals }) => ({
+const wrongInputCheck: Check = (_session, { changes, removals }) => ({
   doubts: wrongInputProblems(changes, removals),
 });
+
+const CHECKS = {
+  handMade: handMadeCheck,
+  otherAppliers: otherAppliersCheck,
+  outsiders: outsidersCheck,
+  traffic: trafficCheck(false),
+  // A Deployment that is in the way of its own versions is the business of the check of outsiders.
+  overlap: overlapCheck(isSameApp),
+  routing: routingCheck("refuse"),
+  alreadyBroken: alreadyBrokenCheck,
+  pausedByHand: pausedByHandCheck(isSameApp),
+  wrongInput: wrongInputCheck,
+  missedFiles: missedFilesCheck,
+  leftNamespace: leftNamespaceCheck,
+  dependencies: dependenciesCheck,
+} satisfies Record<string, Check>;
+
+/** The checks of a deploy, with those that are named replaced or turned off. */
+export function checksWith(own: Partial<Record<keyof typeof CHECKS, Check | "off">>): Check[] {
+  return Object.values({ ...CHECKS, ...own }).filter((check) => check !== "off");
+}
 
 export function deployProfile(
   ledger: Ledger,
@@ -119,21 +140,7 @@ export function deployProfile(
     transforms: TRANSFORMS,
     revisers: [respectPauses, stopPredecessors, spareOccupied],
     strategies: [rollout],
-    // A Deployment that is in the way of its own versions is the business of the check of outsiders.
-    checks: [
-      handMadeCheck,
-      otherAppliersCheck,
-      outsidersCheck,
-      trafficCheck(options.skipChecks),
-      overlapCheck(isSameApp),
-      routingCheck("refuse"),
-      alreadyBrokenCheck,
-      pausedByHandCheck(isSameApp),
-      wrongInputCheck,
-      missedFilesCheck,
-      leftNamespaceCheck,
-      dependenciesCheck,
-    ],
+    checks: checksWith({ traffic: trafficCheck(options.skipChecks) }),
     order: STANDARD_ORDER,
     recovery: { onFailure: onFailureOf(options.onFailure), onInterrupt: "pause" },
   };

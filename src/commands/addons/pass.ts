@@ -1,13 +1,7 @@
 // One pass over the folder: the pipeline, with a component for each add-on.
 
-import { alreadyBrokenCheck } from "../../engine/checks/already-broken.ts";
-import { dependenciesCheck } from "../../engine/checks/dependencies.ts";
-import { missedFilesCheck } from "../../engine/checks/missed-files.ts";
-import { leftNamespaceCheck } from "../../engine/checks/namespaces.ts";
 import { overlapCheck } from "../../engine/checks/overlaps.ts";
 import { pausedByHandCheck, respectPauses } from "../../engine/checks/pauses.ts";
-import { routingCheck } from "../../engine/checks/routing.ts";
-import { handMadeCheck, otherAppliersCheck } from "../../engine/checks/takeovers.ts";
 import { spareOccupied } from "../../engine/occupants.ts";
 import { stopPredecessors } from "../../engine/predecessors.ts";
 import type { Check, Input, Profile, Transform } from "../../engine/profile.ts";
@@ -22,7 +16,7 @@ import { digestOfAll } from "../../release/revisions.ts";
 import { areVersions, withVersionedSelectors } from "../../strategies/addon-versions.ts";
 import { watchPeriod } from "../../strategies/observing.ts";
 import type { VerdictOptions } from "../options.ts";
-import { deployProfile, transformsWithout } from "../profile.ts";
+import { checksWith, deployProfile, transformsWithout } from "../profile.ts";
 import type { PartialResult } from "../session.ts";
 import { splitByAddon, withModes } from "./components.ts";
 import { addonsLedger } from "./ledger.ts";
@@ -80,18 +74,13 @@ export function addonsProfile(
     transforms: [versionedSelectors, ...transformsWithout("versions"), modes],
     revisers: [respectPauses, adoptVersions(profile.policy), stopBlockingVersions, stopPredecessors, spareOccupied],
     strategies: [watchPeriod],
-    checks: [
-      handMadeCheck,
-      otherAppliersCheck,
-      overlapCheck(areVersions),
-      routingCheck("refuse"),
-      alreadyBrokenCheck,
-      pausedByHandCheck(areVersions),
-      wrongFolderCheck,
-      missedFilesCheck,
-      leftNamespaceCheck,
-      dependenciesCheck,
-    ],
+    checks: checksWith({
+      outsiders: "off",
+      traffic: "off",
+      overlap: overlapCheck(areVersions),
+      pausedByHand: pausedByHandCheck(areVersions),
+      wrongInput: wrongFolderCheck,
+    }),
     split: (planned, { inventory }) =>
       splitByAddon(planned, inventory).filter(({ name, changes }) => !skips?.(name, digestOfAll(changes))),
     emitFor: (addon) => emitAs(session, addon),

@@ -2,11 +2,9 @@
 
 import { randomBytes } from "node:crypto";
 import type { Allowances } from "../../commands/options.ts";
-import { deployProfile, transformsWithout } from "../../commands/profile.ts";
-import { dependenciesCheck } from "../../engine/checks/dependencies.ts";
+import { checksWith, deployProfile, transformsWithout } from "../../commands/profile.ts";
 import { overlapCheck } from "../../engine/checks/overlaps.ts";
 import { routingCheck } from "../../engine/checks/routing.ts";
-import { handMadeCheck } from "../../engine/checks/takeovers.ts";
 import { claimOwnersAmong } from "../../engine/claim-owners.ts";
 import { spareOccupied } from "../../engine/occupants.ts";
 import { stopPredecessors } from "../../engine/predecessors.ts";
@@ -126,7 +124,18 @@ export function kraneProfile(session: Session, facts: KraneFacts, options: Krane
     keep: (live) => keptByKrane(live, facts, profile.policy),
     revisers: [kraneMethods(facts, options), writingLike(kubectlCommandFor), spareOccupied],
     strategies: [watchPeriod],
-    checks: [handMadeCheck, onlyWarning(overlapCheck()), routingCheck("warn"), dependenciesCheck],
+    checks: checksWith({
+      otherAppliers: "off",
+      outsiders: "off",
+      traffic: "off",
+      overlap: onlyWarning(overlapCheck()),
+      routing: routingCheck("warn"),
+      alreadyBroken: "off",
+      pausedByHand: "off",
+      wrongInput: "off",
+      missedFiles: "off",
+      leftNamespace: "off",
+    }),
     order: [...(definitions ? [priorityKindsFirst(definitions)] : []), ...STANDARD_ORDER],
     recovery: { onFailure, onInterrupt: "keep" },
     undoWith: { order: STANDARD_ORDER, revisers: [stopPredecessors, writingLike(() => "apply")] },
