@@ -3,7 +3,8 @@
 import type { Session } from "../kube/runtime.ts";
 import type { TiderunEvent } from "../model/events.ts";
 import { idOf } from "../model/object.ts";
-import { EARLIER_STATE, type Outcome, type Result } from "../model/result.ts";
+import { EARLIER_STATE } from "../model/record.ts";
+import type { Outcome, Result } from "../model/result.ts";
 import { isChanging } from "../plan/changes.ts";
 import type { Change, LiveState, Plan } from "../plan/types.ts";
 import type { Attempt } from "../release/ledger.ts";

@@ -6,6 +6,9 @@ import type { KubeObject, Manifest, ObjectId } from "./object.ts";
 import type { ChartVersion, Revision } from "./result.ts";
 import type { EncryptedValue } from "./secret-values.ts";
 
+/** The `toRevision` of a rollback of what has no revisions: a CronJob, or a deploy under `krane`. */
+export const EARLIER_STATE = 0;
+
 /**
  * For a workload: the contents of its ConfigMaps and Secrets when we first saw it use them, and its config mark then.
  * For one of those: its own content before a takeover, and a mark that changes whenever a deploy reverts an edit to it.

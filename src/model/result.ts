@@ -10,9 +10,6 @@ export type State = "ready" | "unverified" | "waiting" | "failed";
 /** What happened to one object. One that was pruned or kept has no state, and `detail` says why it was kept. */
 export type ResourceResult = ObjectId & { action: Action; state?: State; detail?: string };
 
-/** The `toRevision` of a rollback of what has no revisions: a CronJob, or a deploy under `krane`. */
-export const EARLIER_STATE = 0;
-
 export type RollbackResult = {
   /** The revision that it returns to. Where there are no revisions, 0 means the state before the command. */
   toRevision: number;

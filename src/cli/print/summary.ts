@@ -2,14 +2,8 @@
 import { canaryText } from "../../model/canary.ts";
 import { nameOf, type ObjectId } from "../../model/object.ts";
 import type { Problem } from "../../model/problem.ts";
-import {
-  type Action,
-  EARLIER_STATE,
-  type Outcome,
-  type ResourceResult,
-  type Result,
-  type RollbackResult,
-} from "../../model/result.ts";
+import { EARLIER_STATE } from "../../model/record.ts";
+import type { Action, Outcome, ResourceResult, Result, RollbackResult } from "../../model/result.ts";
 import { groupBy } from "../../util/data.ts";
 import { formatDuration } from "../../util/duration.ts";
 import type { Place, Suggestion } from "../next-steps.ts";

@@ -7,7 +7,7 @@ import { type Session, warnOf } from "../../kube/runtime.ts";
 import { isHook } from "../../model/helm-hooks.ts";
 import { isTask } from "../../model/kinds.ts";
 import { groupKindOf, idOf, keyOf, type KubeObject } from "../../model/object.ts";
-import { EARLIER_STATE } from "../../model/result.ts";
+import { EARLIER_STATE } from "../../model/record.ts";
 import { stageOf } from "../../plan/stages.ts";
 import { keysOf } from "../../plan/types.ts";
 import { ranBefore } from "../../plan/undo.ts";
