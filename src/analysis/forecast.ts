@@ -8,7 +8,7 @@ import { errorRate } from "./tally.ts";
 import { formatCount, formatRate } from "./wording.ts";
 
 /** `share` is from 0 to 1, and `duration` in milliseconds. */
-export type PlannedStep = { share: number; duration: number };
+export type ForecastStep = { share: number; duration: number };
 
 const RATES = [0.0001, 0.0002, 0.0005, 0.001, 0.002, 0.005, 0.01, 0.02, 0.03, 0.05, 0.1, 0.2, 0.3, 0.5];
 const TRIALS = 50;
@@ -16,7 +16,7 @@ const MOST_MISSES = 5;
 /** A longer rollout is tried only this far, which errs on the side of promising less. */
 const MOST_INTERVALS = 500;
 
-function isCaught(traffic: Traffic, steps: readonly PlannedStep[], rate: number, random: Random): boolean {
+function isCaught(traffic: Traffic, steps: readonly ForecastStep[], rate: number, random: Random): boolean {
   const interval = intervalFor(traffic.scrapeInterval);
   const draw = (requests: number, failing: number): Tally => ({
     requests,
@@ -40,7 +40,7 @@ function isCaught(traffic: Traffic, steps: readonly PlannedStep[], rate: number,
 }
 
 /** The lowest of some round error rates that the steps catch nine times in ten. */
-export function lowestRateCaught(traffic: Traffic, steps: readonly PlannedStep[]): number | undefined {
+export function lowestRateCaught(traffic: Traffic, steps: readonly ForecastStep[]): number | undefined {
   const random = seededRandom(1);
   return RATES.filter((rate) => rate > errorRate(traffic)).find((rate) => {
     let misses = 0;
@@ -50,7 +50,7 @@ export function lowestRateCaught(traffic: Traffic, steps: readonly PlannedStep[]
   });
 }
 
-export function describeForecast(traffic: Traffic, steps: readonly PlannedStep[]): string {
+export function describeForecast(traffic: Traffic, steps: readonly ForecastStep[]): string {
   if (traffic.requests <= 0 || traffic.duration <= 0)
     return "No requests were counted in the last 10 minutes. Without any, the check will have no evidence.";
   const perSecond = (traffic.requests / traffic.duration) * 1000;

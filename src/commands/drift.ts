@@ -1,4 +1,4 @@
-import { emptyReads, lookUp, type ObjectRef } from "../engine/read.ts";
+import { emptyReads, lookUp, type TypedId } from "../engine/read.ts";
 import type { DriftedObject } from "../model/drift.ts";
 import { applySetIdOf } from "../model/marks.ts";
 import { keyOf } from "../model/object.ts";
@@ -20,7 +20,7 @@ import { operate, type PartialResult } from "./session.ts";
 export type DriftResult = Result & { drift: DriftedObject[] };
 
 /** Each object is read in its manifest's version. One whose kind is no longer served is gone, and is not looked up. */
-function refsOf(entries: readonly Entry[], { applied }: Recorded, discovery: Discovery): ObjectRef[] {
+function typedIdsOf(entries: readonly Entry[], { applied }: Recorded, discovery: Discovery): TypedId[] {
   const refs = entries.flatMap((id) => {
     const manifest = applied.get(keyOf(id));
     return manifest ? [{ id, type: typeOf(discovery, manifest.object) ?? versionsOf(discovery, id)[0] }] : [];
@@ -49,7 +49,7 @@ async function findDrift(session: ReleaseSession): Promise<PartialResult<Pick<Dr
     throw new Refusal({ code: "revision-not-found", message: "the release has no revision to compare with" });
 
   const reads = emptyReads();
-  await lookUp(session, reads, refsOf(head.inventory, recorded, discovery), {
+  await lookUp(session, reads, typedIdsOf(head.inventory, recorded, discovery), {
     setId: applySetIdOf(release),
     whole: true,
   });

@@ -39,7 +39,7 @@ async function acquireAndLead({ session, watched, waits, log, metrics }: Control
     metrics.unhealthyReason = undefined;
     log("info", "standing by", { leader });
   };
-  const request = { namespace, name, purpose: "controller", patience: Infinity, onWait, signal: session.signal };
+  const request = { namespace, name, purpose: "controller", timeout: Infinity, onWait, signal: session.signal };
   const lock = await acquireLock(cluster, request);
   Object.assign(metrics, { isLeader: true, unhealthyReason: undefined });
   log("info", "leading", { lease: `${namespace}/${name}`, watching: watched ?? "all namespaces" });

@@ -1,6 +1,6 @@
 // Judges a new revision, rolls it back when it fails, and verifies the rollback.
 import pLimit from "p-limit";
-import { subjectOf } from "../commands/rollout/find.ts";
+import { watchedObjectOf } from "../commands/rollout/find.ts";
 import { remediesFor } from "../engine/remedies.ts";
 import type { Health } from "../health/types.ts";
 import { isRejected } from "../kube/api-error.ts";
@@ -53,7 +53,7 @@ async function watch(
   const isNewAttempt = live.kind === "Deployment" && progressReasonOf(live, current) === undefined;
   const write = isNewAttempt ? { at: context.clock.now() } : undefined;
   const spec: WatchSpec = {
-    ...subjectOf(live),
+    ...watchedObjectOf(live),
     stored: live,
     settings: settingsOf(live),
     followsNewTemplate: passive,

@@ -23,13 +23,13 @@ function permissionsNeeded(planned: Changes, { ledger, strategies, policy }: Pro
   return [
     ...ledger.permissions,
     ...strategies.flatMap(({ permissions }) => permissions?.(planned) ?? []),
-    ...own.filter(({ verb }) => policy.onRefusal !== "skip" || ["get", "list", "watch"].includes(verb)),
+    ...own.filter(({ verb }) => !policy.keepsGoing || ["get", "list", "watch"].includes(verb)),
   ];
 }
 
-/** Refuses with every problem, or under `onRefusal: "skip"` leaves out the objects that they are about. */
+/** Refuses with every problem, or under `keepsGoing` leaves out the objects that they are about. */
 function settle({ changes, removals, forgotten }: Draft, problems: Problem[], policy: ApplyPolicy): Draft {
-  if (policy.onRefusal !== "skip") refuseIfAny(problems);
+  if (!policy.keepsGoing) refuseIfAny(problems);
   const withoutRefused = (change: Change): Change => {
     const refusal = problems.find((problem) => isAbout(problem, change.object));
     return refusal ? refused(change, refusal) : change;

@@ -41,7 +41,7 @@ export async function draftChanges(
   const { ledger, policy } = profile;
   const { changes, problems } = decideChanges(desired, state, policy, await ledger.deployIds?.(desired));
   // With part of the input unread, whatever it describes would look unwanted.
-  const isWhole = inputProblems.length === 0 || policy.onRefusal === "skip";
+  const isWhole = inputProblems.length === 0 || policy.keepsGoing === true;
   const { removals, forgotten } = isWhole
     ? await removalsFor(session, desired, state, profile)
     : { removals: [], forgotten: [] };

@@ -21,7 +21,7 @@ import {
 } from "../plan/parse-api-error.ts";
 import { withoutFilledPlaceholders } from "../plan/placeholders.ts";
 import { projectionPatch } from "../plan/predict-apply.ts";
-import { isScaledByOthers, type Takeover, takeoverFor } from "../plan/takeover.ts";
+import { isScaledByOthers, type FieldTakeover, takeoverFor } from "../plan/takeover.ts";
 import type { ApplyPolicy, Change, Removal } from "../plan/types.ts";
 import { webhookObstacle } from "../plan/webhooks.ts";
 import { claimOwnersAmong } from "./claim-owners.ts";
@@ -83,7 +83,7 @@ async function resolveImmutable(
   return checkReplacement(runtime, { ...change, keepReplicas, reason: what }, policy);
 }
 
-type Tried = { change: Change; result: KubeObject; takeover?: Takeover; overridden: Conflict[] };
+type Tried = { change: Change; result: KubeObject; takeover?: FieldTakeover; overridden: Conflict[] };
 
 /** What the live object would be after its takeover and its apply. */
 async function tryUpdate(runtime: Runtime, change: Change, live: KubeObject, policy: ApplyPolicy): Promise<Tried> {
@@ -148,7 +148,7 @@ async function dryRun(runtime: Runtime, change: Change, policy: ApplyPolicy): Pr
   const restored = await restoredFields(runtime, change, { live, result: tried.result, owners });
   if (restored.length === 0) return asTried(runtime, tried, live);
   const names = fieldNamesOf(restored);
-  const goesOn = policy.onRefusal === "skip";
+  const goesOn = policy.keepsGoing === true;
   if (mayReplace(change, policy, live)) {
     try {
       return await resolveImmutable(runtime, change, live, [names], policy);

@@ -133,14 +133,14 @@ test.each([
 });
 
 test.each([
-  ["stop", []],
-  ["skip", ["late at 0s"]],
-])("with onRefusal: %s, what follows a refused write is %j", async (onRefusal, writes) => {
+  [false, []],
+  [true, ["late at 0s"]],
+])("with keepsGoing: %s, what follows a refused write is %j", async (keepsGoing, writes) => {
   const late = configMap({ name: "late", annotations: { "tiderun.dev/stage": "after" } });
   const answer = ({ metadata }: any) => {
     if (metadata.name === "settings") throw refusal(422, "it is guarded");
   };
-  expect(await run(planOf(changesOf([configMap(), late])), { answer, policy: { onRefusal } })).toMatchObject({
+  expect(await run(planOf(changesOf([configMap(), late])), { answer, policy: { keepsGoing } })).toMatchObject({
     outcome: "failed",
     writes,
   });
@@ -177,7 +177,7 @@ test.each([
   const { key } = changes[0]!;
   const check = { name: "latency", target: "", query: "latency", max: 2 };
   const checks = [{ key, check, prometheus: { service: "monitoring/prometheus:9090" }, service: "" }];
-  const step = { type: "observe" as const, keys: [key], for: 30_000, patience: 20_000, evidence, checks };
+  const step = { type: "observe" as const, keys: [key], for: 30_000, evidenceWait: 20_000, evidence, checks };
   const plan = planOf(changes, [], {}, { strategies: [{ work: () => ({ afterTasks: [step] }) }], timeout: 5000 });
   const { executions, ...result } = await run(plan, { metric, timeout: 5000 });
   expect(result).toMatchObject({ outcome, seconds });
@@ -194,7 +194,7 @@ test.each([
     const { key } = changes[0]!;
     const check = { name: "latency", target: "", query: "latency", max: 2 };
     const checks = [{ key, check, prometheus: { service: "monitoring/prometheus:9090" }, service: "" }];
-    const step = { type: "observe" as const, keys: [key], for: 30_000, patience: 20_000, checks };
+    const step = { type: "observe" as const, keys: [key], for: 30_000, evidenceWait: 20_000, checks };
     const plan = planOf(changes, [], {}, { strategies: [{ work: () => ({ beforeMain: [step] }) }], timeout: 90_000 });
     expect(await run(plan, { metric, timeout: 90_000 })).toMatchObject({ outcome: "timed-out", seconds });
   },

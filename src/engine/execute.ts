@@ -11,12 +11,12 @@ import { maySupply } from "../plan/stages.ts";
 import type { Step } from "../plan/steps.ts";
 import type { Changes } from "../plan/strategy.ts";
 import { type Component, keysOf, type Plan, valuesAt } from "../plan/types.ts";
+import { watchPeriodOf } from "../plan/watch-period.ts";
 import type { Journal } from "../release/inventory.ts";
-import { watchPeriodOf } from "../strategies/watch-period.ts";
 import { uniqueBy } from "../util/data.ts";
 import { failedBy, hasFailedRun, PASSED } from "../watch/verdict.ts";
 import { createWatcher } from "../watch/watcher.ts";
-import { bystanderWarnings, resourcesOf } from "./report.ts";
+import { unjudgedWarnings, resourcesOf } from "./report.ts";
 import { type Ending, type ExecuteOptions, pickAll, type Run } from "./run.ts";
 import { runApply } from "./steps/apply.ts";
 import { runAwaitTasks } from "./steps/await-tasks.ts";
@@ -134,12 +134,11 @@ function createRunner(
     overtime,
     cancel: anyOf(ended.signal),
   };
-  warnOf(runtime, bystanderWarnings(changes));
+  warnOf(runtime, unjudgedWarnings(changes));
 
   let ending: Ending = PASSED;
   let stage: string | undefined;
-  // A rollback puts back all that it can, so a failure stops only the steps that would move traffic or delete.
-  const goesOn = (): boolean => options.policy.onRefusal === "skip" && hasFailedRun(ending);
+  const goesOn = (): boolean => options.policy.keepsGoing === true && hasFailedRun(ending);
   const isDue = ({ type }: Step): boolean =>
     (ending.outcome === "succeeded" && !ending.held) || (goesOn() && (type === "apply" || type === "await"));
   async function attempt(work: () => Promise<Ending>): Promise<void> {

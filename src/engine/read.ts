@@ -10,7 +10,7 @@ import { unreachedWebhookIn } from "../plan/parse-api-error.ts";
 import type { Desired } from "../plan/types.ts";
 import { groupBy } from "../util/data.ts";
 
-export type ObjectRef = { id: ObjectId; type: ResourceType };
+export type TypedId = { id: ObjectId; type: ResourceType };
 
 /** `partial` has the keys of objects of which only the metadata was read. */
 export type Reads = { live: Map<string, KubeObject>; partial: Set<string> };
@@ -25,7 +25,7 @@ export type LookupOptions = {
   whole?: boolean;
 };
 
-export function toLookUp({ object, type }: Pick<Desired, "object" | "type">): ObjectRef {
+export function toLookUp({ object, type }: Pick<Desired, "object" | "type">): TypedId {
   return { id: idOf(object), type };
 }
 
@@ -33,7 +33,7 @@ export function emptyReads(): Reads {
   return { live: new Map(), partial: new Set() };
 }
 
-async function fetchWhole({ cluster, signal }: Runtime, reads: Reads, wanted: readonly ObjectRef[]): Promise<void> {
+async function fetchWhole({ cluster, signal }: Runtime, reads: Reads, wanted: readonly TypedId[]): Promise<void> {
   await Promise.all(
     wanted.map(async ({ id, type }) => {
       const object = await cluster.get(addressOf(type, id), { signal });
@@ -47,7 +47,7 @@ async function fetchWhole({ cluster, signal }: Runtime, reads: Reads, wanted: re
 async function lookUpKind(
   runtime: Runtime,
   reads: Reads,
-  wanted: readonly ObjectRef[],
+  wanted: readonly TypedId[],
   { setId, whole }: LookupOptions,
 ): Promise<void> {
   const [first] = wanted;
@@ -81,7 +81,7 @@ async function lookUpKind(
 export async function lookUp(
   runtime: Runtime,
   reads: Reads,
-  wanted: readonly ObjectRef[],
+  wanted: readonly TypedId[],
   options: LookupOptions = {},
 ): Promise<void> {
   const kinds = groupBy(wanted, ({ id, type }) => `${apiVersionOf(type)}/${type.kind}/${id.namespace}`);
@@ -96,7 +96,7 @@ export async function lookUp(
 }
 
 /** Reads in full those of these objects of which `reads` has only the metadata. */
-export function fillIn(runtime: Runtime, reads: Reads, wanted: readonly ObjectRef[]): Promise<void> {
+export function fillIn(runtime: Runtime, reads: Reads, wanted: readonly TypedId[]): Promise<void> {
   return fetchWhole(
     runtime,
     reads,

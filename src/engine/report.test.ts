@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { bystanderWarnings } from "./report.ts";
+import { unjudgedWarnings } from "./report.ts";
 
 function unchangedPod(envFrom) {
   const terminated = { exitCode: 1, reason: "Error", message: "bad password hunter2" };
@@ -18,7 +18,7 @@ test.for<[string, object[], string]>([
   ["a Secret", [{ secretRef: { name: "credentials" } }], "***"],
   ["a ConfigMap", [{ configMapRef: { name: "settings" } }], "***"],
 ])("the last words of an unwatched pod that reads %s", ([, envFrom, shown]) => {
-  const [{ code, message }] = bystanderWarnings([unchangedPod(envFrom)]);
+  const [{ code, message }] = unjudgedWarnings([unchangedPod(envFrom)]);
   expect(code).toBe("already-unhealthy");
   expect(message.split(": ").at(-1)).toBe(`container web exited with code 1 (${shown})`);
 });

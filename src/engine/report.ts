@@ -11,12 +11,12 @@ import type { Change, Removal } from "../plan/types.ts";
 import { extended, memoised } from "../util/data.ts";
 import type { Ending, Run } from "./run.ts";
 
-function isBystander(change: Change): boolean {
+function isLeftOutOfVerdict(change: Change): boolean {
   return change.wasUnhealthy === true || (change.action === "unchanged" && !isJudged(change));
 }
 
 /** The health of an object that this deploy neither writes nor waits for, by its own status. */
-const bystanderHealth = memoised(({ live, settings, reason }: Change): Health => {
+const unjudgedHealth = memoised(({ live, settings, reason }: Change): Health => {
   if (!live) return { state: "ready", detail: reason ?? "in place" };
   if (settings.wait === false) return { state: "unverified", detail: "it is marked not to be waited for" };
   // Nobody has read the Secrets of a Pod that is not watched.
@@ -26,11 +26,13 @@ const bystanderHealth = memoised(({ live, settings, reason }: Change): Health =>
     : health;
 });
 
-export function bystanderWarnings(changes: readonly Change[]): Problem[] {
+export function unjudgedWarnings(changes: readonly Change[]): Problem[] {
   return changes
-    .filter((change) => isBystander(change) && !change.untouched && hasHealthRule(change.object, change.settings))
+    .filter(
+      (change) => isLeftOutOfVerdict(change) && !change.untouched && hasHealthRule(change.object, change.settings),
+    )
     .flatMap((change) => {
-      const { state, detail, cause } = bystanderHealth(change);
+      const { state, detail, cause } = unjudgedHealth(change);
       if (state === "ready" || state === "unverified")
         return cause ? [{ ...locationOf(change), code: cause.code, message: cause.message, hint: cause.hint }] : [];
       const message = `it is unhealthy, but ${change.wasUnhealthy ? "was so before, and keeps its pods" : "was not changed"}, so it does not count against this deploy: ${detail}`;
@@ -52,7 +54,7 @@ function changeResult(change: Change, health: Health | undefined, isStored: bool
     passed || change.settings.wait === false
       ? { state: "unverified", detail: "it was not waited for" }
       : { state: "waiting", detail: "it was not judged yet" };
-  const { state, detail } = health ?? (isBystander(change) ? bystanderHealth(change) : unwatched);
+  const { state, detail } = health ?? (isLeftOutOfVerdict(change) ? unjudgedHealth(change) : unwatched);
   return extended(id, { action: change.action, state, detail });
 }
 

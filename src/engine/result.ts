@@ -7,8 +7,8 @@ import { EARLIER_STATE } from "../model/record.ts";
 import type { Outcome, Result } from "../model/result.ts";
 import { isChanging } from "../plan/changes.ts";
 import type { Change, LiveState, Plan } from "../plan/types.ts";
+import { hasNewPods } from "../plan/watch-period.ts";
 import type { Attempt } from "../release/ledger.ts";
-import { hasNewPods } from "../strategies/watch-period.ts";
 import type { Execution } from "./execute.ts";
 import type { Input, Profile } from "./profile.ts";
 

@@ -45,7 +45,7 @@ export type Run = ExecuteOptions & {
   tracked: Map<Key, Promise<void>>;
   /** The CRDs that have been asked for, by name. */
   definitions: Map<string, Promise<KubeObject | undefined>>;
-  /** The refusals that `onRefusal: "skip"` let the run go past. */
+  /** The refusals that `keepsGoing` let the run go past. */
   skipped: Problem[];
   /** When the first step could start. Steps' deadlines count from here. */
   startedAt: number;

@@ -35,7 +35,7 @@ export function rollbackLimits(policy: ApplyPolicy): Transform {
 export function asRollback(deploy: Profile, ledger: Ledger, given: ApplyPolicy): Profile {
   const policy: ApplyPolicy = {
     ...given,
-    onRefusal: "skip",
+    keepsGoing: true,
     mayReverseReplace: true,
     judgesTraffic: false,
     awaitsUnchanged: false,

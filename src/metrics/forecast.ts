@@ -1,5 +1,5 @@
 // Tells `plan` what a check's steps can show at today's traffic.
-import { describeForecast, type PlannedStep } from "../analysis/forecast.ts";
+import { describeForecast, type ForecastStep } from "../analysis/forecast.ts";
 import type { Runtime } from "../kube/runtime.ts";
 import type { CounterCheck, PrometheusAddress } from "../model/judging.ts";
 import { counterQuery, readTraffic } from "./counter-query.ts";
@@ -14,7 +14,7 @@ export async function forecast(
   address: PrometheusAddress | undefined,
   check: CounterCheck,
   running: QueryValues,
-  steps: readonly PlannedStep[],
+  steps: readonly ForecastStep[],
 ): Promise<string> {
   const prometheus = openPrometheus(runtime, address, PATIENT_TIME_LIMIT);
   try {

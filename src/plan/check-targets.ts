@@ -5,11 +5,11 @@ import type { TrafficCheck } from "../model/judging.ts";
 import { isRolling } from "../model/kinds.ts";
 import type { KubeObject, Manifest } from "../model/object.ts";
 import type { Problem } from "../model/problem.ts";
-import { plainNameOf } from "./query-values.ts";
+import { plainKindAndNameOf } from "./query-values.ts";
 
 /** `namespace` is the release's, which a target has when it names none. */
 export function isTargetOf({ target }: TrafficCheck, object: KubeObject, namespace: string): boolean {
-  const own = `${object.metadata.namespace ?? namespace}/${plainNameOf(object)}`.toLowerCase();
+  const own = `${object.metadata.namespace ?? namespace}/${plainKindAndNameOf(object)}`.toLowerCase();
   return isRolling(object) && [target, `${namespace}/${target}`].some((name) => name.toLowerCase() === own);
 }
 
@@ -20,7 +20,7 @@ export function targetProblems(
   namespace: string,
 ): Problem[] {
   const workloads = manifests.filter(({ object }) => isRolling(object));
-  const names = workloads.map(({ object }) => plainNameOf(object));
+  const names = workloads.map(({ object }) => plainKindAndNameOf(object));
   return checks.flatMap((check): Problem[] => {
     const target = workloads.find(({ object }) => isTargetOf(check, object, namespace));
     if (target && settingsOf(target.object).wait !== false) return [];

@@ -189,7 +189,7 @@ describe("dependencies", () => {
   });
 
   test.each([
-    [{ onRefusal: "skip" }, true],
+    [{ keepsGoing: true }, true],
     [{ awaitsUnchanged: false }, false],
   ])("under %j, whether a dependency that is judged and not written is waited for", (policy, expected) => {
     const [db, web] = changesOf([statefulSet(), after(deployment(), "StatefulSet/db")]);

@@ -3,7 +3,7 @@ import type { KubeObject } from "../model/object.ts";
 import { at, isFields } from "../util/data.ts";
 import { childIn, type FieldSet, isEmpty, isItem, itemKeysOf, setOf, union } from "./field-set.ts";
 import { isOurApply } from "./managers.ts";
-import { type Takeover } from "./takeover.ts";
+import { type FieldTakeover } from "./takeover.ts";
 
 type Owners = { ours?: FieldSet; others?: FieldSet };
 
@@ -53,7 +53,7 @@ function merged(live: unknown, wanted: unknown, owners: Owners): unknown {
 }
 
 /** A JSON Patch that gives what applying `body` will give once the takeover is stored. */
-export function projectionPatch(live: KubeObject, body: KubeObject, { managedFields }: Takeover): unknown[] {
+export function projectionPatch(live: KubeObject, body: KubeObject, { managedFields }: FieldTakeover): unknown[] {
   const sets = (ours: boolean): FieldSet =>
     union({ ".": {} }, ...managedFields.filter((entry) => isOurApply(entry) === ours).map(setOf));
   const owners = { ours: sets(true), others: sets(false) };

@@ -13,7 +13,7 @@ const LONGEST_PREFIX = 58;
 const literal = (name: string): string => name.replaceAll(".", "[.]");
 
 /** `Deployment/web`, also for one of its versions. */
-export function plainNameOf({ kind, metadata }: KubeObject): string {
+export function plainKindAndNameOf({ kind, metadata }: KubeObject): string {
   return `${kind}/${metadata.annotations?.[VERSION_OF] ?? metadata.name}`;
 }
 

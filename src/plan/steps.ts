@@ -51,7 +51,7 @@ export type Observation = {
   /** What a check with no evidence comes to: a failure, a workload that is unverified, or nothing. */
   evidence?: "required" | "wanted" | "optional";
   /** How much longer it waits for evidence. */
-  patience?: number;
+  evidenceWait?: number;
   canary?: { step: number; steps: number; shares: Record<Key, Position> };
 };
 

@@ -177,7 +177,7 @@ function outdatedAlias(body: KubeObject, live: KubeObject, owned: FieldSet): Fie
   return isDropped ? union(...paths.map((path) => withValue({}, pathOf(...path), {}))) : {};
 }
 
-export type Takeover = {
+export type FieldTakeover = {
   managedFields: ManagedFieldsEntry[];
   /** Whose fields were taken, apart from those that we had too. */
   from: ManagedFieldsEntry[];
@@ -189,7 +189,7 @@ export function takeoverFor(
   body: KubeObject,
   keepReplicas: boolean,
   options: TakeoverOptions = {},
-): Takeover | undefined {
+): FieldTakeover | undefined {
   const { movesVersion } = options;
   const stored = live.metadata.managedFields ?? [];
   const entries = movesVersion ? stored.map((entry) => ({ ...entry, apiVersion: body.apiVersion })) : stored;

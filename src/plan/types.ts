@@ -68,8 +68,11 @@ export type ApplyPolicy = {
   promoting?: "next" | "full";
   /** False takes no canary steps and has no watch period, as befits a rollback. */
   judgesTraffic?: boolean;
-  /** `skip` lists an object that the server refuses, and goes on with the others. The default is to stop. */
-  onRefusal?: "stop" | "skip";
+  /**
+   * Writes all that it can, where the default is to stop at the first problem. An object that is refused, or that the
+   * account may not write, is listed and left out. A failed verdict stops only the steps that move traffic or delete.
+   */
+  keepsGoing?: boolean;
   /** False orders only what is written, and waits for no dependency that stays as it is, as befits a rollback. */
   awaitsUnchanged?: boolean;
   /** `tiderun.dev/replace` on the live object counts too, so that a replacement can be reversed. */
@@ -116,7 +119,7 @@ export type Change = Desired & {
   dryRunResult?: KubeObject;
   /** How its fields are taken over, as its profile asks and as its dry run has found. */
   takeover?: TakeoverOptions;
-  /** The part of it that cannot be made, under `onRefusal: "skip"`. The rest is written. */
+  /** The part of it that cannot be made, under `keepsGoing`. The rest is written. */
   shortfall?: Problem;
   /** For a Service that is new or changed: what it could select. */
   backends?: HealthContext["backends"];
@@ -158,7 +161,7 @@ export type Draft = {
   removals: Removal[];
   /** Recorded objects that are gone, or that are no longer ours. */
   forgotten: Key[];
-  /** The refusals of the objects that `onRefusal: "skip"` leaves out. */
+  /** The refusals of the objects that `keepsGoing` leaves out. */
   skipped: Problem[];
 };
 

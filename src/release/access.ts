@@ -8,17 +8,17 @@ import { missingNamespaceIn, namespaceProblem } from "../plan/parse-api-error.ts
 import { needs, needsFor } from "../plan/permissions.ts";
 import { authorOf } from "./author.ts";
 import { learnEncrypted } from "./encrypted.ts";
-import type { Takeover } from "./lease.ts";
+import type { LockTakeover } from "./lease.ts";
 import type { Precedence } from "./lock-wait.ts";
 import { acquireLock, type Lock } from "./lock.ts";
 import { openStore, type Store } from "./store.ts";
 
-export const LOCK_PATIENCE = 600_000;
+export const LOCK_TIMEOUT = 600_000;
 
 export type ReleaseSession = Session & {
   release: ReleaseId;
   /** Set when the lock was taken from a deploy. */
-  takeover?: Takeover;
+  takeover?: LockTakeover;
   /** Runs work that needs no lock beside the lock's release, unless the lock was lost. Absent when none is held. */
   whileReleasing?: (work: (unlocked: ReleaseSession) => Promise<void>) => void;
 };
@@ -38,7 +38,7 @@ function lockOf(
     namespace: release.namespace,
     name: headNameOf(release.name),
     purpose: `tiderun ${purpose}`,
-    patience: timeout ?? LOCK_PATIENCE,
+    timeout: timeout ?? LOCK_TIMEOUT,
     signal,
     precedence,
     describe: () => authorOf(session, undefined),

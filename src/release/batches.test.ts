@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import type { StoredRevision } from "../model/record.ts";
-import { batchFor, newestChange, untriedImage, wayBackFromNewest, wayBackFromOwn } from "./batches.ts";
+import { batchFor, newestChange, untriedImage, rollbackTargetOfNewest, rollbackTargetOfOwn } from "./batches.ts";
 
 /** A deploy of a version. Later versions are deployed later, and a version's batch is its name. */
 const deployed = (version: number, fields = {}) => ({
@@ -103,7 +103,7 @@ test.each([
   ["a new region was added", [[v1, v2], [deployed(3, sameImages)]], ["never", "undo"]],
 ])("a rollback of all, after %s", (_, entries, expected) => {
   const histories = entries.map(history);
-  expect(histories.map((one) => brief(wayBackFromNewest(one, newestChange(histories))))).toEqual(expected);
+  expect(histories.map((one) => brief(rollbackTargetOfNewest(one, newestChange(histories))))).toEqual(expected);
 });
 
 test.each([
@@ -116,7 +116,7 @@ test.each([
   ["repaired drift", [v1, v2, v2], 3, "repaired"],
   ["was the first", [v1], 1, "no earlier"],
 ])("taking back a deploy that %s", (_, entries, revision, expected) => {
-  expect(brief(wayBackFromOwn(history(entries), revision))).toBe(expected);
+  expect(brief(rollbackTargetOfOwn(history(entries), revision))).toBe(expected);
 });
 
 test.each([

@@ -12,7 +12,7 @@ type History = readonly StoredRevision[];
 export type ReleaseChange = { made: StoredRevision; before?: StoredRevision; images: string[]; isRevert: boolean };
 
 /** Where a rollback goes, or why there is none. With no `toRevision` it undoes the deploy that has not passed. */
-export type WayBack = { change: StoredRevision; toRevision?: number } | { reason: string };
+export type BatchRollbackTarget = { change: StoredRevision; toRevision?: number } | { reason: string };
 
 /** The latest revision that a command made and that passed, or 0. */
 export function settledAt(revisions: History): number {
@@ -82,7 +82,7 @@ export function isAheadOf(revisions: History, newest: ReleaseChange | undefined)
   return !isSameChange(own, newest) && Date.parse(own.made.time) > Date.parse(newest.made.time);
 }
 
-function wayBackFrom({ made, before }: ReleaseChange, revisions: History): WayBack {
+function rollbackTargetOfChange({ made, before }: ReleaseChange, revisions: History): BatchRollbackTarget {
   const latest = revisions.at(-1) ?? made;
   const isPending = !hasPassed(latest) && latest.rollback?.outcome !== "succeeded";
   if (isPending && (latest === made || latest.restores !== undefined)) return { change: made };
@@ -92,18 +92,18 @@ function wayBackFrom({ made, before }: ReleaseChange, revisions: History): WayBa
 }
 
 /** How an environment takes back the newest change. One that never got it, or has gone back already, stays as it is. */
-export function wayBackFromNewest(revisions: History, newest: ReleaseChange | undefined): WayBack {
+export function rollbackTargetOfNewest(revisions: History, newest: ReleaseChange | undefined): BatchRollbackTarget {
   const own = lastChange(revisions);
-  if (own && newest && isSameChange(own, newest)) return wayBackFrom(own, revisions);
+  if (own && newest && isSameChange(own, newest)) return rollbackTargetOfChange(own, revisions);
   return { reason: "it never got the latest deploy" };
 }
 
 /** How an environment takes back the revision that this command made, unless anyone has done anything there since. */
-export function wayBackFromOwn(revisions: History, revision: number | undefined): WayBack {
+export function rollbackTargetOfOwn(revisions: History, revision: number | undefined): BatchRollbackTarget {
   const [latest, own] = [revisions.at(-1), lastChange(revisions)];
   if (!latest || latest.revision !== revision) return { reason: "another command has changed it since" };
   if (own?.made !== latest) return { reason: "the deploy only repaired what it was running already" };
-  return own.before ? wayBackFrom(own, revisions) : { reason: "it has no earlier revision to return to" };
+  return own.before ? rollbackTargetOfChange(own, revisions) : { reason: "it has no earlier revision to return to" };
 }
 
 /**

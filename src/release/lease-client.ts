@@ -13,7 +13,7 @@ import {
   NEXT_HOLDER,
   nextHolderOf,
   TAKEOVER,
-  type Takeover,
+  type LockTakeover,
 } from "./lease.ts";
 
 /** Its writes resolve to false where the Lease has changed, which is then read again. */
@@ -30,7 +30,7 @@ export type LeaseClient = {
   peek: (signal?: AbortSignal) => Promise<KubeObject | undefined>;
   write: (lease: KubeObject, signal?: AbortSignal) => Promise<boolean>;
   /** Writes us in as the holder. */
-  claim: (signal?: AbortSignal, takeover?: Takeover) => Promise<boolean>;
+  claim: (signal?: AbortSignal, takeover?: LockTakeover) => Promise<boolean>;
   /** Gives up the Lease, to the command that has asked to be next if there is one. */
   leave: (signal: AbortSignal) => Promise<void>;
 };

@@ -17,7 +17,7 @@ export type HolderNote = Partial<Omit<Author, "message">> & { rollingBack?: bool
  * The lock was taken `from` a holder that may still be running. That holder answers with the number of its `writes`
  * that are still under way, and counts its `answers`, so that it can be told from one that has died.
  */
-export type Takeover = { from: string; by: string; writes?: number; answers?: number };
+export type LockTakeover = { from: string; by: string; writes?: number; answers?: number };
 
 export const holderOf = (lease: KubeObject | undefined): string | undefined =>
   textAt(lease, "spec", "holderIdentity") || undefined;
@@ -37,7 +37,7 @@ export function holderNoteOf(lease: KubeObject | undefined): HolderNote | undefi
   return { user, actor, commit, pipeline, rollingBack: at(note, "rollingBack") === true };
 }
 
-export function takeoverOf(lease: KubeObject | undefined): Takeover | undefined {
+export function takeoverOf(lease: KubeObject | undefined): LockTakeover | undefined {
   const takeover = lease && jsonAnnotation(lease, TAKEOVER);
   const [from, by] = [textAt(takeover, "from"), textAt(takeover, "by")];
   if (from === undefined || by === undefined) return undefined;

@@ -27,7 +27,7 @@ export type Precedence = {
 
 export type Waiting = {
   /** How long to wait for another holder, in milliseconds. */
-  patience: number;
+  timeout: number;
   onWait: (holder: string, note?: HolderNote) => void;
   signal: AbortSignal;
   precedence?: Precedence;
@@ -41,10 +41,10 @@ const POLL_EVERY = 500;
 const HEAD_START = 2000;
 const WITHDRAWAL_LIMIT = 3000;
 
-function lockHeld(holder: string, patience: number): Unreachable {
+function lockHeld(holder: string, timeout: number): Unreachable {
   return new Unreachable({
     code: "lock-held",
-    message: `${holder} has held the lock for all of ${formatDuration(patience)}`,
+    message: `${holder} has held the lock for all of ${formatDuration(timeout)}`,
     hint: "Try again when it has finished. The lock lapses 15 seconds after its holder dies.",
   });
 }
@@ -60,7 +60,7 @@ async function withdraw(client: LeaseClient, signal: AbortSignal): Promise<void>
 /** Resolves once the Lease names us. A Lease that we see unchanged for its whole duration has lapsed. */
 export async function claimInTurn(client: LeaseClient, waiting: Waiting): Promise<Taken | undefined> {
   const { clock, identity } = client;
-  const { patience, signal, precedence } = waiting;
+  const { timeout, signal, precedence } = waiting;
   const begun = clock.now();
   const stoppers = new Map<string, string | undefined>();
   let watched = { version: "", since: begun };
@@ -91,7 +91,7 @@ export async function claimInTurn(client: LeaseClient, waiting: Waiting): Promis
     const note = holderNoteOf(lease);
     if (`${holder} ${note?.user}` !== announced) waiting.onWait(holder, note);
     announced = `${holder} ${note?.user}`;
-    if (clock.now() - begun > patience) throw lockHeld(holder, patience);
+    if (clock.now() - begun > timeout) throw lockHeld(holder, timeout);
     if (precedence && note && !next) {
       hasAsked = true;
       await client.write(annotated(lease, NEXT_HOLDER, identity));

@@ -34,7 +34,7 @@ function world() {
       namespace: "prod",
       name: "tiderun.shop",
       purpose: `tiderun ${purpose}`,
-      patience: 600_000,
+      timeout: 600_000,
       onWait() {},
       signal: new AbortController().signal,
       clock,
@@ -119,7 +119,7 @@ test.each(["rollback", "abort", "delete", "addons sync", "krane deploy", "a depl
 test("a rollback that gives up waiting gives up its place too", async () => {
   const { clock, acquire, state } = world();
   const holder = await acquire("delete");
-  await expect(clock.run(acquire("rollback", { ...STOPS, patience: 5000 }))).rejects.toThrow("for all of 5s");
+  await expect(clock.run(acquire("rollback", { ...STOPS, timeout: 5000 }))).rejects.toThrow("for all of 5s");
   await clock.run(holder.release());
   expect(state.lease).toBeUndefined();
 });

@@ -9,7 +9,7 @@ import { type Problem, Unreachable } from "../model/problem.ts";
 import type { Clock } from "../util/clock.ts";
 import { awaitHandover, handOver } from "./handover.ts";
 import { leaseClient } from "./lease-client.ts";
-import { type HolderNote, holderNoteOf, holderOf, type Takeover, takeoverOf } from "./lease.ts";
+import { type HolderNote, holderNoteOf, holderOf, type LockTakeover, takeoverOf } from "./lease.ts";
 import { claimInTurn, type Waiting } from "./lock-wait.ts";
 import { guardWrites } from "./writes.ts";
 
@@ -23,7 +23,7 @@ export type Lock = {
   /** Aborts, with an `Unreachable`, when the lock is found to be lost. */
   lost: AbortSignal;
   /** Set when the lock was taken from a deploy. */
-  takeover?: Takeover;
+  takeover?: LockTakeover;
   /** Resolves to who has taken the lock from us, if anyone. Never rejects: a lock that cannot be released lapses. */
   release: () => Promise<string | undefined>;
 };

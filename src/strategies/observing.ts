@@ -3,11 +3,11 @@
 import type { StagedWork } from "../plan/steps.ts";
 import type { Strategy } from "../plan/strategy.ts";
 import { type ApplyPolicy, type Change, keysOf } from "../plan/types.ts";
+import { watchPeriodOf } from "../plan/watch-period.ts";
 import { drainOf } from "./versions/steps.ts";
 import type { TrafficSwitch } from "./versions/switches.ts";
 import type { Canary } from "./canary/canaries.ts";
-import { patienceFor, plannedChecks } from "./planned-checks.ts";
-import { watchPeriodOf } from "./watch-period.ts";
+import { evidenceWaitFor, plannedChecks } from "./planned-checks.ts";
 
 /** Both are one step, so that a failure in either still finds the old versions running. `changes` may have a watch period. */
 export function observeWork(
@@ -46,7 +46,7 @@ export function observeWork(
       for: duration,
       checks,
       evidence: isProven ? "optional" : "wanted",
-      patience: isProven ? 0 : patienceFor(checks, duration),
+      evidenceWait: isProven ? 0 : evidenceWaitFor(checks, duration),
     },
   ];
 }

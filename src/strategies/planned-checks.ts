@@ -4,7 +4,7 @@ import type { PlannedCheck, StagedWork } from "../plan/steps.ts";
 import type { Change } from "../plan/types.ts";
 
 /** The least and the most that a step waits for evidence, past its own time. */
-const PATIENCE = { least: 10_000, most: 60_000 };
+const EVIDENCE_WAIT = { least: 10_000, most: 60_000 };
 /** How long HTTP checks try a version before it gets traffic. */
 const TRIAL = 2000;
 
@@ -29,16 +29,16 @@ export function plannedChecks(
     .map((check) => ({ key, check, prometheus, service: service ?? checks.service, stable }));
 }
 
-export function patienceFor(checks: readonly PlannedCheck[], duration: number): number {
-  return checks.length > 0 ? Math.min(PATIENCE.most, Math.max(PATIENCE.least, duration)) : 0;
+export function evidenceWaitFor(checks: readonly PlannedCheck[], duration: number): number {
+  return checks.length > 0 ? Math.min(EVIDENCE_WAIT.most, Math.max(EVIDENCE_WAIT.least, duration)) : 0;
 }
 
 /** Sends the HTTP checks to versions that have no traffic yet, so that a plain failure costs users nothing. */
 export function trialWork(changes: readonly Change[]): StagedWork[] {
   const checks = changes.flatMap((change) => plannedChecks(change)).filter(({ check }) => "http" in check);
   const keys = [...new Set(checks.map(({ key }) => key))];
-  const patience = patienceFor(checks, TRIAL);
+  const evidenceWait = evidenceWaitFor(checks, TRIAL);
   return keys.length > 0
-    ? [{ type: "observe", stage: "checks", keys, for: TRIAL, checks, patience, evidence: "required" }]
+    ? [{ type: "observe", stage: "checks", keys, for: TRIAL, checks, evidenceWait, evidence: "required" }]
     : [];
 }

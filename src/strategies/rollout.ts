@@ -14,7 +14,7 @@ import {
   drainWork,
   holdWork,
   pinWork,
-  switchBack,
+  routesBackToPrevious,
   switchWork,
   withheldFor,
 } from "./versions/steps.ts";
@@ -30,7 +30,7 @@ import { canariesOf, type Canary } from "./canary/canaries.ts";
 import { editsOf, standInsOf } from "./canary/edits.ts";
 import { prepareCanaries } from "./canary/prepare.ts";
 import { isStranded, retreatsOf, retreatWork, splitRoutesOf } from "./canary/retreats.ts";
-import { canaryWork, plainRoutes, routesOf, wayBack } from "./canary/steps.ts";
+import { canaryWork, plainRoutes, routesOf, routesBackToStable } from "./canary/steps.ts";
 import { observeWork } from "./observing.ts";
 import { trialWork } from "./planned-checks.ts";
 
@@ -69,7 +69,7 @@ function armWork(fallback: Fallback): StagedWork[] {
 function rearmWork(moved: readonly TrafficSwitch[], { judgesTraffic }: ApplyPolicy): StagedWork[] {
   // An idle version that is the younger of the two is one that was given up.
   const bornAt = (deployment: KubeObject | undefined): string => deployment?.metadata.creationTimestamp ?? "";
-  const unproven = moved.filter(
+  const uncommitted = moved.filter(
     ({ to, others: [other, ...more] }) =>
       to.wasOnTrial &&
       to.differsFromLastGood &&
@@ -78,8 +78,9 @@ function rearmWork(moved: readonly TrafficSwitch[], { judgesTraffic }: ApplyPoli
       hasReadyPod(other.live) &&
       bornAt(other.live) <= bornAt(to.live),
   );
-  const routes = judgesTraffic === false ? [] : switchBack(unproven.map((one) => ({ ...one, from: one.others[0] })));
-  const onInterrupt = unproven.some(({ to }) => to.settings.strategy === "canary");
+  const routes =
+    judgesTraffic === false ? [] : routesBackToPrevious(uncommitted.map((one) => ({ ...one, from: one.others[0] })));
+  const onInterrupt = uncommitted.some(({ to }) => to.settings.strategy === "canary");
   return routes.length > 0 ? armWork({ routes, onInterrupt }) : [];
 }
 
@@ -98,7 +99,7 @@ function rolloutWork(planned: Changes, policy: ApplyPolicy): StrategyWork {
   const without = (others: readonly TrafficSwitch[]): TrafficSwitch[] =>
     moving.filter(({ to }) => !others.some((other) => other.to === to));
   const fallback = {
-    routes: [...switchBack(without([...canaries, ...stranded])), ...wayBack(canaries, true)],
+    routes: [...routesBackToPrevious(without([...canaries, ...stranded])), ...routesBackToStable(canaries, true)],
     onInterrupt: canaries.length > 0,
   };
 
@@ -121,7 +122,7 @@ function rolloutWork(planned: Changes, policy: ApplyPolicy): StrategyWork {
         retreats.filter((retreat) => !isStranded(retreat)),
         planned,
       ),
-      ...(isResumed ? armWork({ routes: wayBack(resumed), onInterrupt: true }) : rearmWork(moved, policy)),
+      ...(isResumed ? armWork({ routes: routesBackToStable(resumed), onInterrupt: true }) : rearmWork(moved, policy)),
     ],
     beforeMain: [
       ...drainWork(calledOff),

@@ -82,8 +82,8 @@ function stuckFrom({ stored, settings, hookWait, health, tracker }: Watched, gra
       ? tracker.progressAt + progressDeadlineOf(stored)
       : tracker.startedAt + settings.timeout;
   // A hook that no install runs is seldom needed to start, and may remove what the old version uses.
-  const patience = hookWait.isExcused ? STUCK_AFTER + hookWait.unready.delay : Infinity;
-  return since + Math.min(patience, (Math.min(deadline, own) - since) / 2);
+  const stuckAfter = hookWait.isExcused ? STUCK_AFTER + hookWait.unready.delay : Infinity;
+  return since + Math.min(stuckAfter, (Math.min(deadline, own) - since) / 2);
 }
 
 /** When all the workloads among these count as stuck. One that is still starting may be what the hooks need. */

@@ -16,11 +16,11 @@ import { type Informer, parentOf, startInformer } from "./informer.ts";
 import { createPodHistory } from "./pod-history.ts";
 import { scopesFor } from "./scope.ts";
 
-export type Subject = { manifest: KubeObject; type: ResourceType; settings?: ObjectSettings };
+export type WatchedObject = { manifest: KubeObject; type: ResourceType; settings?: ObjectSettings };
 
 export type WatchCache = {
   /** Opens the informers that these need, and resolves once each has its first list. */
-  startWatching: (subjects: readonly Subject[]) => Promise<void>;
+  startWatching: (subjects: readonly WatchedObject[]) => Promise<void>;
   /** The subject's latest state under this UID, and whether that was its last. Undefined until its informer shows it. */
   find: (key: string, uid: string) => { object: KubeObject; deleted: boolean } | undefined;
   /** Objects with the subject's name that were seen to be deleted. */
@@ -110,7 +110,7 @@ export function createWatchCache(runtime: ReadOnlyRuntime, handlers: WatchCacheH
     return informer;
   }
 
-  function open(subjects: readonly Subject[]): void {
+  function open(subjects: readonly WatchedObject[]): void {
     const ofKind = groupBy(subjects, ({ type }) => groupKindOf(type));
     const scopes = scopesFor(subjects.map(({ manifest }) => manifest).filter((body) => childTypesOf(body).length > 0));
     for (const { manifest, type } of subjects) {

@@ -27,7 +27,7 @@ import { idOf, keyOf, type KubeObject } from "../model/object.ts";
 import type { Problem } from "../model/problem.ts";
 import { type ResourceType, TYPES } from "../model/resource-type.ts";
 import { type HookWait, isExcused, lacksReference, withNewPods } from "./awaiting-hooks.ts";
-import type { Subject, WatchCache } from "./cache.ts";
+import type { WatchedObject, WatchCache } from "./cache.ts";
 import { gather, lastConditionOf, logOf } from "./evidence.ts";
 import { availabilityOf } from "./missing-dependencies.ts";
 import type { Screen, Screened } from "./pod-secrets.ts";
@@ -35,7 +35,7 @@ import { excused, hasCrashed, startingBackend } from "./starting-backends.ts";
 import type { TaskLogs } from "./task-logs.ts";
 
 /** An object to judge, and what the judging needs to know of it. */
-export type WatchSpec = Subject &
+export type WatchSpec = WatchedObject &
   Pick<HealthContext, "backends" | "definition"> & {
     source?: string;
     settings: ObjectSettings;

@@ -10,7 +10,7 @@ import { Unreachable } from "../model/problem.ts";
 import { sleep } from "../util/clock.ts";
 import { formatDuration } from "../util/duration.ts";
 import { allStuckFrom, yieldToHooks } from "./awaiting-hooks.ts";
-import { createWatchCache, type Subject } from "./cache.ts";
+import { createWatchCache, type WatchedObject } from "./cache.ts";
 import { createScreen } from "./pod-secrets.ts";
 import { createTaskLogs, type TaskLogs } from "./task-logs.ts";
 import { conclude, hasFailed, PASSED, type Verdict } from "./verdict.ts";
@@ -42,7 +42,7 @@ export type WaitBounds = {
 
 export type Watcher = {
   /** Opens the watches for these. Call it before the write, so that what was already so can be told from what follows. */
-  startWatching: (subjects: readonly Subject[]) => Promise<void>;
+  startWatching: (subjects: readonly WatchedObject[]) => Promise<void>;
   /** Starts judging these. One that was being judged already starts afresh. */
   track: (specs: readonly WatchSpec[]) => Promise<void>;
   /**
@@ -192,7 +192,7 @@ export function createWatcher(outer: ReadOnlyRuntime, options: WaitOptions, reme
     }
   }
 
-  async function startWatching(subjects: readonly Subject[]): Promise<void> {
+  async function startWatching(subjects: readonly WatchedObject[]): Promise<void> {
     await cache.startWatching(subjects);
     throwIfStopped();
   }

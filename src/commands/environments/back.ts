@@ -8,18 +8,18 @@ import type { StoredRevision } from "../../model/record.ts";
 import type { Result } from "../../model/result.ts";
 import { orderAmong, reversed } from "../../plan/waves.ts";
 import { inRelease } from "../../release/access.ts";
-import { isAheadOf, newestChange, wayBackFromNewest, wayBackFromOwn } from "../../release/batches.ts";
+import { isAheadOf, newestChange, rollbackTargetOfNewest, rollbackTargetOfOwn } from "../../release/batches.ts";
 import { abort } from "../abort.ts";
 import { freeze } from "../freeze.ts";
 import type { AbortOptions, DeployOptions, RollbackOptions } from "../options.ts";
 import { historyWithRunningDeploy } from "../release/precedence.ts";
 import { planRollback, rollback, type RollbackPlan } from "../rollback.ts";
 import { operate } from "../session.ts";
-import { endingOf, type Endings, type Group, orFault, runInAll, runInOrder } from "./group.ts";
+import { environmentResultOf, type Endings, type Group, orFault, runInAll, runInOrder } from "./group.ts";
 import type { Member } from "./member.ts";
 
 /** How long a silent environment may hold up a rollback elsewhere, once another has answered. */
-const PATIENCE = 15_000;
+const STRAGGLER_WAIT = 15_000;
 
 const NOTHING_THERE: readonly ProblemCode[] = ["not-changed", "not-held", "release-not-found", "namespace-missing"];
 
@@ -35,7 +35,7 @@ function endingOrSkip<R extends Result>(environment: string, result: R): Environ
   const [first] = result.problems;
   const isIdle =
     result.outcome === "refused" && first && result.problems.every(({ code }) => NOTHING_THERE.includes(code));
-  return isIdle ? { environment, state: "skipped", reason: first.message } : endingOf(environment, result);
+  return isIdle ? { environment, state: "skipped", reason: first.message } : environmentResultOf(environment, result);
 }
 
 function refusedIfIdle<R extends Result>(environments: EnvironmentResult<R>[], problem: Problem): Endings<R> {
@@ -46,16 +46,16 @@ function refusedIfIdle<R extends Result>(environments: EnvironmentResult<R>[], p
 /** The histories of the environments that answer. */
 async function historiesIn(group: Group): Promise<Map<string, StoredRevision[]>> {
   const histories = new Map<string, StoredRevision[]>();
-  const impatience = new AbortController();
+  const givingUp = new AbortController();
   let cancel: (() => void) | undefined;
-  const signal = anyOf(group.signal, impatience.signal);
+  const signal = anyOf(group.signal, givingUp.signal);
   await pLimit(Math.max(group.limit, 50)).map(group.names, (name) => {
     group.report(name, "checking");
     const options = { ...group.optionsFor(name), signal, onEvent: undefined };
     return orFault(
       operate(options, {}, async (session) => {
         histories.set(name, await historyWithRunningDeploy(inRelease(session, options.release)));
-        cancel ??= systemClock.after(PATIENCE, () => impatience.abort());
+        cancel ??= systemClock.after(STRAGGLER_WAIT, () => givingUp.abort());
         return { outcome: "succeeded" };
       }),
     );
@@ -78,11 +78,11 @@ async function rollBackNewest<R extends Result>(
   const endings = await runInAll(
     group,
     async (name) => {
-      const wayBack: Member["wayBack"] = (revisions) => {
+      const rollbackTarget: Member["rollbackTarget"] = (revisions) => {
         if (!histories.has(name) && isAheadOf(revisions, newest)) throw new Refusal(ANSWERED_LATE);
-        return wayBackFromNewest(revisions, newest);
+        return rollbackTargetOfNewest(revisions, newest);
       };
-      const result = await operation(group.optionsFor(name, { wayBack }));
+      const result = await operation(group.optionsFor(name, { rollbackTarget }));
       // The freeze is most needed where the bad version has not arrived yet.
       if (options.freeze && result.problems[0]?.code === "not-changed") {
         const message = options.message || "the latest deploy was rolled back in other environments";
@@ -123,10 +123,11 @@ export async function takeBack(
   const order = reversed(orderAmong(group.order, [...changed.keys()]));
   const rollbacks = await runInOrder(group, { order, needsSuccess: false }, async (name) => {
     group.report(name, "taking-back");
-    const wayBack: Member["wayBack"] = (revisions) => wayBackFromOwn(revisions, changed.get(name)?.result?.revision);
+    const rollbackTarget: Member["rollbackTarget"] = (revisions) =>
+      rollbackTargetOfOwn(revisions, changed.get(name)?.result?.revision);
     // What the deploy was allowed to delete, take over or hold back does not apply to its rollback.
     const reset = { pruneData: false, adopt: false, prune: true, promote: true, wait: true };
-    const options = { ...group.optionsFor(name, { wayBack, isAutomatic: true }), ...reset, message };
+    const options = { ...group.optionsFor(name, { rollbackTarget, isAutomatic: true }), ...reset, message };
     const ending = endingOrSkip(name, await orFault(rollback(options)));
     return ending.state === "succeeded" ? { ...ending, reason: "it is taken back" } : ending;
   });

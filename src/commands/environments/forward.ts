@@ -11,7 +11,7 @@ import { deploy } from "../deploy.ts";
 import type { DeployOptions, PromoteOptions } from "../options.ts";
 import { promote } from "../promote.ts";
 import { takeBack } from "./back.ts";
-import { endingOf, type Endings, type Group, orFault, runInOrder } from "./group.ts";
+import { environmentResultOf, type Endings, type Group, orFault, runInOrder } from "./group.ts";
 import type { Checked, Member } from "./member.ts";
 import { samePlaceProblem } from "./select.ts";
 
@@ -74,7 +74,7 @@ async function checkingFirst(group: Group, operation: Operation, turns: Turns): 
         ? `${failed.join(", ")} did not pass the first check`
         : "the command was refused";
     const environments = all.map(([environment, begun]): EnvironmentResult =>
-      "checked" in begun ? { environment, state: "not-started", reason } : endingOf(environment, begun),
+      "checked" in begun ? { environment, state: "not-started", reason } : environmentResultOf(environment, begun),
     );
     for (const name of waiting.keys()) group.report(name, "not-started", reason);
     return { environments, problems };
@@ -100,7 +100,7 @@ async function takeTurn(
 ): Promise<EnvironmentResult> {
   group.report(name, "running");
   const result = await go(batch);
-  const ending = endingOf(name, result);
+  const ending = environmentResultOf(name, result);
   if (ending.state === "failed") return ending;
   const changed = !result.reused && (result.revision ?? 0) > settledAt(checked.revisions);
   const isUnproven = ending.state === "succeeded" && result.unproven && !group.optionsFor(name).skipChecks;

@@ -80,7 +80,7 @@ export function orFault<R extends Result>(operation: Promise<R>): Promise<R> {
 }
 
 /** How an environment ended, by its result alone. */
-export function endingOf<R extends Result>(environment: string, result: R): EnvironmentResult<R> {
+export function environmentResultOf<R extends Result>(environment: string, result: R): EnvironmentResult<R> {
   const state = result.outcome !== "succeeded" ? "failed" : result.held ? "held" : "succeeded";
   return { environment, state, result };
 }
@@ -118,7 +118,7 @@ export async function runInOrder<R extends Result>(
 export function runInAll<R extends Result>(
   group: Group,
   operation: (name: string) => Promise<R>,
-  ending: (name: string, result: R) => EnvironmentResult<R> = endingOf,
+  ending: (name: string, result: R) => EnvironmentResult<R> = environmentResultOf,
 ): Promise<EnvironmentResult<R>[]> {
   return runInOrder(group, { order: unordered(group.order), needsSuccess: false }, async (name) => {
     group.report(name, "running");

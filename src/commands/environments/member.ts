@@ -1,7 +1,7 @@
 // What an operation is given when it runs in one of several environments. It is no part of the library's options.
 import type { Batch, StoredRevision } from "../../model/record.ts";
 import type { Redactor } from "../../model/redact.ts";
-import type { WayBack } from "../../release/batches.ts";
+import type { BatchRollbackTarget } from "../../release/batches.ts";
 import type { Snapshot } from "../../sources/options.ts";
 
 /** What an environment's first check found. */
@@ -22,7 +22,7 @@ export type Member = {
   /** Resolves when the environment may write, and rejects if it never may. */
   awaitTurn?: (checked: Checked) => Promise<Batch | undefined>;
   /** Chooses where a rollback goes, by the history as it is under the lock. */
-  wayBack?: (revisions: readonly StoredRevision[]) => WayBack;
+  rollbackTarget?: (revisions: readonly StoredRevision[]) => BatchRollbackTarget;
   /** Nobody chose this rollback. So it stops no one's deploy, and leaves what an automatic rollback would. */
   isAutomatic?: boolean;
 };

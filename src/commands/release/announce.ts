@@ -16,7 +16,11 @@ import { authorOf } from "../../release/author.ts";
 export type Announcement = Pick<EventContent, "type" | "reason"> & { summary: string; workloads: InvolvedObject[] };
 
 /** Which command ran. `restores` is the revision that a rollback or an abort returns to. */
-export type Action = { command: "deploy" | "promote" | "rollback" | "abort"; message?: string; restores?: number };
+export type AnnouncedCommand = {
+  command: "deploy" | "promote" | "rollback" | "abort";
+  message?: string;
+  restores?: number;
+};
 
 /** How long Events may hold up the end of a command. */
 const TIME_LIMIT = 3000;
@@ -30,7 +34,11 @@ const FAILURE_REASONS = {
 };
 
 /** What one component's run is announced as. Of its problems only the codes are given, as their text may quote a log. */
-function announcementsOf(subject: string, { command, restores }: Action, run: ComponentResult): Announcement[] {
+function announcementsOf(
+  subject: string,
+  { command, restores }: AnnouncedCommand,
+  run: ComponentResult,
+): Announcement[] {
   const { outcome, held, rollback, journal } = run;
   const changed = [
     ...run.changes.filter(isChanging).flatMap(({ key }) => journal.stored.get(key) ?? []),
@@ -93,7 +101,7 @@ export async function announce(
 }
 
 /** Announces a run of the pipeline while its lock is being released, so that the Events cost no round trip. */
-export function announced<T extends PipelineResult>(locked: ReleaseSession, action: Action, result: T): T {
+export function announced<T extends PipelineResult>(locked: ReleaseSession, action: AnnouncedCommand, result: T): T {
   const stop = locked.takeover ? ", after stopping a running deploy" : "";
   const announcements = result.components
     .flatMap((run) => {

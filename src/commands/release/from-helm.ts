@@ -10,7 +10,7 @@ import type { ReleaseSession } from "../../release/access.ts";
 import type { Ledger } from "../../release/ledger.ts";
 import type { ReleaseRecord } from "../../release/record.ts";
 import { uniqueBy } from "../../util/data.ts";
-import type { Takeover } from "./helm-takeover.ts";
+import type { HelmTakeover } from "./helm-takeover.ts";
 
 /** Whether piped manifests are those of a release that Helm is running. A chart that we render is told so itself. */
 async function isRunByHelm(session: ReleaseSession, desired: readonly Desired[]): Promise<boolean> {
@@ -31,7 +31,7 @@ export async function takingOverFromHelm(
   profile: Profile,
   run: (profile: Profile) => Promise<PipelineResult>,
 ): Promise<PipelineResult> {
-  let takeovers: Takeover[] = [];
+  let takeovers: HelmTakeover[] = [];
   let doubts: Problem[] = [];
   const check: Check = (_session, { changes }) => ({ doubts: [...doubts, ...changedSecretProblems(changes)] });
 

@@ -29,7 +29,7 @@ import { textAt } from "../../util/data.ts";
 type Recorded = { id: ObjectId; type: ResourceType };
 
 /** A Helm release that the manifests take objects from. */
-export type Takeover = {
+export type HelmTakeover = {
   helm: HelmRecord;
   /** What its record lists, and those of them that the manifests have. */
   objects: Map<Key, Recorded>;
@@ -63,10 +63,10 @@ export async function takeoversAmong(
   candidates: readonly ReleaseId[],
   desired: readonly Desired[],
   charts: readonly ChartVersion[] = [],
-): Promise<Takeover[]> {
+): Promise<HelmTakeover[]> {
   const discovery = await session.cluster.discover(session);
   const records = await Promise.all(candidates.map((id) => readHelmRecord(session, id)));
-  return records.flatMap((helm): Takeover | [] => {
+  return records.flatMap((helm): HelmTakeover | [] => {
     if (!helm) return [];
     const objects = new Map(helm.revisions.flatMap((one) => objectsIn(manifestOf(one), helm.namespace, discovery)));
     const shared = desired.filter(({ key }) => objects.has(key));
@@ -81,7 +81,7 @@ export async function takeoversAmong(
 }
 
 /** Doubts a deploy that takes part of another install of its chart. Helm would refuse it, and that install needs the objects. */
-export function secondInstallProblems(takeovers: readonly Takeover[]): Problem[] {
+export function secondInstallProblems(takeovers: readonly HelmTakeover[]): Problem[] {
   return takeovers
     .filter(({ isSameChart, isWhole }) => isSameChart && !isWhole)
     .map(({ helm: { name, namespace }, objects, moved }) => {
@@ -97,7 +97,7 @@ export function secondInstallProblems(takeovers: readonly Takeover[]): Problem[]
 /** The objects of Helm's record that the manifests no longer have, under the same guards as any that leave a release. */
 async function leftoversOf(
   session: Session,
-  { helm, objects }: Takeover,
+  { helm, objects }: HelmTakeover,
   { changes, removals }: Changes,
   state: LiveState,
   policy: ApplyPolicy,
@@ -119,7 +119,7 @@ async function leftoversOf(
 }
 
 /** Adds the takeovers' leftovers to the plan. */
-export function pruningLeftovers(takeovers: readonly Takeover[]): Reviser {
+export function pruningLeftovers(takeovers: readonly HelmTakeover[]): Reviser {
   return async (session, planned, state, policy) => {
     const whole = takeovers.filter(({ isWhole }) => isWhole);
     for (const takeover of whole) takeover.leftovers = await leftoversOf(session, takeover, planned, state, policy);
@@ -176,7 +176,7 @@ async function claim(session: ReleaseSession, { id, type, live }: Removal): Prom
  */
 async function tellHelm(
   session: ReleaseSession,
-  { helm: { name, namespace }, isWhole, moved }: Takeover,
+  { helm: { name, namespace }, isWhole, moved }: HelmTakeover,
 ): Promise<void> {
   // Helm may have added a revision while the deploy ran.
   const helm = await readHelmRecord(session, { name, namespace });
@@ -194,7 +194,7 @@ async function tellHelm(
 export async function finishTakeovers(
   session: ReleaseSession,
   record: ReleaseRecord,
-  takeovers: readonly Takeover[],
+  takeovers: readonly HelmTakeover[],
   deleted: ReadonlySet<Key>,
 ): Promise<void> {
   const kept = takeovers.flatMap(({ leftovers }) => leftovers).filter(({ key }) => !deleted.has(key));

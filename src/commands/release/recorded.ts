@@ -48,11 +48,11 @@ export async function manifestsOfRevision({ store }: ReleaseRecord, target: Stor
 export async function readUndo(
   session: ReleaseSession,
   record: ReleaseRecord,
-): Promise<{ undo: UndoEntry[]; live: Live; unproven: Key[] }> {
+): Promise<{ undo: UndoEntry[]; live: Live; neverGood: Key[] }> {
   const pending = await pendingUndo(record);
   const { live, inventory } = await readRelease(session, record);
-  const unproven = [...live]
+  const neverGood = [...live]
     .filter(([key, object]) => isWorkload(object) && inventory.get(key)?.good === undefined)
     .map(([key]) => key);
-  return { undo: pending.filter(({ id }) => isOnTrial(inventory.get(keyOf(id)))), live, unproven };
+  return { undo: pending.filter(({ id }) => isOnTrial(inventory.get(keyOf(id)))), live, neverGood };
 }

@@ -11,7 +11,7 @@ import { TYPES } from "../../model/resource-type.ts";
 import { formatSelector, selectorOf } from "../../model/selector.ts";
 import { isJudged } from "../../plan/changes.ts";
 import { isTargetOf } from "../../plan/check-targets.ts";
-import { anyPodPatternOf, plainNameOf, queryValuesOf } from "../../plan/query-values.ts";
+import { anyPodPatternOf, plainKindAndNameOf, queryValuesOf } from "../../plan/query-values.ts";
 import type { Change, LiveState, WorkloadChecks } from "../../plan/types.ts";
 import { templateDigestOf } from "../../release/inventory.ts";
 import { isVersioned, selectsPodsOf, switchesOf } from "../../strategies/versions/switches.ts";
@@ -101,7 +101,7 @@ export function trafficCheck(skipChecks = false): Check {
     const trials = targets.map(annotate).flatMap(({ toApply, checks: own }) =>
       (own?.list ?? []).map((check) => ({
         check,
-        object: plainNameOf(toApply),
+        object: plainKindAndNameOf(toApply),
         running: own?.running ?? queryValuesOf(toApply, [], own?.service ?? ""),
       })),
     );

@@ -45,7 +45,7 @@ export async function runRollback(
   mode: Mode,
   postponeSuccess?: (update: RevisionUpdate) => void,
 ): Promise<RolledBack> {
-  if (!options.toRevision && !memberOf(options)?.wayBack) await refuseSecondRollback(session, record.head);
+  if (!options.toRevision && !memberOf(options)?.rollbackTarget) await refuseSecondRollback(session, record.head);
   const author: Author = mode === "run" ? await authorOf(session, options.message) : { user: "" };
   const { toRevision, change } = chosenAmongOthers(record.head, options);
   const { target, isUndo } = chooseTarget(record.head, toRevision);
@@ -53,7 +53,7 @@ export async function runRollback(
   const exempt = change && isAutomatic ? await exemptionsAfter(session, record, change) : new Map<Key, Exemption>();
   const pending = isUndo ? await readUndo(session, record) : undefined;
   const manifests = pending
-    ? undoManifests(pending.undo, pending.live, exempt, pending.unproven)
+    ? undoManifests(pending.undo, pending.live, exempt, pending.neverGood)
     : (await manifestsOfRevision(record, target)).map((one) => {
         const skipReason = exempt.get(keyOf(one.object))?.reason;
         return skipReason ? { ...one, skipReason } : one;

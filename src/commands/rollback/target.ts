@@ -54,7 +54,7 @@ export function chooseTarget(
   const isAttempt = latest !== undefined && !hasPassed(latest) && latest.restores === undefined;
   const target = isAttempt ? lastPassed(revisions, latest.revision) : undefined;
   if (target) return { target, isUndo: true };
-  // A rollback that did not succeed is tried again, in the same way.
+  // A rollback that did not succeed is tried again, in the same chosen.
   const earlier = rollbackTarget(revisions);
   if (earlier) return { target: earlier, isUndo: latest?.isUndo === true && !hasPassed(latest) };
   const hint = "See tiderun history, and choose one with --to-revision.";
@@ -66,9 +66,9 @@ export function chosenAmongOthers(
   { revisions }: Head,
   options: RollbackOptions,
 ): { toRevision?: number; change?: StoredRevision } {
-  const way = memberOf(options)?.wayBack?.(revisions) ?? { toRevision: options.toRevision };
-  if ("reason" in way) throw new Refusal({ code: "not-changed", message: way.reason });
-  return way;
+  const chosen = memberOf(options)?.rollbackTarget?.(revisions) ?? { toRevision: options.toRevision };
+  if ("reason" in chosen) throw new Refusal({ code: "not-changed", message: chosen.reason });
+  return chosen;
 }
 
 /** The revision that stays, when a deploy has made none and no earlier one is left to undo. To stop it is to undo it. */
@@ -77,8 +77,8 @@ export function untouchedRevision(
   options: RollbackOptions,
   before: readonly StoredRevision[] | undefined,
 ): number | undefined {
-  const way = memberOf(options)?.wayBack?.(record.head.revisions);
-  if (options.toRevision || (way && "change" in way) || !before || !isAsBefore(before, record)) return undefined;
+  const chosen = memberOf(options)?.rollbackTarget?.(record.head.revisions);
+  if (options.toRevision || (chosen && "change" in chosen) || !before || !isAsBefore(before, record)) return undefined;
   const current = currentOf(record.head.revisions);
   return current && hasPassed(current) ? current.revision : undefined;
 }

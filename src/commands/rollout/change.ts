@@ -27,16 +27,19 @@ import { lastGoodRevision } from "../../workloads/undo.ts";
 import type { PartialResult } from "../session.ts";
 import { badOption } from "../validate.ts";
 import { dryRunOutcome, type Preview } from "./dry-run.ts";
-import { requirePermissions, subjectOf } from "./find.ts";
+import { requirePermissions, watchedObjectOf } from "./find.ts";
 import type { RolloutOptions, RolloutResult } from "./options.ts";
 
 /** One workload's patch. `needs` are the rights that it needs beyond patching and watching the workload. */
 export type Patching = Omit<WorkloadEdit, "type"> & { needs?: Permission[] };
 
-export type RollbackTarget = Pick<WorkloadRevision, "template" | "changeCause"> & { number?: number };
+export type WorkloadRollbackTarget = Pick<WorkloadRevision, "template" | "changeCause"> & { number?: number };
 
 /** What follows a failure, and the revision that each workload returns to in a rollback. */
-export type WorkloadRecovery = { onFailure: OnFailure; targetOf: (live: KubeObject) => RollbackTarget | undefined };
+export type WorkloadRecovery = {
+  onFailure: OnFailure;
+  targetOf: (live: KubeObject) => WorkloadRollbackTarget | undefined;
+};
 
 export function rollbackTargetOf({ live, revisions, failing }: WorkloadSnapshot): WorkloadRevision | undefined {
   return lastGoodRevision(live, revisions, failing !== undefined);
@@ -53,7 +56,7 @@ async function runPatches(
   waits: WaitOptions,
   wait: boolean,
 ): Promise<Execution> {
-  const edits = patches.map((one) => ({ ...one, type: subjectOf(one.live).type }));
+  const edits = patches.map((one) => ({ ...one, type: watchedObjectOf(one.live).type }));
   const [execution] = await Promise.all(
     execute(session, planPatches(edits, wait, waits.timeout), { policy: { wait }, waits }),
   );
@@ -109,7 +112,7 @@ function releaseWarning({ live, patch }: Patching): Problem[] {
 }
 
 function permissionsOf({ live, healthRule, needs: more = [] }: Patching, wait: boolean): Permission[] {
-  const { type } = subjectOf(live);
+  const { type } = watchedObjectOf(live);
   return [
     ...needsFor(["patch"], type, live.metadata),
     ...more,

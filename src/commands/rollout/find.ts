@@ -5,7 +5,7 @@ import type { Permission, ResourceType } from "../../model/resource-type.ts";
 import { forbiddenProblems } from "../../plan/permissions.ts";
 import { readReleasesBehind, type RuleOf } from "../../release/behind.ts";
 import { uniqueBy } from "../../util/data.ts";
-import type { Subject } from "../../watch/cache.ts";
+import type { WatchedObject } from "../../watch/cache.ts";
 import { resolveTargets } from "../../workloads/targets.ts";
 import { workloadTypeOf } from "../../workloads/workload.ts";
 import type { WorkloadOptions } from "./options.ts";
@@ -45,7 +45,7 @@ export function checkRevision(flag: string, revision: number | undefined, worklo
   throw misuse(message);
 }
 
-export function subjectOf(workload: KubeObject): Subject {
+export function watchedObjectOf(workload: KubeObject): WatchedObject {
   return { manifest: workload, type: workloadTypeOf(idOf(workload)) };
 }
 

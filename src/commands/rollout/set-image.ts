@@ -9,7 +9,7 @@ import { IMAGE_TYPES } from "../../workloads/workload.ts";
 import type { OnFailure } from "../options.ts";
 import { operate } from "../session.ts";
 import { onFailureOf, waitOptionsOf } from "../validate.ts";
-import { leaving, type Patching, patchWorkloads, type RollbackTarget, rollbackTargetOf } from "./change.ts";
+import { leaving, type Patching, patchWorkloads, type WorkloadRollbackTarget, rollbackTargetOf } from "./change.ts";
 import { findWorkloads } from "./find.ts";
 import type { RolloutOptions, RolloutResult } from "./options.ts";
 
@@ -53,7 +53,7 @@ export function setImage(options: SetImageOptions): Promise<RolloutResult> {
     refuseIfAny(putImages(structuredClone(workloads), images));
 
     const patch = { type: "images", images, changeCause: changeCauseOf(options), manager } as const;
-    const targets = new Map<Key, RollbackTarget | undefined>();
+    const targets = new Map<Key, WorkloadRollbackTarget | undefined>();
     const patchingOf = async (live: KubeObject): Promise<Patching> => {
       const healthRule = ruleOf(live);
       const reading = isRolling(live)

@@ -18,7 +18,7 @@ import { readWorkload } from "../../workloads/workload.ts";
 import type { VerdictOptions } from "../options.ts";
 import { operate, type PartialResult } from "../session.ts";
 import { waitOptionsOf } from "../validate.ts";
-import { checkRevision, findWorkloads, type Found, requirePermissions, subjectOf } from "./find.ts";
+import { checkRevision, findWorkloads, type Found, requirePermissions, watchedObjectOf } from "./find.ts";
 import type { WorkloadOptions } from "./options.ts";
 
 export type RolloutStatusOptions = WorkloadOptions &
@@ -31,7 +31,7 @@ export type RolloutStatusOptions = WorkloadOptions &
 
 function watchSpecFor(live: KubeObject, healthRule: HealthRule | undefined): WatchSpec {
   const settings = { ...settingsOf(live), healthRule };
-  return { ...subjectOf(live), stored: live, settings, followsNewTemplate: true };
+  return { ...watchedObjectOf(live), stored: live, settings, followsNewTemplate: true };
 }
 
 function resourceOf(live: KubeObject, health: Health | undefined): ResourceResult {
@@ -103,7 +103,7 @@ async function watchRevision(
     if (seen && isReplaced(seen)) over.abort();
   };
   const { namespace, name } = live.metadata;
-  const collection = { type: subjectOf(live).type, namespace, fieldSelector: `metadata.name=${name}` };
+  const collection = { type: watchedObjectOf(live).type, namespace, fieldSelector: `metadata.name=${name}` };
   // The watcher follows the same object, and reports whatever stops this.
   session.cluster
     .follow(collection, { onList: ([seen]) => check(seen), onChange: check }, signal)

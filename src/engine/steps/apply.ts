@@ -113,10 +113,10 @@ function problemsFrom(error: unknown, change: Change, code: Problem["code"]): Pr
   throw error;
 }
 
-/** The problems that stop the step. Under `onRefusal: "skip"` there are none, and the object is left out. */
+/** The problems that stop the step. Under `keepsGoing` there are none, and the object is left out. */
 function orSkip(run: Run, change: Change, problems: Problem[]): Problem[] {
   const [first] = problems;
-  if (run.policy.onRefusal !== "skip" || !first) return problems;
+  if (!run.policy.keepsGoing || !first) return problems;
   run.changes.set(change.key, refused(change, first));
   run.skipped.push(...problems);
   return [];
@@ -133,7 +133,7 @@ async function checkDeferred(run: Run, due: ReadonlySet<Key>): Promise<Problem[]
     isCustom(change.object) || isPremature(rejection) || isEarly(change, rejection);
   const context = { policy, changes: [...changes.values()], removals: [], mayDefer };
 
-  const looksAhead = journal.stored.size > 0 && policy.onRefusal !== "skip";
+  const looksAhead = journal.stored.size > 0 && !policy.keepsGoing;
   const ahead = deferred.filter(({ key, predecessors }) => looksAhead && !due.has(key) && !predecessors);
   const checkDue = async (change: Change): Promise<Problem[]> => {
     try {

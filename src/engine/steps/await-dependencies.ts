@@ -96,10 +96,10 @@ export async function runAwaitDependencies(run: Run, step: StepOf<"await-depende
   const { deadline, cancel } = boundsOf(run, step);
   const dependents = pickAll(run.changes, step.keys);
   const begun = clock.now();
-  const patience = Math.max(
+  const ownLimit = Math.max(
     ...dependents.map(({ settings }) => settings.timeout ?? (deadline === Infinity ? DEPENDENCY_WAIT : Infinity)),
   );
-  const limit = Math.max(0, Math.min(deadline - begun, patience));
+  const limit = Math.max(0, Math.min(deadline - begun, ownLimit));
 
   let pending: Unmet[] = [];
   const told = new Map<Change, string>();

@@ -6,7 +6,7 @@ import type { CheckSubject, Monitor } from "../../metrics/types.ts";
 import type { CheckReading } from "../../model/check-reading.ts";
 import { idOf, type Key, keyOf, type KubeObject } from "../../model/object.ts";
 import { isAbout, locationOf, type Problem } from "../../model/problem.ts";
-import { plainNameOf, queryValuesOf } from "../../plan/query-values.ts";
+import { plainKindAndNameOf, queryValuesOf } from "../../plan/query-values.ts";
 import { idleIn, type PlannedCheck, type StepOf } from "../../plan/steps.ts";
 import type { Change } from "../../plan/types.ts";
 import { failedBy, type Verdict } from "../../watch/verdict.ts";
@@ -37,7 +37,7 @@ function subjectOf({ watcher, changes }: Run, { key, check, service, stable }: P
   };
   return pickAll(changes, [key]).map(({ toApply }) => ({
     check,
-    object: plainNameOf(toApply),
+    object: plainKindAndNameOf(toApply),
     candidate: () => queryValuesOf(toApply, candidate(), service),
     stable,
     pods: () => watcher.newPodsOf(key).filter(isServingPod),
@@ -64,14 +64,14 @@ function problemOf(change: Change, { name, state, detail }: CheckReading): Probl
 }
 
 /** How long a step goes on past its time. It does not end on a check that is about to fail. */
-function overtimeFor(readings: readonly CheckReading[], patience: number): number {
+function overtimeFor(readings: readonly CheckReading[], evidenceWait: number): number {
   if (readings.some(({ suspect }) => suspect)) return LONGEST_OVERTIME;
-  return readings.every(({ state }) => state === "passing") ? 0 : patience;
+  return readings.every(({ state }) => state === "passing") ? 0 : evidenceWait;
 }
 
 export async function runObserve(run: Run, step: StepOf<"observe">): Promise<Verdict> {
   const { runtime, watcher, changes } = run;
-  const { keys, checks = [], evidence = "optional", patience = 0, canary } = step;
+  const { keys, checks = [], evidence = "optional", evidenceWait = 0, canary } = step;
   const { clock, emit } = runtime;
   const inherited = run.overtime.get(step.id) ?? 0;
   const end = clock.now() + step.for;
@@ -116,7 +116,7 @@ export async function runObserve(run: Run, step: StepOf<"observe">): Promise<Ver
       if (evidence !== "optional" || reading.state === "failed") run.readings.set(reading.name, reading);
     const failures = problemsAmong(readings, "failed");
     if (failures.length > 0) return fail(failures);
-    if (lookedAt >= end + overtimeFor(readings, patience)) break;
+    if (lookedAt >= end + overtimeFor(readings, evidenceWait)) break;
     lookAt = lookedAt + LOOK_EVERY;
   }
 

@@ -14,7 +14,7 @@ import { failedBy, hasFailedRun, type Verdict } from "../../watch/verdict.ts";
 import { type Ending, noteEdits, pickAll, type Run } from "../run.ts";
 
 /** Each router's move is in force before the next one's, and a Gateway's before any pod may go. */
-async function sendBack(run: Run, runtime: Runtime, routes: readonly Route[]): Promise<Problem[]> {
+async function routeBack(run: Run, runtime: Runtime, routes: readonly Route[]): Promise<Problem[]> {
   const stuck: Problem[] = [];
   const isWeighted = routes.some(({ router }) => router === "gateway");
   for (const router of routersOf(routes)) {
@@ -32,7 +32,7 @@ async function sendBack(run: Run, runtime: Runtime, routes: readonly Route[]): P
 export async function runRouteBack(run: Run, { routes }: StepOf<"route-back">): Promise<Verdict> {
   const unscaled = await restoreCapacity(run.runtime, routes);
   const problems = unscaled.length > 0 ? unscaled : await unservedProblems(run.runtime, routes);
-  if (problems.length === 0) return failedBy(await sendBack(run, run.runtime, routes));
+  if (problems.length === 0) return failedBy(await routeBack(run, run.runtime, routes));
   // A rollback goes on with its other writes, but these would move the traffic all the same.
   for (const change of run.changes.values())
     if (change.steered && problems[0]) run.changes.set(change.key, refused(change, problems[0]));
@@ -47,7 +47,7 @@ export async function fallBack(run: Run, ending: Ending): Promise<Ending> {
   run.fallback = undefined;
   const runtime = { ...run.runtime, signal: anyOf() };
   const unscaled = await restoreCapacity(runtime, fallback.routes);
-  const stuck = await sendBack(run, runtime, fallback.routes);
+  const stuck = await routeBack(run, runtime, fallback.routes);
   const written = [...changes.values()].filter(({ key }) => journal.stored.has(key));
   const failed = pickAll(changes, [...new Set(fallback.routes.flatMap(idleIn).map(keyOf))]);
   const astray = await Promise.all(failed.map(({ toApply }) => pointDependentsBack(runtime, written, toApply)));

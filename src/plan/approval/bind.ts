@@ -69,17 +69,17 @@ function namesIn(changes: readonly Change[], { mask }: Binding): StandIns {
   return new Map([...names.map((name) => [name, withoutHashes(name)] as const), ...chosenNames(changes)]);
 }
 
-type Subject = { key: Key; id: ObjectId; action: Action; change?: Change; live?: KubeObject };
+type PlannedObject = { key: Key; id: ObjectId; action: Action; change?: Change; live?: KubeObject };
 
-function subjectsOf({ changes, removals }: Plan, spared: ReadonlySet<Key> | undefined): Subject[] {
+function objectsOf({ changes, removals }: Plan, spared: ReadonlySet<Key> | undefined): PlannedObject[] {
   return [
-    ...Object.values(changes).map((change): Subject => {
+    ...Object.values(changes).map((change): PlannedObject => {
       const { key, object, action, live } = change;
       return { key, id: idOf(object), change, ...(isChanging(change) ? { action, live } : { action: "unchanged" }) };
     }),
     ...Object.values(removals)
       .filter(({ keep }) => !keep)
-      .map(({ key, id, live }): Subject =>
+      .map(({ key, id, live }): PlannedObject =>
         spared?.has(key) ? { key, id, action: "kept" } : { key, id, action: "pruned", live },
       ),
   ];
@@ -87,7 +87,11 @@ function subjectsOf({ changes, removals }: Plan, spared: ReadonlySet<Key> | unde
 
 type Replacers = { all: Viewing["replace"]; names: Viewing["replace"] };
 
-function bindObject({ key, id, action, change, live }: Subject, binding: Binding, replace: Replacers): BoundObject {
+function bindObject(
+  { key, id, action, change, live }: PlannedObject,
+  binding: Binding,
+  replace: Replacers,
+): BoundObject {
   const { mask } = binding;
   const identity = replace.all(key);
   const digest: Digester = (...values) => binding.digest(identity, ...values);
@@ -165,7 +169,7 @@ export function bindPlan(plan: Plan, binding: Binding): Bound {
   const { release, namespace, after, keyedBy, digest } = binding;
   const names = namesIn(Object.values(plan.changes), binding);
   const replace = { names: replacerFor(names), all: replacerFor(new Map([...binding.generated, ...names])) };
-  const objects = withDistinctIds(subjectsOf(plan, binding.spared).map((one) => bindObject(one, binding, replace)));
+  const objects = withDistinctIds(objectsOf(plan, binding.spared).map((one) => bindObject(one, binding, replace)));
   const steps = placedSteps(plan).toSorted((a, b) => a.place - b.place || a.type.localeCompare(b.type));
   const hooks = (binding.hooks ?? []).map((hook) => manifestView(hook, { replace: replace.all, mask: binding.mask }));
   const content = {

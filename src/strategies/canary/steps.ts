@@ -7,7 +7,7 @@ import type { StandingEdit, Position, Route, Size, StagedWork, Weight } from "..
 import type { ApplyPolicy, Change } from "../../plan/types.ts";
 import { digestOf } from "../../util/json.ts";
 import { selectsPodsOf } from "../versions/switches.ts";
-import { patienceFor, plannedChecks } from "../planned-checks.ts";
+import { evidenceWaitFor, plannedChecks } from "../planned-checks.ts";
 import { type Canary, nextStepOf, positionAt, stepCountOf, wantedAt } from "./canaries.ts";
 import { withSplits } from "./weights.ts";
 
@@ -61,7 +61,7 @@ export function plainRoutes(canaries: readonly Canary[], weights: Weight[]): Rou
 }
 
 /** All traffic back with the stable versions. With `switched`, the Services behind routes have been moved too. */
-export function wayBack(canaries: readonly Canary[], switched = false): Route[] {
+export function routesBackToStable(canaries: readonly Canary[], switched = false): Route[] {
   const weightsOf = ({ to, stable, replicas }: Canary): Weight[] => [
     { deployment: idOf(stable), weight: 100, replicas: replicas.stable },
     { deployment: idOf(to.toApply), weight: 0 },
@@ -105,7 +105,7 @@ function observation(placed: readonly Placed[], duration: number, step: number, 
     keys: placed.map(({ canary }) => canary.to.key),
     for: duration,
     checks,
-    patience: patienceFor(checks, duration),
+    evidenceWait: evidenceWaitFor(checks, duration),
     evidence: "required",
     canary: { step, steps, shares },
   };
@@ -116,7 +116,7 @@ export function canaryWork(canaries: readonly Canary[], edits: StandingEdit[], p
   if (canaries.length === 0) return [];
   const steps = stepCountOf(canaries);
   const first = policy.promoting === "full" ? steps : nextStepOf(canaries, policy);
-  const fallback = { routes: wayBack(canaries), onInterrupt: true };
+  const fallback = { routes: routesBackToStable(canaries), onInterrupt: true };
   const route = (routes: Route[]): StagedWork[] =>
     routes.length > 0 ? [{ type: "route", stage: "canary", keys: [], routes, fallback, isPartial: true }] : [];
   const placedAt = (wanted: (canary: Canary) => number): Placed[] =>

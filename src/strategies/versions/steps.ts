@@ -127,7 +127,7 @@ export function withheldFor(
   return { switched, leading: routesToNew(switched, changes), late, inTheWay };
 }
 
-export function switchBack(moving: readonly TrafficSwitch[]): Route[] {
+export function routesBackToPrevious(moving: readonly TrafficSwitch[]): Route[] {
   return moving.flatMap(({ to, from, services }) => (from ? [routeTo(from.live, liveOf(services), to.toApply)] : []));
 }
 

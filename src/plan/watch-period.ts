@@ -1,10 +1,10 @@
 // The watch period: how long a workload is still judged after it is ready, and before anything is pruned.
 
 import { isRolling } from "../model/kinds.ts";
-import { isJudged } from "../plan/changes.ts";
-import { rollsPods } from "../plan/rolls.ts";
-import type { ApplyPolicy, Change } from "../plan/types.ts";
 import { numberAt } from "../util/data.ts";
+import { isJudged } from "./changes.ts";
+import { rollsPods } from "./rolls.ts";
+import type { ApplyPolicy, Change } from "./types.ts";
 
 /** The watch period of a workload that has checks, and nothing else that would give them time to run. */
 const FOR_CHECKS = { http: 5000, queries: 60_000 };
