@@ -27,7 +27,7 @@ export type Comparison = {
 export const HISTORY = 600_000;
 /** The fast rule looks at periods of these lengths. */
 const WINDOWS = [5000, 15_000, 60_000, HISTORY];
-/** It also looks at periods that ended a little earlier, since more is known of the stable version after those. */
+/** How long ago the compared periods end. Earlier ones are tried too, since more is known of the stable version after those. */
 const DELAYS = [0, 5000];
 /** Counters that stand still for this much longer than a scrape interval get no requests. */
 const IDLE_AFTER = 10_000;

@@ -61,7 +61,7 @@ async function findSource(session: Session, from: string): Promise<KubeObject> {
   return deployment ?? readSource(session, type, name);
 }
 
-/** It may follow an abort, so it heeds no signal. */
+/** Deletes the one-off task, unless it is to stay. That may follow an abort, so it heeds no signal. */
 async function cleanUp(session: Session, { stored, outcome, isLogWhole }: OneOff, keep: boolean): Promise<void> {
   if (!stored) return;
   const note = (message: string): void => session.emit({ type: "note", message });

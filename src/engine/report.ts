@@ -11,6 +11,7 @@ import type { Change, Removal } from "../plan/types.ts";
 import { extended, memoised } from "../util/data.ts";
 import type { Ending, Run } from "./run.ts";
 
+/** Whether its health does not count: it was unhealthy before and keeps its pods, or is unchanged and not waited for. */
 function isLeftOutOfVerdict(change: Change): boolean {
   return change.wasUnhealthy === true || (change.action === "unchanged" && !isJudged(change));
 }

@@ -63,7 +63,7 @@ export async function workAhead(
   redactor.prepare();
 }
 
-/** It comes after the transforms, which work out the settings of what they rewrite anew. */
+/** Adds the user's health rule to the settings. That follows the transforms, which make new settings for what they rewrite. */
 function withHealthRule(one: Desired, { healthRules }: LiveState): Desired {
   const healthRule = healthRuleFor(one.object, healthRules);
   return healthRule ? { ...one, settings: { ...one.settings, healthRule } } : one;

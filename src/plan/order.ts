@@ -160,7 +160,7 @@ function orderPart(part: Part, all: ReadonlyMap<Key, Change>, { order, strategie
   };
 }
 
-/** One component may need another's Namespace or CRD, so every component's definitions come before all other steps. */
+/** Puts every component's definitions before all other steps, since one may need another's Namespace or CRD. */
 function withDefinitionsFirst(steps: readonly Step[]): Step[] {
   const definitions = withAncestors(steps, ({ stage }) => stage === "definitions");
   const rest = steps.filter((step) => !definitions.includes(step));

@@ -81,7 +81,7 @@ export function deployLedger(
     return { record, earlier: await pendingUndo(record) };
   });
   const opened = pending.then(({ record }) => record);
-  // Whoever awaits these meets their errors.
+  // Rejections are ignored here, because the methods that await these promises report them.
   for (const promise of [opened, author]) promise?.catch(() => undefined);
 
   /** The revision that has this very input, if it is the current one and its contents were stored. */

@@ -16,7 +16,7 @@ import {
   type LockTakeover,
 } from "./lease.ts";
 
-/** Its writes resolve to false where the Lease has changed, which is then read again. */
+/** Reads and writes one lock's Lease. A write resolves to false if the Lease has changed, which is then read again. */
 export type LeaseClient = {
   identity: string;
   clock: Clock;

@@ -23,7 +23,7 @@ import {
 } from "./format.ts";
 import { retained } from "./revisions.ts";
 
-/** One with no `contents` has those of the revision that its `contentsIn` names. */
+/** A revision to add to the record. One with no `contents` has those of the revision that its `contentsIn` names. */
 export type NewRevision = { revision: Omit<StoredRevision, "parts">; contents?: Contents };
 
 export type Store = {

@@ -132,7 +132,7 @@ function noObjects({ files = [], kustomize = [], charts = [], objects, configFil
   return { code: "no-objects", ...source, message: "There are no objects in the input", ...hint };
 }
 
-/** It comes after the overrides, which may mark an object's ciphertext as meant. */
+/** Refuses the manifests that are still encrypted. That follows the overrides, which may mark ciphertext as meant. */
 function withoutCiphertext(manifests: readonly Manifest[], report: Report): Manifest[] {
   return manifests.filter(({ object, source }) => {
     const problem = ciphertextProblem(object, source);

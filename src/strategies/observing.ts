@@ -9,7 +9,7 @@ import type { TrafficSwitch } from "./versions/switches.ts";
 import type { Canary } from "./canary/canaries.ts";
 import { evidenceWaitFor, plannedChecks } from "./planned-checks.ts";
 
-/** Both are one step, so that a failure in either still finds the old versions running. `changes` may have a watch period. */
+/** The drain and the watch periods of `changes`. They are one step, so that a failure in either finds the old versions running. */
 export function observeWork(
   switches: readonly TrafficSwitch[],
   canaries: readonly Canary[],

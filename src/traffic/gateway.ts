@@ -36,7 +36,7 @@ export function reasonNotAccepted(route: KubeObject): string | undefined {
   return undefined;
 }
 
-/** It is written as a manual edit, so the next apply of the route replaces it. */
+/** Sets the weights of the routes' backends. They are written as a manual edit, so a route's next apply replaces them. */
 async function writeWeights(
   runtime: Runtime,
   routes: readonly GatewayRoute[],

@@ -53,7 +53,7 @@ async function pinService(runtime: Runtime, service: KubeObject): Promise<Proble
     : refusals;
 }
 
-/** It is written as a manual edit, so the next apply of the Service replaces it. */
+/** Points each Service's selector at the versions that get traffic. That is a manual edit, so its next apply replaces it. */
 async function pin(runtime: Runtime, routes: readonly SelectorRoute[], written: readonly Key[]): Promise<Problem[]> {
   const unwritten = routes.map((route) => ({
     ...route,

@@ -149,7 +149,7 @@ export async function checkDeploy(
   }
 }
 
-/** One that the manifests do not have is marked, so that `delete` can tell that it came with the release. */
+/** Creates the release's namespace. If the manifests lack it, a mark tells `delete` that it came with the release. */
 async function createNamespace(session: ReleaseSession, input: Input): Promise<void> {
   const { cluster, namespace } = session;
   const annotations = hasNamespace(session, input) ? undefined : { [CREATED_FOR]: session.release.name };

@@ -27,7 +27,7 @@ export async function loadInput(
   context: LoadContext = {},
 ): Promise<LoadedInput> {
   const { cluster, namespace, signal, redactor } = session;
-  // Whoever needs the answer will meet the error too.
+  // Starts discovery early. A rejection is ignored here, because the later caller that awaits it reports it.
   cluster.discover(session).catch(() => undefined);
   const ejsonKeys = async (): Promise<Record<string, string> | undefined> => {
     const secret = await cluster.get({ type: TYPES.Secret, namespace, name: "ejson-keys" }, session);

@@ -39,7 +39,7 @@ export async function runRouteBack(run: Run, { routes }: StepOf<"route-back">): 
   return failedBy(problems);
 }
 
-/** Whatever is to follow a failure, traffic does not stay with the version that failed. It heeds no signal. */
+/** Moves traffic to the run's fallback after a failure, whatever recovery follows. It heeds no signal. */
 export async function fallBack(run: Run, ending: Ending): Promise<Ending> {
   const { fallback, journal, changes } = run;
   const isDue = hasFailedRun(ending) || (ending.outcome === "interrupted" && fallback?.onInterrupt);

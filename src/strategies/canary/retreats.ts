@@ -58,7 +58,7 @@ export function steeredBack(retreats: readonly Retreat[], planned: Changes): Cha
   return [...retreats.flatMap(sharedServices), ...splitRoutesOf(retreats, planned)];
 }
 
-/** It comes before all other work, since nothing should keep users on a version that is given up. */
+/** The work that takes traffic from abandoned canaries. It comes first, so that nothing keeps users on one. */
 export function retreatWork(retreats: readonly Retreat[], planned: Changes): StagedWork[] {
   if (retreats.length === 0) return [];
   const weightsOf = ({ stable, versions }: Retreat): Weight[] => [

@@ -20,7 +20,7 @@ function weightsAt({ canary: { to, stable }, position: { share } }: Placed): Wei
   ];
 }
 
-/** One route may lead to several canaries, so all of their splits are written together. */
+/** The routes that split the canaries' traffic. One may lead to several canaries, so all splits are written together. */
 function gatewayRoutes(placed: readonly Placed[], weights: Weight[]): Route[] {
   const splits = placed.flatMap(({ canary, position }) =>
     canary.backends.map((backend) => ({ ...backend, share: position.share })),
