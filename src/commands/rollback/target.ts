@@ -54,7 +54,7 @@ export function chooseTarget(
   const isAttempt = latest !== undefined && !hasPassed(latest) && latest.restores === undefined;
   const target = isAttempt ? lastPassed(revisions, latest.revision) : undefined;
   if (target) return { target, isUndo: true };
-  // A rollback that did not succeed is tried again, in the same chosen.
+  // A rollback that did not succeed is tried again, in the same way.
   const earlier = rollbackTarget(revisions);
   if (earlier) return { target: earlier, isUndo: latest?.isUndo === true && !hasPassed(latest) };
   const hint = "See tiderun history, and choose one with --to-revision.";
