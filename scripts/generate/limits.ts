@@ -2,7 +2,7 @@ import { DELETION_LIMIT } from "../../src/engine/remove.ts";
 import { WEBHOOK_WAIT } from "../../src/engine/steps/apply.ts";
 import { FINALISING } from "../../src/engine/steps/prune.ts";
 import { MAX_FOLLOWED_LINE, MAX_TAIL_LINE } from "../../src/kube/logs.ts";
-import { LOCK_PATIENCE } from "../../src/release/access.ts";
+import { LOCK_TIMEOUT } from "../../src/release/access.ts";
 import { PART_BYTES } from "../../src/release/format.ts";
 import { LAPSE_SECONDS } from "../../src/release/lease.ts";
 import { KEPT_REVISIONS, LISTED_CHANGES } from "../../src/release/revisions.ts";
@@ -38,7 +38,7 @@ export function limitsPage(): string {
     ["Task logs streamed at once", count(MOST_STREAMS)],
   ];
   const waits = [
-    ["Another command's lock, with no `--timeout`", time(LOCK_PATIENCE)],
+    ["Another command's lock, with no `--timeout`", time(LOCK_TIMEOUT)],
     ["The lock of a command that died", time(LAPSE_SECONDS * 1000)],
     ["An object that has to go before it is created again", time(DELETION_LIMIT)],
     ["A pruned object's finalizers", time(FINALISING)],
