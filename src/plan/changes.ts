@@ -1,7 +1,7 @@
 // Decides, for each manifest, whether and what to write. The dry run refines this afterwards.
 
 import { CRD, isKind, isWorkload } from "../model/kinds.ts";
-import { applySetIdOf, PART_OF, RELEASE_MARK, releaseMarkOf, VERSION } from "../model/marks.ts";
+import { applySetIdOf, isOwnedElsewhere, PART_OF, RELEASE_MARK, releaseMarkOf, VERSION } from "../model/marks.ts";
 import { type KubeObject, withAnnotations, withLabels } from "../model/object.ts";
 import { locationOf, type Problem } from "../model/problem.ts";
 import { type Entry, isOnTrial } from "../model/record.ts";
@@ -93,7 +93,7 @@ export function decideChanges(
     if (desired.untouched) return change;
     const skipReason = desired.dormant ?? desired.skipReason;
     if (skipReason) return skipped(change, skipReason, entry);
-    if (owner !== undefined && owner !== setId && !policy.adopt) problems.push(ownedElsewhereProblem(change));
+    if (isOwnedElsewhere(live, release) && !policy.adopt) problems.push(ownedElsewhereProblem(change));
     if (isPlannedAsTask(change)) return planTaskRun(change, state, deployId(desired));
     if (!live?.metadata.deletionTimestamp) return change;
     if (isKind(live, "Namespace", "PersistentVolumeClaim", "PersistentVolume", CRD)) {

@@ -2,9 +2,9 @@
 
 import { isKind } from "../model/kinds.ts";
 import {
-  applySetIdOf,
   CREATED_FOR,
   headNameOf,
+  isOwnedElsewhere,
   PART_OF,
   RECORD_LABEL,
   RELEASE_LABEL,
@@ -45,7 +45,7 @@ function otherReleaseOf(object: KubeObject, release: ReleaseId | undefined): str
   if (recorded) return `the release ${namespace}/${recorded}`;
   if (isKind(object, "Secret", "ConfigMap") && labels.owner === "helm" && labels.name)
     return `the Helm release ${labels.name}`;
-  if (labels[PART_OF] === undefined || labels[PART_OF] === (release && applySetIdOf(release))) return undefined;
+  if (!isOwnedElsewhere(object, release)) return undefined;
   const owner = annotations[RELEASE_MARK];
   return `${nameOf(object)} of ${owner ? `the release ${owner}` : "another tool's ApplySet"}`;
 }
