@@ -154,6 +154,13 @@ test("a task that keeps running is waited for until --timeout, and nothing is wr
   expect(result.executions[0]).toMatchObject({ problems: [{ code: "task-running" }] });
 });
 
+/** A step of 30s with one check, which waits 20s more for evidence. */
+function checkedStep(key: string) {
+  const check = { name: "latency", target: "", query: "latency", max: 2 };
+  const checks = [{ key, check, prometheus: { service: "monitoring/prometheus:9090" }, service: "" }];
+  return { type: "observe" as const, keys: [key], for: 30_000, evidenceWait: 20_000, checks };
+}
+
 const from = (seconds: number, value: number, before?: number) => (now: number) =>
   now >= seconds * 1000 ? value : before;
 
@@ -174,10 +181,7 @@ test.each([
   ],
 ] as const)("a step of 30s with %s", async (_, evidence, metric, outcome, seconds, state, codes) => {
   const changes = changesOf([configMap()]);
-  const { key } = changes[0]!;
-  const check = { name: "latency", target: "", query: "latency", max: 2 };
-  const checks = [{ key, check, prometheus: { service: "monitoring/prometheus:9090" }, service: "" }];
-  const step = { type: "observe" as const, keys: [key], for: 30_000, evidenceWait: 20_000, evidence, checks };
+  const step = { ...checkedStep(changes[0]!.key), evidence };
   const plan = planOf(changes, [], {}, { strategies: [{ work: () => ({ afterTasks: [step] }) }], timeout: 5000 });
   const { executions, ...result } = await run(plan, { metric, timeout: 5000 });
   expect(result).toMatchObject({ outcome, seconds });
@@ -191,10 +195,7 @@ test.each([
   "when a step of 30s has its evidence %s, the rest gets a --timeout of 90s and no more",
   async (_, metric, seconds) => {
     const changes = changesOf([configMap(), deployment()]);
-    const { key } = changes[0]!;
-    const check = { name: "latency", target: "", query: "latency", max: 2 };
-    const checks = [{ key, check, prometheus: { service: "monitoring/prometheus:9090" }, service: "" }];
-    const step = { type: "observe" as const, keys: [key], for: 30_000, evidenceWait: 20_000, checks };
+    const step = checkedStep(changes[0]!.key);
     const plan = planOf(changes, [], {}, { strategies: [{ work: () => ({ beforeMain: [step] }) }], timeout: 90_000 });
     expect(await run(plan, { metric, timeout: 90_000 })).toMatchObject({ outcome: "timed-out", seconds });
   },

@@ -4,11 +4,12 @@ import { isReady } from "../health/pod.ts";
 import type { HealthOptions } from "../health/types.ts";
 import { ApiError, hasCode, isRejected } from "../kube/api-error.ts";
 import { beforeWrite, type Runtime, warnOf } from "../kube/runtime.ts";
-import { isKind, type Pod } from "../model/kinds.ts";
+import { isKind } from "../model/kinds.ts";
 import { type KubeObject, nameOf } from "../model/object.ts";
 import { about } from "../model/problem.ts";
 import { isDeniedByRole } from "../plan/parse-api-error.ts";
 import { onceObserved, takeSnapshot } from "../watch/snapshot.ts";
+import type { Remedies } from "../watch/watch-state.ts";
 import { isPaused } from "../workloads/pause.ts";
 import { removePod } from "../workloads/retry.ts";
 
@@ -26,7 +27,7 @@ function warnOfStuckPod(
 }
 
 /** Gives the function that deletes the pods which a watcher finds stuck. A refusal is a warning, and is not tried again. */
-export function stuckPodDeleter(runtime: Runtime): (workload: KubeObject, pods: readonly Pod[]) => Promise<void> {
+export function stuckPodDeleter(runtime: Runtime): Remedies["deleteStuckPods"] {
   const tried = new Set<string | undefined>();
   return async (workload, pods) => {
     for (const pod of pods.filter(({ metadata }) => !tried.has(metadata.uid))) {
